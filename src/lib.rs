@@ -1,0 +1,7 @@
+//! Make for coding agents.
+//!
+//! Each module may import only those listed after it. `docs/architecture.md` says what each is for.
+
+// The blank lines keep rustfmt from sorting the layers.
+
+pub mod model;

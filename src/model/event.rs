@@ -1,0 +1,122 @@
+//! What happens in a run. `apply --json` prints these, one on a line.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Activity, CommitId, Failure, Hold, Pause, TaskId, Usage, Verdict, WorkflowName};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub kind: EventKind,
+    /// `None` for what concerns the whole run.
+    pub task: Option<TaskId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum EventKind {
+    RunStarted {
+        name: WorkflowName,
+        branch: String,
+        /// The tasks that may run.
+        tasks: Vec<TaskId>,
+        estimate_ms: Option<u64>,
+    },
+    /// The branch was put on a newer base, or these tasks' work was taken off it.
+    Rebuilt {
+        commit: CommitId,
+        removed: Vec<TaskId>,
+    },
+    /// The group in `task` now has these members.
+    Expanded {
+        tasks: Vec<TaskId>,
+    },
+    Started {
+        attempt: u32,
+        agent: Option<String>,
+    },
+    Step {
+        step: Activity,
+    },
+    /// What an agent is doing. Only the latest is kept.
+    Doing {
+        text: String,
+    },
+    Spent {
+        usage: Usage,
+    },
+    Decision {
+        text: String,
+    },
+    FollowUp {
+        text: String,
+    },
+    Captured {
+        commit: CommitId,
+        files: Vec<String>,
+    },
+    Checked {
+        command: String,
+        passed: bool,
+    },
+    Reviewed {
+        verdict: Verdict,
+    },
+    Retrying {
+        failure: Failure,
+    },
+    /// It goes back in the queue, at no cost in retries.
+    Requeued {
+        reason: String,
+    },
+    Steered {
+        message: String,
+    },
+    Waiting {
+        hold: Hold,
+    },
+    Approved,
+    Rejected {
+        message: String,
+    },
+    Done {
+        commit: Option<CommitId>,
+        files: Vec<String>,
+    },
+    /// A task that might have had to run turned out to be up to date.
+    Kept,
+    Skipped,
+    Failed {
+        failure: Failure,
+    },
+    Blocked {
+        reason: String,
+    },
+    Cancelled,
+    Interrupted,
+    Gated {
+        tasks: Vec<TaskId>,
+        passed: bool,
+    },
+    Warning {
+        message: String,
+    },
+    Paused {
+        pause: Pause,
+    },
+    RunEnded {
+        outcome: RunEnd,
+        usage: Usage,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunEnd {
+    Done,
+    Failed,
+    Paused,
+    Interrupted,
+}

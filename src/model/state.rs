@@ -1,0 +1,119 @@
+//! Where a task or a run stands, as people are told.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    #[default]
+    Pending,
+    Running,
+    /// Only a person can move it on: see [`Hold`].
+    Waiting,
+    Done,
+    Skipped,
+    Failed,
+    /// Its agent said `BLOCKED:`, or a task that it needs did not finish.
+    Blocked,
+    Cancelled,
+    Interrupted,
+}
+
+impl TaskState {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Done | Self::Skipped)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Done => "done",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+            Self::Blocked => "blocked",
+            Self::Cancelled => "cancelled",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+impl fmt::Display for TaskState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// The part of its life that a running task is in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Lease,
+    Setup,
+    Agent,
+    Command,
+    Capture,
+    Verify,
+    Review,
+    Gate,
+    Land,
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Lease => "lease",
+            Self::Setup => "setup",
+            Self::Agent => "agent",
+            Self::Command => "command",
+            Self::Capture => "capture",
+            Self::Verify => "verify",
+            Self::Review => "review",
+            Self::Gate => "gate",
+            Self::Land => "land",
+        })
+    }
+}
+
+/// What a waiting task needs from a person.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "on", rename_all = "snake_case")]
+pub enum Hold {
+    Approval,
+    /// The reviewer has not passed it, and no round is left.
+    Review {
+        findings: Vec<String>,
+    },
+    Question {
+        question: String,
+    },
+    /// These files changed on the branch in a way that its work cannot be put on top of.
+    Conflict {
+        files: Vec<String>,
+    },
+}
+
+/// Why a run stopped starting tasks. Running `apply` again goes on from there.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "cause", rename_all = "snake_case")]
+pub enum Pause {
+    Budget {
+        spent: super::Usage,
+    },
+    Quota {
+        cli: String,
+        message: String,
+    },
+    Login {
+        cli: String,
+        message: String,
+    },
+    /// Something outside any one task is in the way: a full disk, a checked-out branch.
+    Obstacle {
+        message: String,
+        help: String,
+    },
+}
