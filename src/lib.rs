@@ -4,4 +4,6 @@
 
 // The blank lines keep rustfmt from sorting the layers.
 
+pub mod workflow;
+
 pub mod model;

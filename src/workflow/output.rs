@@ -1,0 +1,43 @@
+//! The JSON Schema that a task's structured result must fit.
+
+use std::sync::Arc;
+
+use jsonschema::{ValidationError, Validator};
+use serde_json::Value;
+
+/// How many of an answer's faults the agent is told about at once.
+const MAX_FAULTS: usize = 10;
+
+#[derive(Debug, Clone)]
+pub struct OutputSchema(Arc<(Value, Validator)>);
+
+impl OutputSchema {
+    pub fn new(schema: Value) -> Result<Self, ValidationError<'static>> {
+        let validator = jsonschema::validator_for(&schema)?;
+        Ok(Self(Arc::new((schema, validator))))
+    }
+
+    pub fn json(&self) -> &Value {
+        &self.0.0
+    }
+
+    /// Says what is wrong with a result, one fault on a line.
+    pub fn check(&self, result: &Value) -> Result<(), String> {
+        let faults = self.0.1.iter_errors(result).take(MAX_FAULTS);
+        let faults: Vec<_> = faults.map(|fault| describe(&fault)).collect();
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(faults.join("\n"))
+        }
+    }
+}
+
+/// Names the place and not the value, which may be huge.
+fn describe(fault: &ValidationError) -> String {
+    let words = match fault.instance_path().as_str() {
+        "" => return fault.masked_with("the result").to_string(),
+        _ => fault.masked_with("the value"),
+    };
+    format!("at `{}`: {words}", fault.instance_path())
+}
