@@ -3,6 +3,7 @@
 mod digest;
 mod event;
 mod id;
+mod mask;
 mod object;
 mod path;
 mod record;
@@ -12,6 +13,7 @@ mod usage;
 pub use digest::{Digest, Hasher};
 pub use event::{Event, EventKind, RunEnd};
 pub use id::{TaskId, WorkflowName};
+pub use mask::{MaskStream, Masker};
 pub use object::{CommitId, ObjectId, TreeId};
 pub use path::RepoPath;
 pub use record::{

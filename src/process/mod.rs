@@ -1,0 +1,22 @@
+//! Children: their environment, their logs, and making sure that none outlives its task.
+
+mod child;
+mod env;
+mod log;
+mod shell;
+mod stray;
+mod supervisor;
+mod tail;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+pub use child::{Child, Output};
+pub use env::{Env, GIT_REPOSITORY_VARS};
+pub use log::{Log, LogStream};
+pub use shell::{End, Ran, Shell};
+pub use supervisor::Supervisor;
+pub use tail::Tail;
+pub use watch::{Alarm, Control, Controls, Watch};

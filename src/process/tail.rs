@@ -1,0 +1,60 @@
+//! The end of an output of any length.
+
+use std::collections::VecDeque;
+
+use bstr::ByteVec;
+
+#[derive(Debug)]
+pub struct Tail {
+    bytes: VecDeque<u8>,
+    limit: usize,
+    cut: bool,
+}
+
+impl Tail {
+    /// The most that is kept of a command's stdout or an agent's message.
+    pub const ANSWER_BYTES: usize = 2 << 20;
+
+    pub fn new(limit: usize) -> Self {
+        Self {
+            bytes: VecDeque::new(),
+            limit,
+            cut: false,
+        }
+    }
+
+    pub fn push(&mut self, more: &[u8]) {
+        let excess = (self.bytes.len() + more.len()).saturating_sub(self.limit);
+        let from_old = excess.min(self.bytes.len());
+        self.cut |= excess > 0;
+        self.bytes.drain(..from_old);
+        let more = &more[excess - from_old..];
+        // A ring touches all of its capacity in time, so that must not double past the limit.
+        if self.bytes.len() + more.len() > self.limit / 2 {
+            self.bytes.reserve_exact(self.limit - self.bytes.len());
+        }
+        self.bytes.extend(more);
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.cut
+    }
+
+    /// What was kept. If the start was dropped, it opens with a line that says so.
+    pub fn into_text(self) -> String {
+        let mut bytes = Vec::from(self.bytes);
+        if self.cut {
+            let line_end = bytes.iter().position(|&byte| byte == b'\n');
+            let partial_line = line_end.filter(|&end| end < bytes.len() / 2);
+            let notice = *b"[earlier output is in the log]\n";
+            bytes.splice(..partial_line.map_or(0, |end| end + 1), notice);
+        }
+        bytes.into_string_lossy()
+    }
+}
+
+impl Default for Tail {
+    fn default() -> Self {
+        Self::new(Self::ANSWER_BYTES)
+    }
+}

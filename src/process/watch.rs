@@ -1,0 +1,67 @@
+//! What can end a child early: a person, the deadline or its own silence.
+
+use std::future::pending;
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{Instant, sleep_until};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Control {
+    Stop,
+    Steer(String),
+}
+
+pub type Controls = UnboundedReceiver<Control>;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Alarm {
+    Control(Control),
+    TimedOut,
+    Stalled,
+}
+
+pub struct Watch<'a> {
+    controls: &'a mut Controls,
+    deadline: Instant,
+    stall: Option<Duration>,
+    last_heard: Instant,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(controls: &'a mut Controls, deadline: Instant, stall: Option<Duration>) -> Self {
+        Self {
+            controls,
+            deadline,
+            stall,
+            last_heard: Instant::now(),
+        }
+    }
+
+    /// Notes a sign of life.
+    pub fn heard(&mut self) {
+        self.last_heard = Instant::now();
+    }
+
+    /// Waits for the next alarm. Cancel safe.
+    pub async fn alarm(&mut self) -> Alarm {
+        let stalls = self
+            .stall
+            .and_then(|limit| self.last_heard.checked_add(limit));
+        let (time, alarm) = match stalls {
+            Some(stalls) if stalls < self.deadline => (stalls, Alarm::Stalled),
+            _ => (self.deadline, Alarm::TimedOut),
+        };
+        let control = async {
+            match self.controls.recv().await {
+                Some(control) => control,
+                None => pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            control = control => Alarm::Control(control),
+            () = sleep_until(time) => alarm,
+        }
+    }
+}
