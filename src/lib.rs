@@ -8,4 +8,6 @@ pub mod process;
 
 pub mod workflow;
 
+pub mod pattern;
+
 pub mod model;

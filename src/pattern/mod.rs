@@ -1,0 +1,17 @@
+//! Path patterns: what they match, whether two can match one path, and which of many might.
+
+mod automaton;
+mod index;
+mod overlap;
+mod parse;
+mod set;
+mod shape;
+
+pub use automaton::TooComplex;
+pub use index::candidates;
+pub use overlap::Overlap;
+pub use parse::{Pattern, PatternError, escape};
+pub use set::PatternSet;
+
+#[cfg(test)]
+mod tests;

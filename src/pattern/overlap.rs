@@ -1,0 +1,122 @@
+//! Whether two lists can match the same path, be it a file that exists or not.
+
+use std::ops::ControlFlow;
+
+use bstr::ByteSlice;
+
+use super::PatternSet;
+use super::automaton::{FILLER, TooComplex, shortest_path};
+use super::index::{self, Entry};
+use super::shape::{Shape, framed};
+use crate::model::RepoPath;
+
+/// The proof that two lists overlap.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Overlap {
+    /// A path that both match.
+    pub path: RepoPath,
+    /// The place, in each list, of a pattern that matches it.
+    pub patterns: [usize; 2],
+}
+
+impl PatternSet {
+    /// A path that both lists match, leaving aside those that `except` does.
+    /// `except` must hold no `!` pattern.
+    pub fn overlap(&self, other: &Self, except: &Self) -> Result<Option<Overlap>, TooComplex> {
+        let excluded = self.excluded().chain(other.excluded());
+        let unwanted: Vec<_> = excluded
+            .chain(except.included().map(|(_, shape)| shape))
+            .collect();
+        let mut verdict = Ok(None);
+        let _ = index::join(&entries(self), &entries(other), &mut |ours, theirs| {
+            for (a, b) in ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b))) {
+                match common_path(a.shape, b.shape, &unwanted) {
+                    Ok(None) => {}
+                    Ok(Some(path)) => {
+                        verdict = Ok(Some(Overlap {
+                            path,
+                            patterns: [a.owner, b.owner],
+                        }));
+                        return ControlFlow::Break(());
+                    }
+                    // Another pair may yet settle it.
+                    Err(error) => verdict = Err(error),
+                }
+            }
+            ControlFlow::Continue(())
+        });
+        verdict
+    }
+
+    /// The first of `sorted` that both lists match and `except` does not.
+    pub fn overlap_among(
+        &self,
+        other: &Self,
+        except: &Self,
+        sorted: &[RepoPath],
+    ) -> Option<Overlap> {
+        let path = self
+            .select(sorted)
+            .find(|path| other.matches(path) && !except.matches(path))?;
+        let text = framed(path.as_bytes());
+        let place = |set: &Self| {
+            set.included()
+                .find(|(_, shape)| shape.matches(&text))
+                .map(|(place, _)| place)
+        };
+        Some(Overlap {
+            path: path.clone(),
+            patterns: [place(self)?, place(other)?],
+        })
+    }
+}
+
+fn entries(set: &PatternSet) -> Vec<Entry<'_>> {
+    set.included()
+        .map(|(owner, shape)| Entry { owner, shape })
+        .collect()
+}
+
+fn common_path(a: &Shape, b: &Shape, unwanted: &[&Shape]) -> Result<Option<RepoPath>, TooComplex> {
+    let is_common = |path: &[u8]| {
+        let path = framed(path);
+        a.matches(&path) && b.matches(&path) && !unwanted.iter().any(|shape| shape.matches(&path))
+    };
+    if let Some(path) = a.literal().or(b.literal()) {
+        return Ok(is_common(path).then(|| RepoPath::new(path)));
+    }
+    if unwanted
+        .iter()
+        .any(|shape| shape.covers(a) || shape.covers(b))
+    {
+        return Ok(None);
+    }
+    let relevant = unwanted
+        .iter()
+        .filter(|shape| index::may_meet(shape, a) && index::may_meet(shape, b));
+    let unwanted: Vec<_> = relevant.map(|shape| shape.automaton()).collect();
+    let path = shortest_path([a.automaton(), b.automaton()], &unwanted)?;
+    Ok(path.map(|path| RepoPath::new(lifelike(&path, is_common))))
+}
+
+/// The shortest path has names such as `.rs` and `x`. This fills them out, where that keeps it common.
+fn lifelike(path: &[u8], is_common: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+    let mut names: Vec<_> = path.split_str("/").map(<[u8]>::to_vec).collect();
+    for n in 0..names.len() {
+        let short = names[n].clone();
+        let (stem, extension) = short.split_at(short.find_byte(b'.').unwrap_or(short.len()));
+        let stem = if stem == [FILLER] { b"" } else { stem };
+        let is_joint = |byte: &u8| matches!(byte, b'_' | b'-');
+        names[n] = if stem.last().is_none_or(is_joint) {
+            [stem, b"example", extension].concat()
+        } else if stem.first().is_some_and(is_joint) {
+            [b"example", stem, extension].concat()
+        } else {
+            continue;
+        };
+        if !is_common(&names.join(&b'/')) {
+            names[n] = short;
+        }
+    }
+    names.join(&b'/')
+}
