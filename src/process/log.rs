@@ -116,10 +116,15 @@ impl LogStream {
     /// Writes what masking held back, and gives the end of the stream.
     ///
     /// That is masked too: once cut, a secret could no longer be recognised.
-    pub fn finish(mut self) -> io::Result<String> {
+    pub fn finish(&mut self) -> io::Result<String> {
         let rest = self.mask.finish();
         self.append(&rest)?;
-        Ok(self.tail.into_text())
+        Ok(std::mem::replace(&mut self.tail, Tail::new(TAIL_BYTES)).into_text())
+    }
+
+    /// The last line that is not blank, masked.
+    pub fn last_line(&mut self) -> String {
+        self.tail.last_line()
     }
 
     fn append(&mut self, masked: &[u8]) -> io::Result<()> {

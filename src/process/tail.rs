@@ -40,6 +40,12 @@ impl Tail {
         self.cut
     }
 
+    pub(super) fn last_line(&mut self) -> String {
+        let text = self.bytes.make_contiguous().trim_ascii_end();
+        let line = text.rsplit(|byte| matches!(byte, b'\n' | b'\r')).next();
+        String::from_utf8_lossy(line.unwrap_or_default()).into_owned()
+    }
+
     /// What was kept. If the start was dropped, it opens with a line that says so.
     pub fn into_text(self) -> String {
         let mut bytes = Vec::from(self.bytes);

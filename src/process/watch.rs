@@ -23,7 +23,7 @@ pub enum Alarm {
 
 pub struct Watch<'a> {
     controls: &'a mut Controls,
-    deadline: Instant,
+    deadline: Option<Instant>,
     stall: Option<Duration>,
     last_heard: Instant,
 }
@@ -32,7 +32,7 @@ impl<'a> Watch<'a> {
     pub fn new(controls: &'a mut Controls, deadline: Instant, stall: Option<Duration>) -> Self {
         Self {
             controls,
-            deadline,
+            deadline: Some(deadline),
             stall,
             last_heard: Instant::now(),
         }
@@ -43,14 +43,25 @@ impl<'a> Watch<'a> {
         self.last_heard = Instant::now();
     }
 
+    /// Leaves only the controls, for a child that is already ending.
+    pub fn disarm(&mut self) {
+        self.deadline = None;
+    }
+
     /// Waits for the next alarm. Cancel safe.
     pub async fn alarm(&mut self) -> Alarm {
         let stalls = self
             .stall
             .and_then(|limit| self.last_heard.checked_add(limit));
-        let (time, alarm) = match stalls {
-            Some(stalls) if stalls < self.deadline => (stalls, Alarm::Stalled),
-            _ => (self.deadline, Alarm::TimedOut),
+        let deadline = self.deadline;
+        let timer = async {
+            let (time, alarm) = match (deadline, stalls) {
+                (None, _) => return pending().await,
+                (Some(deadline), Some(stalls)) if stalls < deadline => (stalls, Alarm::Stalled),
+                (Some(deadline), _) => (deadline, Alarm::TimedOut),
+            };
+            sleep_until(time).await;
+            alarm
         };
         let control = async {
             match self.controls.recv().await {
@@ -61,7 +72,7 @@ impl<'a> Watch<'a> {
         tokio::select! {
             biased;
             control = control => Alarm::Control(control),
-            () = sleep_until(time) => alarm,
+            alarm = timer => alarm,
         }
     }
 }

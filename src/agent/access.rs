@@ -1,0 +1,230 @@
+//! What an agent may do, in terms that each CLI's permission rules can be made from.
+
+use serde_json::Value;
+
+use crate::workflow::Allow;
+
+/// Words that may come before a command.
+const KEYWORDS: [&str; 9] = [
+    "!", "{", "do", "elif", "else", "if", "then", "until", "while",
+];
+/// Parts of a compound command that run nothing.
+const CLOSERS: [&str; 4] = ["}", "done", "esac", "fi"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Read,
+    Edit,
+    All,
+}
+
+#[derive(Debug, Clone)]
+pub struct Access {
+    pub level: Level,
+    /// The allowed commands, as they were written.
+    scripts: Vec<String>,
+    /// The simple commands in those. Each may be run with more arguments.
+    pub commands: Vec<String>,
+}
+
+impl Access {
+    /// `readonly` outranks `allow: all`, as a shell with no limits can write.
+    pub fn new(readonly: bool, allow: &Allow, verify: &[String]) -> Self {
+        let (level, listed) = match (readonly, allow) {
+            (true, Allow::All) => (Level::Read, &[][..]),
+            (false, Allow::All) => (Level::All, &[][..]),
+            (true, Allow::Commands(listed)) => (Level::Read, &listed[..]),
+            (false, Allow::Commands(listed)) => (Level::Edit, &listed[..]),
+        };
+        // `git *` and `git:*`, as the CLIs spell it, mean what `git` does here.
+        let listed = listed.iter().map(|script| {
+            let stem = script.strip_suffix(" *").or(script.strip_suffix(":*"));
+            stem.unwrap_or(script)
+        });
+        let scripts: Vec<String> = (verify.iter().map(String::as_str).chain(listed))
+            .map(|script| script.trim().to_owned())
+            .collect();
+        let commands: indexmap::IndexSet<&str> = scripts
+            .iter()
+            .flat_map(|script| simple_commands(script))
+            .collect();
+        let commands = commands.into_iter().map(str::to_owned).collect();
+        Self {
+            level,
+            scripts,
+            commands,
+        }
+    }
+
+    /// Whether it may run `script`, for agents that ask fleet.
+    pub fn permits(&self, script: &str) -> bool {
+        let commands = simple_commands(script);
+        self.level == Level::All
+            || self.scripts.iter().any(|allowed| allowed == script.trim())
+            || (!commands.is_empty() && commands.iter().all(|one| self.permits_simple(one)))
+    }
+
+    fn permits_simple(&self, command: &str) -> bool {
+        let mut rests = self
+            .commands
+            .iter()
+            .filter_map(|allowed| command.strip_prefix(allowed));
+        rests.any(|rest| {
+            let rest = rest.trim_end_matches(" 2>&1");
+            // Only plain arguments may be added: nothing that expands or redirects.
+            rest.is_empty() || rest.starts_with(' ') && !rest.contains(['$', '`', '<', '>', '\n'])
+        })
+    }
+
+    /// Says what was denied, and how to allow it.
+    pub fn explain(&self, denial: &Denial, agent: &str) -> String {
+        match denial {
+            Denial::Command(script) => {
+                let mut missing = simple_commands(script);
+                missing.retain(|command| !self.permits_simple(command));
+                if missing.is_empty() {
+                    return self.explain(&Denial::Tool(script.clone()), agent);
+                }
+                let quoted = missing.into_iter().map(|one| Value::from(one).to_string());
+                let list = quoted.collect::<Vec<_>>().join(", ");
+                format!(
+                    "`{script}` was denied; to permit it, give agent `{agent}` `allow: [{list}]`"
+                )
+            }
+            Denial::Tool(tool) if self.level == Level::Read => {
+                format!("`{tool}` was denied, as agent `{agent}` is read-only here")
+            }
+            Denial::Tool(tool) if self.level == Level::All => {
+                format!("`{tool}` was denied by the CLI's own settings")
+            }
+            Denial::Tool(tool) => {
+                format!("`{tool}` was denied; to permit it, give agent `{agent}` `allow: all`")
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Denial {
+    Command(String),
+    Tool(String),
+}
+
+impl Denial {
+    pub fn of_call(name: &str, input: &Value) -> Self {
+        match input["command"].as_str() {
+            Some(command) => Self::Command(command.to_owned()),
+            None => Self::Tool(super::json::describe_call(name, input)),
+        }
+    }
+}
+
+/// Cuts a script at its operators. The CLIs judge each part of a compound command by itself.
+fn simple_commands(script: &str) -> Vec<&str> {
+    let bytes = script.as_bytes();
+    let mut parts = Vec::new();
+    let (mut start, mut at, mut quote) = (0, 0, None);
+    while let Some(&byte) = bytes.get(at) {
+        let before = at.checked_sub(1).map(|before| bytes[before]);
+        match (quote, byte) {
+            (None | Some(b'"'), b'\\') => at += 1,
+            (Some(open), _) if open == byte => quote = None,
+            (Some(_), _) => {}
+            (None, b'\'' | b'"') => quote = Some(byte),
+            (None, b'#') if at == start || matches!(before, Some(b' ' | b'\t')) => {
+                parts.push(&script[start..at]);
+                at += script[at..].find('\n').unwrap_or(script.len() - at);
+                start = script.len().min(at + 1);
+            }
+            (None, b'&') if matches!(before, Some(b'>' | b'<')) => {}
+            (None, b';' | b'&' | b'|' | b'\n' | b'(' | b')') => {
+                parts.push(&script[start..at]);
+                start = at + 1;
+            }
+            (None, _) => {}
+        }
+        at += 1;
+    }
+    parts.push(&script[start..]);
+    let commands = parts.into_iter().map(without_keywords);
+    commands
+        .filter(|command| !command.is_empty() && !CLOSERS.contains(command))
+        .collect()
+}
+
+fn without_keywords(part: &str) -> &str {
+    let mut command = part.trim();
+    loop {
+        let (first, rest) = command.split_once(' ').unwrap_or((command, ""));
+        if !KEYWORDS.contains(&first) {
+            return command;
+        }
+        command = rest.trim_start();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Access, Allow, Denial, Level, simple_commands};
+
+    fn access(verify: &str, allow: &str) -> Access {
+        Access::new(
+            false,
+            &Allow::Commands(vec![allow.into()]),
+            &[verify.into()],
+        )
+    }
+
+    #[test]
+    fn a_compound_command_is_cut_at_its_operators_only() {
+        let script =
+            "(cd web && npm test 2>&1) | grep 'a|b' # it's\nif ! x \"é;\\\"\"; then\ny\\;; fi";
+        let expected = [
+            "cd web",
+            "npm test 2>&1",
+            "grep 'a|b'",
+            "x \"é;\\\"\"",
+            "y\\;",
+        ];
+        assert_eq!(simple_commands(script), expected);
+    }
+
+    #[test]
+    fn allowed_commands_take_more_arguments_and_nothing_else() {
+        let access = access("test -z \"$(gofmt -l .)\" && go test", "git log *");
+        for script in [
+            "test -z \"$(gofmt -l .)\" && go test",
+            "go test ./a 2>&1; git log -3",
+        ] {
+            assert!(access.permits(script), "{script}");
+        }
+        for script in [
+            "",
+            "go testify",
+            "git push",
+            "go test && rm a",
+            "go test $(rm a)",
+            "go test \"`rm a`\"",
+            "git log > a",
+            "git log #'\nrm a #'",
+        ] {
+            assert!(!access.permits(script), "{script}");
+        }
+    }
+
+    #[test]
+    fn a_denial_names_only_what_is_missing() {
+        let denial = Denial::Command("go test && make \"a\"".into());
+        assert_eq!(
+            access("go test", "ls").explain(&denial, "builder"),
+            r#"`go test && make "a"` was denied; to permit it, give agent `builder` `allow: ["make \"a\""]`"#
+        );
+    }
+
+    #[test]
+    fn readonly_outranks_allowing_all() {
+        let access = Access::new(true, &Allow::All, &[]);
+        assert_eq!(access.level, Level::Read);
+        assert!(!access.permits("touch a"));
+    }
+}

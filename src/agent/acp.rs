@@ -1,0 +1,349 @@
+//! Any agent that speaks the Agent Client Protocol, version 1.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::access::{Access, Denial, Level};
+use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
+use super::json::{Lenient, rpc, tokens};
+use super::{Ending, limit};
+use crate::model::Usage;
+
+const AUTH_REQUIRED: i64 = -32000;
+
+pub fn start(request: &Request<'_>) -> Start {
+    let acp = Acp {
+        access: request.access.clone(),
+        root: request.root.to_owned(),
+        dir: request.dir.to_owned(),
+        model: request.model.map(str::to_owned),
+        mode: request.profile.map(str::to_owned),
+        session: request.resume.map(str::to_owned),
+        settings: VecDeque::new(),
+        unsent: vec![request.prompt.to_owned()],
+        phase: Phase::Opening,
+        calls: HashMap::new(),
+        opening_words: String::new(),
+    };
+    let mut start = Start::new(request, acp);
+    start.args(request.args);
+    let client = json!({ "name": "fleet", "version": env!("CARGO_PKG_VERSION") });
+    let params = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client });
+    start.opening.push(rpc::request("initialize", &params));
+    start
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// Any updates are a loaded conversation's history.
+    Opening,
+    Prompted,
+    /// The prompt is cancelled, and steering follows it. A second prompt sent at once would
+    /// cancel the first in some agents and join it in others.
+    Steering,
+    Stopping,
+}
+
+struct Acp {
+    access: Access,
+    root: PathBuf,
+    dir: PathBuf,
+    model: Option<String>,
+    mode: Option<String>,
+    session: Option<String>,
+    /// Requests to make before the prompt, one at a time.
+    settings: VecDeque<Effect>,
+    unsent: Vec<String>,
+    phase: Phase,
+    /// The running tool calls. An update, or a request for permission, gives only what changed.
+    calls: HashMap<String, Call>,
+    /// The first piece of the answer to this prompt.
+    opening_words: String,
+}
+
+#[derive(Default)]
+struct Call {
+    kind: String,
+    title: String,
+    command: Option<String>,
+    paths: Vec<PathBuf>,
+}
+
+impl Call {
+    fn update(&mut self, fields: &Value) {
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        self.kind = text(&fields["kind"]).unwrap_or(std::mem::take(&mut self.kind));
+        self.title = text(&fields["title"]).unwrap_or(std::mem::take(&mut self.title));
+        self.command = text(&fields["rawInput"]["command"]).or(self.command.take());
+        if let Some(places) = fields["locations"].as_array() {
+            self.paths = places
+                .iter()
+                .map(|place| place["path"].text().into())
+                .collect();
+        }
+    }
+
+    /// Some agents give the command only as the title.
+    fn command(&self) -> Option<&str> {
+        (self.kind == "execute").then(|| self.command.as_deref().unwrap_or(&self.title))
+    }
+
+    fn is_permitted(&self, access: &Access, root: &Path) -> bool {
+        let is_inside = |path: &PathBuf| {
+            root.join(path).starts_with(root)
+                && path.components().all(|part| part != Component::ParentDir)
+        };
+        let stays_inside = self.paths.iter().all(is_inside);
+        access.level == Level::All
+            || match self.kind.as_str() {
+                "read" | "search" | "think" => stays_inside,
+                "edit" | "delete" | "move" => stays_inside && access.level == Level::Edit,
+                _ => self
+                    .command()
+                    .is_some_and(|command| access.permits(command)),
+            }
+    }
+}
+
+impl Acp {
+    fn on_response(&mut self, method: &str, response: &Value, effects: &mut Effects) {
+        let (result, error) = (&response["result"], &response["error"]);
+        match method {
+            // Some agents answer a cancelled prompt with an error.
+            "session/prompt" if self.phase == Phase::Steering => {
+                effects.push(Effect::Spent(prompt_usage(&result["usage"])));
+                effects.extend(self.unsent.iter().map(|_| Effect::Took));
+                self.prompt(effects);
+            }
+            _ if !error.is_null() => effects.push(Effect::Ended(error_ending(method, error))),
+            "initialize" => self.open_session(result, effects),
+            "session/new" | "session/load" => {
+                let new_id = result["sessionId"].as_str().map(str::to_owned);
+                self.session = new_id.or(self.session.take());
+                effects.extend(self.session.clone().map(Effect::Session));
+                self.queue_settings(result);
+                self.go_on(effects);
+            }
+            "session/prompt" => {
+                let usage = prompt_usage(&result["usage"]);
+                effects.push(Effect::Spent(usage));
+                effects.push(Effect::Ended(
+                    self.ending(result["stopReason"].text(), usage),
+                ));
+            }
+            _ if method.starts_with("session/set_") => self.go_on(effects),
+            _ => {}
+        }
+    }
+
+    fn open_session(&self, agent: &Value, effects: &mut Effects) {
+        let mut params = json!({ "cwd": self.dir.to_string_lossy(), "mcpServers": [] });
+        effects.push(match &self.session {
+            None => rpc::request("session/new", &params),
+            Some(id) if agent["agentCapabilities"]["loadSession"] == true => {
+                params["sessionId"] = id.as_str().into();
+                rpc::request("session/load", &params)
+            }
+            Some(_) => Effect::Ended(Ending::Failed("it cannot load a conversation".into())),
+        });
+    }
+
+    /// Newer agents list their settings as options, and older ones have a method for each.
+    fn queue_settings(&mut self, session: &Value) {
+        for (category, value) in [("model", &self.model), ("mode", &self.mode)] {
+            let Some(value) = value else { continue };
+            let mut options = session["configOptions"].items().iter();
+            self.settings.push_back(match options.find(|option| option["category"] == category) {
+                Some(option) => rpc::request(
+                    "session/set_config_option",
+                    &json!({ "sessionId": self.session, "configId": option["id"], "value": value }),
+                ),
+                None => rpc::request(
+                    &format!("session/set_{category}"),
+                    &json!({ "sessionId": self.session, format!("{category}Id"): value }),
+                ),
+            });
+        }
+    }
+
+    fn go_on(&mut self, effects: &mut Effects) {
+        match self.settings.pop_front() {
+            Some(setting) => effects.push(setting),
+            None => self.prompt(effects),
+        }
+    }
+
+    fn prompt(&mut self, effects: &mut Effects) {
+        self.phase = Phase::Prompted;
+        self.opening_words.clear();
+        let text = std::mem::take(&mut self.unsent).join("\n\n");
+        let params =
+            json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] });
+        effects.push(rpc::request("session/prompt", &params));
+    }
+
+    fn cancel(&mut self, next: Phase, effects: &mut Effects) {
+        if std::mem::replace(&mut self.phase, next) == Phase::Prompted {
+            effects.push(rpc::notify(
+                "session/cancel",
+                &json!({ "sessionId": self.session }),
+            ));
+        }
+    }
+
+    fn ending(&self, stop_reason: &str, usage: Usage) -> Ending {
+        // Copilot reports an API error as an ordinary answer, though one that cost nothing.
+        let was_free = usage.tokens().unwrap_or(0) == 0;
+        let error = self
+            .opening_words
+            .strip_prefix("Error: ")
+            .filter(|_| was_free);
+        match stop_reason {
+            "max_tokens" | "max_turn_requests" | "refusal" | "cancelled" => {
+                Ending::Failed(format!("the agent stopped early: `{stop_reason}`"))
+            }
+            _ => error
+                .and_then(limit::in_error_line)
+                .unwrap_or(Ending::Answered),
+        }
+    }
+
+    fn on_update(&mut self, update: &Value, effects: &mut Effects) {
+        match update["sessionUpdate"].text() {
+            "agent_message_chunk" => {
+                let piece = update["content"]["text"].text();
+                if self.opening_words.is_empty() || piece.starts_with("Error: ") {
+                    piece.clone_into(&mut self.opening_words);
+                }
+                effects.push(Effect::Saying(piece.into()));
+            }
+            "tool_call" | "tool_call_update" => {
+                let id = update["toolCallId"].text();
+                let call = self.calls.entry(id.into()).or_default();
+                let earlier_title = call.title.clone();
+                call.update(update);
+                if call.title != earlier_title {
+                    let command = call.command().map(|command| format!("$ {command}"));
+                    effects.push(Effect::Tool(command.unwrap_or_else(|| call.title.clone())));
+                }
+                if matches!(update["status"].text(), "completed" | "failed") {
+                    self.calls.remove(id);
+                    let output = update["content"].items().iter();
+                    effects.extend(
+                        output.map(|part| Effect::Note(part["content"]["text"].text().into())),
+                    );
+                }
+            }
+            "usage_update" if update["cost"]["currency"] == "USD" => {
+                let usd = update["cost"]["amount"].as_f64();
+                effects.push(Effect::Total(Usage {
+                    usd,
+                    ..Usage::default()
+                }));
+            }
+            _ => {}
+        }
+    }
+
+    fn decide(&mut self, params: &Value, effects: &mut Effects) -> Value {
+        let cancelled = json!({ "outcome": "cancelled" });
+        if self.phase != Phase::Prompted {
+            return cancelled;
+        }
+        let fields = &params["toolCall"];
+        let call = self
+            .calls
+            .entry(fields["toolCallId"].text().into())
+            .or_default();
+        call.update(fields);
+        // Never "always", which the agent might remember beyond this task.
+        let kind = if call.is_permitted(&self.access, &self.root) {
+            "allow_once"
+        } else {
+            effects.push(Effect::Denied(match call.command() {
+                Some(command) => Denial::Command(command.into()),
+                None => Denial::Tool(call.title.clone()),
+            }));
+            "reject_once"
+        };
+        let option = params["options"]
+            .items()
+            .iter()
+            .find(|option| option["kind"] == kind);
+        option.map_or(
+            cancelled,
+            |option| json!({ "outcome": "selected", "optionId": option["optionId"] }),
+        )
+    }
+}
+
+impl Dialect for Acp {
+    fn event(&mut self, event: &Value, effects: &mut Effects) {
+        let params = &event["params"];
+        match (event["method"].as_str(), event.get("id")) {
+            (Some("session/request_permission"), Some(id)) => {
+                let outcome = self.decide(params, effects);
+                effects.push(rpc::respond(id, &json!({ "outcome": outcome })));
+            }
+            (Some(_), Some(id)) => effects.push(rpc::refuse(id)),
+            (Some("session/update"), None) if self.phase != Phase::Opening => {
+                self.on_update(&params["update"], effects);
+            }
+            (None, Some(id)) => self.on_response(id.text(), event, effects),
+            (_, None) => {}
+        }
+    }
+
+    fn is_fragment(&self, event: &Value) -> bool {
+        event["params"]["update"]["sessionUpdate"]
+            .text()
+            .ends_with("_chunk")
+    }
+
+    fn steer(&mut self, message: &str, effects: &mut Effects) -> bool {
+        if self.phase == Phase::Opening {
+            return false;
+        }
+        self.unsent.push(message.to_owned());
+        self.cancel(Phase::Steering, effects);
+        true
+    }
+
+    fn interrupt(&mut self, effects: &mut Effects) -> bool {
+        let is_prompted = self.phase != Phase::Opening;
+        if is_prompted {
+            self.cancel(Phase::Stopping, effects);
+        }
+        is_prompted
+    }
+
+    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+        exit.unexpected()
+    }
+}
+
+fn error_ending(method: &str, error: &Value) -> Ending {
+    let message = match &error["data"] {
+        Value::Null => format!("`{method}` failed: {}", error["message"].text()),
+        data => format!("`{method}` failed: {} {data}", error["message"].text()),
+    };
+    if error["code"] == AUTH_REQUIRED {
+        return Ending::Login(message);
+    }
+    // Some agents give the HTTP status as the code.
+    limit::ending(error["code"].as_u64(), &message)
+}
+
+/// Agents differ on whether the input includes cached tokens, but agree on the total.
+fn prompt_usage(usage: &Value) -> Usage {
+    let mut counted = tokens(
+        &[&usage["inputTokens"]],
+        &[&usage["outputTokens"], &usage["thoughtTokens"]],
+    );
+    if let Some((total, output)) = usage["totalTokens"].as_u64().zip(counted.output_tokens) {
+        counted.input_tokens = Some(total.saturating_sub(output));
+    }
+    counted
+}

@@ -1,0 +1,352 @@
+//! Claude Code, over stream-json in both directions.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::access::{Access, Denial, Level};
+use super::dialect::{Dialect, Effect, Effects, Request, Start};
+use super::json::{Lenient, describe_call, send, tokens, uncounted};
+use super::{Ending, limit};
+use crate::model::Usage;
+
+/// Tools that need no permission, and start other agents, leave the worktree or outlast the turn.
+const ROAMING_TOOLS: &str = "Agent,Task,Workflow,EnterWorktree,CronCreate,ScheduleWakeup";
+
+pub fn start(request: &Request<'_>) -> Start {
+    let mut start = Start::new(request, Claude::new(request.access.clone()));
+    start.args([
+        "-p",
+        "--verbose",
+        "--input-format=stream-json",
+        "--output-format=stream-json",
+    ]);
+    // The first tells when steering is taken; the second gives signs of life and live token counts.
+    start.args(["--replay-user-messages", "--include-partial-messages"]);
+    start.option("--model", request.model);
+    start.option("--agent", request.profile);
+    start.option("--resume", request.resume);
+    start.option("--add-dir", request.outer_root().map(|root| root.display()));
+    grant(request.access, &mut start);
+    start.args(request.args);
+    // With work in the background, a result would not mean that the turn is over.
+    start.default_env(&[("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")]);
+    if request.collector().is_some() {
+        start.default_env(&[
+            ("CLAUDE_CODE_ENABLE_TELEMETRY", "1"),
+            ("CLAUDE_CODE_ENHANCED_TELEMETRY_BETA", "1"),
+            ("OTEL_TRACES_EXPORTER", "otlp"),
+            ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf"),
+        ]);
+    }
+    start.opening.push(user_message(request.prompt));
+    start
+}
+
+fn grant(access: &Access, start: &mut Start) {
+    if access.level == Level::Read {
+        let shell = if access.commands.is_empty() {
+            ""
+        } else {
+            ",Bash"
+        };
+        start.option("--tools", Some(format!("Read,Grep,Glob{shell}")));
+        // Hooks and MCP servers could write, whatever the tools.
+        start.args(["--permission-mode=dontAsk", "--strict-mcp-config"]);
+        start.option("--settings", Some(json!({ "disableAllHooks": true })));
+    } else {
+        // What the rules do not settle is put to fleet. Unlike the flag that skips permissions,
+        // that works as root.
+        start.args([
+            "--permission-mode=acceptEdits",
+            "--permission-prompt-tool=stdio",
+        ]);
+    }
+    if access.level == Level::Edit {
+        start.option("--disallowedTools", Some(ROAMING_TOOLS));
+    }
+    // A parenthesis would end the rule early.
+    let ruled = access
+        .commands
+        .iter()
+        .filter(|command| !command.contains(['(', ')']));
+    start.args(ruled.map(|command| format!("--allowedTools=Bash({command} *)")));
+}
+
+fn user_message(text: &str) -> Effect {
+    send(&json!({ "type": "user", "message": { "role": "user", "content": text } }))
+}
+
+struct Claude {
+    access: Access,
+    /// Steering that has been sent and not echoed yet.
+    unechoed: VecDeque<String>,
+    /// Tokens told since the last result.
+    counted: Usage,
+    /// The output tokens told of the message that is being written.
+    counted_output: Usage,
+    last_said: String,
+    /// Its credentials are renewed after a 401, so the first one proves nothing.
+    renews_login: bool,
+    /// A subscription's allowance is used up, which the API reports like a rate limit.
+    allowance_spent: bool,
+    interrupted: bool,
+}
+
+impl Claude {
+    fn new(access: Access) -> Self {
+        Self {
+            access,
+            unechoed: VecDeque::new(),
+            counted: Usage::default(),
+            counted_output: Usage::default(),
+            last_said: String::new(),
+            renews_login: false,
+            allowance_spent: false,
+            interrupted: false,
+        }
+    }
+
+    fn count(&mut self, event: &Value, effects: &mut Effects) {
+        let usage = match event["type"].text() {
+            "message_start" => {
+                self.counted_output = Usage::default();
+                let usage = api_usage(&event["message"]["usage"]);
+                Usage {
+                    output_tokens: None,
+                    ..usage
+                }
+            }
+            "message_delta" => {
+                let so_far = tokens(&[], &[&event["usage"]["output_tokens"]]);
+                let more = uncounted(so_far, self.counted_output);
+                self.counted_output += more;
+                more
+            }
+            _ => return,
+        };
+        self.counted += usage;
+        effects.push(Effect::Spent(usage));
+    }
+
+    fn on_assistant(&mut self, event: &Value, effects: &mut Effects) {
+        // A sub-agent's words, or an error that is dressed as a message, are not the answer.
+        let is_own = event["parent_tool_use_id"].is_null() && event["error"].is_null();
+        for block in event["message"]["content"].items() {
+            effects.push(match block["type"].text() {
+                "text" if is_own => {
+                    block["text"].text().clone_into(&mut self.last_said);
+                    Effect::Said(self.last_said.clone())
+                }
+                "text" => Effect::Note(block["text"].text().into()),
+                "tool_use" => Effect::Tool(describe_call(block["name"].text(), &block["input"])),
+                _ => continue,
+            });
+        }
+    }
+
+    fn on_user(&mut self, event: &Value, effects: &mut Effects) {
+        let content = &event["message"]["content"];
+        if event["isReplay"] == true {
+            let echo = text_of(content);
+            while self
+                .unechoed
+                .pop_front_if(|sent| echo.contains(sent.trim()))
+                .is_some()
+            {
+                effects.push(Effect::Took);
+            }
+        }
+        let results = content
+            .items()
+            .iter()
+            .filter(|block| block["type"] == "tool_result");
+        effects.extend(results.map(|result| Effect::Note(text_of(&result["content"]))));
+    }
+
+    fn on_retry(&self, event: &Value, effects: &mut Effects) {
+        let status = event["error_status"].as_u64();
+        let problem = match status {
+            Some(status) => format!("API error {status}: {}", event["error"].text()),
+            None => format!("API error: {}", event["error"].text()),
+        };
+        effects.push(Effect::Note(problem.clone()));
+        match self.ending(status, &problem) {
+            Ending::Login(_) if self.renews_login && event["attempt"] == 1 => {}
+            Ending::RateLimited { .. } if status == Some(429) => {
+                let retry_after = event["retry_delay_ms"].as_f64().map(|ms| ms / 1000.0);
+                let retry_after =
+                    retry_after.and_then(|wait| Duration::try_from_secs_f64(wait).ok());
+                effects.push(Effect::GaveUp(Ending::RateLimited { retry_after }));
+            }
+            ending @ (Ending::Login(_) | Ending::Quota(_)) => effects.push(Effect::GaveUp(ending)),
+            _ => {}
+        }
+    }
+
+    fn on_request(&self, event: &Value, effects: &mut Effects) {
+        let (request, id) = (&event["request"], &event["request_id"]);
+        let (tool, input) = (request["tool_name"].text(), &request["input"]);
+        let respond = |response| send(&json!({ "type": "control_response", "response": response }));
+        if request["subtype"] != "can_use_tool" {
+            let error = json!({ "subtype": "error", "request_id": id, "error": "not supported" });
+            return effects.push(respond(error));
+        }
+        if tool == "AskUserQuestion" {
+            return effects.push(Effect::Asked(questions(input)));
+        }
+        let decision = if self.access.level == Level::All
+            || tool == "Bash" && self.access.permits(input["command"].text())
+        {
+            json!({ "behavior": "allow", "updatedInput": input })
+        } else {
+            effects.push(Effect::Denied(Denial::of_call(tool, input)));
+            json!({ "behavior": "deny", "message": "This task is not allowed to do that." })
+        };
+        effects.push(respond(
+            json!({ "subtype": "success", "request_id": id, "response": decision }),
+        ));
+    }
+
+    fn on_result(&mut self, event: &Value, effects: &mut Effects) {
+        let counted = std::mem::take(&mut self.counted);
+        effects.push(Effect::Spent(uncounted(turn_usage(event), counted)));
+        for denial in event["permission_denials"].items() {
+            let tool = denial["tool_name"].text();
+            if !self.interrupted {
+                effects.push(Effect::Denied(Denial::of_call(tool, &denial["tool_input"])));
+            }
+        }
+        let result = event["result"].text();
+        // An API failure has the subtype `success`.
+        if event["is_error"] == true {
+            let errors = event["errors"].items().iter().map(Value::text);
+            let mut reasons = [result]
+                .into_iter()
+                .chain(errors)
+                .chain([event["subtype"].text()]);
+            let reason = reasons
+                .find(|reason| !reason.is_empty())
+                .unwrap_or("it gave no reason");
+            return effects.push(Effect::Ended(
+                self.ending(event["api_error_status"].as_u64(), reason),
+            ));
+        }
+        if result != self.last_said {
+            effects.push(Effect::Said(result.into()));
+        }
+        // Steering that came too late for this turn starts another.
+        if self.unechoed.is_empty() || self.interrupted {
+            effects.push(Effect::Ended(Ending::Answered));
+        }
+    }
+
+    fn ending(&self, status: Option<u64>, message: &str) -> Ending {
+        match limit::ending(status, message) {
+            Ending::RateLimited { .. } if self.allowance_spent => Ending::Quota(message.into()),
+            ending => ending,
+        }
+    }
+}
+
+impl Dialect for Claude {
+    fn event(&mut self, event: &Value, effects: &mut Effects) {
+        match (event["type"].text(), event["subtype"].text()) {
+            ("system", "init") => {
+                self.renews_login = matches!(event["apiKeySource"].text(), "none" | "apiKeyHelper");
+                effects.push(Effect::Session(event["session_id"].text().into()));
+            }
+            ("system", "api_retry") => self.on_retry(event, effects),
+            ("rate_limit_event", _) => {
+                let info = &event["rate_limit_info"];
+                self.allowance_spent =
+                    info["status"] == "rejected" && info["isUsingOverage"] != true;
+            }
+            ("stream_event", _) if event["parent_tool_use_id"].is_null() => {
+                self.count(&event["event"], effects);
+            }
+            ("assistant", _) => self.on_assistant(event, effects),
+            ("user", _) => self.on_user(event, effects),
+            ("control_request", _) => self.on_request(event, effects),
+            ("result", _) => self.on_result(event, effects),
+            _ => {}
+        }
+    }
+
+    fn is_fragment(&self, event: &Value) -> bool {
+        event["event"]["type"] == "content_block_delta"
+    }
+
+    fn steer(&mut self, message: &str, effects: &mut Effects) -> bool {
+        self.unechoed.push_back(message.to_owned());
+        effects.push(user_message(message));
+        true
+    }
+
+    fn interrupt(&mut self, effects: &mut Effects) -> bool {
+        self.interrupted = true;
+        let request = json!({ "subtype": "interrupt", "cancel_queued": true });
+        effects.push(send(
+            &json!({ "type": "control_request", "request_id": "stop", "request": request }),
+        ));
+        true
+    }
+}
+
+/// A result's other totals run on across resumes, and its `usage` leaves out sub-agents.
+fn turn_usage(result: &Value) -> Usage {
+    let Some(models) = result["model_usage_since_last_result"].as_object() else {
+        // Versions without that field count from the start of the process.
+        let usd = result["total_cost_usd"].as_f64();
+        return Usage {
+            usd,
+            ..api_usage(&result["usage"])
+        };
+    };
+    let of_model = |model: &Value| {
+        let input = [
+            "inputTokens",
+            "cacheReadInputTokens",
+            "cacheCreationInputTokens",
+        ];
+        let usd = model["costUSD"].as_f64();
+        Usage {
+            usd,
+            ..tokens(&input.map(|key| &model[key]), &[&model["outputTokens"]])
+        }
+    };
+    models.values().map(of_model).sum()
+}
+
+fn api_usage(usage: &Value) -> Usage {
+    let input = [
+        "input_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+    ];
+    tokens(&input.map(|key| &usage[key]), &[&usage["output_tokens"]])
+}
+
+/// Content is a string, or a list of blocks.
+fn text_of(content: &Value) -> String {
+    let blocks = content.items().iter().map(|block| block["text"].text());
+    content
+        .as_str()
+        .map_or_else(|| blocks.collect::<Vec<_>>().join("\n"), str::to_owned)
+}
+
+fn questions(input: &Value) -> String {
+    let each = input["questions"].items().iter().map(|asked| {
+        let options = asked["options"]
+            .items()
+            .iter()
+            .map(|option| option["label"].text());
+        format!(
+            "{} ({})",
+            asked["question"].text(),
+            options.collect::<Vec<_>>().join(" / ")
+        )
+    });
+    each.collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,246 @@
+//! Codex, through its app server, which can be steered and reports usage as it goes.
+
+use serde_json::{Value, json};
+
+use super::access::Level;
+use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
+use super::json::{Lenient, rpc, tokens};
+use super::{Ending, codex_exec, limit};
+
+pub const API_KEY_VAR: &str = "CODEX_API_KEY";
+
+pub fn start(request: &Request<'_>) -> Start {
+    if needs_exec(request) {
+        return codex_exec::start(request);
+    }
+    let mut thread = json!({ "sandbox": sandbox(request), "approvalPolicy": "never" });
+    if let Some(model) = request.model {
+        thread["model"] = model.into();
+    }
+    if let Some(id) = request.resume {
+        thread["threadId"] = id.into();
+        // The history would make the answer too long to read.
+        thread["excludeTurns"] = true.into();
+    }
+    let codex = Codex {
+        prompt: request.prompt.to_owned(),
+        thread_params: thread,
+        thread: None,
+        turn: None,
+        started: false,
+    };
+    let mut start = Start::new(request, codex);
+    start.args(["app-server"]);
+    configure(request, &mut start);
+    start.args(request.args);
+    let client = json!({ "name": "fleet", "version": env!("CARGO_PKG_VERSION") });
+    start
+        .opening
+        .push(rpc::request("initialize", &json!({ "clientInfo": client })));
+    start
+}
+
+/// The app server takes no profile, no key from the environment, and few of `exec`'s arguments.
+fn needs_exec(request: &Request<'_>) -> bool {
+    let mut flags = request.args.iter().filter(|arg| arg.starts_with('-'));
+    let is_shared = |flag: &String| {
+        matches!(
+            flag.split('=').next(),
+            Some("-c" | "--config" | "--enable" | "--disable")
+        )
+    };
+    request.profile.is_some() || request.var(API_KEY_VAR).is_some() || !flags.all(is_shared)
+}
+
+/// Codex has no list of commands: it runs any, inside a sandbox.
+pub fn sandbox(request: &Request<'_>) -> &'static str {
+    match request.access.level {
+        Level::Read => "read-only",
+        Level::Edit => "workspace-write",
+        Level::All => "danger-full-access",
+    }
+}
+
+/// Adds the settings that both ways of running it take. A JSON string is a TOML string too.
+pub fn configure(request: &Request<'_>, start: &mut Start) {
+    let mut set = |setting: String| start.args(["-c".to_owned(), setting]);
+    if request.access.level != Level::All {
+        set("features.multi_agent=false".into());
+    }
+    if let (Level::Edit, Some(root)) = (request.access.level, request.outer_root()) {
+        let root = Value::from(root.to_string_lossy());
+        set(format!("sandbox_workspace_write.writable_roots=[{root}]"));
+    }
+    if let Some(collector) = request.collector() {
+        let endpoint = Value::from(format!("{collector}/v1/traces"));
+        set(format!(
+            r#"otel.trace_exporter={{otlp-http={{endpoint={endpoint},protocol="binary"}}}}"#
+        ));
+    }
+}
+
+/// A file change in a line.
+pub fn describe_changes(item: &Value) -> String {
+    let paths = item["changes"]
+        .items()
+        .iter()
+        .map(|change| change["path"].text());
+    format!("edit {}", paths.collect::<Vec<_>>().join(" "))
+}
+
+struct Codex {
+    prompt: String,
+    thread_params: Value,
+    thread: Option<String>,
+    turn: Option<String>,
+    /// The turn has its prompt, so it can be steered.
+    started: bool,
+}
+
+impl Codex {
+    fn on_response(&mut self, method: &str, response: &Value, effects: &mut Effects) {
+        let result = &response["result"];
+        match method {
+            // Steering that is refused is never taken, and so goes into a new turn.
+            "turn/steer" | "turn/interrupt" => {}
+            _ if !response["error"].is_null() => {
+                effects.push(Effect::Ended(limit::ending(
+                    None,
+                    response["error"]["message"].text(),
+                )));
+            }
+            "initialize" => {
+                let is_new = self.thread_params["threadId"].is_null();
+                let method = if is_new {
+                    "thread/start"
+                } else {
+                    "thread/resume"
+                };
+                effects.push(rpc::notify("initialized", &json!({})));
+                effects.push(rpc::request(method, &self.thread_params));
+            }
+            "thread/start" | "thread/resume" => {
+                let id = self.thread.insert(result["thread"]["id"].text().to_owned());
+                let params =
+                    json!({ "threadId": id, "input": input(&std::mem::take(&mut self.prompt)) });
+                effects.push(Effect::Session(id.clone()));
+                effects.push(rpc::request("turn/start", &params));
+            }
+            "turn/start" => self.turn = result["turn"]["id"].as_str().map(str::to_owned),
+            _ => {}
+        }
+    }
+
+    fn on_notification(&mut self, method: &str, params: &Value, effects: &mut Effects) {
+        let usage = |usage: &Value| tokens(&[&usage["inputTokens"]], &[&usage["outputTokens"]]);
+        let is_own = params["threadId"].as_str() == self.thread.as_deref();
+        let item = &params["item"];
+        let effect = match (method, item["type"].text()) {
+            ("thread/tokenUsage/updated", _) if self.turn.is_none() => return,
+            ("thread/tokenUsage/updated", _) if is_own => {
+                Effect::Total(usage(&params["tokenUsage"]["total"]))
+            }
+            ("thread/tokenUsage/updated", _) => Effect::Spent(usage(&params["tokenUsage"]["last"])),
+            ("item/started", "commandExecution") => {
+                Effect::Tool(format!("$ {}", item["command"].text()))
+            }
+            ("item/started", "fileChange") => Effect::Tool(describe_changes(item)),
+            ("item/started", "mcpToolCall") => Effect::Tool(item["tool"].text().into()),
+            ("item/completed", "commandExecution") => {
+                Effect::Note(item["aggregatedOutput"].text().into())
+            }
+            // The rest of a sub-agent's thread says nothing about this turn.
+            _ if !is_own => return,
+            ("item/completed", "agentMessage") => Effect::Said(item["text"].text().into()),
+            ("item/completed", "userMessage") if std::mem::replace(&mut self.started, true) => {
+                Effect::Took
+            }
+            ("error", _) => {
+                let (status, message) = read_error(&params["error"]);
+                effects.push(Effect::Note(message.clone()));
+                match limit::in_api_error(status, &message) {
+                    Some(limit) if params["willRetry"] == true => Effect::GaveUp(limit),
+                    _ => return,
+                }
+            }
+            ("turn/completed", _) => Effect::Ended(turn_ending(&params["turn"])),
+            _ => return,
+        };
+        effects.push(effect);
+    }
+}
+
+impl Dialect for Codex {
+    fn event(&mut self, event: &Value, effects: &mut Effects) {
+        let params = &event["params"];
+        match (event["method"].as_str(), event.get("id")) {
+            (Some("item/tool/requestUserInput"), Some(_)) => {
+                let questions = params["questions"].items().iter();
+                let questions: Vec<_> = questions.map(|asked| asked["question"].text()).collect();
+                effects.push(Effect::Asked(questions.join(" ")));
+            }
+            (Some(_), Some(id)) => effects.push(rpc::refuse(id)),
+            (Some(method), None) => self.on_notification(method, params, effects),
+            (None, Some(id)) => self.on_response(id.text(), event, effects),
+            (None, None) => {}
+        }
+    }
+
+    fn is_fragment(&self, event: &Value) -> bool {
+        event["method"].text().to_lowercase().ends_with("delta")
+    }
+
+    fn steer(&mut self, message: &str, effects: &mut Effects) -> bool {
+        let params = json!({ "threadId": self.thread, "expectedTurnId": self.turn, "input": input(message) });
+        effects.extend(self.started.then(|| rpc::request("turn/steer", &params)));
+        self.started
+    }
+
+    fn interrupt(&mut self, effects: &mut Effects) -> bool {
+        let params = json!({ "threadId": self.thread, "turnId": self.turn });
+        effects.extend(
+            self.started
+                .then(|| rpc::request("turn/interrupt", &params)),
+        );
+        self.started
+    }
+
+    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+        exit.unexpected()
+    }
+}
+
+fn input(text: &str) -> Value {
+    json!([{ "type": "text", "text": text }])
+}
+
+/// An error's HTTP status and its words.
+fn read_error(error: &Value) -> (Option<u64>, String) {
+    let status = match &error["codexErrorInfo"] {
+        Value::Object(kinds) => kinds
+            .values()
+            .find_map(|kind| kind["httpStatusCode"].as_u64()),
+        kind if kind == "unauthorized" => Some(401),
+        kind if kind == "usageLimitExceeded" => Some(402),
+        kind if kind == "serverOverloaded" => Some(503),
+        _ => None,
+    };
+    let details = error["additionalDetails"].as_str();
+    (
+        status,
+        details.unwrap_or(error["message"].text()).to_owned(),
+    )
+}
+
+fn turn_ending(turn: &Value) -> Ending {
+    match turn["status"].text() {
+        "completed" => Ending::Answered,
+        status if turn["error"].is_null() => {
+            Ending::Failed(format!("the turn ended as `{status}`"))
+        }
+        _ => {
+            let (status, message) = read_error(&turn["error"]);
+            limit::ending(status, &message)
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! GitHub Copilot CLI, in its one-shot JSON mode.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use super::access::{Access, Denial, Level};
+use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
+use super::json::{Lenient, describe_call, tokens};
+use super::{Ending, limit};
+
+pub fn start(request: &Request<'_>) -> Start {
+    let usage_file = request.scratch.join("usage.json");
+    let copilot = Copilot {
+        session: Some(request.resume.unwrap_or(request.new_id).to_owned()),
+        usage_file: usage_file.clone(),
+        calls: HashMap::new(),
+        error: None,
+    };
+    let mut start = Start::new(request, copilot);
+    start.args(["--output-format=json", "--no-ask-user", "-C"]);
+    start.args([request.dir.display().to_string()]);
+    start.option("--model", request.model);
+    start.option("--agent", request.profile);
+    match request.resume {
+        Some(id) => start.option("--resume", Some(id)),
+        // It would tell its own id only in its last event.
+        None => start.option("--session-id", Some(request.new_id)),
+    }
+    start.option("--add-dir", request.outer_root().map(|root| root.display()));
+    start.option("--usage-output-file", Some(usage_file.display()));
+    // Emptied, so that an earlier conversation's figures are never read as this one's.
+    start.files.push((usage_file, String::new()));
+    grant(request.access, &mut start);
+    start.args(request.args);
+    start.pipe_in(request.prompt);
+    start
+}
+
+fn grant(access: &Access, start: &mut Start) {
+    match access.level {
+        Level::All => return start.args(["--allow-all"]),
+        Level::Edit => start.args(["--allow-tool=write"]),
+        Level::Read if access.commands.is_empty() => {
+            start.args(["--deny-tool=write", "--deny-tool=shell"]);
+        }
+        Level::Read => start.args(["--deny-tool=write"]),
+    }
+    start.args(["--excluded-tools=task"]);
+    start.env.unset("COPILOT_ALLOW_ALL");
+    let rules: IndexSet<String> = access
+        .commands
+        .iter()
+        .flat_map(|one| shell_rules(one))
+        .collect();
+    start.args(
+        rules
+            .iter()
+            .map(|rule| format!("--allow-tool=shell({rule})")),
+    );
+}
+
+/// Copilot knows a command by its program, and for some, such as git and npm, by the subcommand too.
+/// A rule with more words matches nothing, and one with odd characters stops it from starting.
+fn shell_rules(command: &str) -> Vec<String> {
+    let is_plain = |word: &String| {
+        word.chars()
+            .all(|c| c.is_alphanumeric() || "./_-+@".contains(c))
+    };
+    let words = shlex::split(command).unwrap_or_default();
+    let mut words = words.into_iter().skip_while(|word| word.contains('='));
+    let Some(program) = words.next().filter(is_plain) else {
+        return Vec::new();
+    };
+    let arguments: Vec<String> = words.collect();
+    if arguments.is_empty() {
+        return vec![format!("{program}:*")];
+    }
+    let subcommands = arguments.iter().take(2).take_while(|word| is_plain(word));
+    let mut rules = vec![program];
+    for word in subcommands.take_while(|word| !word.contains(['.', '/']) && !word.starts_with('-'))
+    {
+        rules.push(format!("{} {word}", rules[rules.len() - 1]));
+    }
+    rules
+}
+
+struct Copilot {
+    /// Until it has been told.
+    session: Option<String>,
+    usage_file: PathBuf,
+    /// The running tool calls, as they would be reported if denied.
+    calls: HashMap<String, Denial>,
+    error: Option<Ending>,
+}
+
+impl Dialect for Copilot {
+    fn event(&mut self, event: &Value, effects: &mut Effects) {
+        effects.extend(self.session.take().map(Effect::Session));
+        let data = &event["data"];
+        match event["type"].text() {
+            "assistant.message" => {
+                let is_own = data["parentToolCallId"].is_null() && event["agentId"].is_null();
+                let content = data["content"].text().into();
+                effects.push(if is_own {
+                    Effect::Said(content)
+                } else {
+                    Effect::Note(content)
+                });
+            }
+            "tool.execution_start" => {
+                let (name, input) = (data["toolName"].text(), &data["arguments"]);
+                self.calls.insert(
+                    data["toolCallId"].text().into(),
+                    Denial::of_call(name, input),
+                );
+                effects.push(Effect::Tool(describe_call(name, input)));
+            }
+            "tool.execution_complete" => {
+                let call = self.calls.remove(data["toolCallId"].text());
+                let output = data["result"]["content"].as_str();
+                effects.push(match call {
+                    Some(call) if data["error"]["code"] == "denied" => Effect::Denied(call),
+                    _ => Effect::Note(output.unwrap_or(data["error"]["message"].text()).into()),
+                });
+            }
+            "model.call_failure" => {
+                let (status, message) = (data["statusCode"].as_u64(), data["errorMessage"].text());
+                effects.push(Effect::Note(message.into()));
+                // GitHub's own token is renewed after a 401, so the first one proves nothing.
+                let may_renew = data["isByok"] != true && data["retryAttempt"] == 0;
+                match limit::in_api_error(status, message) {
+                    Some(Ending::Login(_)) if may_renew => {}
+                    limit => effects.extend(limit.map(Effect::GaveUp)),
+                }
+            }
+            "session.error" => {
+                let message = data["message"].text();
+                effects.push(Effect::Note(message.into()));
+                self.error = Some(match data["errorType"].text() {
+                    "authentication" => Ending::Login(message.into()),
+                    "quota" => Ending::Quota(message.into()),
+                    _ => limit::ending(data["statusCode"].as_u64(), message),
+                });
+            }
+            "result" if event["exitCode"] == 0 => effects.push(Effect::Ended(Ending::Answered)),
+            _ => {}
+        }
+    }
+
+    fn is_fragment(&self, event: &Value) -> bool {
+        let kind = event["type"].text();
+        kind.ends_with("_delta")
+            || matches!(kind, "tool.shell_output" | "tool.execution_partial_result")
+    }
+
+    fn exited(&mut self, exit: &Exit<'_>, effects: &mut Effects) -> Ending {
+        let written = std::fs::read(&self.usage_file).unwrap_or_default();
+        let report: Value = serde_json::from_slice(&written).unwrap_or_default();
+        let models = report["modelMetrics"]
+            .as_object()
+            .into_iter()
+            .flat_map(|all| all.values());
+        let usages = models.map(|model| &model["usage"]);
+        let total = usages.map(|usage| tokens(&[&usage["inputTokens"]], &[&usage["outputTokens"]]));
+        effects.push(Effect::Total(total.sum()));
+        // Its advice on how to log in runs to many lines.
+        let refusal = exit.stderr.lines().find(|line| line.starts_with("Error: "));
+        let limit = || refusal.and_then(limit::in_error_line);
+        let error = self
+            .error
+            .take()
+            .or_else(limit)
+            .filter(|_| !exit.status.success());
+        error.unwrap_or_else(|| exit.ending())
+    }
+}

@@ -1,0 +1,218 @@
+//! The interface between one kind of agent and the code that runs its process.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use serde_json::Value;
+
+use super::Ending;
+use super::access::{Access, Denial};
+use crate::model::Usage;
+use crate::process::Env;
+
+/// What one process of an agent is started for.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub prompt: &'a str,
+    pub model: Option<&'a str>,
+    pub profile: Option<&'a str>,
+    /// The user's own arguments.
+    pub args: &'a [String],
+    pub access: &'a Access,
+    /// The conversation to go on with.
+    pub resume: Option<&'a str>,
+    /// An id for a new conversation, where the CLI does not tell its own in time.
+    pub new_id: &'a str,
+    pub root: &'a Path,
+    pub dir: &'a Path,
+    pub scratch: &'a Path,
+    pub env: &'a Env,
+}
+
+impl Request<'_> {
+    pub fn var(&self, name: &str) -> Option<String> {
+        let value = self.env.get(name)?.into_string().ok()?;
+        (!value.is_empty()).then_some(value)
+    }
+
+    /// The worktree, if the agent works in a folder below it.
+    pub fn outer_root(&self) -> Option<&Path> {
+        (self.root != self.dir).then_some(self.root)
+    }
+
+    /// The user's OpenTelemetry collector, if this task is being traced.
+    pub fn collector(&self) -> Option<String> {
+        self.var("TRACEPARENT")?;
+        let base = self.var("OTEL_EXPORTER_OTLP_ENDPOINT").or_else(|| {
+            let traces = self.var("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?;
+            Some(traces.strip_suffix("/v1/traces")?.to_owned())
+        })?;
+        Some(base.trim_end_matches('/').to_owned())
+    }
+}
+
+/// How to start a process, and the dialect that it then speaks.
+pub struct Start {
+    pub args: Vec<String>,
+    pub env: Env,
+    /// Files to write first.
+    pub files: Vec<(PathBuf, String)>,
+    /// What to do as soon as it runs, such as to send the prompt.
+    pub opening: Effects,
+    pub dialect: Box<dyn Dialect>,
+}
+
+impl Start {
+    pub fn new(request: &Request<'_>, dialect: impl Dialect + 'static) -> Self {
+        Self {
+            args: Vec::new(),
+            env: request.env.clone(),
+            files: Vec::new(),
+            opening: Effects::new(),
+            dialect: Box::new(dialect),
+        }
+    }
+
+    pub fn args(&mut self, args: impl IntoIterator<Item = impl Into<String>>) {
+        self.args.extend(args.into_iter().map(Into::into));
+    }
+
+    /// Adds `--name=value`, in which a value that starts with a dash stays a value.
+    pub fn option(&mut self, name: &str, value: Option<impl std::fmt::Display>) {
+        self.args
+            .extend(value.map(|value| format!("{name}={value}")));
+    }
+
+    /// Sets variables that the user has not set.
+    pub fn default_env(&mut self, defaults: &[(&str, &str)]) {
+        for (name, value) in defaults {
+            if self.env.get(name).is_none() {
+                self.env.set(name, value);
+            }
+        }
+    }
+
+    /// Makes `prompt` the whole of its input.
+    pub fn pipe_in(&mut self, prompt: impl Into<String>) {
+        self.opening = vec![Effect::Send(prompt.into()), Effect::CloseInput];
+    }
+}
+
+/// What an agent's output means, or calls for.
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Send(String),
+    CloseInput,
+    /// The conversation with this id is open.
+    Session(String),
+    /// A whole message of the model's.
+    Said(String),
+    /// More of the message that the model is writing.
+    Saying(String),
+    /// It calls a tool, described in a line.
+    Tool(String),
+    /// A tool's output or the CLI's remark, for the transcript.
+    Note(String),
+    Denied(Denial),
+    /// It asks the user this, and can go no further.
+    Asked(String),
+    /// Usage that no earlier effect included.
+    Spent(Usage),
+    /// The conversation's usage so far, earlier processes included.
+    Total(Usage),
+    /// The oldest message given to [`Dialect::steer`] has reached the model.
+    Took,
+    /// The turn is over, and the process will exit by itself.
+    Ended(Ending),
+    /// The turn cannot succeed, though the process would go on trying.
+    GaveUp(Ending),
+}
+
+pub type Effects = Vec<Effect>;
+
+/// Where a process's stdout goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stdout {
+    /// One JSON object a line.
+    Events,
+    /// It is the answer.
+    Answer,
+}
+
+/// One process of one kind of agent. An event that it does not know, it ignores.
+pub trait Dialect {
+    fn stdout(&self) -> Stdout {
+        Stdout::Events
+    }
+
+    fn event(&mut self, event: &Value, effects: &mut Effects);
+
+    /// Whether `event` holds a piece of a longer text. Those stay out of the raw log, where a
+    /// secret that is spread over several of them could not be masked.
+    fn is_fragment(&self, _event: &Value) -> bool {
+        false
+    }
+
+    fn stderr_line(&mut self, _line: &str, _effects: &mut Effects) {}
+
+    /// Passes a message to the running turn, if that can be done.
+    fn steer(&mut self, _message: &str, _effects: &mut Effects) -> bool {
+        false
+    }
+
+    /// Asks the turn to end, if that can be done. Unlike a signal, it lets the usage be reported.
+    fn interrupt(&mut self, _effects: &mut Effects) -> bool {
+        false
+    }
+
+    /// Whether the conversation keeps a turn that did not finish.
+    fn keeps_unfinished_turns(&self) -> bool {
+        true
+    }
+
+    /// The last call. Its result counts only if no effect has told how the turn ended.
+    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+        exit.ending()
+    }
+}
+
+pub struct Exit<'a> {
+    pub status: ExitStatus,
+    /// The end of its stderr.
+    pub stderr: &'a str,
+}
+
+impl Exit<'_> {
+    /// What the exit says by itself.
+    pub fn ending(&self) -> Ending {
+        if self.status.success() {
+            return Ending::Answered;
+        }
+        let lines = self
+            .stderr
+            .lines()
+            .rev()
+            .filter(|line| !line.trim().is_empty());
+        let limit = lines.take(3).find_map(super::limit::in_error_line);
+        limit.unwrap_or_else(|| self.failure())
+    }
+
+    /// The same for a server, which should not exit before it has answered.
+    pub fn unexpected(&self) -> Ending {
+        match self.ending() {
+            Ending::Answered => self.failure(),
+            ending => ending,
+        }
+    }
+
+    fn failure(&self) -> Ending {
+        let how = match self.status.code() {
+            Some(code) => format!("exited with code {code}"),
+            None => format!("was killed ({})", self.status),
+        };
+        Ending::Failed(match self.stderr.trim() {
+            "" => format!("the agent {how}"),
+            stderr => format!("the agent {how}:\n{stderr}"),
+        })
+    }
+}

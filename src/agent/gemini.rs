@@ -1,0 +1,196 @@
+//! Gemini CLI, in its one-shot stream-json mode.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::access::{Denial, Level};
+use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
+use super::json::{Lenient, describe_call, tokens};
+use super::{Ending, limit};
+
+const READING_TOOLS: [&str; 5] = [
+    "read_file",
+    "read_many_files",
+    "list_directory",
+    "glob",
+    "grep_search",
+];
+const SUB_AGENT_TOOL: &str = "invoke_agent";
+/// Leaving plan mode with nobody to ask turns every limit off.
+const PLAN_TOOLS: [&str; 2] = ["enter_plan_mode", "exit_plan_mode"];
+
+pub fn start(request: &Request<'_>) -> Start {
+    let mut start = Start::new(request, Gemini::default());
+    start.args(["--output-format=stream-json", "--skip-trust"]);
+    start.option("--model", request.model);
+    start.option("--resume", request.resume);
+    start.option(
+        "--include-directories",
+        request.outer_root().map(Path::display),
+    );
+    let mode = match request.access.level {
+        Level::Read => "default",
+        Level::Edit => "auto_edit",
+        Level::All => "yolo",
+    };
+    start.option("--approval-mode", Some(mode));
+    if request.access.level != Level::All {
+        let file = request.scratch.join("policy.toml");
+        start.option("--policy", Some(file.display()));
+        start.files.push((file, policy(request)));
+        // The flag takes the place of the user's own policies, unless they are named too.
+        let home = request
+            .var("GEMINI_CLI_HOME")
+            .or_else(|| request.var("HOME"));
+        let own = home.map(|home| Path::new(&home).join(".gemini/policies"));
+        start.option(
+            "--policy",
+            own.as_deref().filter(|own| own.is_dir()).map(Path::display),
+        );
+    }
+    start.args(request.args);
+    if let Some(collector) = request.collector() {
+        start.default_env(&[
+            ("GEMINI_TELEMETRY_ENABLED", "true"),
+            ("GEMINI_TELEMETRY_LOG_PROMPTS", "false"),
+            ("GEMINI_TELEMETRY_OTLP_ENDPOINT", &collector),
+            ("GEMINI_TELEMETRY_OTLP_PROTOCOL", "http"),
+        ]);
+    }
+    // It has no flag for a named agent: the prompt asks for one.
+    start.pipe_in(match request.profile {
+        Some(profile) => format!("@{profile} {}", request.prompt),
+        None => request.prompt.to_owned(),
+    });
+    start
+}
+
+/// The policy file. JSON's strings and lists are TOML's too.
+fn policy(request: &Request<'_>) -> String {
+    let rule = |tools: Value, decision: &str, priority: u32| {
+        format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
+    };
+    let is_reader = request.access.level == Level::Read;
+    // A reader's rules outrank all of the user's; what a writer is granted outranks none.
+    let (mut rules, granted) = match is_reader {
+        true => (
+            rule(json!("*"), "deny", 998) + &rule(json!(READING_TOOLS), "allow", 999),
+            999,
+        ),
+        false => (rule(json!(PLAN_TOOLS), "deny", 999), 0),
+    };
+    let delegation = if request.profile.is_some() {
+        "allow"
+    } else {
+        "deny"
+    };
+    rules += &rule(json!(SUB_AGENT_TOOL), delegation, 999);
+    if !request.access.commands.is_empty() {
+        rules += &rule(json!("run_shell_command"), "allow", granted);
+        rules += &format!("commandPrefix = {}\n", json!(request.access.commands));
+        rules += &format!("allowRedirection = {}\n", !is_reader);
+    }
+    rules
+}
+
+#[derive(Default)]
+struct Gemini {
+    /// The running tool calls, as they would be reported if denied.
+    calls: HashMap<String, Denial>,
+    has_worked: bool,
+    error: Option<String>,
+}
+
+impl Gemini {
+    fn on_result(&mut self, event: &Value, effects: &mut Effects) {
+        let stats = &event["stats"];
+        let mut usage = tokens(&[&stats["input_tokens"]], &[&stats["output_tokens"]]);
+        // Thinking is billed as output, and shows only in the total.
+        let rest = stats["total_tokens"].as_u64().zip(usage.input_tokens);
+        usage.output_tokens =
+            (usage.output_tokens).max(rest.map(|(all, input)| all.saturating_sub(input)));
+        effects.push(Effect::Spent(usage));
+        if event["status"] == "success" {
+            effects.push(Effect::Ended(Ending::Answered));
+        } else if let Some(message) = event["error"]["message"].as_str() {
+            self.error = Some(message.to_owned());
+        }
+    }
+}
+
+impl Dialect for Gemini {
+    fn event(&mut self, event: &Value, effects: &mut Effects) {
+        match event["type"].text() {
+            "init" => effects.push(Effect::Session(event["session_id"].text().into())),
+            "message" if event["role"] == "assistant" => {
+                effects.push(Effect::Saying(event["content"].text().into()));
+            }
+            "tool_use" => {
+                self.has_worked = true;
+                let (name, input) = (event["tool_name"].text(), &event["parameters"]);
+                self.calls
+                    .insert(event["tool_id"].text().into(), Denial::of_call(name, input));
+                effects.push(Effect::Tool(describe_call(name, input)));
+            }
+            "tool_result" => {
+                let is_denied = matches!(
+                    event["error"]["type"].text(),
+                    "policy_violation" | "tool_not_registered"
+                );
+                effects.push(match self.calls.remove(event["tool_id"].text()) {
+                    Some(call) if is_denied => Effect::Denied(call),
+                    _ => Effect::Note(event["output"].text().into()),
+                });
+            }
+            "error" => {
+                effects.push(Effect::Note(event["message"].text().into()));
+                if event["severity"] == "error" {
+                    self.error = Some(event["message"].text().into());
+                }
+            }
+            "result" => self.on_result(event, effects),
+            _ => {}
+        }
+    }
+
+    fn is_fragment(&self, event: &Value) -> bool {
+        event["delta"] == true
+    }
+
+    /// Its retries show only here. Once it has worked they are left to run, as a stop would lose
+    /// the turn, and under a limit per minute a long task would start over for ever.
+    fn stderr_line(&mut self, line: &str, effects: &mut Effects) {
+        let is_retry = line.starts_with("Attempt ") && line.contains("Retrying");
+        let is_limit = || {
+            matches!(
+                limit::in_api_error(None, line),
+                Some(Ending::RateLimited { .. } | Ending::Quota(_))
+            )
+        };
+        if is_retry && !self.has_worked && is_limit() {
+            let retry_after = limit::wait_in(line);
+            effects.push(Effect::GaveUp(Ending::RateLimited { retry_after }));
+        }
+    }
+
+    fn keeps_unfinished_turns(&self) -> bool {
+        false
+    }
+
+    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+        // After an API error, it exits with the low byte of the HTTP status. 41 is its own code.
+        let status = match exit.status.code() {
+            Some(41 | 145) => Some(401),
+            Some(173) => Some(429),
+            Some(247) => Some(503),
+            _ => None,
+        };
+        match (self.error.take(), status) {
+            (Some(error), _) => limit::ending(status, &error),
+            (None, Some(_)) => limit::ending(status, exit.stderr.trim()),
+            (None, None) => exit.ending(),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Drives coding agents: five CLIs, any ACP agent and any plain program, behind one interface.
+//!
+//! Each kind of agent is a `Dialect`, which knows its flags and events and touches no process.
+//! A `Turn` runs one process in a dialect, and a `Conversation` runs as many turns as steering,
+//! stalls and lost sessions call for.
+
+mod access;
+mod acp;
+mod answer;
+mod claude;
+mod codex;
+mod codex_exec;
+mod conversation;
+mod copilot;
+mod dialect;
+mod driver;
+mod gemini;
+mod installed;
+mod json;
+mod launch;
+mod limit;
+mod lines;
+mod opencode;
+mod report;
+#[cfg(test)]
+mod tests;
+mod text;
+mod turn;
+
+pub use answer::{Markers, structured, verdict};
+pub use driver::{Driver, MissingAgent, command_line, reports_dollars};
+pub use installed::{api_key_vars, install_command, installed, version};
+pub use launch::{Ending, Launch, Reply, Update};

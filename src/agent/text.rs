@@ -1,0 +1,47 @@
+//! Any program: the brief on stdin, the answer on stdout.
+
+use serde_json::Value;
+
+use super::Ending;
+use super::access::Level;
+use super::dialect::{Dialect, Effects, Exit, Request, Start, Stdout};
+use super::limit;
+
+/// `EX_TEMPFAIL` of sysexits.h: try again later.
+const TEMPORARY_FAILURE: i32 = 75;
+
+pub fn start(request: &Request<'_>) -> Start {
+    let mut start = Start::new(request, Text);
+    start.args(request.args);
+    let readonly = (request.access.level == Level::Read).then_some("1");
+    for (name, value) in [
+        ("FLEET_MODEL", request.model),
+        ("FLEET_PROFILE", request.profile),
+        ("FLEET_READONLY", readonly),
+    ] {
+        match value {
+            Some(value) => start.env.set(name, value),
+            None => start.env.unset(name),
+        };
+    }
+    start.pipe_in(request.prompt);
+    start
+}
+
+struct Text;
+
+impl Dialect for Text {
+    fn stdout(&self) -> Stdout {
+        Stdout::Answer
+    }
+
+    fn event(&mut self, _event: &Value, _effects: &mut Effects) {}
+
+    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+        if exit.status.code() == Some(TEMPORARY_FAILURE) {
+            let retry_after = limit::wait_in(exit.stderr);
+            return Ending::RateLimited { retry_after };
+        }
+        exit.ending()
+    }
+}
