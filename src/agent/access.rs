@@ -1,5 +1,9 @@
 //! What an agent may do, in terms that each CLI's permission rules can be made from.
 
+use std::sync::LazyLock;
+
+use indexmap::IndexSet;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::workflow::Allow;
@@ -44,9 +48,10 @@ impl Access {
         let scripts: Vec<String> = (verify.iter().map(String::as_str).chain(listed))
             .map(|script| script.trim().to_owned())
             .collect();
-        let commands: indexmap::IndexSet<&str> = scripts
-            .iter()
-            .flat_map(|script| simple_commands(script))
+        let simple = scripts.iter().flat_map(|script| simple_commands(script));
+        // Some CLIs match a command with its redirections, and some without.
+        let commands: IndexSet<&str> = simple
+            .flat_map(|one| [one, without_redirections(one)])
             .collect();
         let commands = commands.into_iter().map(str::to_owned).collect();
         Self {
@@ -152,6 +157,15 @@ fn simple_commands(script: &str) -> Vec<&str> {
         .collect()
 }
 
+fn without_redirections(command: &str) -> &str {
+    static TRAILING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(\s+\d?(>>?|<)&?\s*[^\s'"]+)+$"#).expect("a test uses the pattern")
+    });
+    TRAILING
+        .find(command)
+        .map_or(command, |found| &command[..found.start()])
+}
+
 fn without_keywords(part: &str) -> &str {
     let mut command = part.trim();
     loop {
@@ -219,6 +233,12 @@ mod tests {
             access("go test", "ls").explain(&denial, "builder"),
             r#"`go test && make "a"` was denied; to permit it, give agent `builder` `allow: ["make \"a\""]`"#
         );
+    }
+
+    #[test]
+    fn a_command_is_allowed_without_its_redirections_too() {
+        let access = access("make >out 2>&1", "echo 'a > b'");
+        assert_eq!(access.commands, ["make >out 2>&1", "make", "echo 'a > b'"]);
     }
 
     #[test]

@@ -22,7 +22,8 @@ pub fn start(request: &Request<'_>) -> Start {
         mode: request.profile.map(str::to_owned),
         session: request.resume.map(str::to_owned),
         settings: VecDeque::new(),
-        unsent: vec![request.prompt.to_owned()],
+        prompt: request.prompt.to_owned(),
+        untaken: 0,
         phase: Phase::Opening,
         calls: HashMap::new(),
         opening_words: String::new(),
@@ -55,7 +56,10 @@ struct Acp {
     session: Option<String>,
     /// Requests to make before the prompt, one at a time.
     settings: VecDeque<Effect>,
-    unsent: Vec<String>,
+    /// With all steering added: some agents forget a prompt that was cancelled.
+    prompt: String,
+    /// How many of those messages have not been sent yet.
+    untaken: usize,
     phase: Phase,
     /// The running tool calls. An update, or a request for permission, gives only what changed.
     calls: HashMap<String, Call>,
@@ -114,7 +118,7 @@ impl Acp {
             // Some agents answer a cancelled prompt with an error.
             "session/prompt" if self.phase == Phase::Steering => {
                 effects.push(Effect::Spent(prompt_usage(&result["usage"])));
-                effects.extend(self.unsent.iter().map(|_| Effect::Took));
+                effects.extend((0..std::mem::take(&mut self.untaken)).map(|_| Effect::Took));
                 self.prompt(effects);
             }
             _ if !error.is_null() => effects.push(Effect::Ended(error_ending(method, error))),
@@ -178,7 +182,7 @@ impl Acp {
     fn prompt(&mut self, effects: &mut Effects) {
         self.phase = Phase::Prompted;
         self.opening_words.clear();
-        let text = std::mem::take(&mut self.unsent).join("\n\n");
+        let text = &self.prompt;
         let params =
             json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] });
         effects.push(rpc::request("session/prompt", &params));
@@ -230,10 +234,9 @@ impl Acp {
                 }
                 if matches!(update["status"].text(), "completed" | "failed") {
                     self.calls.remove(id);
-                    let output = update["content"].items().iter();
-                    effects.extend(
-                        output.map(|part| Effect::Note(part["content"]["text"].text().into())),
-                    );
+                    let parts = update["content"].items().iter();
+                    let output: Vec<_> = parts.map(|part| part["content"]["text"].text()).collect();
+                    effects.push(Effect::Note(output.join("\n")));
                 }
             }
             "usage_update" if update["cost"]["currency"] == "USD" => {
@@ -306,7 +309,8 @@ impl Dialect for Acp {
         if self.phase == Phase::Opening {
             return false;
         }
-        self.unsent.push(message.to_owned());
+        self.prompt += &format!("\n\n{message}");
+        self.untaken += 1;
         self.cancel(Phase::Steering, effects);
         true
     }
@@ -317,6 +321,10 @@ impl Dialect for Acp {
             self.cancel(Phase::Stopping, effects);
         }
         is_prompted
+    }
+
+    fn keeps_unfinished_turns(&self) -> bool {
+        false
     }
 
     fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {

@@ -15,7 +15,7 @@ use crate::model::Usage;
 const ROAMING_TOOLS: &str = "Agent,Task,Workflow,EnterWorktree,CronCreate,ScheduleWakeup";
 
 pub fn start(request: &Request<'_>) -> Start {
-    let mut start = Start::new(request, Claude::new(request.access.clone()));
+    let mut start = Start::new(request, Claude::new(request));
     start.args([
         "-p",
         "--verbose",
@@ -45,6 +45,9 @@ pub fn start(request: &Request<'_>) -> Start {
 }
 
 fn grant(access: &Access, start: &mut Start) {
+    // What its rules do not settle is put to fleet. Unlike the flag that skips permissions, that
+    // works as root.
+    start.args(["--permission-prompt-tool=stdio"]);
     if access.level == Level::Read {
         let shell = if access.commands.is_empty() {
             ""
@@ -52,17 +55,17 @@ fn grant(access: &Access, start: &mut Start) {
             ",Bash"
         };
         start.option("--tools", Some(format!("Read,Grep,Glob{shell}")));
-        // Hooks and MCP servers could write, whatever the tools.
-        start.args(["--permission-mode=dontAsk", "--strict-mcp-config"]);
-        start.option("--settings", Some(json!({ "disableAllHooks": true })));
-    } else {
-        // What the rules do not settle is put to fleet. Unlike the flag that skips permissions,
-        // that works as root.
-        start.args([
-            "--permission-mode=acceptEdits",
-            "--permission-prompt-tool=stdio",
-        ]);
+        // Hooks and MCP servers could write, and so could a command that the user's own settings
+        // allow, unless a rule says to ask.
+        start.args(["--permission-mode=default", "--strict-mcp-config"]);
+        let settings = json!({
+            "disableAllHooks": true,
+            "permissions": { "ask": ["Bash"] },
+            "sandbox": { "autoAllowBashIfSandboxed": false },
+        });
+        return start.option("--settings", Some(settings));
     }
+    start.args(["--permission-mode=acceptEdits"]);
     if access.level == Level::Edit {
         start.option("--disallowedTools", Some(ROAMING_TOOLS));
     }
@@ -80,6 +83,7 @@ fn user_message(text: &str) -> Effect {
 
 struct Claude {
     access: Access,
+    profile: Option<String>,
     /// Steering that has been sent and not echoed yet.
     unechoed: VecDeque<String>,
     /// Tokens told since the last result.
@@ -95,9 +99,10 @@ struct Claude {
 }
 
 impl Claude {
-    fn new(access: Access) -> Self {
+    fn new(request: &Request<'_>) -> Self {
         Self {
-            access,
+            access: request.access.clone(),
+            profile: request.profile.map(str::to_owned),
             unechoed: VecDeque::new(),
             counted: Usage::default(),
             counted_output: Usage::default(),
@@ -105,6 +110,25 @@ impl Claude {
             renews_login: false,
             allowance_spent: false,
             interrupted: false,
+        }
+    }
+
+    fn on_init(&mut self, event: &Value, effects: &mut Effects) {
+        self.renews_login = matches!(event["apiKeySource"].text(), "none" | "apiKeyHelper");
+        effects.push(Effect::Session(event["session_id"].text().into()));
+        // With streamed input, it runs its default agent in place of one that it does not know.
+        let known: Vec<&str> = event["agents"].items().iter().map(Value::text).collect();
+        if let Some(profile) = &self.profile
+            && !known.is_empty()
+            && !known
+                .iter()
+                .any(|name| name == profile || name.ends_with(&format!(":{profile}")))
+        {
+            let problem = format!(
+                "claude has no agent `{profile}`; set `profile` to one of {}",
+                known.join(", ")
+            );
+            effects.push(Effect::GaveUp(Ending::Failed(problem)));
         }
     }
 
@@ -253,10 +277,7 @@ impl Claude {
 impl Dialect for Claude {
     fn event(&mut self, event: &Value, effects: &mut Effects) {
         match (event["type"].text(), event["subtype"].text()) {
-            ("system", "init") => {
-                self.renews_login = matches!(event["apiKeySource"].text(), "none" | "apiKeyHelper");
-                effects.push(Effect::Session(event["session_id"].text().into()));
-            }
+            ("system", "init") => self.on_init(event, effects),
             ("system", "api_retry") => self.on_retry(event, effects),
             ("rate_limit_event", _) => {
                 let info = &event["rate_limit_info"];

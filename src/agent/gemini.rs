@@ -1,14 +1,15 @@
 //! Gemini CLI, in its one-shot stream-json mode.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::access::{Denial, Level};
 use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
 use super::json::{Lenient, describe_call, tokens};
-use super::{Ending, limit};
+use super::{Ending, gemini_chat, limit};
 
 const READING_TOOLS: [&str; 5] = [
     "read_file",
@@ -22,7 +23,16 @@ const SUB_AGENT_TOOL: &str = "invoke_agent";
 const PLAN_TOOLS: [&str; 2] = ["enter_plan_mode", "exit_plan_mode"];
 
 pub fn start(request: &Request<'_>) -> Start {
-    let mut start = Start::new(request, Gemini::default());
+    let home = request
+        .var("GEMINI_CLI_HOME")
+        .or_else(|| request.var("HOME"));
+    let home = home.map(|home| Path::new(&home).join(".gemini"));
+    let gemini = Gemini {
+        home: home.clone(),
+        started: Timestamp::now(),
+        ..Gemini::default()
+    };
+    let mut start = Start::new(request, gemini);
     start.args(["--output-format=stream-json", "--skip-trust"]);
     start.option("--model", request.model);
     start.option("--resume", request.resume);
@@ -41,24 +51,13 @@ pub fn start(request: &Request<'_>) -> Start {
         start.option("--policy", Some(file.display()));
         start.files.push((file, policy(request)));
         // The flag takes the place of the user's own policies, unless they are named too.
-        let home = request
-            .var("GEMINI_CLI_HOME")
-            .or_else(|| request.var("HOME"));
-        let own = home.map(|home| Path::new(&home).join(".gemini/policies"));
+        let own = home.map(|home| home.join("policies"));
         start.option(
             "--policy",
             own.as_deref().filter(|own| own.is_dir()).map(Path::display),
         );
     }
     start.args(request.args);
-    if let Some(collector) = request.collector() {
-        start.default_env(&[
-            ("GEMINI_TELEMETRY_ENABLED", "true"),
-            ("GEMINI_TELEMETRY_LOG_PROMPTS", "false"),
-            ("GEMINI_TELEMETRY_OTLP_ENDPOINT", &collector),
-            ("GEMINI_TELEMETRY_OTLP_PROTOCOL", "http"),
-        ]);
-    }
     // It has no flag for a named agent: the prompt asks for one.
     start.pipe_in(match request.profile {
         Some(profile) => format!("@{profile} {}", request.prompt),
@@ -97,6 +96,12 @@ fn policy(request: &Request<'_>) -> String {
 
 #[derive(Default)]
 struct Gemini {
+    /// Its own folder.
+    home: Option<PathBuf>,
+    started: Timestamp,
+    /// The conversation, until its usage has been reported.
+    unaccounted: Option<String>,
+
     /// The running tool calls, as they would be reported if denied.
     calls: HashMap<String, Denial>,
     has_worked: bool,
@@ -112,6 +117,7 @@ impl Gemini {
         usage.output_tokens =
             (usage.output_tokens).max(rest.map(|(all, input)| all.saturating_sub(input)));
         effects.push(Effect::Spent(usage));
+        self.unaccounted = None;
         if event["status"] == "success" {
             effects.push(Effect::Ended(Ending::Answered));
         } else if let Some(message) = event["error"]["message"].as_str() {
@@ -123,7 +129,10 @@ impl Gemini {
 impl Dialect for Gemini {
     fn event(&mut self, event: &Value, effects: &mut Effects) {
         match event["type"].text() {
-            "init" => effects.push(Effect::Session(event["session_id"].text().into())),
+            "init" => {
+                self.unaccounted = event["session_id"].as_str().map(str::to_owned);
+                effects.extend(self.unaccounted.clone().map(Effect::Session));
+            }
             "message" if event["role"] == "assistant" => {
                 effects.push(Effect::Saying(event["content"].text().into()));
             }
@@ -179,7 +188,15 @@ impl Dialect for Gemini {
         false
     }
 
-    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+    fn exited(&mut self, exit: &Exit<'_>, effects: &mut Effects) -> Ending {
+        if let (Some(home), Some(session)) = (&self.home, &self.unaccounted) {
+            effects.push(Effect::Spent(gemini_chat::usage_since(
+                home,
+                session,
+                self.started,
+            )));
+        }
+
         // After an API error, it exits with the low byte of the HTTP status. 41 is its own code.
         let status = match exit.status.code() {
             Some(41 | 145) => Some(401),

@@ -15,6 +15,7 @@ mod copilot;
 mod dialect;
 mod driver;
 mod gemini;
+mod gemini_chat;
 mod installed;
 mod json;
 mod launch;

@@ -131,6 +131,7 @@ impl<'c, 'a> Turn<'c, 'a> {
         let stderr = &self.stderr.finish()?;
         let by_exit = (self.dialect).exited(&Exit { status, stderr }, &mut self.effects);
         self.carry_out(child)?;
+        self.end_message()?;
         self.words.finish()?;
         self.raw.finish()?;
         let close = self.close.take().unwrap_or(Close::Ended(by_exit));
@@ -242,7 +243,7 @@ impl<'c, 'a> Turn<'c, 'a> {
             Effect::Session(id) => self.session = Some(id).filter(|id| !id.is_empty()),
             Effect::Said(message) if message.trim().is_empty() => {}
             Effect::Said(message) => {
-                self.end_message()?;
+                self.answering = true;
                 self.conversation.message = Tail::default();
                 self.conversation.message.push(message.as_bytes());
                 self.conversation.reporter.said(&message)?;
@@ -256,10 +257,14 @@ impl<'c, 'a> Turn<'c, 'a> {
                 self.write_words(piece.as_bytes())?;
             }
             Effect::Tool(call) => {
+                self.answering = true;
                 self.end_message()?;
                 self.conversation.reporter.tool(&call)?;
             }
-            Effect::Note(text) => self.conversation.reporter.note(&text)?,
+            Effect::Note(text) => {
+                self.end_message()?;
+                self.conversation.reporter.note(&text)?;
+            }
             Effect::Denied(denial) => self.conversation.deny(&denial)?,
             Effect::Asked(question) => {
                 let line = format!("\n\nQUESTION: {}", question.replace('\n', " "));
@@ -270,7 +275,7 @@ impl<'c, 'a> Turn<'c, 'a> {
             Effect::Spent(usage) => self.conversation.spend(usage),
             Effect::Total(total) => self.conversation.reach_total(total),
             Effect::Took => {
-                self.mid_message = false;
+                self.end_message()?;
                 if let Some(place) = self.in_flight.pop_front() {
                     self.conversation.taken(place);
                 }
@@ -287,7 +292,6 @@ impl<'c, 'a> Turn<'c, 'a> {
 
     /// The model has moved on, so any further piece starts a new message.
     fn end_message(&mut self) -> io::Result<()> {
-        self.answering = true;
         if std::mem::take(&mut self.mid_message) {
             self.words.write(b"\n")?;
         }

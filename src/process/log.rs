@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -88,9 +89,18 @@ impl Open {
         if let Some(folder) = path.parent() {
             fs::create_dir_all(folder)?;
         }
+        let file = File::options()
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(path)?;
+        let mut last = [b'\n'];
+        if let Some(end) = file.metadata()?.len().checked_sub(1) {
+            file.read_exact_at(&mut last, end)?;
+        }
         Ok(Self {
-            file: File::options().create(true).append(true).open(path)?,
-            mid_line: false,
+            file,
+            mid_line: last != [b'\n'],
         })
     }
 
