@@ -8,6 +8,8 @@ pub mod agent;
 
 pub mod process;
 
+pub mod graph;
+
 pub mod workflow;
 
 pub mod pattern;

@@ -48,26 +48,23 @@ impl PatternSet {
         verdict
     }
 
-    /// The first of `sorted` that both lists match and `except` does not.
+    /// Those of `sorted` that both lists match.
     pub fn overlap_among(
         &self,
         other: &Self,
-        except: &Self,
         sorted: &[RepoPath],
-    ) -> Option<Overlap> {
-        let path = self
-            .select(sorted)
-            .find(|path| other.matches(path) && !except.matches(path))?;
-        let text = framed(path.as_bytes());
-        let place = |set: &Self| {
-            set.included()
-                .find(|(_, shape)| shape.matches(&text))
-                .map(|(place, _)| place)
-        };
-        Some(Overlap {
-            path: path.clone(),
-            patterns: [place(self)?, place(other)?],
-        })
+    ) -> impl Iterator<Item = Overlap> {
+        self.select(sorted)
+            .filter(|path| other.matches(path))
+            .filter_map(move |path| {
+                let text = framed(path.as_bytes());
+                let place =
+                    |set: &Self| Some(set.included().find(|(_, shape)| shape.matches(&text))?.0);
+                Some(Overlap {
+                    path: path.clone(),
+                    patterns: [place(self)?, place(other)?],
+                })
+            })
     }
 }
 

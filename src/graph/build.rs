@@ -1,0 +1,98 @@
+//! From a workflow to a graph, with every finding on the way.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::files::Base;
+use super::key::Written;
+use super::{Files, Graph, Group, GroupIx, Need};
+use crate::workflow::{Diagnostics, OnOverlap, Workflow, to_value};
+
+/// Reads a workflow and lays it over `files`. `overrides` are the `--var`s.
+pub fn load(
+    file: &Path,
+    root: &Path,
+    overrides: &[(String, String)],
+    files: Arc<dyn Files>,
+) -> Result<Graph, Diagnostics> {
+    match Workflow::read(file, root, overrides) {
+        (Some(workflow), found) => Graph::build(workflow, found, files),
+        (None, found) => Err(found),
+    }
+}
+
+impl Graph {
+    /// `earlier` is what reading the workflow found. On an error in it or here, the result holds
+    /// all findings, warnings included.
+    pub fn build(
+        workflow: Workflow,
+        earlier: Diagnostics,
+        files: Arc<dyn Files>,
+    ) -> Result<Self, Diagnostics> {
+        let mut found = earlier;
+        found.extend(workflow.warnings.iter().cloned());
+        let mut graph = Self::without_tasks(workflow, files);
+        if let Err(too_many) = graph.grow_all(&mut found) {
+            found.push(too_many);
+            return Err(found);
+        }
+        let doubts = graph.link(&mut found);
+        let written = Written::default();
+        for group in graph.declared() {
+            let misnamed = graph.check_names(group, &doubts);
+            if misnamed.is_empty() {
+                found.extend(graph.seal(group, &written));
+            }
+            found.extend(misnamed);
+        }
+        graph.check_needs(&mut found);
+        graph.check_branches(&mut found);
+        match graph.workflow.on_overlap {
+            OnOverlap::Error => graph.check_overlap(&doubts, &mut found),
+            OnOverlap::Serialize => graph.mark_contended(&graph.tasks().collect::<Vec<_>>()),
+        }
+        graph.noted = Arc::new(found);
+        if graph.noted.has_errors() {
+            Err(graph.warnings().clone())
+        } else {
+            Ok(graph)
+        }
+    }
+
+    fn without_tasks(workflow: Workflow, files: Arc<dyn Files>) -> Self {
+        let vars = to_value(&workflow.vars);
+        let specs = workflow.tasks.iter().chain(&workflow.review).enumerate();
+        let groups: Vec<_> = specs
+            .map(|(index, spec)| Group {
+                id: spec.id.clone(),
+                spec: Arc::clone(spec),
+                members: Vec::new(),
+                needs: Vec::new(),
+                wave: 0,
+                placeholder: None,
+                final_review: index == workflow.tasks.len(),
+                vars: if Arc::ptr_eq(&spec.vars, &workflow.vars) {
+                    vars.clone()
+                } else {
+                    to_value(&spec.vars)
+                },
+                summarised: Vec::new(),
+            })
+            .collect();
+        let ids = groups
+            .iter()
+            .enumerate()
+            .map(|(index, group)| (group.id.clone(), Need::Group(GroupIx::new(index))));
+        Self {
+            ids: Arc::new(ids.collect()),
+            groups: Arc::new(groups),
+            base: Arc::new(Base::new(&workflow, files)),
+            workflow: Arc::new(workflow),
+            tasks: Arc::default(),
+            order: Arc::default(),
+            overlaps: Arc::default(),
+            noted: Arc::default(),
+            warnings: Arc::default(),
+        }
+    }
+}

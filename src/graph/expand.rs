@@ -1,0 +1,286 @@
+//! Making a group's tasks from its items, before a run or during one.
+
+use std::sync::Arc;
+
+use super::items::{Item, name_items};
+use super::key::Written;
+use super::task::PathKey;
+use super::values::plain_path;
+use super::{Graph, GroupIx, Need, Results, Task, TaskIx};
+use crate::model::{Digest, RepoPath};
+use crate::pattern::{self, Pattern, PatternSet};
+use crate::workflow::{Diagnostic, Diagnostics, Scope as Values, Span, Spanned, Template};
+
+const MAX_TASKS: usize = 100_000;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ExpandError {
+    #[error(
+        "`for_each` gave {found} items, and its `max` is {max}; if they are all wanted, raise `max`"
+    )]
+    TooMany { found: usize, max: usize },
+    #[error("{}", in_words(.0))]
+    Invalid(Diagnostics),
+}
+
+impl From<Diagnostic> for ExpandError {
+    fn from(found: Diagnostic) -> Self {
+        Self::Invalid(found.into())
+    }
+}
+
+fn in_words(found: &Diagnostics) -> String {
+    let line = |found: &Diagnostic| match &found.help {
+        Some(help) => format!("{}; {help}", found.message),
+        None => found.message.clone(),
+    };
+    found.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+impl Graph {
+    /// Replaces the members of a group that has a placeholder with new tasks, one for each item
+    /// that `results` give it. Any other group stays as it is, and so does all on an error.
+    pub fn expand(&mut self, group: GroupIx, results: &Results) -> Result<(), ExpandError> {
+        let Some((from, max)) = self[group].late_items() else {
+            return Ok(());
+        };
+        let values = Values {
+            needs: Some(self.needs_value(group, results)),
+            ..self.group_values(group)
+        };
+        let items = self.workflow.renderer.list(from, &values)?;
+        if items.len() > max {
+            return Err(ExpandError::TooMany {
+                found: items.len(),
+                max,
+            });
+        }
+        let others = self.tasks().count() - self[group].members.len();
+        self.check_room(group, others + items.len())?;
+        let items = items.into_iter().map(|value| Spanned {
+            value,
+            span: from.span().clone(),
+        });
+        let items = name_items(&self[group], items)?;
+
+        let mut grown = self.clone();
+        grown.grow(group, items)?;
+        let mut found = grown.seal(group, &Written::default());
+        grown.check_branches(&mut found);
+        if found.has_errors() {
+            return Err(ExpandError::Invalid(found));
+        }
+        grown.mark_contended(&grown[group].members.clone());
+        // Another clone may give the same indices to other tasks.
+        grown.overlaps = Arc::default();
+        *self = grown;
+        Ok(())
+    }
+
+    /// Gives every group its first members. Past the limit on tasks it makes none, and fails.
+    pub(super) fn grow_all(&mut self, found: &mut Diagnostics) -> Result<(), Diagnostic> {
+        let mut count = 0;
+        let mut groups = Vec::with_capacity(self.groups.len());
+        for group in self.declared() {
+            match self.first_items(group) {
+                Ok(items) => {
+                    count += items.len();
+                    self.check_room(group, count)?;
+                    groups.push((group, items));
+                }
+                Err(error) => found.push(error),
+            }
+        }
+        for (group, items) in groups {
+            if let (Some(for_each), []) = (&self[group].spec.for_each, &items[..]) {
+                let message = format!("`{}` has no items, so it does nothing", self[group].id);
+                found.push(Diagnostic::warning("no-items", message)
+                    .label(&for_each.span, "finds nothing")
+                    .help("if work is left for it, check this; only files that are committed count"));
+            }
+            found.extend(self.grow(group, items).err());
+        }
+        Ok(())
+    }
+
+    fn check_room(&self, group: GroupIx, count: usize) -> Result<(), Diagnostic> {
+        if count <= MAX_TASKS {
+            return Ok(());
+        }
+        Err(Diagnostic::error(
+            "too-many-tasks",
+            format!("the workflow has more than {MAX_TASKS} tasks"),
+        )
+        .label(&self[group].spec.span, format!("this brings it to {count}"))
+        .help("narrow `for_each`, or split the workflow"))
+    }
+
+    /// The one way in which tasks are added. They have no key until [`Self::seal`].
+    /// After an error the group is fit only for more checking.
+    fn grow(&mut self, group: GroupIx, items: Vec<Item>) -> Result<(), Diagnostic> {
+        let ids = Arc::make_mut(&mut self.ids);
+        let old = self.groups[group.index()]
+            .members
+            .iter()
+            .map(|old| &self.tasks[old.index()]);
+        for old in old.filter(|old| old.item.is_some()) {
+            ids.remove(&old.id);
+        }
+        let mut members = Vec::with_capacity(items.len());
+        let mut outcome = Ok(());
+        for Item { id, value } in items {
+            let ix = TaskIx::new(self.tasks.len());
+            let mut task = Task {
+                id,
+                group,
+                item: value,
+                owns: PatternSet::default(),
+                shares: PatternSet::default(),
+                inputs: None,
+                key: Digest::of(""),
+                checks: None,
+                asked: String::new(),
+                branch: None,
+                save: None,
+                ticket: None,
+                contended: false,
+                ix,
+                saves: PatternSet::default(),
+            };
+            if task.item.is_some() {
+                Arc::make_mut(&mut self.ids).insert(task.id.clone(), Need::Task(ix));
+            }
+            if task.item.is_none() && self[group].late_items().is_some() {
+                self.group_mut(group).placeholder = Some(ix);
+                outcome = self.check_fixed_patterns(group);
+            } else if outcome.is_ok() {
+                outcome = self.place(&mut task).map_err(|error| of_item(error, &task));
+            }
+            Arc::make_mut(&mut self.tasks).push(Arc::new(task));
+            members.push(ix);
+        }
+        self.group_mut(group).members = members;
+        outcome
+    }
+
+    /// Renders what says where a task may write and where its work goes.
+    fn place(&self, task: &mut Task) -> Result<(), Diagnostic> {
+        let group = &self[task.group];
+        let spec = &group.spec;
+        let values = self.task_values(task);
+        let line = |template| {
+            self.text(template, &values)
+                .map(|text| text.trim().to_owned())
+        };
+        task.owns = self.render_patterns(&spec.owns, &values)?;
+        task.shares = self.render_patterns(&spec.shares, &values)?;
+        task.inputs = match &spec.inputs {
+            Some(inputs) => Some(self.render_patterns(inputs, &values)?),
+            None => (group.command().is_some() && !spec.is_writer()).then(PatternSet::everything),
+        };
+        if let Some(save) = &spec.save {
+            let path = self.save_path(&line(save)?, save.span())?;
+            task.saves = literal(&path).into_iter().collect();
+            task.save = Some(path);
+        }
+        task.branch = spec.branch.as_ref().map(line).transpose()?;
+        if let Some(ticket) = &spec.ticket {
+            task.ticket = Some(line(ticket)?).filter(|ticket| !ticket.is_empty());
+            if task.ticket.is_none() && self.workflow.require_ticket && spec.is_writer() {
+                return Err(Diagnostic::error("missing-ticket", "the `ticket` is empty")
+                    .label(ticket.span(), "comes out as nothing")
+                    .help("`require_ticket` is set, so give every writer a ticket"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds now, and not in the middle of a run, the faults in patterns that no item changes.
+    fn check_fixed_patterns(&self, group: GroupIx) -> Result<(), Diagnostic> {
+        let values = self.group_values(group);
+        [PathKey::Owns, PathKey::Shares, PathKey::Inputs]
+            .iter()
+            .flat_map(|key| key.templates(&self[group].spec))
+            .filter(|template| template.uses().names.iter().all(|name| *name == "vars"))
+            .try_for_each(|template| {
+                self.render_patterns(std::slice::from_ref(template), &values)
+                    .map(drop)
+            })
+    }
+
+    fn save_path(&self, text: &str, span: &Span) -> Result<RepoPath, Diagnostic> {
+        let fault = match plain_path(text) {
+            Err(fault) => fault,
+            Ok(path)
+                if path.as_bytes().is_empty()
+                    || text.ends_with('/')
+                    || self.base.files.is_dir(&path) =>
+            {
+                "is a folder"
+            }
+            Ok(path) if self.base.is_lock(&path) => "is a lock file of fleet's",
+            Ok(path) => return Ok(path),
+        };
+        Err(Diagnostic::error(
+            "bad-path",
+            format!("cannot save to {text:?}, which {fault}"),
+        )
+        .label(span, "comes out as that")
+        .help("name a file, from the repository's root"))
+    }
+
+    pub(super) fn render_patterns(
+        &self,
+        templates: &[Template],
+        values: &Values,
+    ) -> Result<PatternSet, Diagnostic> {
+        if templates.is_empty() {
+            return Ok(PatternSet::default());
+        }
+        let mut patterns = Vec::with_capacity(templates.len());
+        for template in templates {
+            for text in self.workflow.renderer.patterns(template, values)? {
+                let pattern = Pattern::parse(&text).map_err(|error| {
+                    let shown: String = text.chars().take(200).collect();
+                    Diagnostic::error("bad-pattern", error.to_string())
+                        .label(template.span(), format!("comes out as `{shown}`"))
+                        .help(error.help())
+                })?;
+                patterns.push(pattern.with_folders(|path| self.base.files.is_dir(path)));
+            }
+        }
+        Ok(patterns.into_iter().collect())
+    }
+
+    /// Where the pattern at `place` under `key` is written. Only findings ask, so it is not kept.
+    pub(super) fn pattern_span(&self, task: TaskIx, key: PathKey, place: usize) -> &Span {
+        let values = self.task_values(&self[task]);
+        let mut reached = 0;
+        let holds_it = |template: &&Template| {
+            reached += self
+                .workflow
+                .renderer
+                .patterns(template, &values)
+                .map_or(1, |texts| texts.len());
+            place < reached
+        };
+        let spec = self.spec(task);
+        key.templates(spec)
+            .iter()
+            .find(holds_it)
+            .map_or(&spec.span, Template::span)
+    }
+}
+
+/// The pattern for just this path, unless the path is too long for one.
+pub fn literal(path: &RepoPath) -> Option<Pattern> {
+    Pattern::parse(&pattern::escape(&path.to_string())).ok()
+}
+
+/// Says which member of a group a fault showed in.
+pub fn of_item(mut error: Diagnostic, task: &Task) -> Diagnostic {
+    if task.item.is_some() {
+        error.message = format!("{}, in `{}`", error.message, task.id);
+    }
+    error
+}

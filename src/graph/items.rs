@@ -1,0 +1,158 @@
+//! The items of a `for_each`, and the ids that they give.
+
+use std::collections::HashMap;
+
+use regex::bytes::Regex;
+use serde_json::Value;
+
+use super::task::Group;
+use super::{Graph, GroupIx};
+use crate::model::{RepoPath, TaskId};
+use crate::workflow::{Diagnostic, ForEach, Span, Spanned, Template};
+
+pub struct Item {
+    pub id: TaskId,
+    /// `None` for the one task of a group with no `for_each`, and for a placeholder.
+    pub value: Option<Value>,
+}
+
+impl Graph {
+    /// The items that a group has before anything runs.
+    pub(super) fn first_items(&self, ix: GroupIx) -> Result<Vec<Item>, Diagnostic> {
+        let group = &self[ix];
+        let (Some(for_each), None) = (&group.spec.for_each, group.late_items()) else {
+            return Ok(vec![Item {
+                id: group.id.clone(),
+                value: None,
+            }]);
+        };
+        let values = match &for_each.value {
+            ForEach::List(values) => return name_items(group, values.iter().cloned()),
+            ForEach::Files {
+                patterns,
+                containing,
+            } => self.matching_files(ix, patterns, containing.as_ref(), &for_each.span)?,
+            ForEach::From { expression, max } => {
+                let values = self
+                    .workflow
+                    .renderer
+                    .list(expression, &self.group_values(ix))?;
+                if values.len() > *max {
+                    let message = format!(
+                        "`{}` has {} items, and its `max` is {max}",
+                        group.id,
+                        values.len()
+                    );
+                    return Err(Diagnostic::error("too-many-items", message)
+                        .label(expression.span(), "the items come from here")
+                        .help(format!(
+                            "if they are all wanted, set `max: {}` beside `from`",
+                            values.len()
+                        )));
+                }
+                values
+            }
+        };
+        name_items(
+            group,
+            values.into_iter().map(|value| Spanned {
+                value,
+                span: for_each.span.clone(),
+            }),
+        )
+    }
+
+    fn matching_files(
+        &self,
+        group: GroupIx,
+        patterns: &[Template],
+        containing: Option<&Regex>,
+        span: &Span,
+    ) -> Result<Vec<Value>, Diagnostic> {
+        let patterns = self.render_patterns(patterns, &self.group_values(group))?;
+        let files = &self.base.files;
+        // An item becomes a literal path, which must not gain a writer what a wildcard cannot.
+        let is_offered = |path: &&RepoPath| {
+            if self[group].spec.is_writer() {
+                self.base.grants(&patterns, path)
+            } else {
+                !self.base.is_lock(path)
+            }
+        };
+        let has_text = |path: &&RepoPath| {
+            containing.is_none_or(|text| {
+                files
+                    .read(path)
+                    .is_some_and(|content| text.is_match(&content))
+            })
+        };
+        let as_item = |path: &RepoPath| match str::from_utf8(path.as_bytes()) {
+            Ok(path) => Ok(Value::from(path)),
+            Err(_) => Err(Diagnostic::error(
+                "bad-item",
+                format!("the name of the file {path:?} is not UTF-8"),
+            )
+            .label(span, "this makes it an item")
+            .help("rename the file, or leave it out with a `!` pattern")),
+        };
+        patterns
+            .select(files.paths())
+            .filter(is_offered)
+            .filter(has_text)
+            .map(as_item)
+            .collect()
+    }
+}
+
+pub fn name_items(
+    group: &Group,
+    values: impl Iterator<Item = Spanned<Value>>,
+) -> Result<Vec<Item>, Diagnostic> {
+    let mut seen = HashMap::new();
+    let mut items = Vec::new();
+    for (number, Spanned { value, span }) in (1..).zip(values) {
+        let name = item_name(&value, group.late_items().is_some()).map_err(|fault| {
+            Diagnostic::error(
+                "bad-item",
+                format!("item {number} of `{}` {fault}", group.id),
+            )
+            .label(&span, "cannot name a task")
+            .help("an item is a line of text, a number, or an object with such an `id`")
+        })?;
+        let id = group.id.with_item(&name);
+        if let Some(first) = seen.insert(id.clone(), span.clone()) {
+            return Err(Diagnostic::error(
+                "duplicate-item",
+                format!("`{}` has the item `{name}` twice", group.id),
+            )
+            .label(&span, format!("item {number} repeats it"))
+            .label(&first, "first given here")
+            .help("each item names a task: remove the repeat, or give each its own `id`"));
+        }
+        items.push(Item {
+            id,
+            value: Some(value),
+        });
+    }
+    Ok(items)
+}
+
+/// The part of a task's id that its item gives. An error completes "the item …".
+fn item_name(item: &Value, from_a_task: bool) -> Result<String, &'static str> {
+    let name = match item {
+        Value::Object(fields) => fields.get("id").ok_or("is an object with no `id`")?,
+        plain => plain,
+    };
+    match name {
+        Value::String(text) if text.trim().is_empty() => Err("is empty"),
+        Value::String(text) if !text.contains(char::is_control) => Ok(text.clone()),
+        Value::String(_) if from_a_task => {
+            Err("has a line break or another control character in its id")
+        }
+        // A person wrote it, or a file is called that, so it is meant. The id stays printable.
+        Value::String(text) => Ok(text.escape_debug().to_string()),
+        Value::Number(_) | Value::Bool(_) => Ok(name.to_string()),
+        Value::Null => Err("is null"),
+        Value::Array(_) | Value::Object(_) => Err("has a list or an object where its id should be"),
+    }
+}

@@ -1,0 +1,358 @@
+//! A task's key: the digest of what was asked, and of nothing about how it is done.
+//!
+//! Keys are kept in lock files. A change to the labels or the texts that are hashed here makes
+//! every finished task of every user run again.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Write;
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::expand::{literal, of_item};
+use super::render::{Mode, check_dir};
+use super::task::PathKey;
+use super::values::Trace;
+use super::{Graph, Group, GroupIx, TaskIx};
+use crate::model::{Digest, Hasher, RepoPath};
+use crate::pattern::PatternSet;
+use crate::workflow::{Diagnostic, Diagnostics, Scope as Values, Template, Uses};
+
+impl Group {
+    /// The templates that say what was asked, each with its label in the key.
+    pub(super) fn asking(&self) -> Vec<(String, &Template, Mode)> {
+        let spec = &self.spec;
+        let lists = match self.command() {
+            Some(run) => vec![("run", std::slice::from_ref(run), Mode::Command)],
+            None => vec![
+                ("goal", spec.goal.as_slice(), Mode::Prose),
+                ("brief", spec.brief.as_slice(), Mode::Prose),
+                ("done_when", &spec.done_when[..], Mode::Prose),
+                ("do_not_touch", &spec.do_not_touch[..], Mode::Prose),
+            ],
+        };
+        let places = [
+            ("dir", spec.dir.as_slice(), Mode::Prose),
+            ("at", spec.at.as_slice(), Mode::Prose),
+        ];
+        let lists = lists.into_iter().chain(places);
+        let listed = lists.flat_map(|(label, templates, mode)| {
+            templates
+                .iter()
+                .map(move |template| (label.to_owned(), template, mode))
+        });
+        listed
+            .chain(
+                spec.env
+                    .iter()
+                    .map(|(name, value)| (format!("env {name}"), value, Mode::Exact)),
+            )
+            .collect()
+    }
+}
+
+/// Labelled texts, gathered both as a digest and to be read.
+#[derive(Default)]
+struct Asked {
+    hasher: Hasher,
+    text: String,
+}
+
+impl Asked {
+    fn add(&mut self, label: &str, text: &str) {
+        let text = if text.contains('\r') {
+            &text.replace("\r\n", "\n")
+        } else {
+            text
+        };
+        self.hasher.field(label).field(text);
+        self.text.extend([label, ":\n"]);
+        for line in text.split('\n') {
+            self.text.extend(["  ", line, "\n"]);
+        }
+    }
+
+    fn add_patterns(&mut self, label: &str, patterns: &PatternSet) {
+        let texts: BTreeSet<_> = patterns.texts().collect();
+        if !texts.is_empty() {
+            self.add(label, &Vec::from_iter(texts).join("\n"));
+        }
+    }
+}
+
+struct Keys {
+    asked: Asked,
+    checks: Option<Digest>,
+    /// Files that its templates read and that the run may change.
+    unsettled: BTreeSet<RepoPath>,
+}
+
+impl Graph {
+    /// Gives a group's members their keys, and tries all their templates on the way.
+    /// It stops at the first member with faults, since the rest would repeat them.
+    pub(super) fn seal(&mut self, group: GroupIx, written: &Written) -> Diagnostics {
+        for place in 0..self[group].members.len() {
+            let ix = self[group].members[place];
+            let Keys {
+                asked,
+                checks,
+                unsettled,
+            } = match Trial::new(self, ix, place == 0, written).keys() {
+                Ok(keys) => keys,
+                Err(found) => return found,
+            };
+            let task = self.task_mut(ix);
+            (task.key, task.asked, task.checks) = (asked.hasher.finish(), asked.text, checks);
+            let inputs = task.inputs.clone().unwrap_or_default();
+            let mut added = unsettled
+                .iter()
+                .filter(|path| !inputs.matches(path))
+                .filter_map(literal)
+                .peekable();
+            if added.peek().is_some() {
+                task.inputs = Some(inputs.patterns().iter().cloned().chain(added).collect());
+            }
+        }
+        Diagnostics::default()
+    }
+}
+
+/// The rendering of one task's templates before anything has run.
+struct Trial<'a> {
+    graph: &'a Graph,
+    task: TaskIx,
+    /// It is the first of its group.
+    is_first: bool,
+    written: &'a Written,
+    trace: Arc<Trace>,
+    values: OnceCell<Values>,
+    unsettled: BTreeSet<RepoPath>,
+    found: Diagnostics,
+}
+
+impl<'a> Trial<'a> {
+    fn new(graph: &'a Graph, task: TaskIx, is_first: bool, written: &'a Written) -> Self {
+        Self {
+            graph,
+            task,
+            is_first,
+            written,
+            trace: Arc::default(),
+            values: OnceCell::new(),
+            unsettled: BTreeSet::new(),
+            found: Diagnostics::default(),
+        }
+    }
+
+    fn keys(mut self) -> Result<Keys, Diagnostics> {
+        let (task, graph) = (&self.graph[self.task], self.graph);
+        let group = &graph[task.group];
+        let spec = &group.spec;
+        let mut asked = Asked::default();
+        if let (Some((from, _)), None) = (group.late_items(), &task.item) {
+            asked.add("for_each", from.source());
+            for key in PathKey::WRITTEN {
+                let sources: BTreeSet<_> =
+                    key.templates(spec).iter().map(Template::source).collect();
+                sources
+                    .into_iter()
+                    .for_each(|source| asked.add(key.verb(), source));
+            }
+        }
+        for (label, template, mode) in group.asking() {
+            let text = self.covered(template, mode);
+            if label == "dir" && !template.uses().needs() && !graph.is_placeholder(self.task) {
+                self.found.extend(
+                    check_dir(&text, template)
+                        .err()
+                        .map(|error| of_item(error, task)),
+                );
+            }
+            asked.add(&label, &text);
+        }
+        asked.add_patterns("owns", &task.owns);
+        asked.add_patterns("shares", &task.shares);
+        asked.add_patterns("save", &task.saves);
+        if let Some(schema) = &spec.output {
+            asked.add("output", &format!("{:#}", sorted(schema.json())));
+        }
+        let mut checks = Hasher::default();
+        for command in &spec.verify {
+            checks.field(self.covered(command, Mode::Command).replace("\r\n", "\n"));
+        }
+        let unsettled = std::mem::take(&mut self.unsettled);
+
+        let fixers = group.prose().filter(|_| group.command().is_some());
+        for template in fixers.chain(spec.review.iter().flat_map(|review| &review.brief)) {
+            self.covered(template, Mode::Prose);
+        }
+        if let Some(when) = spec
+            .when
+            .as_ref()
+            .filter(|when| self.is_worth_trying(when.uses()))
+        {
+            let outcome = graph.workflow.renderer.condition(when, self.values());
+            self.note(outcome, when.uses());
+        }
+        if self.found.has_errors() {
+            return Err(self.found);
+        }
+        Ok(Keys {
+            asked,
+            checks: (!spec.verify.is_empty()).then(|| checks.finish()),
+            unsettled,
+        })
+    }
+
+    fn values(&self) -> &Values {
+        self.values
+            .get_or_init(|| self.graph.trial_values(self.task, &self.trace))
+    }
+
+    /// What stands for a template in the key: its text, or where that is not settled before the
+    /// run and the same after it, its source and the values that are.
+    fn covered(&mut self, template: &Template, mode: Mode) -> String {
+        let uses = template.uses();
+        let text = self
+            .is_worth_trying(uses)
+            .then(|| self.graph.render_one(template, mode, self.values()));
+        let text = text.and_then(|outcome| self.note(outcome, uses));
+        let files = self.trace.take_files();
+        let (unsettled, settled): (BTreeMap<_, _>, BTreeMap<_, _>) = files
+            .into_iter()
+            .partition(|(path, _)| self.written.holds(self.graph, self.task, path));
+        let is_settled =
+            unsettled.is_empty() && !uses.needs() && !self.graph.is_placeholder(self.task);
+        self.unsettled.extend(unsettled.into_keys());
+        if let Some(text) = text.filter(|_| is_settled) {
+            return text;
+        }
+        let mut text = template.source().trim_end().to_owned();
+        for included in &uses.included {
+            let _ = write!(text, "\nwith the template:\n{}", included.trim_end());
+        }
+        for (name, value) in self.known_values(uses) {
+            let _ = write!(text, "\nwith {name}: {}", value.map_or(Json::Null, sorted));
+        }
+        for (path, content) in settled {
+            let _ = write!(text, "\nwith the file {path}:\n{content}");
+        }
+        text
+    }
+
+    /// One member shows the faults in how a group reads its needs. Trying them all could take
+    /// the square of the time.
+    fn is_worth_trying(&self, uses: &Uses) -> bool {
+        !uses.needs() || self.is_first || uses.names.contains("file") || self.lacks_a_value(uses)
+    }
+
+    fn lacks_a_value(&self, uses: &Uses) -> bool {
+        self.known_values(uses).values().any(Option::is_none)
+    }
+
+    /// Keeps an error, unless it may come from a stand-in and not from the template.
+    fn note<T>(&mut self, outcome: Result<T, Diagnostic>, uses: &Uses) -> Option<T> {
+        let is_certain = self.trace.take_certainty();
+        let has_no_item = self.graph.is_placeholder(self.task)
+            && ["item", "items"]
+                .iter()
+                .any(|name| uses.names.contains(name));
+        outcome
+            .map_err(|error| {
+                if !has_no_item && (is_certain || self.lacks_a_value(uses)) {
+                    self.found.push(of_item(error, &self.graph[self.task]));
+                }
+            })
+            .ok()
+    }
+
+    /// The variables and the parts of the item that a template reads, by name.
+    fn known_values(&self, uses: &Uses) -> BTreeMap<String, Option<&'a Json>> {
+        let (vars, item) = (
+            &self.graph.spec(self.task).vars,
+            self.graph[self.task].item.as_ref(),
+        );
+        let below = |value: &'a Json, field: &String| {
+            value
+                .get(field)
+                .or_else(|| value.get(field.parse::<usize>().ok()?))
+        };
+        let mut known = BTreeMap::new();
+        for (path, _) in &uses.paths {
+            match (path[0].as_str(), &path[1..], item) {
+                ("vars", [], _) => known.extend(
+                    vars.iter()
+                        .map(|(name, value)| (format!("vars.{name}"), Some(value))),
+                ),
+                ("vars", [name, fields @ ..], _) => {
+                    known.insert(
+                        path.join("."),
+                        vars.get(name)
+                            .and_then(|value| fields.iter().try_fold(value, below)),
+                    );
+                }
+                ("item", fields, Some(item)) => {
+                    known.insert(path.join("."), fields.iter().try_fold(item, below));
+                }
+                ("items", _, Some(item)) => {
+                    known.insert("item".to_owned(), Some(item));
+                }
+                _ => {}
+            }
+        }
+        known
+    }
+}
+
+fn sorted(value: &Json) -> Json {
+    let mut value = value.clone();
+    value.sort_all_objects();
+    value
+}
+
+/// Which files the run may change. Their content cannot be in a key, or merging the run's own
+/// work would make the task stale; they count as its inputs instead.
+#[derive(Default)]
+pub struct Written(OnceCell<Writers>);
+
+struct Writers {
+    /// Patterns, by a file or folder that holds all that they match.
+    by_prefix: HashMap<RepoPath, Vec<PatternSet>>,
+    /// A group that is expanded at run time may turn out to own anything.
+    unknown: bool,
+}
+
+impl Written {
+    pub fn holds(&self, graph: &Graph, reader: TaskIx, path: &RepoPath) -> bool {
+        let writers = self.0.get_or_init(|| {
+            let lands = |group: &Group| group.spec.is_writer() || group.spec.save.is_some();
+            let mut by_prefix = HashMap::<_, Vec<_>>::new();
+            let tasks = graph.tasks().map(|task| &graph[task]);
+            for patterns in tasks
+                .flat_map(|task| PathKey::WRITTEN.map(|key| task.patterns(key)))
+                .flatten()
+            {
+                for prefix in patterns.prefixes() {
+                    by_prefix.entry(prefix).or_default().push(patterns.clone());
+                }
+            }
+            Writers {
+                by_prefix,
+                unknown: graph
+                    .groups
+                    .iter()
+                    .any(|group| group.placeholder.is_some() && lands(group)),
+            }
+        });
+        let prefixes = path.folders().chain([path.as_bytes(), b""]);
+        let patterns = prefixes
+            .filter_map(|prefix| writers.by_prefix.get(prefix))
+            .flatten();
+        writers.unknown
+            || [&graph[reader].owns]
+                .into_iter()
+                .chain(patterns)
+                .any(|patterns| graph.base.grants(patterns, path))
+    }
+}

@@ -1,0 +1,163 @@
+//! A workflow laid over a repository: its tasks, their order, what each owns and what each is told.
+
+mod brief;
+mod build;
+mod cycle;
+mod expand;
+mod files;
+mod items;
+mod key;
+mod names;
+mod needs;
+mod order;
+mod overlap;
+mod render;
+mod results;
+mod review;
+mod rules;
+mod scope;
+mod stand_in;
+mod summaries;
+mod task;
+mod values;
+mod warnings;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Index;
+use std::sync::{Arc, OnceLock};
+
+pub use build::load;
+pub use expand::ExpandError;
+pub use files::{DiskFiles, Files};
+pub use needs::UnknownTask;
+pub use render::{Context, Instructions};
+pub use results::{Outcome, Results};
+pub use review::review_brief;
+pub use scope::Scope;
+pub use task::{Group, GroupIx, Need, Task, TaskIx};
+
+use crate::model::TaskId;
+use crate::workflow::{Diagnostics, TaskSpec, Workflow};
+
+/// The tasks of a workflow in which no check found an error. Clones share all that they can.
+#[derive(Clone)]
+pub struct Graph {
+    workflow: Arc<Workflow>,
+    base: Arc<files::Base>,
+    /// In the file's order.
+    groups: Arc<Vec<Group>>,
+    /// Every task that was ever made, so that an index never changes its meaning.
+    tasks: Arc<Vec<Arc<Task>>>,
+    /// Each group, and each current member that has an item.
+    ids: Arc<HashMap<TaskId, Need>>,
+    order: Arc<order::Order>,
+    overlaps: Arc<overlap::Memo>,
+    /// The warnings that building came across.
+    noted: Arc<Diagnostics>,
+    warnings: Arc<OnceLock<Diagnostics>>,
+}
+
+impl Graph {
+    pub fn workflow(&self) -> &Arc<Workflow> {
+        &self.workflow
+    }
+
+    /// One more than the highest [`TaskIx::index`]. It grows when a group is expanded.
+    pub fn task_count(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// One more than the highest [`GroupIx::index`].
+    pub fn group_count(&self) -> usize {
+        self.groups.len()
+    }
+
+    /// Each group after all that it needs, and otherwise in the file's order.
+    pub fn groups(&self) -> impl DoubleEndedIterator<Item = GroupIx> + ExactSizeIterator {
+        self.order.sorted().iter().copied()
+    }
+
+    /// The current members of each of [`Self::groups`].
+    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = TaskIx> {
+        self.groups()
+            .flat_map(|group| self[group].members.iter().copied())
+    }
+
+    /// A plain id means the whole group.
+    pub fn find(&self, id: &str) -> Option<Need> {
+        self.ids.get(id).copied()
+    }
+
+    pub fn members(&self, need: Need) -> &[TaskIx] {
+        match need {
+            Need::Group(group) => &self[group].members,
+            Need::Task(task) => std::slice::from_ref(&self[task].ix),
+        }
+    }
+
+    pub fn group_of(&self, need: Need) -> GroupIx {
+        match need {
+            Need::Group(group) => group,
+            Need::Task(task) => self[task].group,
+        }
+    }
+
+    pub fn id(&self, need: Need) -> &TaskId {
+        match need {
+            Need::Group(group) => &self[group].id,
+            Need::Task(task) => &self[task].id,
+        }
+    }
+
+    pub fn spec(&self, task: TaskIx) -> &Arc<TaskSpec> {
+        &self[self[task].group].spec
+    }
+
+    /// The groups that need this one, or one of its members.
+    pub fn dependents(&self, group: GroupIx) -> &[GroupIx] {
+        self.order.dependents(group)
+    }
+
+    /// Whether it stands in for the members of a group that is expanded at run time.
+    pub fn is_placeholder(&self, task: TaskIx) -> bool {
+        self[self[task].group].placeholder == Some(task)
+    }
+
+    /// Every group in the file's order, which is known before the needs are.
+    fn declared(&self) -> impl Iterator<Item = GroupIx> + use<> {
+        (0..self.groups.len()).map(GroupIx::new)
+    }
+
+    fn group_mut(&mut self, group: GroupIx) -> &mut Group {
+        &mut Arc::make_mut(&mut self.groups)[group.index()]
+    }
+
+    fn task_mut(&mut self, task: TaskIx) -> &mut Task {
+        Arc::make_mut(&mut Arc::make_mut(&mut self.tasks)[task.index()])
+    }
+}
+
+impl Index<TaskIx> for Graph {
+    type Output = Task;
+
+    fn index(&self, task: TaskIx) -> &Task {
+        &self.tasks[task.index()]
+    }
+}
+
+impl Index<GroupIx> for Graph {
+    type Output = Group;
+
+    fn index(&self, group: GroupIx) -> &Group {
+        &self.groups[group.index()]
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list()
+            .entries(self.tasks().map(|task| &self[task].id))
+            .finish()
+    }
+}

@@ -1,0 +1,272 @@
+//! Tasks that could change the same path at the same time.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow;
+use std::sync::{Mutex, PoisonError};
+
+use super::expand::literal;
+use super::files::Base;
+use super::needs::Doubts;
+use super::order::Chains;
+use super::task::PathKey;
+use super::{Graph, GroupIx, TaskIx};
+use crate::model::RepoPath;
+use crate::pattern::{self, Overlap, Pattern, PatternSet, TooComplex};
+use crate::workflow::{Diagnostic, Diagnostics};
+
+/// After this many findings of one kind, the search for more stops.
+const MAX_FINDINGS: usize = 20;
+/// The scheduler asks about the few active tasks, so old answers are of no use.
+const MAX_REMEMBERED: usize = 1 << 18;
+
+pub type Memo = Mutex<HashMap<(TaskIx, TaskIx), bool>>;
+
+/// One task's patterns under one key.
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    pub task: TaskIx,
+    pub key: PathKey,
+    pub patterns: &'a PatternSet,
+}
+
+impl Graph {
+    /// Whether the two could land the same path, other than one that both only share.
+    pub fn overlap(&self, a: TaskIx, b: TaskIx) -> bool {
+        let mut memo = self.overlaps.lock().unwrap_or_else(PoisonError::into_inner);
+        if memo.len() >= MAX_REMEMBERED {
+            memo.clear();
+        }
+        // What is too complex to tell is kept apart.
+        *memo
+            .entry((a.min(b), a.max(b)))
+            .or_insert_with(|| self.collision(a, b).is_some())
+    }
+
+    pub(super) fn check_overlap(&self, doubts: &Doubts, found: &mut Diagnostics) {
+        let all = self.claims(self.tasks(), &PathKey::WRITTEN);
+        let sole = self.claims(self.tasks(), &[PathKey::Owns, PathKey::Save]);
+        let excused = |a, b| doubts.may_order(a, b);
+        found.extend(self.findings(&sole, &all, excused, |a, b| {
+            Some(match self.collision(a.min(b), a.max(b))? {
+                (claims, Ok(overlap)) => self.describe_overlap(claims, overlap),
+                (claims, Err(TooComplex)) => self.describe_too_complex(claims),
+            })
+        }));
+    }
+
+    /// Marks those of `tasks` that may overlap a task with no order to them, and those tasks.
+    pub(super) fn mark_contended(&mut self, tasks: &[TaskIx]) {
+        let sole = [PathKey::Owns, PathKey::Save];
+        let mut marked = HashSet::new();
+        for (ours, theirs) in [
+            (&sole[..], &PathKey::WRITTEN[..]),
+            (&[PathKey::Shares], &sole),
+        ] {
+            let (ours, theirs) = (
+                self.claims(tasks.iter().copied(), ours),
+                self.claims(self.tasks(), theirs),
+            );
+            candidates(&ours, &theirs, |ours, theirs| {
+                for (these, those) in [(ours, theirs), (theirs, ours)] {
+                    let those = Chains::new(self, those.iter().copied());
+                    for &task in these {
+                        if !marked.contains(&task)
+                            && those.beside(task).flatten().any(|&other| other != task)
+                        {
+                            marked.insert(task);
+                        }
+                    }
+                }
+                ControlFlow::Continue(())
+            });
+        }
+        for task in marked {
+            self.task_mut(task).contended = true;
+        }
+    }
+
+    /// The patterns of those of `tasks` that work on the result branch.
+    pub(super) fn claims(
+        &self,
+        tasks: impl Iterator<Item = TaskIx>,
+        keys: &[PathKey],
+    ) -> Vec<Claim<'_>> {
+        let claim = |task: TaskIx, key| {
+            Some(Claim {
+                task,
+                key,
+                patterns: self[task].patterns(key)?,
+            })
+        };
+        let tasks = tasks.filter(|&task| self[task].branch.is_none());
+        tasks
+            .flat_map(|task| keys.iter().filter_map(move |&key| claim(task, key)))
+            .collect()
+    }
+
+    /// Lets `judge` look at the pairs of tasks whose claims may meet and that no need orders, and
+    /// keeps one finding for each pair of groups.
+    pub(super) fn findings(
+        &self,
+        ours: &[Claim<'_>],
+        theirs: &[Claim<'_>],
+        excused: impl Fn(GroupIx, GroupIx) -> bool,
+        judge: impl Fn(TaskIx, TaskIx) -> Option<Diagnostic>,
+    ) -> Vec<Diagnostic> {
+        let mut found = HashMap::new();
+        candidates(ours, theirs, |ours, theirs| {
+            let theirs = Chains::new(self, theirs.iter().copied());
+            for &task in ours {
+                for others in theirs.beside(task) {
+                    let (a, b) = (self[task].group, self[others[0]].group);
+                    let groups = (a.min(b), a.max(b));
+                    if found.contains_key(&groups) || excused(a, b) {
+                        continue;
+                    }
+                    let finding = others
+                        .iter()
+                        .filter(|&&other| other != task)
+                        .find_map(|&other| judge(task, other));
+                    found.extend(finding.map(|finding| (groups, finding)));
+                    if found.len() == MAX_FINDINGS {
+                        return ControlFlow::Break(());
+                    }
+                }
+            }
+            ControlFlow::Continue(())
+        });
+        let mut found: Vec<_> = found.into_iter().collect();
+        found.sort_unstable_by_key(|&(groups, _)| groups);
+        found.into_iter().map(|(_, finding)| finding).collect()
+    }
+
+    fn collision(
+        &self,
+        a: TaskIx,
+        b: TaskIx,
+    ) -> Option<([Claim<'_>; 2], Result<Overlap, TooComplex>)> {
+        let [ours, theirs] = [a, b].map(|task| self.claims([task].into_iter(), &PathKey::WRITTEN));
+        let pairs = ours
+            .iter()
+            .flat_map(|&a| theirs.iter().map(move |&b| [a, b]));
+        pairs
+            .filter(|claims| claims.iter().any(|claim| claim.key != PathKey::Shares))
+            .find_map(|claims| Some((claims, self.meeting(claims).transpose()?)))
+    }
+
+    /// A path that both claims give their tasks.
+    pub(super) fn meeting(&self, claims: [Claim<'_>; 2]) -> Result<Option<Overlap>, TooComplex> {
+        let mut withheld = Vec::new();
+        loop {
+            let except = withheld.iter().cloned().collect();
+            match claims[0].patterns.overlap(claims[1].patterns, &except)? {
+                Some(overlap) if !self.both_get(claims, &overlap.path) => {
+                    let path = literal(&overlap.path).filter(|_| !except.matches(&overlap.path));
+                    if withheld.is_empty() {
+                        withheld.extend(Base::LOCK_NAMES.into_iter().flat_map(Pattern::parse));
+                    }
+                    withheld.push(path.ok_or(TooComplex)?);
+                }
+                found => return Ok(found),
+            }
+        }
+    }
+
+    fn both_get(&self, claims: [Claim<'_>; 2], path: &RepoPath) -> bool {
+        claims
+            .iter()
+            .all(|claim| claim.key == PathKey::Inputs || self.base.grants(claim.patterns, path))
+    }
+
+    /// Underlines the pattern of each claim, and names a path that both match: a real file if any is.
+    pub(super) fn show_meeting(
+        &self,
+        claims: [Claim<'_>; 2],
+        example: Overlap,
+        finding: impl FnOnce(&RepoPath) -> Diagnostic,
+    ) -> Diagnostic {
+        let files = self.base.files.paths();
+        let real = claims[0]
+            .patterns
+            .overlap_among(claims[1].patterns, files)
+            .find(|real| self.both_get(claims, &real.path));
+        let Overlap { path, patterns } = real.unwrap_or(example);
+        claims.iter().zip(patterns).fold(
+            finding(&path).path(path.to_string()),
+            |finding, (claim, place)| {
+                let text = claim.patterns.patterns()[place].text();
+                let label = format!("`{}` {} `{text}`", self[claim.task].id, claim.key.verb());
+                finding.label(self.pattern_span(claim.task, claim.key, place), label)
+            },
+        )
+    }
+
+    fn describe_overlap(&self, claims: [Claim<'_>; 2], example: Overlap) -> Diagnostic {
+        let [a, b] = claims.map(|claim| &self[claim.task]);
+        self.show_meeting(claims, example, |path| {
+            let mut ways = Vec::new();
+            if a.group == b.group {
+                ways.push(
+                    "give each item its own files, with `{{ item }}` in the pattern".to_owned(),
+                );
+            } else {
+                let mut groups = [&self[a.group], &self[b.group]];
+                groups.sort_by_key(|group| group.wave);
+                ways.push(format!(
+                    "order them: add `{}` to the `needs` of `{}`",
+                    groups[0].id, groups[1].id
+                ));
+                ways.push(
+                    "narrow a pattern, or take the files out of one list with a `!` pattern"
+                        .to_owned(),
+                );
+            }
+            if claims.iter().all(|claim| claim.key != PathKey::Save) {
+                ways.push(
+                    "if each only adds to the file, list it under `shares`, and not under `owns`"
+                        .to_owned(),
+                );
+            }
+            ways.push("set `on_overlap: serialize`, so that they take turns".to_owned());
+            let message = format!(
+                "`{}` and `{}` may run at once, and both may change `{path}`",
+                a.id, b.id
+            );
+            Diagnostic::error("overlap", message)
+                .help(format!("do one of these:\n- {}", ways.join("\n- ")))
+        })
+    }
+
+    fn describe_too_complex(&self, claims: [Claim<'_>; 2]) -> Diagnostic {
+        let [a, b] = claims.map(|claim| &self[claim.task].id);
+        let message =
+            format!("the patterns of `{a}` and `{b}` are too complex to tell whether they overlap");
+        let error = Diagnostic::error("complex-pattern", message)
+            .help("use fewer wildcards in a name, or order the two with `needs`");
+        claims.iter().fold(error, |error, claim| {
+            error.label(self.pattern_span(claim.task, claim.key, 0), "in this list")
+        })
+    }
+}
+
+/// [`pattern::candidates`], by task.
+fn candidates(
+    ours: &[Claim<'_>],
+    theirs: &[Claim<'_>],
+    mut visit: impl FnMut(&[TaskIx], &[TaskIx]) -> ControlFlow<()>,
+) {
+    let tasks = |claims: &[Claim<'_>], places: &[usize]| {
+        places
+            .iter()
+            .map(|&place| claims[place].task)
+            .collect::<Vec<_>>()
+    };
+    pattern::candidates(
+        ours.iter().map(|claim| claim.patterns),
+        theirs.iter().map(|claim| claim.patterns),
+        |left, right| match (left, right) {
+            (&[a], &[b]) if ours[a].task == theirs[b].task => ControlFlow::Continue(()),
+            _ => visit(&tasks(ours, left), &tasks(theirs, right)),
+        },
+    );
+}

@@ -1,0 +1,246 @@
+//! All that a task is told when it starts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::brief::Words;
+use super::values::{plain_path, task_value};
+use super::{Graph, Results, TaskIx};
+use crate::workflow::{Diagnostic, Diagnostics, Scope as Values, Template, Value};
+
+const MAX_BRIEF_BYTES: usize = 8 << 20;
+/// The longest first line of a brief that will do as a commit's subject.
+const MAX_SUBJECT_CHARS: usize = 72;
+
+/// What only a run knows.
+#[derive(Debug, Clone, Copy)]
+pub struct Context<'a> {
+    pub results: &'a Results,
+    /// The inputs that made the task stale.
+    pub changed: &'a [String],
+    /// For the final review: all that the workflow changed.
+    pub whole_diff: Option<&'a str>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Instructions {
+    /// Complete but for the agent's role. Beside a `command`, it is for the agent that fixes it.
+    pub brief: Option<String>,
+    pub command: Option<String>,
+    pub verify: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// From the repository's root, and inside it.
+    pub dir: Option<String>,
+    pub at: Option<String>,
+    /// The user's own text for the reviewer.
+    pub review_brief: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Text, less the blank space around it.
+    Prose,
+    Exact,
+    Command,
+}
+
+impl Graph {
+    /// Several tasks are one batch, and must be of one group. A template that uses `item` is then
+    /// rendered for each of them, and any other once.
+    pub fn render(
+        &self,
+        tasks: &[TaskIx],
+        context: &Context<'_>,
+    ) -> Result<Instructions, Diagnostics> {
+        let mut each: Vec<_> = tasks
+            .iter()
+            .map(|&task| self.run_values(task, context.results))
+            .collect();
+        let items: Value = each
+            .iter()
+            .filter_map(|values| values.item.clone())
+            .collect();
+        for (values, &task) in each.iter_mut().zip(tasks) {
+            values.task = Some(task_value(&self[task].id, context.changed));
+            values.items = values.item.is_some().then(|| items.clone());
+        }
+        let mut found = Diagnostics::default();
+        let mut instructions = self.instruct(tasks, Some(context), |template, mode| {
+            let count = if template.uses().names.contains("item") {
+                each.len()
+            } else {
+                1
+            };
+            let texts = each[..count]
+                .iter()
+                .map(|values| self.render_one(template, mode, values));
+            texts
+                .filter_map(|text| text.map_err(|error| found.push(error)).ok())
+                .collect()
+        });
+        let spec = self.spec(tasks[0]);
+        if let (Some(dir), Some(template)) = (instructions.dir.take(), &spec.dir) {
+            instructions.dir = check_dir(&dir, template)?;
+        }
+        if instructions
+            .brief
+            .as_ref()
+            .is_some_and(|brief| brief.len() > MAX_BRIEF_BYTES)
+        {
+            let message = format!(
+                "the brief of `{}` is over {} MiB",
+                self[tasks[0]].id,
+                MAX_BRIEF_BYTES >> 20
+            );
+            found.push(
+                Diagnostic::error("brief-too-long", message)
+                    .label(&spec.span, "this task")
+                    .help("name large files in the brief, and let the agent read them"),
+            );
+        }
+        if found.has_errors() {
+            Err(found)
+        } else {
+            Ok(instructions)
+        }
+    }
+
+    /// What a task will be told, with `<summary of api>` and the like for what its needs will
+    /// answer. A template that cannot work with those is shown as it is written.
+    pub fn preview(&self, task: TaskIx) -> Instructions {
+        let values = self.trial_values(task, &Arc::default());
+        self.instruct(&[task], None, |template, mode| {
+            let text = self.render_one(template, mode, &values);
+            IndexSet::from([text.unwrap_or_else(|_| template.source().trim().to_owned())])
+        })
+    }
+
+    /// Whether the task is to run, and not be skipped.
+    pub fn when(&self, task: TaskIx, results: &Results) -> Result<bool, Diagnostics> {
+        match &self.spec(task).when {
+            // Each member will be asked for itself.
+            Some(when)
+                if self.is_placeholder(task)
+                    && ["item", "items"]
+                        .iter()
+                        .any(|name| when.uses().names.contains(name)) =>
+            {
+                Ok(true)
+            }
+            Some(when) => Ok(self
+                .workflow
+                .renderer
+                .condition(when, &self.run_values(task, results))?),
+            None => Ok(true),
+        }
+    }
+
+    pub fn when_uses_needs(&self, task: TaskIx) -> bool {
+        self.spec(task)
+            .when
+            .as_ref()
+            .is_some_and(|when| when.uses().needs())
+    }
+
+    /// One line to head the task's commit.
+    pub fn subject(&self, task: TaskIx, results: &Results) -> String {
+        let (spec, values) = (self.spec(task), self.run_values(task, results));
+        let text = |template: &Option<Template>| self.text(template.as_ref()?, &values).ok();
+        let is_short = |line: &String| line.chars().count() <= MAX_SUBJECT_CHARS;
+        let goal = text(&spec.goal).as_deref().and_then(first_line);
+        goal.or_else(|| first_line(spec.description.as_ref()?).filter(is_short))
+            .or_else(|| first_line(&text(&spec.brief)?).filter(is_short))
+            .unwrap_or_else(|| format!("Run {}", self[task].id))
+    }
+
+    pub(super) fn render_one(
+        &self,
+        template: &Template,
+        mode: Mode,
+        values: &Values,
+    ) -> Result<String, Diagnostic> {
+        match mode {
+            Mode::Prose => Ok(self.text(template, values)?.trim().to_owned()),
+            Mode::Exact => self.text(template, values),
+            Mode::Command => {
+                let command = self.workflow.renderer.command(template, values)?;
+                Ok(command.trim_matches('\n').to_owned())
+            }
+        }
+    }
+
+    /// `render` gives a template's different texts. With no `context` this is a preview.
+    fn instruct(
+        &self,
+        tasks: &[TaskIx],
+        context: Option<&Context<'_>>,
+        mut render: impl FnMut(&Template, Mode) -> IndexSet<String>,
+    ) -> Instructions {
+        let group = &self[self[tasks[0]].group];
+        let spec = &group.spec;
+        let mut list = |templates: &[Template], mode| -> Vec<String> {
+            templates
+                .iter()
+                .flat_map(|template| render(template, mode))
+                .filter(|text| !text.is_empty())
+                .collect()
+        };
+        let joined = |texts: Vec<String>| (!texts.is_empty()).then(|| texts.join("\n\n"));
+        let review = spec
+            .review
+            .as_ref()
+            .map(|review| review.brief.as_slice())
+            .unwrap_or_default();
+        let mut instructions = Instructions {
+            brief: None,
+            command: group
+                .command()
+                .map(|run| list(std::slice::from_ref(run), Mode::Command).join("\n")),
+            verify: list(&spec.verify, Mode::Command),
+            env: spec
+                .env
+                .iter()
+                .map(|(name, value)| {
+                    (
+                        name.clone(),
+                        list(std::slice::from_ref(value), Mode::Exact).concat(),
+                    )
+                })
+                .collect(),
+            dir: joined(list(spec.dir.as_slice(), Mode::Prose)),
+            at: joined(list(spec.at.as_slice(), Mode::Prose)),
+            review_brief: joined(list(review, Mode::Prose)),
+        };
+        if spec.agent().is_some() {
+            let words = Words {
+                text: list(spec.brief.as_slice(), Mode::Prose),
+                goals: list(spec.goal.as_slice(), Mode::Prose),
+                done_when: list(&spec.done_when, Mode::Prose),
+                do_not_touch: list(&spec.do_not_touch, Mode::Prose),
+            };
+            instructions.brief = Some(self.brief(tasks, &words, &instructions, context));
+        }
+        instructions
+    }
+}
+
+/// The folder that `dir` names, or `None` for the root.
+pub fn check_dir(dir: &str, template: &Template) -> Result<Option<String>, Diagnostic> {
+    let path = plain_path(dir).map_err(|fault| {
+        Diagnostic::error("bad-path", format!("cannot work in {dir:?}, which {fault}"))
+            .label(template.span(), "comes out as that")
+            .help("name a folder, from the repository's root")
+    })?;
+    Ok(Some(path.to_string()).filter(|path| !path.is_empty()))
+}
+
+/// The first line that says something, without a heading's marks or control characters.
+fn first_line(text: &str) -> Option<String> {
+    let line = text
+        .lines()
+        .map(|line| line.trim().trim_start_matches('#').trim_start())
+        .find(|line| !line.is_empty())?;
+    Some(line.replace(char::is_control, " "))
+}

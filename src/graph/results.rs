@@ -1,0 +1,102 @@
+//! What finished tasks hand on to those that need them.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::{Graph, TaskIx};
+use crate::model::{Answer, TaskId, TaskState};
+use crate::workflow::{Value, to_value};
+
+/// How a task ended.
+#[derive(Clone)]
+pub struct Outcome {
+    pub state: TaskState,
+    pub answer: Answer,
+    pub files: Vec<String>,
+    /// Called at most once, and only if a template reads it.
+    pub diff: Arc<dyn Fn() -> String + Send + Sync>,
+}
+
+/// The outcomes known so far. A task with none counts as pending, with an empty answer.
+#[derive(Clone, Default)]
+pub struct Results(Arc<HashMap<TaskId, Arc<Entry>>>);
+
+impl Results {
+    /// Outcomes are kept by id, so they hold for any clone of `graph`, however it was expanded.
+    pub fn set(&mut self, graph: &Graph, task: TaskIx, outcome: Outcome) {
+        let entry = Entry {
+            outcome,
+            values: Default::default(),
+        };
+        Arc::make_mut(&mut self.0).insert(graph[task].id.clone(), Arc::new(entry));
+    }
+
+    pub(super) fn state(&self, id: &TaskId) -> TaskState {
+        self.0
+            .get(id)
+            .map(|entry| entry.outcome.state)
+            .unwrap_or_default()
+    }
+
+    /// Only a task that is done has anything to hand on.
+    pub(super) fn done(&self, id: &TaskId) -> Option<&Entry> {
+        self.0
+            .get(id)
+            .map(Arc::as_ref)
+            .filter(|entry| entry.outcome.state == TaskState::Done)
+    }
+}
+
+impl fmt::Debug for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map()
+            .entries(self.0.iter().map(|(id, entry)| (id, entry.outcome.state)))
+            .finish()
+    }
+}
+
+/// The parts of an answer that a template can read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Summary,
+    Output,
+    Files,
+    Diff,
+}
+
+impl Part {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "summary" => Some(Self::Summary),
+            "output" => Some(Self::Output),
+            "files" => Some(Self::Files),
+            "diff" => Some(Self::Diff),
+            _ => None,
+        }
+    }
+}
+
+pub struct Entry {
+    pub outcome: Outcome,
+    /// By [`Part`]. Every member of a large group may read the same one.
+    values: [OnceLock<Option<Value>>; 4],
+}
+
+impl Entry {
+    pub fn value(&self, part: Part) -> Option<Value> {
+        let Outcome {
+            answer,
+            files,
+            diff,
+            ..
+        } = &self.outcome;
+        let convert = || match part {
+            Part::Summary => Some(Value::from(answer.summary.trim_end())),
+            Part::Output => answer.output.as_ref().map(to_value),
+            Part::Files => Some(to_value(files)),
+            Part::Diff => Some(Value::from(diff())),
+        };
+        self.values[part as usize].get_or_init(convert).clone()
+    }
+}

@@ -1,0 +1,149 @@
+//! What a task's own `branch` and a shared checkout rule out.
+
+use std::collections::BTreeMap;
+
+use super::{Graph, GroupIx, TaskIx};
+use crate::workflow::{Diagnostic, Diagnostics, Isolation, Span};
+
+impl Graph {
+    /// Finds needs for work that the task could never see.
+    pub(super) fn check_needs(&self, found: &mut Diagnostics) {
+        // For each group: itself if it is a writer, or else a writer that it comes after.
+        let mut writers: Vec<Option<GroupIx>> = vec![None; self.groups.len()];
+        for ix in self.groups() {
+            let group = &self[ix];
+            let needed = group.needs.iter().map(|&need| self.group_of(need));
+            let earlier = needed.clone().find_map(|need| writers[need.index()]);
+            writers[ix.index()] = if group.spec.is_writer() {
+                Some(ix)
+            } else {
+                earlier
+            };
+            if let (Isolation::Shared, Some(writer)) = (group.spec.isolation, earlier) {
+                let (id, writer) = (&group.id, &self[writer]);
+                let message = format!(
+                    "`{id}` runs in your checkout, where it would not see the work of `{}`",
+                    writer.id
+                );
+                found.push(
+                    Diagnostic::error("shared-needs-writer", message)
+                        .label(&group.spec.span, "has `isolation: shared`")
+                        .label(&writer.spec.span, "it comes after this writer")
+                        .help(format!(
+                            "set `isolation: worktree` on `{id}`, or let it need no writer"
+                        )),
+                );
+            }
+            if group.spec.is_writer() {
+                found.extend(
+                    needed
+                        .filter_map(|need| self.across_branches(ix, need))
+                        .take(1),
+                );
+            }
+        }
+    }
+
+    fn across_branches(&self, writer: GroupIx, need: GroupIx) -> Option<Diagnostic> {
+        let (writer, need) = (&self[writer].spec, &self[need].spec);
+        let branch = writer
+            .branch
+            .as_ref()
+            .or(need.branch.as_ref())
+            .filter(|_| need.is_writer())?;
+        let message = format!(
+            "`{}` needs `{}`, but their work goes to different branches",
+            writer.id, need.id
+        );
+        Some(
+            Diagnostic::error("branch-needs-writer", message)
+                .label(
+                    &writer.span,
+                    format!("would not see the work of `{}`", need.id),
+                )
+                .label(
+                    branch.span(),
+                    "this branch starts from the base, and holds one task's work",
+                )
+                .help("remove the need or the `branch`, or make the two one task"),
+        )
+    }
+
+    /// Each task's own branch starts from the base, so nothing else can land there.
+    pub(super) fn check_branches(&self, found: &mut Diagnostics) {
+        let mut taken = BTreeMap::from([(self.workflow.branch.as_str(), None)]);
+        for group in self.groups() {
+            let Some(template) = &self[group].spec.branch else {
+                continue;
+            };
+            let members = self[group].members.iter();
+            let mut named = members.filter_map(|&task| Some((task, self[task].branch.as_deref()?)));
+            found.extend(named.find_map(|(task, branch)| {
+                let fault = self.branch_fault(task, branch, template.span(), &taken);
+                taken.insert(branch, Some(task));
+                fault
+            }));
+        }
+    }
+
+    fn branch_fault(
+        &self,
+        task: TaskIx,
+        branch: &str,
+        span: &Span,
+        taken: &BTreeMap<&str, Option<TaskIx>>,
+    ) -> Option<Diagnostic> {
+        let error = |code, fault: &str| {
+            Diagnostic::error(
+                code,
+                format!("the branch of `{}`, {branch:?}, {fault}", self[task].id),
+            )
+            .label(span, "named here")
+        };
+        if !is_branch_name(branch) {
+            return Some(error("bad-branch", "is not a name that git takes").help(
+                "use letters, digits, `-`, `_` and `/`; `man git-check-ref-format` has the rules",
+            ));
+        }
+        if self.workflow.base.as_deref() == Some(branch) {
+            return Some(error("branch-taken", "is the base").help("name a new branch"));
+        }
+        // Git keeps branches as files, so `a` and `a/b` cannot both exist.
+        let folder = format!("{branch}/");
+        let below = taken
+            .range(folder.as_str()..)
+            .next()
+            .filter(|(name, _)| name.starts_with(&folder));
+        let mut above = branch
+            .match_indices('/')
+            .map(|(slash, _)| &branch[..slash])
+            .chain([branch]);
+        let (name, holder) = above.find_map(|name| taken.get_key_value(name)).or(below)?;
+        let whose = holder.map_or("the workflow".to_owned(), |holder| {
+            format!("`{}`", self[holder].id)
+        });
+        let fault = if *name == branch {
+            format!("is also the branch of {whose}")
+        } else {
+            format!("cannot exist beside {name:?}, the branch of {whose}")
+        };
+        Some(
+            error("branch-taken", &fault).help(
+                "give each task a branch of its own; in a group, put `{{ item }}` in the name",
+            ),
+        )
+    }
+}
+
+/// The rules of `git check-ref-format --branch`.
+fn is_branch_name(name: &str) -> bool {
+    let is_bad_part =
+        |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
+    !(matches!(name, "HEAD" | "@")
+        || name.starts_with('-')
+        || name.ends_with('.')
+        || name.contains("..")
+        || name.contains("@{")
+        || name.contains(|c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c))
+        || name.split('/').any(is_bad_part))
+}

@@ -1,0 +1,86 @@
+//! Values for answers that are not there, shaped by their schema so that templates still render.
+
+use std::fmt;
+use std::sync::Arc;
+
+use minijinja::value::{Enumerator, Object, ObjectRepr};
+use serde_json::Value as Json;
+
+use crate::workflow::Value;
+
+/// The output of a task that gave none. Every part of it is empty too.
+pub fn empty(schema: &Json) -> Value {
+    match schema["type"].as_str() {
+        Some("string") => Value::from(""),
+        Some("boolean") => Value::from(false),
+        Some("integer" | "number") => Value::from(0),
+        Some("array") => Value::from(&[][..] as &[Value]),
+        _ => Value::from_object(Empty(schema.clone())),
+    }
+}
+
+/// A value that a run will give. It shows as `<name>`, and so does every part of it.
+pub fn awaited(name: String, schema: &Json) -> Value {
+    match schema["type"].as_str() {
+        Some("string") => Value::from(format!("<{name}>")),
+        Some("array") => [awaited(format!("{name}[…]"), &schema["items"])]
+            .into_iter()
+            .collect(),
+        _ => Value::from_object(Awaited {
+            name,
+            schema: schema.clone(),
+        }),
+    }
+}
+
+fn property<'a>(schema: &'a Json, key: &Value) -> &'a Json {
+    &schema["properties"][key.as_str().unwrap_or_default()]
+}
+
+#[derive(Debug)]
+struct Empty(Json);
+
+impl Object for Empty {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        if self.0["type"] == "object" {
+            ObjectRepr::Map
+        } else {
+            ObjectRepr::Seq
+        }
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        Some(empty(property(&self.0, key)))
+    }
+
+    fn render(self: &Arc<Self>, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+struct Awaited {
+    name: String,
+    schema: Json,
+}
+
+impl Object for Awaited {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        Some(awaited(
+            format!("{}.{key}", self.name),
+            property(&self.schema, key),
+        ))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(vec![awaited(format!("{}[…]", self.name), &Json::Null)])
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<{}>", self.name)
+    }
+}

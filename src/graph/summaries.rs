@@ -1,0 +1,189 @@
+//! How the answers of a task's needs reach it.
+
+use std::sync::Arc;
+
+use super::results::Part;
+use super::values::{NEED_FIELDS, plain_path};
+use super::{Graph, GroupIx, Need, Results, TaskIx};
+use crate::model::{Digest, Hasher};
+use crate::workflow::{Expression, FileReader, Template};
+
+/// How many summaries are added to the brief of a lone task, and to that of each item of a group.
+const MAX_FOR_TASK: usize = 200;
+const MAX_FOR_ITEM: usize = 20;
+
+/// The tasks whose summaries are added to a brief.
+pub struct Summaries {
+    pub shown: Vec<TaskIx>,
+    pub left_out: usize,
+}
+
+impl Graph {
+    /// Whether anything that `need` answers can reach this group's brief, commands, `when` or items.
+    pub fn reads_answer(&self, group: GroupIx, need: Need) -> bool {
+        let (group, whole) = (&self[group], self.group_of(need));
+        let id = self[whole].id.as_str();
+        let summarises = |need: Need| {
+            group
+                .summarised
+                .binary_search_by_key(&self.id(need), |&known| self.id(known))
+                .is_ok()
+        };
+        let uses = group
+            .instructions()
+            .map(Template::uses)
+            .chain(group.expressions().map(Expression::uses));
+        let reads = |path: &[String]| {
+            path[0] == "needs"
+                && path
+                    .get(1)
+                    .is_none_or(|named| named.split(':').next() == Some(id))
+        };
+        summarises(need)
+            || summarises(Need::Group(whole))
+            || uses
+                .flat_map(|uses| &uses.paths)
+                .any(|(path, _)| reads(path))
+    }
+
+    /// The digest of the part of its needs' answers that reaches its brief or command, if any does.
+    pub fn taken(&self, task: TaskIx, results: &Results) -> Option<Digest> {
+        let group = &self[self[task].group];
+        let mut templates = group.asking();
+        templates.retain(|(_, template, _)| template.uses().needs());
+        // What a fixer is told is no part of what a command was asked.
+        let mut summarised = if group.command().is_none() {
+            self.summaries(&[task]).shown
+        } else {
+            Vec::new()
+        };
+        if templates.is_empty() && summarised.is_empty() {
+            return None;
+        }
+        let mut hasher = Hasher::default();
+        let mut values = self.run_values(task, results);
+        // Its inputs have their own digest, and the run may change them.
+        let inputs = self[task].inputs.clone().unwrap_or_default();
+        values.file = values.file.take().map(|read| -> FileReader {
+            Arc::new(move |path| match plain_path(path) {
+                Ok(path) if inputs.matches(&path) => Err(String::new()),
+                _ => read(path),
+            })
+        });
+        for (_, template, mode) in templates {
+            match self.render_one(template, mode, &values) {
+                Ok(text) => hasher.field(text.replace("\r\n", "\n")),
+                Err(_) => hasher.digest(Some(self.readable_answers(task, template, results))),
+            };
+        }
+        summarised.sort_unstable_by_key(|&need| &self[need].id);
+        for id in summarised.into_iter().map(|need| &self[need].id) {
+            let summary = results
+                .done(id)
+                .map_or("", |entry| entry.outcome.answer.summary.trim());
+            hasher.field(id.as_str()).field(summary);
+        }
+        Some(hasher.finish())
+    }
+
+    /// The digest of all that a template could read of its needs, for when it cannot be rendered.
+    fn readable_answers(&self, task: TaskIx, template: &Template, results: &Results) -> Digest {
+        let needs = self[self[task].group]
+            .needs
+            .iter()
+            .flat_map(|&need| self.members(need));
+        let mut ids: Vec<_> = needs.map(|&need| &self[need].id).collect();
+        ids.sort_unstable();
+        let mut hasher = Hasher::default();
+        for id in ids {
+            let reaches = |field: &&&str| match id.item() {
+                Some(_) => true,
+                None => template.uses().reaches(&["needs", id.as_str(), field]),
+            };
+            for field in NEED_FIELDS.iter().filter(reaches) {
+                hasher.field(match Part::named(field) {
+                    Some(part) => results
+                        .done(id)
+                        .and_then(|entry| entry.value(part))
+                        .unwrap_or_default()
+                        .to_string(),
+                    None => results.state(id).to_string(),
+                });
+            }
+        }
+        hasher.finish()
+    }
+
+    /// The agent tasks that a group needs and whose answers its own text does not use, by id.
+    pub(super) fn summarised_needs(&self, ix: GroupIx) -> Vec<Need> {
+        let group = &self[ix];
+        if group.spec.agent().is_none() {
+            return Vec::new();
+        }
+        let items = group.late_items().map(|(from, _)| from.uses());
+        let uses: Vec<_> = group
+            .prose()
+            .map(Template::uses)
+            .chain(items)
+            .filter(|uses| uses.needs())
+            .collect();
+        let is_unused = |&need: &Need| {
+            let needed = &self[self.group_of(need)];
+            let ids = [needed.id.as_str(), self.id(need).as_str()];
+            let paths = ids
+                .into_iter()
+                .flat_map(|id| [["needs", id, "summary"], ["needs", id, "output"]]);
+            needed.command().is_none()
+                && !paths
+                    .into_iter()
+                    .any(|path| uses.iter().any(|uses| uses.reaches(&path)))
+        };
+        let mut needs: Vec<_> = group.needs.iter().copied().filter(is_unused).collect();
+        needs.sort_unstable_by_key(|&need| self.id(need));
+        needs
+    }
+
+    /// Whose summaries go in the brief of this task or batch: first those for the same items.
+    pub(super) fn summaries(&self, tasks: &[TaskIx]) -> Summaries {
+        let group = &self[self[tasks[0]].group];
+        let mut shown = Vec::new();
+        for item in tasks.iter().filter_map(|&task| self[task].id.item()) {
+            shown.extend(group.summarised.iter().filter_map(|&need| {
+                match need {
+                    Need::Task(task) => (self[task].id.item() == Some(item)).then_some(task),
+                    Need::Group(of) if self[of].spec.for_each.is_none() => None,
+                    Need::Group(of) => self
+                        .members(self.find(self[of].id.with_item(item).as_str())?)
+                        .first()
+                        .copied(),
+                }
+            }));
+        }
+        let most = if group.spec.for_each.is_some() {
+            MAX_FOR_ITEM
+        } else {
+            MAX_FOR_TASK
+        };
+        // Lone tasks come before groups, so that one large group cannot crowd them out.
+        let is_lone = |need: &&Need| self.members(**need).len() == 1;
+        let needs = group
+            .summarised
+            .iter()
+            .filter(is_lone)
+            .chain(group.summarised.iter().filter(|need| !is_lone(need)));
+        let others = needs
+            .flat_map(|&need| self.members(need))
+            .filter(|task| !shown.contains(task));
+        let others: Vec<_> = others.take(most.saturating_sub(shown.len())).collect();
+        shown.extend(others);
+        let all: usize = group
+            .summarised
+            .iter()
+            .map(|&need| self.members(need).len())
+            .sum();
+        Summaries {
+            left_out: all - shown.len(),
+            shown,
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! The nodes of the graph.
+
+use std::sync::Arc;
+
+use crate::model::{Digest, RepoPath, TaskId};
+use crate::pattern::PatternSet;
+use crate::workflow::{Doer, Expression, ForEach, TaskSpec, Template, Value};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskIx(usize);
+
+impl TaskIx {
+    pub(super) fn new(index: usize) -> Self {
+        Self(index)
+    }
+
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupIx(usize);
+
+impl GroupIx {
+    pub(super) fn new(index: usize) -> Self {
+        Self(index)
+    }
+
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// What an id names: a whole group, or one item of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Need {
+    Group(GroupIx),
+    Task(TaskIx),
+}
+
+/// One entry under `tasks`. Without `for_each` it has exactly one member.
+///
+/// A group is finished only once all that it needs is, even when it has no members: the overlap
+/// check relies on the order that passes through it.
+#[derive(Debug, Clone)]
+pub struct Group {
+    pub id: TaskId,
+    pub spec: Arc<TaskSpec>,
+    pub members: Vec<TaskIx>,
+    /// Sorted, with no repeats, and no task whose whole group is here.
+    pub needs: Vec<Need>,
+    /// The length of the longest chain of needs that leads to it.
+    pub wave: usize,
+    /// For a group that is expanded at run time, the task that is its only member until then.
+    pub placeholder: Option<TaskIx>,
+    pub(super) final_review: bool,
+    /// `spec.vars`, as templates take them.
+    pub(super) vars: Value,
+    /// The needs whose summaries are added to its brief, by id.
+    pub(super) summarised: Vec<Need>,
+}
+
+impl Group {
+    pub fn is_final_review(&self) -> bool {
+        self.final_review
+    }
+
+    /// The `for_each.from` that gives its items, if that has to wait for what it needs.
+    pub(super) fn late_items(&self) -> Option<(&Expression, usize)> {
+        match &self.spec.for_each.as_ref()?.value {
+            ForEach::From { expression, max } if expression.uses().needs() => {
+                Some((expression, *max))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn command(&self) -> Option<&Template> {
+        match &self.spec.doer {
+            Doer::Command { run, .. } => Some(run),
+            Doer::Agent(_) => None,
+        }
+    }
+
+    /// The user's own words in its brief.
+    pub(super) fn prose(&self) -> impl Iterator<Item = &Template> {
+        let spec = &self.spec;
+        spec.brief
+            .iter()
+            .chain(&spec.goal)
+            .chain(&spec.done_when)
+            .chain(&spec.do_not_touch)
+    }
+
+    /// What says where it runs, and so is the same for all of a batch.
+    pub(super) fn setting(&self) -> impl Iterator<Item = &Template> {
+        self.spec
+            .env
+            .values()
+            .chain(&self.spec.dir)
+            .chain(&self.spec.at)
+    }
+
+    /// All that is rendered when one of its tasks starts.
+    pub(super) fn instructions(&self) -> impl Iterator<Item = &Template> {
+        let review = self
+            .spec
+            .review
+            .as_ref()
+            .and_then(|review| review.brief.as_ref());
+        self.prose()
+            .chain(self.command())
+            .chain(self.setting())
+            .chain(&self.spec.verify)
+            .chain(review)
+    }
+
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.spec
+            .when
+            .iter()
+            .chain(self.late_items().map(|(from, _)| from))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Task {
+    pub id: TaskId,
+    pub group: GroupIx,
+    pub item: Option<serde_json::Value>,
+    pub owns: PatternSet,
+    pub shares: PatternSet,
+    /// Every file for a `run` reader that names none.
+    pub inputs: Option<PatternSet>,
+    /// The digest of what was asked.
+    pub key: Digest,
+    /// The digest of its `verify` commands, if it has any.
+    pub checks: Option<Digest>,
+    /// All that `key` covers, as text to compare with an earlier run's.
+    pub asked: String,
+    pub branch: Option<String>,
+    pub save: Option<RepoPath>,
+    pub ticket: Option<String>,
+    /// It may overlap a task that no need orders it with, so ask [`overlap`](super::Graph::overlap)
+    /// before running it beside another contended task.
+    pub contended: bool,
+    pub(super) ix: TaskIx,
+    /// `save`, as a pattern.
+    pub(super) saves: PatternSet,
+}
+
+/// The keys of a task that hold paths.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PathKey {
+    Owns,
+    Save,
+    Shares,
+    Inputs,
+}
+
+impl PathKey {
+    /// Those by which a task lands a path.
+    pub const WRITTEN: [Self; 3] = [Self::Owns, Self::Save, Self::Shares];
+
+    pub fn templates(self, spec: &TaskSpec) -> &[Template] {
+        match self {
+            Self::Owns => &spec.owns,
+            Self::Save => spec.save.as_slice(),
+            Self::Shares => &spec.shares,
+            Self::Inputs => spec.inputs.as_deref().unwrap_or_default(),
+        }
+    }
+
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Owns => "owns",
+            Self::Save => "saves",
+            Self::Shares => "shares",
+            Self::Inputs => "reads",
+        }
+    }
+}
+
+impl Task {
+    /// The patterns under `key`, unless they match nothing.
+    pub(super) fn patterns(&self, key: PathKey) -> Option<&PatternSet> {
+        let patterns = match key {
+            PathKey::Owns => &self.owns,
+            PathKey::Save => &self.saves,
+            PathKey::Shares => &self.shares,
+            PathKey::Inputs => self.inputs.as_ref()?,
+        };
+        (!patterns.is_empty()).then_some(patterns)
+    }
+}

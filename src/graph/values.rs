@@ -1,0 +1,344 @@
+//! What templates see. `needs` is looked up as it is read, so a large group costs only what is used.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use minijinja::value::{Enumerator, Object, ObjectRepr};
+use serde_json::Value as Json;
+
+use super::files::Base;
+use super::results::Part;
+use super::{Graph, GroupIx, Need, Results, Task, TaskIx, stand_in};
+use crate::model::{RepoPath, TaskId, TaskState};
+use crate::workflow::{Diagnostic, OutputSchema, Scope as Values, Template, Value, to_value};
+
+pub const TASK_FIELDS: &[&str] = &["id", "changed"];
+pub const NEED_FIELDS: &[&str] = &["state", "summary", "output", "files", "diff"];
+const MEMBER_FIELDS: &[&str] = &["item", "state", "summary", "output", "files", "diff"];
+
+/// What a trial rendering came across.
+#[derive(Debug, Default)]
+pub struct Trace {
+    files: Mutex<BTreeMap<RepoPath, Arc<str>>>,
+    /// It read a stand-in, so a failure may not happen with the real value.
+    guessed: AtomicBool,
+    /// It asked a need for a field that none has.
+    misspelt: AtomicBool,
+}
+
+impl Trace {
+    /// The files read since the last call.
+    pub fn take_files(&self) -> BTreeMap<RepoPath, Arc<str>> {
+        std::mem::take(&mut self.files.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Whether a failure since the last call would happen whatever the needs answer.
+    pub fn take_certainty(&self) -> bool {
+        let guessed = self.guessed.swap(false, Ordering::Relaxed);
+        self.misspelt.swap(false, Ordering::Relaxed) || !guessed
+    }
+}
+
+impl Graph {
+    pub(super) fn text(&self, template: &Template, values: &Values) -> Result<String, Diagnostic> {
+        self.workflow.renderer.text(template, values)
+    }
+
+    /// What is known before a group has items.
+    pub(super) fn group_values(&self, group: GroupIx) -> Values {
+        let base = Arc::clone(&self.base);
+        Values {
+            vars: Some(self[group].vars.clone()),
+            task: Some(task_value(&self[group].id, &[])),
+            file: Some(Arc::new(move |path| Ok(read(&base, path)?.1.to_string()))),
+            ..Values::default()
+        }
+    }
+
+    /// What is known before a task's needs have run, as if it were alone in its batch.
+    pub(super) fn task_values(&self, task: &Task) -> Values {
+        let mut values = self.group_values(task.group);
+        if self[task.group].spec.for_each.is_some() {
+            let item = task
+                .item
+                .as_ref()
+                .map_or_else(|| stand_in::awaited("item".into(), &Json::Null), to_value);
+            values.items = Some([item.clone()].into_iter().collect());
+            values.item = Some(item);
+            values.task = Some(task_value(&task.id, &[]));
+        }
+        values
+    }
+
+    /// [`Self::task_values`], with stand-ins for what the needs will answer.
+    pub(super) fn trial_values(&self, task: TaskIx, trace: &Arc<Trace>) -> Values {
+        let (base, files) = (Arc::clone(&self.base), Arc::clone(trace));
+        let file = move |path: &str| {
+            let (path, text) = read(&base, path)?;
+            files
+                .files
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(path, Arc::clone(&text));
+            Ok(text.to_string())
+        };
+        let group = self[task].group;
+        let needs = Needs {
+            graph: self.clone(),
+            group,
+            answers: Answers::Awaited(Arc::clone(trace)),
+        };
+        Values {
+            needs: Some(Value::from_object(needs)),
+            file: Some(Arc::new(file)),
+            ..self.task_values(&self[task])
+        }
+    }
+
+    pub(super) fn run_values(&self, task: TaskIx, results: &Results) -> Values {
+        Values {
+            needs: Some(self.needs_value(self[task].group, results)),
+            ..self.task_values(&self[task])
+        }
+    }
+
+    pub(super) fn needs_value(&self, group: GroupIx, results: &Results) -> Value {
+        Value::from_object(Needs {
+            graph: self.clone(),
+            group,
+            answers: Answers::Known(results.clone()),
+        })
+    }
+
+    /// What `group` finds at `needs.<id>`.
+    pub(super) fn needed(&self, group: GroupIx, id: &str) -> Option<Needed> {
+        let named = self.find(id)?;
+        let (needs, of) = (&self[group].needs, self.group_of(named));
+        let has_all = needs.binary_search(&Need::Group(of)).is_ok();
+        match named {
+            Need::Task(task) => {
+                (has_all || needs.binary_search(&named).is_ok()).then_some(Needed::One(task))
+            }
+            Need::Group(_) if has_all && self[of].spec.for_each.is_none() => {
+                self[of].members.first().copied().map(Needed::One)
+            }
+            Need::Group(_) if has_all => Some(Needed::All(of)),
+            Need::Group(_) => {
+                let some: Vec<_> = needs
+                    .iter()
+                    .filter(|&&need| self.group_of(need) == of)
+                    .flat_map(|&need| self.members(need))
+                    .copied()
+                    .collect();
+                (!some.is_empty()).then_some(Needed::Some(some))
+            }
+        }
+    }
+}
+
+pub fn task_value(id: &TaskId, changed: &[String]) -> Value {
+    Value::from_object(TaskValue {
+        id: id.clone(),
+        changed: changed.to_vec(),
+    })
+}
+
+fn read(base: &Base, path: &str) -> Result<(RepoPath, Arc<str>), String> {
+    let path = plain_path(path).map_err(|fault| format!("{path:?} {fault}"))?;
+    let text = base
+        .text(&path)
+        .ok_or_else(|| format!("the base has no file `{path}`; it must be committed"))?;
+    Ok((path, text))
+}
+
+/// A path from the repository's root, with no wildcards. An error completes "the path …".
+pub fn plain_path(text: &str) -> Result<RepoPath, &'static str> {
+    let names: Vec<_> = text
+        .split('/')
+        .filter(|name| !matches!(*name, "" | "."))
+        .collect();
+    if names.contains(&"..") {
+        Err("holds `..`")
+    } else if names.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+        Err("is one of git's own")
+    } else if text.contains('\0') {
+        Err("holds a NUL character")
+    } else {
+        Ok(RepoPath::new(names.join("/")))
+    }
+}
+
+#[derive(Debug)]
+struct TaskValue {
+    id: TaskId,
+    changed: Vec<String>,
+}
+
+impl Object for TaskValue {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        match key.as_str()? {
+            "id" => Some(Value::from(self.id.as_str())),
+            "changed" => Some(to_value(&self.changed)),
+            _ => None,
+        }
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Str(TASK_FIELDS)
+    }
+}
+
+#[derive(Debug)]
+pub enum Needed {
+    One(TaskIx),
+    /// A list of all of a group's members.
+    All(GroupIx),
+    /// A list of the members that are needed by name.
+    Some(Vec<TaskIx>),
+}
+
+#[derive(Debug)]
+enum Answers {
+    Known(Results),
+    Awaited(Arc<Trace>),
+}
+
+#[derive(Debug)]
+struct Needs {
+    graph: Graph,
+    group: GroupIx,
+    answers: Answers,
+}
+
+impl Object for Needs {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        if let Answers::Awaited(trace) = &self.answers {
+            trace.guessed.store(true, Ordering::Relaxed);
+        }
+        let (needs, id) = (Arc::clone(self), key.as_str()?);
+        Some(match self.graph.needed(self.group, id)? {
+            Needed::One(task) => Value::from_object(Ended { needs, task }),
+            members => Value::from_object(Members {
+                needs,
+                id: TaskId::new(id),
+                members,
+            }),
+        })
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let groups = self.graph[self.group]
+            .needs
+            .iter()
+            .map(|&need| self.graph.group_of(need));
+        let mut ids: Vec<_> = groups.map(|group| self.graph[group].id.as_str()).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        Enumerator::Values(ids.into_iter().map(Value::from).collect())
+    }
+}
+
+/// `needs.<id>` for a group: a list, in which an item also finds its member.
+#[derive(Debug)]
+struct Members {
+    needs: Arc<Needs>,
+    id: TaskId,
+    members: Needed,
+}
+
+impl Members {
+    fn tasks(&self) -> &[TaskIx] {
+        match &self.members {
+            Needed::One(task) => std::slice::from_ref(task),
+            Needed::All(group) => &self.needs.graph[*group].members,
+            Needed::Some(tasks) => tasks,
+        }
+    }
+}
+
+impl Object for Members {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        if let Some(item) = key.as_str() {
+            return self
+                .needs
+                .get_value(&Value::from(self.id.with_item(item).as_str()));
+        }
+        let task = *self.tasks().get(key.as_usize()?)?;
+        Some(Value::from_object(Ended {
+            needs: Arc::clone(&self.needs),
+            task,
+        }))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.tasks().len())
+    }
+}
+
+/// `needs.<id>` for one task.
+#[derive(Debug)]
+struct Ended {
+    needs: Arc<Needs>,
+    task: TaskIx,
+}
+
+impl Ended {
+    fn fields(&self) -> &'static [&'static str] {
+        if self.needs.graph.spec(self.task).for_each.is_some() {
+            MEMBER_FIELDS
+        } else {
+            NEED_FIELDS
+        }
+    }
+}
+
+impl Object for Ended {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let (graph, name) = (&self.needs.graph, key.as_str()?);
+        if !self.fields().contains(&name) {
+            if let Answers::Awaited(trace) = &self.needs.answers {
+                trace.misspelt.store(true, Ordering::Relaxed);
+            }
+            return None;
+        }
+        let task = &graph[self.task];
+        let schema = graph
+            .spec(self.task)
+            .output
+            .as_ref()
+            .map_or(&Json::Null, OutputSchema::json);
+        let label = || format!("{name} of {}", task.id);
+        Some(match (&self.needs.answers, Part::named(name)) {
+            (_, None) if name == "item" => task
+                .item
+                .as_ref()
+                .map_or_else(|| stand_in::awaited(label(), &Json::Null), to_value),
+            (Answers::Known(results), None) => Value::from(results.state(&task.id).as_str()),
+            (Answers::Awaited(_), None) => Value::from(TaskState::Done.as_str()),
+            (Answers::Known(results), Some(part)) => results
+                .done(&task.id)
+                .and_then(|entry| entry.value(part))
+                .unwrap_or_else(|| match part {
+                    Part::Summary | Part::Diff => Value::from(""),
+                    Part::Files => Value::from(&[][..] as &[Value]),
+                    Part::Output => stand_in::empty(schema),
+                }),
+            (Answers::Awaited(_), Some(Part::Output)) => stand_in::awaited(label(), schema),
+            (Answers::Awaited(_), Some(Part::Files)) => {
+                [format!("<{}>", label())].into_iter().collect()
+            }
+            (Answers::Awaited(_), Some(Part::Summary | Part::Diff)) => {
+                Value::from(format!("<{}>", label()))
+            }
+        })
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Str(self.fields())
+    }
+}

@@ -1,0 +1,263 @@
+//! Things that are allowed, and are probably mistakes.
+
+use std::collections::{HashMap, HashSet};
+
+use bstr::ByteSlice;
+
+use super::task::PathKey;
+use super::{Graph, GroupIx, TaskIx};
+use crate::model::RepoPath;
+use crate::pattern::{Pattern, PatternSet};
+use crate::workflow::{Diagnostic, Diagnostics, Isolation};
+
+/// How many names are compared, in all, in the search for typos. Many new files in one large
+/// folder would otherwise cost the square of their number.
+const MAX_COMPARISONS: usize = 50_000;
+
+/// Verbs that cannot be done by reading. "Write" and "make" can: they may ask for a report.
+const EDITING: &[&str] = &[
+    "add",
+    "bump",
+    "change",
+    "convert",
+    "delete",
+    "edit",
+    "fix",
+    "implement",
+    "migrate",
+    "modify",
+    "move",
+    "port",
+    "refactor",
+    "remove",
+    "rename",
+    "replace",
+    "rewrite",
+    "update",
+    "upgrade",
+];
+
+impl Graph {
+    /// Worked out when first asked for, since it may have to list the base's files.
+    pub fn warnings(&self) -> &Diagnostics {
+        self.warnings.get_or_init(|| {
+            let mut found = Diagnostics::clone(&self.noted);
+            let mut typos = Typos::new(self);
+            for group in self.declared() {
+                found.extend(self.editing_reader(group));
+                found.extend(
+                    self[group]
+                        .members
+                        .iter()
+                        .find_map(|&task| typos.in_task(task)),
+                );
+            }
+            found.extend(self.unordered_inputs());
+            found
+        })
+    }
+
+    fn editing_reader(&self, group: GroupIx) -> Option<Diagnostic> {
+        let spec = &self[group].spec;
+        if spec.is_writer()
+            || spec.save.is_some()
+            || spec.output.is_some()
+            || self[group].final_review
+        {
+            return None;
+        }
+        let text = spec.goal.as_ref().or(spec.brief.as_ref())?;
+        let verb = text.source().split_whitespace().next()?.to_lowercase();
+        EDITING.contains(&verb.as_str()).then(|| {
+            Diagnostic::warning(
+                "reader-edits",
+                format!(
+                    "`{}` is asked to {verb} something, but may change no file",
+                    spec.id
+                ),
+            )
+            .label(text.span(), "this asks for a change")
+            .help("list the files that it may change under `owns`")
+        })
+    }
+
+    fn unordered_inputs(&self) -> Vec<Diagnostic> {
+        let reads_the_branch = |&task: &TaskIx| {
+            let spec = self.spec(task);
+            spec.inputs.is_some() && spec.at.is_none() && spec.isolation == Isolation::Worktree
+        };
+        let inputs = self.claims(self.tasks().filter(reads_the_branch), &[PathKey::Inputs]);
+        if inputs.is_empty() {
+            return Vec::new();
+        }
+        let sole = [PathKey::Owns, PathKey::Save];
+        // Items of one group cannot be ordered, so there would be nothing to advise.
+        self.findings(&inputs, &self.claims(self.tasks(), &sole), |a, b| a == b, |reader, writer| {
+            let read = *self.claims([reader].into_iter(), &[PathKey::Inputs]).first()?;
+            let mut pairs = self.claims([writer].into_iter(), &sole).into_iter().map(|written| [read, written]);
+            let (claims, example) = pairs.find_map(|claims| Some((claims, self.meeting(claims).ok()??)))?;
+            let (reader, writer) = (&self[reader].id, &self[writer].id);
+            Some(self.show_meeting(claims, example, |path| {
+                Diagnostic::warning("unordered-input", format!("`{reader}` reads `{path}`, and may run before or after `{writer}` changes it"))
+                    .help(format!("add `{}` to the `needs` of `{}`, or narrow its `inputs`", writer.group(), reader.group()))
+            }))
+        })
+    }
+}
+
+/// The search for patterns that match nothing, where a small change would make them match.
+struct Typos<'a> {
+    graph: &'a Graph,
+    /// The names in each folder that was looked at, sorted.
+    folders: HashMap<Vec<u8>, Vec<&'a [u8]>>,
+    /// Patterns for a kind of file at the root, such as `*.ts`, that were looked at.
+    kinds: HashSet<&'a str>,
+    comparisons: usize,
+}
+
+impl<'a> Typos<'a> {
+    fn new(graph: &'a Graph) -> Self {
+        Self {
+            graph,
+            folders: HashMap::new(),
+            kinds: HashSet::new(),
+            comparisons: 0,
+        }
+    }
+
+    fn in_task(&mut self, ix: TaskIx) -> Option<Diagnostic> {
+        let graph = self.graph;
+        let (task, spec) = (&graph[ix], graph.spec(ix));
+        let inputs = spec.inputs.as_ref().and(task.inputs.as_ref());
+        let lists = [
+            (PathKey::Owns, Some(&task.owns)),
+            (PathKey::Shares, Some(&task.shares)),
+            (PathKey::Inputs, inputs),
+        ];
+        for (key, list) in lists
+            .into_iter()
+            .filter_map(|(key, list)| Some((key, list?)))
+        {
+            for (place, pattern) in list.patterns().iter().enumerate() {
+                let help = if list.is_empty() {
+                    Some("a `!` pattern only takes paths out: add one that puts them in, such as `**`".to_owned())
+                } else {
+                    self.meant(pattern, list)
+                        .map(|meant| format!("did you mean `{meant}`?"))
+                };
+                if let Some(help) = help {
+                    return Some(
+                        Diagnostic::warning(
+                            "matches-nothing",
+                            format!("`{}` matches no file", pattern.text()),
+                        )
+                        .label(
+                            graph.pattern_span(ix, key, place),
+                            format!("`{}` {} this", task.id, key.verb()),
+                        )
+                        .help(help),
+                    );
+                }
+            }
+        }
+        None
+    }
+
+    fn meant(&mut self, pattern: &'a Pattern, list: &PatternSet) -> Option<String> {
+        let text = pattern.text();
+        if pattern.excludes() || self.comparisons > MAX_COMPARISONS {
+            return None;
+        }
+        let paths = self.graph.base.files.paths();
+        let matches_a_file = |text: &str| {
+            PatternSet::parse([text]).is_ok_and(|set| set.select(paths).next().is_some())
+        };
+        if text.starts_with("*.") && !text.contains('/') && self.kinds.insert(text) {
+            self.comparisons += paths.len() / 10;
+            let anywhere = format!("**/{text}");
+            return (!matches_a_file(text) && matches_a_file(&anywhere)).then_some(anywhere);
+        }
+        let (wrong, right) = pattern.prefixes().find_map(|prefix| self.mended(&prefix))?;
+        // A task that names both is renaming one to the other.
+        let names_both = list
+            .prefixes()
+            .iter()
+            .any(|prefix| prefix.as_bytes().starts_with(right.as_bytes()));
+        let rest = text
+            .strip_prefix(&wrong)
+            .filter(|_| !names_both && !matches_a_file(text))?;
+        Some(format!("{right}{rest}"))
+    }
+
+    /// The path up to its first name that does not exist, and the same with a near name that does.
+    fn mended(&mut self, path: &RepoPath) -> Option<(String, String)> {
+        let mut start = 0;
+        for reached in path
+            .folders()
+            .chain([path.as_bytes()])
+            .filter(|reached| !reached.is_empty())
+        {
+            let (folder, name) = reached.split_at(start);
+            start = reached.len() + 1;
+            if !self.folders.contains_key(folder) {
+                self.folders.insert(
+                    folder.to_vec(),
+                    names_in(folder, self.graph.base.files.paths()),
+                );
+            }
+            let names = &self.folders[folder];
+            if names.binary_search(&name).is_err() {
+                self.comparisons += names.len();
+                let near = names.iter().find(|known| is_slip(name, known))?;
+                return Some((
+                    reached.as_bstr().to_string(),
+                    [folder, near].concat().as_bstr().to_string(),
+                ));
+            }
+        }
+        None
+    }
+}
+
+/// The files and folders directly in `folder`, which is empty or ends with `/`.
+fn names_in<'a>(folder: &[u8], sorted: &'a [RepoPath]) -> Vec<&'a [u8]> {
+    let first = sorted.partition_point(|path| path.as_bytes() < folder);
+    let below = sorted[first..]
+        .iter()
+        .map_while(|path| path.as_bytes().strip_prefix(folder));
+    let mut names: Vec<_> = below
+        .filter_map(|rest| rest.split(|&byte| byte == b'/').next())
+        .collect();
+    names.dedup();
+    names.sort_unstable();
+    names
+}
+
+/// Whether `typed` looks like a slip for `known`, and not like the name of a new file beside it.
+fn is_slip(typed: &[u8], known: &[u8]) -> bool {
+    let split = |name: &[u8]| name.rfind_byte(b'.').unwrap_or(name.len());
+    let ((stem, extension), (known_stem, known_extension)) =
+        (typed.split_at(split(typed)), known.split_at(split(known)));
+    if typed.eq_ignore_ascii_case(known) {
+        return true;
+    }
+    let letters = |name: &[u8]| {
+        name.iter()
+            .copied()
+            .filter(|byte| !byte.is_ascii_digit())
+            .collect::<Vec<_>>()
+    };
+    if extension != known_extension
+        || stem.len().abs_diff(known_stem.len()) > 1
+        || letters(stem) == letters(known_stem)
+    {
+        return false;
+    }
+    let (stem, known_stem) = (stem.to_str_lossy(), known_stem.to_str_lossy());
+    // Short names are one letter apart by chance, as are those in a series such as `part_a`.
+    let is_swap = || strsim::levenshtein(&stem, &known_stem) == 2;
+    let last_differs = stem.len() == known_stem.len()
+        && stem.chars().next_back() != known_stem.chars().next_back();
+    strsim::osa_distance(&stem, &known_stem) == 1
+        && (stem.len() >= 3 && is_swap() || known_stem.len() >= 5 && !last_differs)
+}
