@@ -21,7 +21,8 @@ static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
 static QUOTA: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"insufficient.(quota|credits|balance) | quota.(exceeded|exhausted) | credit\ balance
-        | (exceeded|exhausted)\ your\ (\w+\ )?quota | usage\ limits? | hit\ your\ (\w+\ )?limit
+        | (exceeded|exhausted)\ your\ (\w+\ )?quota | usage\ limits?
+        | hit\ your\ ((session|daily|weekly|monthly)\ )?limit
         | out\ of\ (credits|quota)",
     )
 });
@@ -59,8 +60,9 @@ pub fn in_api_error(status: Option<u64>, message: &str) -> Option<Ending> {
         digits.as_str().parse().ok()
     });
     let retry_after = wait_in(message);
-    // Google words a limit per minute as a quota, and gives it away by the wait.
-    let is_brief = retry_after.is_some_and(|wait| wait < Duration::from_secs(300));
+    // Google words a limit per minute as a quota, and gives it away by the wait or the name.
+    let is_brief = retry_after.is_some_and(|wait| wait < Duration::from_secs(300))
+        || message.contains("per minute");
     let is_quota = status == Some(402) || QUOTA.is_match(message);
     if is_quota && !is_brief {
         Some(Ending::Quota(message.to_owned()))
@@ -128,6 +130,8 @@ mod tests {
         }
         for (line, millis) in [
             ("API Error: 429", None),
+            ("You've hit your rate limit.", None),
+            ("Quota exceeded for 'Requests per minute'", None),
             (
                 "openai.RateLimitError: Rate limit reached. Try again in 250ms",
                 Some(250),

@@ -39,6 +39,7 @@ suite! {
     silence_gets_a_nudge: claude copilot codex gemini opencode;
     limits_end_the_call_at_their_first_sign: claude copilot codex codex_exec gemini opencode;
     a_lost_login_is_known: copilot_acp gemini_acp;
+    having_no_credentials_is_a_lost_login: claude codex codex_exec gemini gemini_acp;
     a_passing_server_error_fails_nothing: claude copilot codex gemini opencode;
     nothing_that_its_tools_start_survives: claude copilot codex gemini opencode;
     takes_a_profile_and_refuses_an_unknown_one: claude copilot codex opencode;
@@ -280,6 +281,15 @@ fn limits_end_the_call_at_their_first_sign(subject: Subject) {
 fn a_lost_login_is_known(subject: Subject) {
     let mut world = World::new(subject, |_| vec![fail("login")]);
     world.record("login");
+    assert!(matches!(world.call(None).end, Ending::Login(_)));
+}
+
+fn having_no_credentials_is_a_lost_login(subject: Subject) {
+    let mut world = World::new(subject, |_| vec![fail("login")]);
+    world
+        .agent
+        .env
+        .retain(|name, _| !name.ends_with("_API_KEY"));
     assert!(matches!(world.call(None).end, Ending::Login(_)));
 }
 
