@@ -2,18 +2,24 @@
 
 mod agent;
 mod diagnostic;
+mod file;
+mod forms;
 mod load;
 mod output;
+mod shape;
+mod source;
 mod span;
 mod suggest;
 mod task;
 mod template;
 mod top;
+mod yaml;
 
 pub use agent::{Agent, Allow, Cli, Program, Protocol, UnknownCli};
 pub use diagnostic::{Diagnostic, Diagnostics, Label, Severity};
-pub use load::{find, schema};
+pub use load::find;
 pub use output::OutputSchema;
+pub use shape::schema;
 pub use span::{Span, Spanned};
 pub use suggest::nearest;
 pub use task::{Doer, ForEach, Isolation, ReviewSpec, TaskSpec};

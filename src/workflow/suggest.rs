@@ -17,3 +17,28 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }
+
+/// How many names a message lists before it stops.
+const MAX_LISTED: usize = 12;
+
+/// The fix for a name that is not among `known`: the near match, or else the choices.
+pub fn choices<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let known: Vec<_> = known.into_iter().collect();
+    if let Some(near) = nearest(typed, known.iter().copied()) {
+        return Some(format!("did you mean `{near}`?"));
+    }
+    let listed = known
+        .iter()
+        .take(MAX_LISTED)
+        .map(|name| format!("`{name}`"));
+    let listed = listed.collect::<Vec<_>>().join(", ");
+    match known.len() {
+        0 => None,
+        1 => Some(format!("there is only {listed}")),
+        2..=MAX_LISTED => Some(format!("the choices are {listed}")),
+        all => Some(format!(
+            "the choices are {listed} and {} more",
+            all - MAX_LISTED
+        )),
+    }
+}

@@ -10,10 +10,7 @@ use serde::Deserialize;
 
 use super::{Agent, Diagnostics, Renderer, TaskSpec};
 use crate::model::{RepoPath, WorkflowName};
-
-/// Stands in for `crate::pattern::PatternSet`.
-#[derive(Debug, Clone, Default)]
-pub struct PatternSet;
+use crate::pattern::PatternSet;
 
 /// Values for templates, by name.
 pub type Vars = Arc<serde_json::Map<String, serde_json::Value>>;

@@ -1,38 +1,63 @@
 //! Templates and expressions: compiled and checked at load, rendered for each task.
 
+mod compile;
+mod engine;
+mod explain;
+mod names;
+mod render;
+mod scan;
+mod shell;
+mod words;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use minijinja::Value;
 
-use super::{Diagnostic, Span};
-use crate::model::RepoPath;
+pub(super) use self::compile::{Compiler, Mode};
+pub(super) use self::names::Sees;
+pub use self::render::Renderer;
+use super::Span;
 
 /// A template that compiles, and uses only names that its key can see. Cheap to clone.
 #[derive(Debug, Clone)]
-pub struct Template {
+pub struct Template(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
     source: Arc<str>,
     span: Span,
-    uses: Arc<Uses>,
+    /// Its name in the engine, or `None` when there is nothing in it to render.
+    name: Option<Arc<str>>,
+    uses: Uses,
 }
 
 impl Template {
+    pub(super) fn plain(source: Arc<str>, span: Span) -> Self {
+        Self(Arc::new(Compiled {
+            source,
+            span,
+            name: None,
+            uses: Uses::default(),
+        }))
+    }
+
     pub fn source(&self) -> &str {
-        &self.source
+        &self.0.source
     }
 
     /// Where the key that holds it, or names it, has its value.
     pub fn span(&self) -> &Span {
-        &self.span
+        &self.0.span
     }
 
     /// The text itself, when there is nothing in it to render.
     pub fn literal(&self) -> Option<&str> {
-        todo!()
+        self.0.name.is_none().then(|| self.source())
     }
 
     pub fn uses(&self) -> &Uses {
-        &self.uses
+        &self.0.uses
     }
 }
 
@@ -107,48 +132,27 @@ pub fn to_value(data: &impl serde::Serialize) -> Value {
     Value::from(minijinja::value::Serde(data))
 }
 
-/// Renders the templates of one workflow. It reads no file: loading has read them all.
-#[derive(Debug)]
-pub struct Renderer {
-    files: Vec<RepoPath>,
-}
-
-impl Renderer {
-    /// Renders a brief, a goal or any other plain text.
-    pub fn text(&self, _template: &Template, _scope: &Scope) -> Result<String, Diagnostic> {
-        todo!()
-    }
-
-    /// Renders a command for `sh`, in which each value is one word.
-    pub fn command(&self, _template: &Template, _scope: &Scope) -> Result<String, Diagnostic> {
-        todo!()
-    }
-
-    /// Renders one entry of a list of patterns, as text for `Pattern::parse`. Each value is a
-    /// literal path, and a list gives one pattern for each of its values.
-    pub fn patterns(
-        &self,
-        _template: &Template,
-        _scope: &Scope,
-    ) -> Result<Vec<String>, Diagnostic> {
-        todo!()
-    }
-
-    /// Whether a `when` holds.
-    pub fn condition(&self, _expression: &Expression, _scope: &Scope) -> Result<bool, Diagnostic> {
-        todo!()
-    }
-
-    /// The items that a `for_each.from` gives.
-    pub fn list(
-        &self,
-        _expression: &Expression,
-        _scope: &Scope,
-    ) -> Result<Vec<serde_json::Value>, Diagnostic> {
-        todo!()
-    }
-
-    pub(super) fn files(&self) -> &[RepoPath] {
-        &self.files
+impl Scope {
+    fn context(&self) -> Value {
+        let file = self.file.clone().map(|read| {
+            Value::from_function(move |path: &str| {
+                read(path).map_err(|why| {
+                    minijinja::Error::new(minijinja::ErrorKind::InvalidOperation, why)
+                })
+            })
+        });
+        let names = [
+            ("vars", &self.vars),
+            ("item", &self.item),
+            ("items", &self.items),
+            ("task", &self.task),
+            ("needs", &self.needs),
+            ("file", &file),
+        ];
+        Value::from_pairs(
+            names
+                .into_iter()
+                .filter_map(|(name, value)| Some((name, value.clone()?))),
+        )
     }
 }

@@ -1,0 +1,74 @@
+//! A task's own keys with `defaults` behind them, and which defaults can apply to it.
+
+use serde_json::{Map, Value};
+
+use crate::workflow::file::Task;
+use crate::workflow::forms::{List, Text};
+use crate::workflow::{Isolation, Span};
+
+pub struct TaskKeys<'a> {
+    pub own: &'a Task,
+    pub own_span: &'a Span,
+    pub defaults: &'a Task,
+    pub defaults_span: &'a Span,
+    /// Its own `agent` is read-only.
+    pub is_readonly: bool,
+}
+
+/// Looks up a key in [`TaskKeys`]: its value and its place.
+macro_rules! key {
+    ($keys:expr, $name:ident) => {
+        $keys.get(stringify!($name), |task| task.$name.as_ref())
+    };
+}
+pub(super) use key;
+
+impl<'a> TaskKeys<'a> {
+    pub fn get<T>(
+        &self,
+        name: &'static str,
+        pick: fn(&Task) -> Option<&T>,
+    ) -> Option<(&'a T, Span)> {
+        if let Some(own) = pick(self.own) {
+            return Some((own, self.own_span.field(name)));
+        }
+        let default = pick(self.defaults).filter(|_| self.inherits(name))?;
+        Some((default, self.defaults_span.field(name)))
+    }
+
+    /// The place of the key that makes it a writer.
+    pub fn writes(&self) -> Option<Span> {
+        let filled = |(list, span): (&List<Text>, Span)| (!list.is_empty()).then_some(span);
+        key!(self, owns)
+            .and_then(filled)
+            .or_else(|| key!(self, shares).and_then(filled))
+    }
+
+    pub fn vars(&self) -> Option<(&'a Map<String, Value>, Span)> {
+        key!(self, vars).filter(|(vars, _)| !vars.is_empty())
+    }
+
+    fn inherits(&self, name: &str) -> bool {
+        let own = self.own;
+        let has_brief = own.brief.is_some() || own.template.is_some();
+        let runs = || key!(self, run).is_some();
+        let has_agent = || !runs() || key!(self, fix).is_some();
+        let is_shared = own.isolation == Some(Isolation::Shared);
+        match name {
+            "run" => !has_brief && own.agent.is_none(),
+            "brief" | "template" => !has_brief && own.run.is_none(),
+            "agent" => !runs(),
+            "fix" => runs() && !is_shared,
+            "model" | "done_when" | "do_not_touch" => has_agent(),
+            "owns" => !self.is_readonly && own.at.is_none() && !is_shared,
+            // A file that all may change does not turn a reader into a writer.
+            "shares" => key!(self, owns).is_some_and(|(owns, _)| !owns.is_empty()),
+            "review" => self.writes().is_some() && has_agent(),
+            "approve" | "allow_empty" | "branch" => self.writes().is_some(),
+            "at" => self.writes().is_none() && !is_shared,
+            "isolation" => self.writes().is_none() && own.at.is_none(),
+            "batch" => key!(self, for_each).is_some(),
+            _ => true,
+        }
+    }
+}

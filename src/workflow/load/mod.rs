@@ -1,0 +1,255 @@
+//! Finds a workflow, and turns its keys into a [`Workflow`], reporting all that is wrong at once.
+
+mod agents;
+mod keys;
+mod rules;
+mod settings;
+mod tasks;
+mod values;
+mod vars;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::file::File;
+use super::source::{MAX_FILE_BYTES, ReadError, Source};
+use super::template::Compiler;
+use super::yaml::{self, Spellings};
+use super::{Agent, Diagnostic, Diagnostics, OutputSchema, Span, Vars, Workflow, shape};
+use crate::model::RepoPath;
+
+const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(5).unwrap();
+
+/// A workflow as far as it could be read, and every finding about it.
+type Reading = (Option<Workflow>, Diagnostics);
+
+/// Looks for `fleet.yaml` or `fleet.yml` from `cwd` up to `root`.
+pub fn find(cwd: &Path, root: &Path) -> Option<PathBuf> {
+    let (cwd, root) = (resolved(cwd), resolved(root));
+    let folders = cwd
+        .ancestors()
+        .take_while(|folder| *folder == cwd || folder.starts_with(&root));
+    let mut files =
+        folders.flat_map(|folder| ["fleet.yaml", "fleet.yml"].map(|name| folder.join(name)));
+    files.find(|file| file.is_file())
+}
+
+impl Workflow {
+    /// Reads a workflow with no errors. `overrides` are the `--var`s.
+    pub fn load(
+        file: &Path,
+        root: &Path,
+        overrides: &[(String, String)],
+    ) -> Result<Self, Diagnostics> {
+        valid(Self::read(file, root, overrides))
+    }
+
+    /// As [`load`](Self::load), for text that need not be on disk.
+    pub fn from_source(
+        text: &str,
+        file: &Path,
+        root: &Path,
+        overrides: &[(String, String)],
+    ) -> Result<Self, Diagnostics> {
+        valid(Self::read_source(text, file, root, overrides))
+    }
+
+    /// Reads as much as can be read, so that later checks can report their findings in the same
+    /// go. Every task is kept, less its broken keys. The findings include the warnings. If they
+    /// include an error, the workflow is only fit for more checking.
+    pub fn read(file: &Path, root: &Path, overrides: &[(String, String)]) -> Reading {
+        let location = Location::new(file, root);
+        location.read(Source::read(location.name(), file), overrides)
+    }
+
+    /// As [`read`](Self::read), for text that need not be on disk.
+    pub fn read_source(
+        text: &str,
+        file: &Path,
+        root: &Path,
+        overrides: &[(String, String)],
+    ) -> Reading {
+        let location = Location::new(file, root);
+        location.read(Source::new(location.name(), text), overrides)
+    }
+}
+
+fn valid((workflow, found): Reading) -> Result<Workflow, Diagnostics> {
+    workflow.filter(|_| !found.has_errors()).ok_or(found)
+}
+
+/// An absolute path with the links resolved in as much of it as exists.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let real = path.ancestors().find_map(|start| {
+        let mut real = start.canonicalize().ok()?;
+        for part in path.strip_prefix(start).ok()? {
+            if part == ".." {
+                real.pop();
+            } else {
+                real.push(part);
+            }
+        }
+        Some(real)
+    });
+    real.unwrap_or(path)
+}
+
+struct Location {
+    file: PathBuf,
+    path: Option<RepoPath>,
+    folder: PathBuf,
+    root: PathBuf,
+}
+
+impl Location {
+    fn new(file: &Path, root: &Path) -> Self {
+        let folder = file
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty());
+        let (folder, root) = (resolved(folder.unwrap_or(Path::new("."))), resolved(root));
+        let whole = folder.join(file.file_name().unwrap_or_default());
+        let path = whole.strip_prefix(&root).ok();
+        let path = path.map(|path| RepoPath::new(path.as_os_str().as_encoded_bytes()));
+        Self {
+            file: file.to_owned(),
+            path,
+            folder,
+            root,
+        }
+    }
+
+    /// What diagnostics call the file.
+    fn name(&self) -> String {
+        self.path
+            .as_ref()
+            .map_or_else(|| self.file.display().to_string(), RepoPath::to_string)
+    }
+
+    fn read(
+        &self,
+        source: Result<Arc<Source>, ReadError>,
+        overrides: &[(String, String)],
+    ) -> Reading {
+        let source = match source {
+            Ok(source) => source,
+            Err(why) => return (None, self.unreadable(&why).into()),
+        };
+        let (top, mut found) = (Span::document(&source), Diagnostics::default());
+        let (document, spellings) = match yaml::parse(&source, &mut found) {
+            Ok(parsed) => parsed,
+            Err(fault) => return (None, fault.into()),
+        };
+        let Some((file, damaged)) = shape::read(document, &top, &mut found) else {
+            return (None, found);
+        };
+        let loader = Loader {
+            location: self,
+            top,
+            found,
+            spellings,
+            compiler: Compiler::new(self.root.clone(), self.folder.clone()),
+            vars: Vars::default(),
+            missing_vars: Vec::new(),
+            agents: BTreeMap::new(),
+            outputs: BTreeMap::new(),
+        };
+        let (workflow, found) = loader.workflow(&file, overrides, |id| damaged.contains(id));
+        (Some(workflow), found)
+    }
+
+    fn unreadable(&self, why: &ReadError) -> Diagnostic {
+        let (code, help) = match why {
+            ReadError::Io(_) => (
+                "unreadable",
+                "check the path; `fleet init` starts a new workflow".to_owned(),
+            ),
+            ReadError::NotText(_) => ("unreadable", "save it as UTF-8".to_owned()),
+            ReadError::TooLarge => (
+                "too-large",
+                format!(
+                    "keep it under {} MiB with `for_each` and template files",
+                    MAX_FILE_BYTES >> 20
+                ),
+            ),
+        };
+        Diagnostic::error(code, format!("cannot read {}: {why}", self.name())).help(help)
+    }
+}
+
+/// Each of its steps reports what is wrong with a key, and goes on as if the key were absent.
+struct Loader<'a> {
+    location: &'a Location,
+    top: Span,
+    found: Diagnostics,
+    spellings: Spellings,
+    compiler: Compiler,
+    vars: Vars,
+    /// Required, and not given.
+    missing_vars: Vec<String>,
+    agents: BTreeMap<String, Arc<Agent>>,
+    /// By their JSON, since many tasks may have the same one.
+    outputs: BTreeMap<String, OutputSchema>,
+}
+
+impl Loader<'_> {
+    fn workflow(
+        mut self,
+        file: &File,
+        overrides: &[(String, String)],
+        is_damaged: impl Fn(&str) -> bool,
+    ) -> (Workflow, Diagnostics) {
+        let top = self.top.clone();
+        self.read_vars(file.vars.as_ref(), overrides);
+        for (name, text) in file.templates.iter().flatten() {
+            let span = top.field("templates").entry(name);
+            let text = self.text(text, &span);
+            self.compiler.define(name, &text, span);
+        }
+        self.read_agents(file);
+        let name = self.name(file.name.as_ref());
+        let tasks = self.tasks(file, is_damaged);
+        let (review, branch) = (
+            self.final_review(file),
+            self.branch(file.branch.as_ref(), &name),
+        );
+        let gate = self.commands(file.gate.as_ref(), &top.field("gate"));
+        let workspace = file.workspace.as_ref().map(|keys| self.workspace(&keys.0));
+        let base = self.setting(file.base.as_ref(), &top.field("base"));
+        let description = file
+            .description
+            .as_ref()
+            .map(|text| self.text(text, &top.field("description")).into_owned());
+        let secrets = self.texts(file.secrets.as_ref(), &top.field("secrets"));
+
+        self.found.sort();
+        let mut warnings = Diagnostics::default();
+        warnings.extend(self.found.iter().filter(|found| !found.is_error()).cloned());
+        let workflow = Workflow {
+            file: self.location.file.clone(),
+            path: self.location.path.clone(),
+            name,
+            description,
+            vars: self.vars,
+            concurrency: file.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
+            schedule: file.schedule.unwrap_or_default(),
+            on_overlap: file.on_overlap.unwrap_or_default(),
+            base,
+            branch,
+            gate,
+            review,
+            budget: settings::budget(file, &top, &mut self.found),
+            secrets,
+            require_ticket: file.require_ticket.unwrap_or(false),
+            lockfile: file.lockfile.unwrap_or(true),
+            workspace: workspace.unwrap_or_default(),
+            agents: self.agents,
+            tasks,
+            renderer: Arc::new(self.compiler.finish()),
+            warnings,
+        };
+        (workflow, self.found)
+    }
+}

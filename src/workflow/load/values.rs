@@ -1,0 +1,242 @@
+//! Single values: texts, templates, durations and schemas.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::Loader;
+use crate::pattern::{Pattern, PatternSet};
+use crate::workflow::forms::{List, Text};
+use crate::workflow::template::{Mode, Sees};
+use crate::workflow::{
+    Diagnostic, Diagnostics, OutputSchema, Renderer, Scope, Span, Template, Uses, to_value,
+};
+
+/// Less than `1M`, which is a month where a minute was meant.
+const MAX_DURATION: Duration = Duration::from_hours(30 * 24);
+
+impl Loader<'_> {
+    pub(super) fn text<'t>(&self, text: &'t Text, span: &Span) -> Cow<'t, str> {
+        match text {
+            Text::Plain(text) => text.into(),
+            Text::Typed(scalar) => self.spellings.of(scalar, span).into(),
+        }
+    }
+
+    pub(super) fn texts(&self, list: Option<&List<Text>>, span: &Span) -> Vec<String> {
+        let entries = list.into_iter().flat_map(|list| list.at(span));
+        entries
+            .map(|(text, span)| self.text(text, &span).into_owned())
+            .collect()
+    }
+
+    pub(super) fn template(
+        &mut self,
+        text: &Text,
+        span: Span,
+        mode: Mode,
+        sees: Sees,
+    ) -> Option<Template> {
+        let compiled = self
+            .compiler
+            .inline(&self.text(text, &span), span, mode, sees);
+        self.usable(compiled, Template::uses)
+    }
+
+    /// Leaves out what uses a missing var, since rendering it would only repeat that error.
+    pub(super) fn usable<T>(
+        &mut self,
+        compiled: Result<T, Diagnostics>,
+        uses: fn(&T) -> &Uses,
+    ) -> Option<T> {
+        let compiled = compiled.map_err(|faults| self.found.extend(faults)).ok()?;
+        let lacks_a_var = self
+            .missing_vars
+            .iter()
+            .any(|name| uses(&compiled).reaches(&["vars", name]));
+        (!lacks_a_var).then_some(compiled)
+    }
+
+    /// Renders, now, a key that sees only the workflow's `vars`.
+    fn over_vars<T>(
+        &mut self,
+        (text, span): (&Text, Span),
+        mode: Mode,
+        render: fn(&Renderer, &Template, &Scope) -> Result<T, Diagnostic>,
+    ) -> Option<T> {
+        let vars = self.vars.clone();
+        let template = self.template(text, span, mode, Sees::only(&vars))?;
+        let vars = template.literal().is_none().then(|| to_value(&vars));
+        let rendered = render(
+            self.compiler.renderer(),
+            &template,
+            &Scope {
+                vars,
+                ..Scope::default()
+            },
+        );
+        rendered.map_err(|fault| self.found.push(fault)).ok()
+    }
+
+    pub(super) fn setting(&mut self, text: Option<&Text>, span: &Span) -> Option<String> {
+        self.over_vars((text?, span.clone()), Mode::Text, Renderer::text)
+    }
+
+    pub(super) fn command(&mut self, text: &Text, span: Span) -> Option<String> {
+        self.over_vars((text, span), Mode::Command, Renderer::command)
+    }
+
+    pub(super) fn commands(&mut self, list: Option<&List<Text>>, span: &Span) -> Vec<String> {
+        let entries = list.into_iter().flat_map(|list| list.at(span));
+        entries
+            .filter_map(|(text, span)| self.command(text, span))
+            .collect()
+    }
+
+    pub(super) fn patterns(&mut self, list: Option<&List<Text>>, span: &Span) -> PatternSet {
+        let mut patterns = Vec::new();
+        for (text, span) in list.into_iter().flat_map(|list| list.at(span)) {
+            for text in self
+                .over_vars((text, span.clone()), Mode::Pattern, Renderer::patterns)
+                .unwrap_or_default()
+            {
+                match Pattern::parse(&text) {
+                    Ok(pattern) => patterns.push(pattern),
+                    Err(why) => self.found.push(
+                        Diagnostic::error("bad-pattern", why.to_string())
+                            .label(&span, "this pattern")
+                            .help(why.help()),
+                    ),
+                }
+            }
+        }
+        patterns.into_iter().collect()
+    }
+
+    pub(super) fn duration(&mut self, text: &Text, span: &Span) -> Option<Duration> {
+        let text = self.text(text, span);
+        let (message, help) = match humantime::parse_duration(&text) {
+            Ok(duration) if !duration.is_zero() && duration <= MAX_DURATION => {
+                return Some(duration);
+            }
+            Ok(_) => (
+                "must be more than zero and at most 30 days",
+                "`m` is minutes, and `M` is months".to_owned(),
+            ),
+            Err(_) if text.parse::<f64>().is_ok() => {
+                ("needs a unit", format!("write `{text}s` or `{text}m`"))
+            }
+            Err(_) => (
+                "cannot be read",
+                "write it like `90s`, `10m` or `1h30m`".to_owned(),
+            ),
+        };
+        self.found.push(
+            Diagnostic::error("bad-value", format!("this duration {message}"))
+                .label(span, "here")
+                .help(help),
+        );
+        None
+    }
+
+    pub(super) fn output(
+        &mut self,
+        keys: &Map<String, Value>,
+        span: &Span,
+    ) -> Option<OutputSchema> {
+        let schema = Value::Object(keys.clone());
+        let json = schema.to_string();
+        if let Some(compiled) = self.outputs.get(&json) {
+            return Some(compiled.clone());
+        }
+        let constrains = |key: &String| {
+            [
+                "type",
+                "properties",
+                "items",
+                "required",
+                "enum",
+                "const",
+                "$ref",
+            ]
+            .contains(&key.as_str())
+                || key.ends_with("Of")
+        };
+        if !keys.is_empty() && !keys.keys().any(constrains) {
+            self.found.push(
+                Diagnostic::warning("bad-output", "this schema would accept any result")
+                    .label(&span.key(), "it has no `type` or `properties`")
+                    .help("put the fields under `properties`: `{ type: object, properties: { name: { type: string } } }`"),
+            );
+        }
+        match OutputSchema::new(schema) {
+            Ok(compiled) => Some(self.outputs.entry(json).or_insert(compiled).clone()),
+            Err(fault) => {
+                let keys = fault.instance_path().as_str().split('/').skip(1);
+                let place = keys.fold(span.clone(), |span, key| span.entry(key));
+                let (label, help) = match fault.kind().keyword() {
+                    "anyOf" | "oneOf" if fault.instance_path().as_str().ends_with("/type") => (
+                        "not a type".to_owned(),
+                        "the types are `object`, `array`, `string`, `integer`, `number`, `boolean` and `\"null\"`",
+                    ),
+                    "anyOf" | "oneOf" => (
+                        "not allowed here".to_owned(),
+                        "give a schema, such as `{ type: string }`",
+                    ),
+                    _ => (
+                        fault.masked_with("this").to_string(),
+                        "each field has a schema, such as `{ type: string }`; `$ref` reaches only into this one",
+                    ),
+                };
+                self.found.push(
+                    Diagnostic::error("bad-output", "`output` is not a valid JSON Schema")
+                        .label(&place, label)
+                        .help(help),
+                );
+                None
+            }
+        }
+    }
+
+    /// Whether the entry of `env` at `span` has a name that a variable can have.
+    pub(super) fn is_variable(&mut self, name: &str, span: &Span) -> bool {
+        let is_valid = !name.is_empty() && !name.contains(['=', '\0']);
+        if !is_valid {
+            let fault = Diagnostic::error(
+                "bad-name",
+                format!("`{name}` cannot name an environment variable"),
+            );
+            self.found.push(
+                fault
+                    .label(&span.key(), "here")
+                    .help("write each as `NAME: value`"),
+            );
+        }
+        is_valid
+    }
+
+    /// Reports two keys that cannot go together.
+    pub(super) fn conflict(
+        &mut self,
+        message: impl Into<String>,
+        [one, other]: [&Span; 2],
+        help: &str,
+    ) {
+        let fault = Diagnostic::error("conflicting-keys", message).label(&one.key(), "this key");
+        self.found.push(
+            fault
+                .label(&other.key(), "does not go with this one")
+                .help(help),
+        );
+    }
+
+    /// Reports a key that means nothing without another.
+    pub(super) fn lacks(&mut self, message: impl Into<String>, key: &Span, help: &str) {
+        self.found.push(
+            Diagnostic::error("missing-key", message)
+                .label(&key.key(), "here")
+                .help(help),
+        );
+    }
+}

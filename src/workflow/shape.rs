@@ -1,0 +1,427 @@
+//! Checks a document against the schema, and says what is wrong in the user's words.
+
+use std::collections::HashSet;
+
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind as Kind;
+use schemars::generate::SchemaSettings;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::file::File;
+use super::forms::Keys;
+use super::span::Step;
+use super::suggest::{choices, nearest};
+use super::{Diagnostic, Diagnostics, Span};
+
+/// What other tools call fleet's keys. The first key that exists at the place is offered.
+const SYNONYMS: &[(&[&str], &[&str])] = &[
+    (
+        &["needs"],
+        &[
+            "depends_on",
+            "depends",
+            "dependson",
+            "deps",
+            "dependencies",
+            "after",
+            "requires",
+            "blocked_by",
+        ],
+    ),
+    (
+        &["brief", "role"],
+        &[
+            "prompt",
+            "instructions",
+            "system_prompt",
+            "system",
+            "message",
+            "body",
+        ],
+    ),
+    (
+        &["owns", "files"],
+        &[
+            "files", "paths", "writes", "outputs", "scope", "glob", "pattern",
+        ],
+    ),
+    (&["inputs"], &["reads", "sources", "context"]),
+    (
+        &["run", "command"],
+        &[
+            "command", "cmd", "script", "shell", "exec", "run", "commands",
+        ],
+    ),
+    (
+        &["verify", "gate"],
+        &["check", "checks", "test", "tests", "validate", "verify"],
+    ),
+    (&["tasks"], &["jobs", "steps", "nodes", "targets"]),
+    (
+        &["for_each"],
+        &["matrix", "each", "loop", "items", "with_items"],
+    ),
+    (&["when"], &["if", "condition"]),
+    (&["goal"], &["title", "name", "summary", "objective"]),
+    (
+        &["dir"],
+        &["cwd", "workdir", "working_directory", "directory"],
+    ),
+    (&["env"], &["environment"]),
+    (&["vars"], &["variables", "params", "parameters", "with"]),
+    (
+        &["concurrency"],
+        &["parallel", "parallelism", "max_parallel", "max_concurrency"],
+    ),
+    (
+        &["retries"],
+        &["retry", "attempts", "max_retries", "max_attempts"],
+    ),
+    (&["timeout"], &["timeout_minutes", "timeout_seconds"]),
+    (&["optional"], &["continue_on_error", "allow_failure"]),
+    (&["output"], &["schema", "output_schema"]),
+    (
+        &["agent", "cli"],
+        &["agent_type", "provider", "tool", "backend"],
+    ),
+    (&["allow"], &["tools", "allowed_tools"]),
+];
+
+/// The JSON Schema of a workflow file.
+pub fn schema() -> Value {
+    SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value()
+}
+
+/// Reads a document into the file's types, less what does not fit them. Also gives the ids of the
+/// tasks that lost a key that way.
+pub fn read(
+    mut document: Value,
+    top: &Span,
+    found: &mut Diagnostics,
+) -> Option<(File, HashSet<String>)> {
+    if let Value::Object(keys) = &mut document {
+        keys.retain(|key, _| !key.starts_with("x-"));
+    }
+    let mut damaged = HashSet::new();
+    // The schema is made from the types, so what fits them fits it. Compiling it takes longer than
+    // all the rest of loading a small file, and is left for when there is something to explain.
+    let mut fits = Keys::<File>::deserialize(&document);
+    if fits.is_err() {
+        let schema = schema();
+        let validator = jsonschema::validator_for(&schema).expect("the generated schema is valid");
+        // A key that gets its right name in one round has its value judged, silently, in the next.
+        for round in 0..3 {
+            let mut checker = Checker {
+                schema: &schema,
+                document: &document,
+                top,
+                faults: Vec::new(),
+            };
+            validator
+                .iter_errors(&document)
+                .for_each(|error| checker.explain(&error));
+            for Fault {
+                diagnostic,
+                path,
+                rename,
+            } in checker.faults
+            {
+                found.extend((round == 0).then_some(diagnostic));
+                if let [Step::Key(section), Step::Key(id), ..] = &path[..]
+                    && section == "tasks"
+                {
+                    damaged.insert(id.to_string());
+                }
+                repair(&mut document, &path, rename);
+            }
+        }
+        fits = Keys::deserialize(&document);
+    }
+    match fits {
+        Ok(Keys(file)) => return Some((file, damaged)),
+        Err(_) if found.has_errors() => {}
+        // JSON Schema takes `2.0` for a whole number, and serde does not.
+        Err(error) => found.push(
+            Diagnostic::error("bad-value", format!("a value cannot be read: {error}"))
+                .help("write whole numbers with digits alone"),
+        ),
+    }
+    None
+}
+
+struct Fault {
+    diagnostic: Diagnostic,
+    path: Vec<Step>,
+    /// The key that was meant.
+    rename: Option<String>,
+}
+
+struct Checker<'a> {
+    schema: &'a Value,
+    document: &'a Value,
+    top: &'a Span,
+    faults: Vec<Fault>,
+}
+
+impl Checker<'_> {
+    fn explain(&mut self, error: &ValidationError) {
+        let path = self.path_to(error.instance_path().as_str());
+        let span = path
+            .iter()
+            .fold(self.top.clone(), |span, step| span.child(step.clone()));
+        let (rule, _) = error
+            .schema_path()
+            .as_str()
+            .rsplit_once('/')
+            .unwrap_or_default();
+        let rule = self.schema.pointer(rule).unwrap_or(&Value::Null);
+        let (what, value) = (subject(&path), &**error.instance());
+        let bad = |message: String| Diagnostic::error("bad-value", format!("{what} {message}"));
+        let diagnostic = match error.kind() {
+            // The only alternatives in the schema are "this, or nothing".
+            Kind::AnyOf { context } => {
+                return context
+                    .iter()
+                    .take(1)
+                    .flatten()
+                    .for_each(|inner| self.explain(inner));
+            }
+            Kind::AdditionalProperties { unexpected } => {
+                return unexpected
+                    .iter()
+                    .for_each(|key| self.unknown_key(key, &path, &span, rule));
+            }
+            _ if rule.get("enum").is_some() => {
+                let known = rule["enum"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str);
+                bad(format!("cannot be {}", describe(value)))
+                    .label(&span, "not one of its choices")
+                    .help(choices(value.as_str().unwrap_or_default(), known).unwrap_or_default())
+            }
+            Kind::Required { property } => {
+                let key = property.as_str().unwrap_or_default();
+                Diagnostic::error("missing-key", format!("{what} has no `{key}`"))
+                    .label(&span, "here")
+                    .help(format!("add `{key}`"))
+            }
+            Kind::Minimum { limit } => bad(format!("must be at least {limit}"))
+                .label(&span, "too small")
+                .help("raise it, or leave the key out"),
+            Kind::Maximum { limit } => bad(format!("must be at most {limit}"))
+                .label(&span, "too large")
+                .help("lower it, or leave the key out"),
+            _ => bad(format!("must be {}", expected(rule)))
+                .label(&span, format!("this is {}", describe(value)))
+                .help(type_help(&path, rule, value)),
+        };
+        self.faults.push(Fault {
+            diagnostic,
+            path,
+            rename: None,
+        });
+    }
+
+    fn unknown_key(&mut self, key: &str, map: &[Step], span: &Span, rule: &Value) {
+        let known: Vec<_> = rule["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key.as_str())
+            .collect();
+        let folded = key.to_lowercase().replace('-', "_");
+        let synonyms = SYNONYMS
+            .iter()
+            .filter(|(_, others)| others.contains(&folded.as_str()));
+        let synonym = synonyms
+            .flat_map(|(ours, _)| ours.iter().copied())
+            .find(|ours| known.contains(ours));
+        let meant = synonym.or_else(|| nearest(key, known.iter().copied()));
+        let is_key_of = |keys: &str| {
+            self.schema
+                .pointer(keys)
+                .and_then(|keys| keys.get(key))
+                .is_some()
+        };
+        let help = match meant {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None if is_key_of("/definitions/Task/properties") => {
+                format!("`{key}` is a task's key: put it in a task, or under `defaults`")
+            }
+            None if is_key_of("/definitions/Agent/properties") => {
+                format!("`{key}` is an agent's key: put it in an entry of `agents`")
+            }
+            None if is_key_of("/definitions/Workspace/properties") => {
+                format!("`{key}` belongs under `workspace`")
+            }
+            None if is_key_of("/properties") => {
+                format!("`{key}` belongs at the top level, with no indent")
+            }
+            None if map.is_empty() => {
+                "indent a task under `tasks`; start a key of your own, as for anchors, with `x-`"
+                    .to_owned()
+            }
+            None => format!("the keys here are `{}`", known.join("`, `")),
+        };
+        let diagnostic = Diagnostic::error(
+            "unknown-key",
+            format!("{} has no key `{key}`", subject(map)),
+        )
+        .label(&span.entry(key).key(), "unknown key")
+        .help(help);
+        let path = map
+            .iter()
+            .cloned()
+            .chain([Step::Key(key.to_owned().into())])
+            .collect();
+        self.faults.push(Fault {
+            diagnostic,
+            path,
+            rename: meant.map(str::to_owned),
+        });
+    }
+
+    /// A JSON pointer does not tell a list's positions from keys that are numbers; the document does.
+    fn path_to(&self, pointer: &str) -> Vec<Step> {
+        let mut value = self.document;
+        let steps = pointer.split('/').skip(1).map(|part| {
+            let key = part.replace("~1", "/").replace("~0", "~");
+            match key.parse().ok().filter(|_| value.is_array()) {
+                Some(position) => {
+                    value = &value[position];
+                    Step::Item(position)
+                }
+                None => {
+                    value = &value[&key];
+                    Step::Key(key.into())
+                }
+            }
+        });
+        steps.collect()
+    }
+}
+
+/// Takes out the key that holds a fault. A name that others may refer to is emptied instead.
+fn repair(document: &mut Value, path: &[Step], rename: Option<String>) {
+    let keys = path.iter().map_while(|step| match step {
+        Step::Key(key) => Some(&**key),
+        Step::Item(_) => None,
+    });
+    let keys: Vec<&str> = keys.collect();
+    let Some((last, above)) = keys.split_last() else {
+        return;
+    };
+    let holder = above
+        .iter()
+        .try_fold(document, |value, key| value.get_mut(key));
+    let Some(Value::Object(map)) = holder else {
+        return;
+    };
+    match keys[..] {
+        ["tasks" | "agents", _] => map[*last] = Value::Null,
+        ["templates", _] => map[*last] = json!(""),
+        ["tasks", _, "for_each"] => map[*last] = json!([]),
+        _ => {
+            if let Some((value, meant)) = map
+                .swap_remove(*last)
+                .zip(rename.filter(|_| keys.len() == path.len()))
+            {
+                map.entry(meant).or_insert(value);
+            }
+        }
+    }
+}
+
+fn subject(path: &[Step]) -> String {
+    match path {
+        [] => "the workflow".to_owned(),
+        [Step::Key(section), Step::Key(id)] if section == "tasks" => format!("task `{id}`"),
+        [Step::Key(section), Step::Key(name)] if section == "agents" => format!("agent `{name}`"),
+        [.., Step::Key(key)] => format!("`{key}`"),
+        [list @ .., Step::Item(_)] => format!("an entry of {}", subject(list)),
+    }
+}
+
+fn accepts(rule: &Value, kind: &str) -> bool {
+    rule["type"] == kind
+        || rule["type"]
+            .as_array()
+            .is_some_and(|kinds| kinds.iter().any(|each| each == kind))
+}
+
+fn expected(rule: &Value) -> String {
+    let is_text = accepts(rule, "string");
+    let kinds = [
+        (is_text, "text"),
+        (!is_text && accepts(rule, "boolean"), "`true` or `false`"),
+        (!is_text && accepts(rule, "number"), "a number"),
+        (accepts(rule, "integer"), "a whole number"),
+        (accepts(rule, "array"), "a list"),
+        (accepts(rule, "object"), "a map"),
+    ];
+    let kinds = kinds
+        .into_iter()
+        .filter_map(|(is_accepted, words)| is_accepted.then_some(words));
+    kinds.collect::<Vec<_>>().join(" or ")
+}
+
+fn describe(value: &Value) -> String {
+    match value {
+        Value::Null => "empty".to_owned(),
+        Value::String(text) if text.len() <= 40 => format!("the text `{text}`"),
+        Value::String(_) => "text".to_owned(),
+        Value::Bool(_) | Value::Number(_) => format!("`{value}`"),
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "a map".to_owned(),
+    }
+}
+
+fn type_help(path: &[Step], rule: &Value, value: &Value) -> String {
+    let keys = path.iter().map(|step| match step {
+        Step::Key(key) => &**key,
+        Step::Item(_) => "-",
+    });
+    let help = match (&keys.collect::<Vec<_>>()[..], value) {
+        ([], _) => "start with `tasks:`, and indent each task's id below it",
+        (["tasks" | "agents" | "templates"], Value::Array(_)) => {
+            "write each one's name as a key, with no `- ` before it"
+        }
+        (["tasks", _], _) => {
+            "indent its keys below it, such as `goal: ..` for an agent or `run: ..` for a command"
+        }
+        (["agents", _], _) => "indent its keys below it, such as `cli: claude`",
+        (["budget"], _) => "write `budget: { usd: 20 }` or `budget: { tokens: 5000000 }`",
+        ([.., "env" | "vars"], _) => "write each as `NAME: value`",
+        ([.., "env", _], Value::Null) => {
+            "write `\"\"` for an empty value; only an agent's `env` can unset a variable"
+        }
+        ([.., "run"], Value::Array(_)) => {
+            "for several commands, write `run: |` and indent one on each line below"
+        }
+        (_, Value::Object(_)) if accepts(rule, "string") => {
+            "put it in quotes: YAML makes a map of text that holds `: ` or starts with `{`"
+        }
+        (_, Value::Array(_)) if accepts(rule, "string") => {
+            "give one value, in quotes if it starts with `[`"
+        }
+        (_, Value::Null) => "give it a value, or remove it. Text that starts with `#` needs quotes",
+        (_, Value::String(_)) if accepts(rule, "boolean") => {
+            "write `true` or `false`, with no quotes"
+        }
+        (_, Value::String(_)) if !accepts(rule, "object") => {
+            "write the number with digits alone, with no quotes or unit"
+        }
+        _ => {
+            return rule["description"]
+                .as_str()
+                .map_or_else(|| format!("write {}", expected(rule)), str::to_owned);
+        }
+    };
+    help.to_owned()
+}

@@ -1,0 +1,123 @@
+//! The text of a workflow or template file, the same however an editor saved it.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use miette::{MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
+
+use super::yaml::Index;
+
+pub const MAX_FILE_BYTES: usize = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is larger than {} MiB", MAX_FILE_BYTES >> 20)]
+    TooLarge,
+    #[error("line {0} is not UTF-8 text")]
+    NotText(usize),
+}
+
+pub struct Source {
+    name: String,
+    text: String,
+    // Only diagnostics need these.
+    index: OnceLock<Index>,
+    line_starts: OnceLock<Vec<usize>>,
+    printable: OnceLock<String>,
+}
+
+impl Source {
+    pub fn new(name: String, text: &str) -> Result<Arc<Self>, ReadError> {
+        if text.len() > MAX_FILE_BYTES {
+            return Err(ReadError::TooLarge);
+        }
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        Ok(Arc::new(Self {
+            name,
+            text: text.replace("\r\n", "\n").replace('\r', "\n"),
+            index: OnceLock::new(),
+            line_starts: OnceLock::new(),
+            printable: OnceLock::new(),
+        }))
+    }
+
+    pub fn read(name: String, path: &Path) -> Result<Arc<Self>, ReadError> {
+        let mut bytes = Vec::new();
+        let mut file = File::open(path)?.take(MAX_FILE_BYTES as u64 + 1);
+        if file.read_to_end(&mut bytes)? > MAX_FILE_BYTES {
+            return Err(ReadError::TooLarge);
+        }
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let first_bad = text.find(if malformed { '\u{fffd}' } else { '\0' });
+        match first_bad {
+            Some(at) => Err(ReadError::NotText(text[..at].matches('\n').count() + 1)),
+            None => Self::new(name, &text),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn index(&self) -> &Index {
+        self.index.get_or_init(|| Index::of(&self.text))
+    }
+
+    /// The number, from 1, and the bytes of the line that holds `offset`, without its line break.
+    pub fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let starts = self.line_starts.get_or_init(|| {
+            let later = self.text.match_indices('\n').map(|(at, _)| at + 1);
+            std::iter::once(0).chain(later).collect()
+        });
+        let number = starts.partition_point(|start| *start <= offset);
+        let end = starts.get(number).map_or(self.text.len(), |next| next - 1);
+        (number, starts[number - 1]..end)
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl SourceCode for Source {
+    fn read_span<'a>(
+        &'a self,
+        span: &SourceSpan,
+        before: usize,
+        after: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        // An excerpt must not drive the terminal. Every byte keeps its offset.
+        let printable = self.printable.get_or_init(|| {
+            let mut printable = String::with_capacity(self.text.len());
+            for c in self.text.chars() {
+                if c.is_control() && !matches!(c, '\n' | '\t') {
+                    printable.extend(std::iter::repeat_n('?', c.len_utf8()));
+                } else {
+                    printable.push(c);
+                }
+            }
+            printable
+        });
+        let excerpt = printable.read_span(span, before, after)?;
+        Ok(Box::new(MietteSpanContents::new_named(
+            self.name.clone(),
+            excerpt.data(),
+            *excerpt.span(),
+            excerpt.line(),
+            excerpt.column(),
+            excerpt.line_count(),
+        )))
+    }
+}

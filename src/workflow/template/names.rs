@@ -1,0 +1,125 @@
+//! Which names a key's template may use. Checked at load, so that a slip in a branch that is not
+//! taken, or in a task that is rendered only once others finish, does not wait for a paid run.
+
+use serde_json::{Map, Value};
+
+use super::scan::Reference;
+use crate::workflow::suggest::{choices, nearest};
+use crate::workflow::{Diagnostic, Span};
+
+pub const NAMES: [&str; 6] = ["vars", "item", "items", "task", "needs", "file"];
+/// What minijinja itself provides.
+const BUILT_IN: [&str; 10] = [
+    "range",
+    "dict",
+    "debug",
+    "namespace",
+    "loop",
+    "self",
+    "super",
+    "caller",
+    "varargs",
+    "kwargs",
+];
+
+/// What one key's template can see, besides `vars`.
+#[derive(Clone, Copy)]
+pub struct Sees<'a> {
+    pub vars: &'a Map<String, Value>,
+    /// `task` and `file`.
+    pub task: bool,
+    pub needs: bool,
+    pub item: bool,
+    pub items: bool,
+}
+
+impl<'a> Sees<'a> {
+    pub fn only(vars: &'a Map<String, Value>) -> Self {
+        Self {
+            vars,
+            task: false,
+            needs: false,
+            item: false,
+            items: false,
+        }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        match name {
+            "vars" => true,
+            "task" | "file" => self.task,
+            "needs" => self.needs,
+            "item" => self.item,
+            "items" => self.items,
+            _ => BUILT_IN.contains(&name),
+        }
+    }
+
+    pub fn allows(&self, reference: &Reference) -> bool {
+        match &reference.path[..] {
+            [vars, name, ..] if vars == "vars" => self.vars.contains_key(name),
+            path => self.has(&path[0]),
+        }
+    }
+
+    /// The error for a reference that is not allowed, in the text at `body`.
+    pub fn fault(&self, reference: &Reference, body: &Span) -> Diagnostic {
+        let place = body.within(reference.bytes.clone());
+        match &reference.path[..] {
+            [vars, name, ..] if vars == "vars" => {
+                let near = choices(name, self.vars.keys().map(String::as_str));
+                undefined(&format!("vars.{name}"), &place)
+                    .help(near.unwrap_or_else(|| format!("declare it: `vars: {{ {name}: .. }}`")))
+            }
+            path => undefined(&path[0], &place).help(self.why_not(&path[0])),
+        }
+    }
+
+    /// `needs.my-task` would be read as a subtraction.
+    pub fn dash_fault(&self, reference: &Reference, body: &Span) -> Option<Diagnostic> {
+        let [name, start] = &reference.path[..] else {
+            return None;
+        };
+        let field = format!("{start}{}", reference.glued);
+        let is_meant = name == "needs" || name == "vars" && self.vars.contains_key(&field);
+        (is_meant && !reference.glued.is_empty()).then(|| {
+            let bytes = reference.bytes.start..reference.bytes.end + reference.glued.len();
+            Diagnostic::error(
+                "undefined",
+                format!("`{name}.{field}` would be read as a subtraction"),
+            )
+            .label(&body.within(bytes), "this name holds a `-`")
+            .help(format!("write `{name}[\"{field}\"]`"))
+        })
+    }
+
+    fn why_not(&self, name: &str) -> String {
+        let visible = NAMES.into_iter().filter(|name| self.has(name));
+        match name {
+            _ if self.vars.contains_key(name) => format!("did you mean `vars.{name}`?"),
+            "needs" if self.task => {
+                "patterns cannot use `needs`: what a task owns is known before anything runs. \
+                To make tasks from a result, use `for_each: { from: .. }` and `item`"
+                    .to_owned()
+            }
+            "item" if self.task => "only a task with `for_each` has an `item`".to_owned(),
+            "items" if self.item => {
+                "only a task with `batch` has `items`; did you mean `item`?".to_owned()
+            }
+            "items" if self.task => {
+                "only a task with `for_each` and `batch` has `items`".to_owned()
+            }
+            _ => match nearest(name, visible.clone()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!(
+                    "this key sees `{}`. To keep braces as they are, put them between `{{% raw %}}` and `{{% endraw %}}`",
+                    visible.collect::<Vec<_>>().join("`, `"),
+                ),
+            },
+        }
+    }
+}
+
+pub fn undefined(name: &str, place: &Span) -> Diagnostic {
+    Diagnostic::error("undefined", format!("`{name}` is not defined")).label(place, "used here")
+}

@@ -1,0 +1,189 @@
+//! Renders templates and works out expressions.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use minijinja::{Environment, Error, OutputSpanKind, Value};
+
+use super::engine::{self, MAX_OUTPUT_BYTES};
+use super::scan::Outline;
+use super::words::{self, Piece, Printed};
+use super::{Expression, Scope, Template, explain};
+use crate::model::RepoPath;
+use crate::workflow::{Diagnostic, Span};
+
+/// Renders the templates of one workflow. It reads no file: loading has read them all.
+#[derive(Debug, Default)]
+pub struct Renderer {
+    text: OnceLock<Environment<'static>>,
+    words: OnceLock<Environment<'static>>,
+    /// Where each template that has a name is written.
+    pub(super) bodies: HashMap<Arc<str>, Span>,
+    pub(super) files: Vec<RepoPath>,
+}
+
+impl Renderer {
+    /// Renders a brief, a goal or any other plain text.
+    pub fn text(&self, template: &Template, scope: &Scope) -> Result<String, Diagnostic> {
+        let text = match &template.0.name {
+            None => template.source().to_owned(),
+            Some(name) => {
+                let context = scope.context();
+                let rendered = self
+                    .engine(true)
+                    .get_template(name)
+                    .and_then(|found| found.render(context.clone()));
+                rendered.map_err(|error| self.failure(&error, template, true, &context))?
+            }
+        };
+        bounded(text, template)
+    }
+
+    /// Renders a command for `sh`, in which each value is one word.
+    pub fn command(&self, template: &Template, scope: &Scope) -> Result<String, Diagnostic> {
+        match &template.0.name {
+            None => Ok(template.source().to_owned()),
+            Some(name) => bounded(
+                words::command(&self.pieces(name, template, scope)?)?,
+                template,
+            ),
+        }
+    }
+
+    /// Renders one entry of a list of patterns, as text for `Pattern::parse`. Each value is a
+    /// literal path, and a list gives one pattern for each of its values.
+    pub fn patterns(&self, template: &Template, scope: &Scope) -> Result<Vec<String>, Diagnostic> {
+        match &template.0.name {
+            None => Ok(vec![template.source().to_owned()]),
+            Some(name) => words::patterns(&self.pieces(name, template, scope)?),
+        }
+    }
+
+    /// Whether a `when` holds.
+    pub fn condition(&self, expression: &Expression, scope: &Scope) -> Result<bool, Diagnostic> {
+        Ok(self.evaluate(expression, scope)?.is_true())
+    }
+
+    /// The items that a `for_each.from` gives. Nothing, as from a skipped task, is no items.
+    pub fn list(
+        &self,
+        expression: &Expression,
+        scope: &Scope,
+    ) -> Result<Vec<serde_json::Value>, Diagnostic> {
+        let value = self.evaluate(expression, scope)?;
+        let found = match serde_json::to_value(&value) {
+            Ok(serde_json::Value::Array(items)) => return Ok(items),
+            Ok(serde_json::Value::Null) => return Ok(Vec::new()),
+            Ok(_) => format!("this gives a {}", value.kind()),
+            Err(error) => error.to_string(),
+        };
+        Err(Diagnostic::error("template", "`from` must give a list")
+            .label(expression.span(), found)
+            .help("pick the field that holds the list, or make one from text with `| lines`"))
+    }
+
+    pub(in crate::workflow) fn files(&self) -> &[RepoPath] {
+        &self.files
+    }
+
+    pub(super) fn engine(&self, for_text: bool) -> &Environment<'static> {
+        if for_text {
+            self.text.get_or_init(engine::for_text)
+        } else {
+            self.words.get_or_init(engine::for_words)
+        }
+    }
+
+    pub(super) fn engine_mut(&mut self, for_text: bool) -> &mut Environment<'static> {
+        self.engine(for_text);
+        let engine = if for_text {
+            &mut self.text
+        } else {
+            &mut self.words
+        };
+        engine.get_mut().expect("it was just made")
+    }
+
+    fn evaluate(&self, expression: &Expression, scope: &Scope) -> Result<Value, Diagnostic> {
+        let (source, context) = (expression.source(), scope.context());
+        let compiled = self.engine(true).compile_expression(source);
+        let outline = || Outline::of_expression(source);
+        match compiled.and_then(|compiled| compiled.eval(context.clone())) {
+            Ok(value) if !value.is_undefined() => Ok(value),
+            Ok(_) => Err(explain::no_value(
+                0..source.len(),
+                expression.span(),
+                &outline(),
+                &context,
+            )),
+            Err(error) => Err(explain::failure(
+                &error,
+                expression.span(),
+                &outline(),
+                &context,
+            )),
+        }
+    }
+
+    /// The output, split into what the template says and the values that it prints.
+    fn pieces(
+        &self,
+        name: &str,
+        template: &Template,
+        scope: &Scope,
+    ) -> Result<Vec<Piece>, Diagnostic> {
+        let context = scope.context();
+        let found = self.engine(false).get_template(name);
+        let rendered = found.and_then(|found| found.render_with_spans(context.clone()));
+        let (output, spans) =
+            rendered.map_err(|error| self.failure(&error, template, false, &context))?;
+        let output = bounded(output, template)?;
+        let pieces = spans.iter().map(|span| {
+            let text = &output[span.output_range()];
+            match span.kind() {
+                OutputSpanKind::Raw => Piece::Text(text.to_owned()),
+                _ => Piece::Value(
+                    Printed::decode(text),
+                    self.body(span.name(), template).within(span.source_range()),
+                ),
+            }
+        });
+        Ok(pieces.collect())
+    }
+
+    /// Where the text that the engine calls `name` is written.
+    fn body<'a>(&'a self, name: &str, template: &'a Template) -> &'a Span {
+        self.bodies.get(name).unwrap_or(template.span())
+    }
+
+    fn failure(
+        &self,
+        error: &Error,
+        template: &Template,
+        for_text: bool,
+        context: &Value,
+    ) -> Diagnostic {
+        let error = explain::innermost(error);
+        let name = error.name().unwrap_or_default();
+        let failed = self.engine(for_text).get_template(name);
+        let outline = failed.map(|failed| Outline::of_template(failed.source(), for_text));
+        let found = explain::failure(
+            error,
+            self.body(name, template),
+            &outline.unwrap_or_default(),
+            context,
+        );
+        if self.bodies.contains_key(name) {
+            found.label(template.span(), "rendered for this key")
+        } else {
+            found
+        }
+    }
+}
+
+fn bounded(text: String, template: &Template) -> Result<String, Diagnostic> {
+    if text.len() > MAX_OUTPUT_BYTES {
+        return Err(explain::too_long(template.span()));
+    }
+    Ok(text)
+}

@@ -1,0 +1,298 @@
+//! Reads a template's source for what minijinja does not tell: where each name is used, which
+//! templates it pulls in, and where it prints.
+
+use std::ops::Range;
+
+const KEYWORDS: [&str; 14] = [
+    "and",
+    "or",
+    "not",
+    "in",
+    "is",
+    "if",
+    "else",
+    "recursive",
+    "true",
+    "false",
+    "none",
+    "True",
+    "False",
+    "None",
+];
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    pub references: Vec<Reference>,
+    /// The names that `for`, `set`, `macro` and the like give a value to, anywhere in it.
+    pub bound: Vec<String>,
+    pub filters: Vec<(String, Range<usize>)>,
+    pub includes: Vec<Include>,
+    /// Its text with a NUL for each value that is printed without `| raw`, and no other tags.
+    pub skeleton: String,
+    /// The tag behind each NUL.
+    pub prints: Vec<Range<usize>>,
+}
+
+/// A name and the fields that follow it.
+#[derive(Debug)]
+pub struct Reference {
+    pub path: Vec<String>,
+    pub bytes: Range<usize>,
+    /// What a `-` glues to its last field: `-task` in `needs.my-task`.
+    pub glued: String,
+    /// Followed by `is defined` or `| default`, so it may be missing.
+    pub guarded: bool,
+}
+
+#[derive(Debug)]
+pub struct Include {
+    /// `None` when the name is worked out while rendering.
+    pub name: Option<String>,
+    pub bytes: Range<usize>,
+    pub ignore_missing: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Token<'a> {
+    Name(&'a str),
+    Text(&'a str),
+    Number(&'a str),
+    Mark(char),
+}
+
+type Tokens<'a> = [(Token<'a>, Range<usize>)];
+
+impl Outline {
+    pub fn of_expression(source: &str) -> Self {
+        let mut outline = Self::default();
+        outline.read_expression(source, &tokens(source, 0, "\0").0);
+        outline
+    }
+
+    pub fn of_template(source: &str, has_comments: bool) -> Self {
+        let mut outline = Self::default();
+        let mut at = 0;
+        while let Some((open, kind)) = next_tag(source, at, has_comments) {
+            let text = &source[at..open];
+            let trims = source[open + 2..].starts_with('-');
+            outline
+                .skeleton
+                .push_str(if trims { text.trim_end() } else { text });
+            let inside = open + 2 + usize::from(source[open + 2..].starts_with(['-', '+']));
+            at = match kind {
+                b'#' => source[inside..]
+                    .find("#}")
+                    .map_or(source.len(), |end| inside + end + 2),
+                b'{' => outline.read_print(source, open, inside),
+                _ => outline.read_statement(source, inside),
+            };
+            if source[..at].ends_with("-}}") || source[..at].ends_with("-%}") {
+                at = source.len() - source[at..].trim_start().len();
+            }
+        }
+        outline.skeleton.push_str(&source[at..]);
+        outline
+    }
+
+    fn read_print(&mut self, source: &str, open: usize, inside: usize) -> usize {
+        let (tokens, end) = tokens(source, inside, "}}");
+        self.read_expression(source, &tokens);
+        let is_raw =
+            |pair: &Tokens| pair[0].0 == Token::Mark('|') && pair[1].0 == Token::Name("raw");
+        if tokens.windows(2).any(is_raw) {
+            self.skeleton.push_str("raw");
+        } else {
+            self.skeleton.push('\0');
+            self.prints.push(open..end);
+        }
+        end
+    }
+
+    fn read_statement(&mut self, source: &str, inside: usize) -> usize {
+        let (tokens, end) = tokens(source, inside, "%}");
+        let [(Token::Name(keyword), _), rest @ ..] = &tokens[..] else {
+            return end;
+        };
+        let until = |stop: Token| {
+            rest.iter()
+                .position(|(token, _)| *token == stop)
+                .unwrap_or(rest.len())
+        };
+        let expression_from = match *keyword {
+            "raw" => return self.skip_raw(source, end),
+            "for" => until(Token::Name("in")),
+            "set" => until(Token::Mark('=')),
+            "macro" => until(Token::Mark('=')),
+            "block" | "endblock" | "filter" => rest.len().min(1),
+            "include" | "extends" | "import" | "from" => {
+                self.includes.extend(include(rest));
+                rest.len()
+            }
+            _ => 0,
+        };
+        // Too many names here is harmless: minijinja has the last word on what is undefined.
+        let binding = match *keyword {
+            "macro" | "call" | "with" => rest,
+            _ => &rest[..expression_from],
+        };
+        for (token, _) in binding {
+            if let Token::Name(name) = token {
+                self.bound.push((*name).to_owned());
+            }
+        }
+        self.read_expression(source, &rest[expression_from..]);
+        end
+    }
+
+    fn skip_raw(&mut self, source: &str, start: usize) -> usize {
+        for (along, _) in source[start..].match_indices("{%") {
+            let after = source[start + along + 2..]
+                .trim_start_matches(['-', '+'])
+                .trim_start();
+            if after.starts_with("endraw") {
+                self.skeleton.push_str(&source[start..start + along]);
+                return tokens(source, start + along + 2, "%}").1;
+            }
+        }
+        source.len()
+    }
+
+    fn read_expression(&mut self, source: &str, tokens: &Tokens) {
+        let token = |at: usize| tokens.get(at).map(|(token, _)| *token);
+        for (at, (first, bytes)) in tokens.iter().enumerate() {
+            let Token::Name(name) = *first else { continue };
+            match (token(at.wrapping_sub(2)), token(at.wrapping_sub(1))) {
+                (_, Some(Token::Mark('|'))) => self.filters.push((name.to_owned(), bytes.clone())),
+                (_, Some(Token::Mark('.') | Token::Name("is"))) => {}
+                (Some(Token::Name("is")), Some(Token::Name("not"))) => {}
+                _ if KEYWORDS.contains(&name) => {}
+                _ if token(at + 1) == Some(Token::Mark('='))
+                    && token(at + 2) != Some(Token::Mark('=')) => {}
+                _ => self.references.push(reference(source, name, &tokens[at..])),
+            }
+        }
+    }
+}
+
+fn reference(source: &str, name: &str, tokens: &Tokens) -> Reference {
+    use Token::{Mark, Name, Number, Text};
+    let (mut path, mut bytes, mut rest) =
+        (vec![name.to_owned()], tokens[0].1.clone(), &tokens[1..]);
+    loop {
+        match rest {
+            [
+                (Mark('.'), _),
+                (Name(field) | Number(field), last),
+                after @ ..,
+            ]
+            | [
+                (Mark('['), _),
+                (Text(field) | Number(field), _),
+                (Mark(']'), last),
+                after @ ..,
+            ] if !field.contains('\\') => {
+                path.push((*field).to_owned());
+                (bytes.end, rest) = (last.end, after);
+            }
+            _ => break,
+        }
+    }
+    let guarded = matches!(
+        rest,
+        [(Mark('|'), _), (Name("default" | "d"), _), ..]
+            | [(Name("is"), _), (Name("defined" | "undefined"), _), ..]
+            | [
+                (Name("is"), _),
+                (Name("not"), _),
+                (Name("defined" | "undefined"), _),
+                ..
+            ]
+    );
+    let glued = source[bytes.end..]
+        .split(|c| !is_in_name(c) && c != '-')
+        .next();
+    let glued = glued.unwrap_or_default().trim_end_matches('-').to_owned();
+    Reference {
+        path,
+        bytes,
+        glued,
+        guarded,
+    }
+}
+
+fn include(tokens: &Tokens) -> Option<Include> {
+    let bytes = tokens.first()?.1.start..tokens.last()?.1.end;
+    let ignore_missing = tokens
+        .iter()
+        .any(|(token, _)| *token == Token::Name("missing"));
+    Some(match tokens {
+        [(Token::Text(name), bytes)]
+        | [
+            (Token::Text(name), bytes),
+            (Token::Name("ignore" | "with" | "without" | "as" | "import"), _),
+            ..,
+        ] => Include {
+            name: Some((*name).to_owned()),
+            bytes: bytes.clone(),
+            ignore_missing,
+        },
+        _ => Include {
+            name: None,
+            bytes,
+            ignore_missing,
+        },
+    })
+}
+
+/// Where the next tag opens, and the character after its `{`.
+pub fn next_tag(source: &str, from: usize, has_comments: bool) -> Option<(usize, u8)> {
+    source[from..].match_indices('{').find_map(|(along, _)| {
+        let kind = *source.as_bytes().get(from + along + 1)?;
+        (matches!(kind, b'{' | b'%') || has_comments && kind == b'#')
+            .then_some((from + along, kind))
+    })
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// The tokens from `at` up to `closer`, and the offset after that.
+fn tokens<'a>(
+    source: &'a str,
+    mut at: usize,
+    closer: &str,
+) -> (Vec<(Token<'a>, Range<usize>)>, usize) {
+    let (mut found, mut braces) = (Vec::new(), 0_usize);
+    while let Some(first) = source[at..].chars().next() {
+        let rest = &source[at..];
+        if braces == 0 && rest.starts_with(closer) {
+            if matches!(found.last(), Some((Token::Mark('-' | '+'), _))) {
+                found.pop();
+            }
+            return (found, at + closer.len());
+        }
+        let word = || rest.split(|c| !is_in_name(c)).next().unwrap_or(rest);
+        let (token, length) = match first {
+            '"' | '\'' => {
+                let mut escaped = false;
+                let end = rest[1..].find(|c| {
+                    let closes = c == first && !escaped;
+                    escaped = c == '\\' && !escaped;
+                    closes
+                });
+                let Some(end) = end else { break };
+                (Token::Text(&rest[1..=end]), end + 2)
+            }
+            '0'..='9' => (Token::Number(word()), word().len()),
+            _ if is_in_name(first) => (Token::Name(word()), word().len()),
+            _ => (Token::Mark(first), first.len_utf8()),
+        };
+        braces = (braces + usize::from(first == '{')).saturating_sub(usize::from(first == '}'));
+        if !first.is_whitespace() {
+            found.push((token, at..at + length));
+        }
+        at += length;
+    }
+    (found, source.len())
+}

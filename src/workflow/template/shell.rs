@@ -1,0 +1,423 @@
+//! Follows `sh`'s quoting far enough to tell where a quoted word would not be just a word.
+
+use crate::workflow::{Diagnostic, Span};
+
+/// Stands for a value in the text that is read.
+const VALUE: u8 = 0;
+const MAX_NESTING: usize = 64;
+/// After these, the next word is still a command's name.
+const LEADERS: [&str; 10] = [
+    "if", "then", "else", "elif", "while", "until", "do", "!", "{", "time",
+];
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    /// A whole word.
+    Alone,
+    /// Part of a word, beside plain text.
+    Joined,
+    /// Beside text that an unquoted value would combine with, as in `$NAME{{ x }}` or `{{ n }}>`.
+    Delicate,
+    Unsafe(Hazard),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hazard {
+    Quotes,
+    HereDocument,
+    Backticks,
+    Comment,
+    Arithmetic,
+    Expansion,
+    AfterBackslash,
+    AfterDollar,
+    CommandName,
+    Script,
+    /// Shells disagree about the text before it, or it is nested too deeply to follow.
+    Unclear,
+}
+
+impl Placement {
+    /// The error for an unsafe value, whose tag reads `tag`.
+    pub fn fault(self, span: &Span, tag: &str) -> Option<Diagnostic> {
+        let Self::Unsafe(hazard) = self else {
+            return None;
+        };
+        let inner = tag
+            .trim_start_matches(['{', '-', '+'])
+            .trim_end_matches(['}', '-', '+'])
+            .trim();
+        let raw =
+            format!("if the value is shell code that you trust, write `{{{{ {inner} | raw }}}}`");
+        let by_variable =
+            |usage| format!("set a variable first, `value={tag}`, and write `{usage}` here");
+        let (place, help) = match hazard {
+            Hazard::Quotes => (
+                "inside quotes",
+                format!(
+                    "fleet quotes each value itself, so leave it outside them: `{tag}`, or `\"before \"{tag}\" after\"`"
+                ),
+            ),
+            Hazard::HereDocument => ("in a here-document", by_variable("$value")),
+            Hazard::Backticks => ("inside backticks", format!("write `$(command {tag})`")),
+            Hazard::Comment => (
+                "in a comment",
+                "remove it: a line break in the value would end the comment".to_owned(),
+            ),
+            Hazard::Arithmetic => (
+                "in arithmetic",
+                format!("do the sum in the template, or write `{{{{ {inner} | int | raw }}}}`"),
+            ),
+            Hazard::Expansion => ("inside `${..}`", by_variable("$value")),
+            Hazard::AfterBackslash => ("after a backslash", "remove the backslash".to_owned()),
+            Hazard::AfterDollar => ("after a `$`", format!("remove the `$`: `{tag}`")),
+            Hazard::CommandName => ("as the command to run", raw),
+            Hazard::Script => (
+                "as a script to run",
+                format!("pass it as an argument, `sh -c 'echo \"$1\"' sh {tag}`; or, {raw}"),
+            ),
+            Hazard::Unclear => (
+                "after text that shells read differently",
+                "move it to the start of the command, as a variable's value".to_owned(),
+            ),
+        };
+        let message = format!("a value cannot stay plain text {place}");
+        Some(
+            Diagnostic::error("unsafe-value", message)
+                .label(span, "this value")
+                .help(help),
+        )
+    }
+}
+
+/// How each NUL in `command` is placed.
+pub fn placements(command: &str) -> Vec<Placement> {
+    let mut reader = Reader {
+        text: command.as_bytes(),
+        at: 0,
+        depth: 0,
+        within: None,
+        heres: Vec::new(),
+        found: Vec::new(),
+    };
+    reader.commands(false);
+    reader.give_up();
+    reader.found
+}
+
+struct Reader<'a> {
+    text: &'a [u8],
+    at: usize,
+    depth: usize,
+    /// A hazard that holds for all that is nested here.
+    within: Option<Hazard>,
+    /// The here-documents that start after this line.
+    heres: Vec<HereDocument>,
+    found: Vec<Placement>,
+}
+
+struct HereDocument {
+    delimiter: Vec<u8>,
+    strips_tabs: bool,
+    expands: bool,
+}
+
+/// What the next word of a simple command is.
+#[derive(Clone, Copy, PartialEq)]
+enum Next {
+    Name,
+    Argument,
+    /// An argument that follows a shell's name, where `-c` announces a script.
+    ShellOption,
+    Script,
+    /// `eval`'s arguments.
+    Scripts,
+}
+
+impl<'a> Reader<'a> {
+    fn peek(&self) -> Option<u8> {
+        self.text.get(self.at).copied()
+    }
+
+    fn eat(&mut self, expected: &str) -> bool {
+        let found = self.text[self.at..].starts_with(expected.as_bytes());
+        self.at += if found { expected.len() } else { 0 };
+        found
+    }
+
+    /// Takes one byte. If it is a value, that is unsafe for this reason.
+    fn take(&mut self, hazard: Hazard) -> Option<u8> {
+        let byte = self.peek()?;
+        self.at += 1;
+        if byte == VALUE {
+            self.found
+                .push(Placement::Unsafe(self.within.unwrap_or(hazard)));
+        }
+        Some(byte)
+    }
+
+    fn give_up(&mut self) {
+        while self.take(Hazard::Unclear).is_some() {}
+    }
+
+    fn line(&mut self, hazard: Hazard) -> &'a [u8] {
+        let start = self.at;
+        while self.peek().is_some_and(|byte| byte != b'\n') {
+            self.take(hazard);
+        }
+        &self.text[start..self.at]
+    }
+
+    /// Reads commands to the end, or to the `)` that closes a substitution.
+    fn commands(&mut self, in_substitution: bool) {
+        let (mut next, mut is_target) = (Next::Name, false);
+        // How many subshells were open at each open `case`, whose patterns end in a lone `)`.
+        let (mut subshells, mut cases) = (0_usize, Vec::new());
+        while let Some(byte) = self.peek() {
+            if self.eat(" ") || self.eat("\t") || self.eat("\\\n") {
+                continue;
+            }
+            match byte {
+                b'#' => drop(self.line(Hazard::Comment)),
+                b'\n' | b';' | b'&' | b'|' => {
+                    self.at += 1;
+                    (next, is_target) = (Next::Name, false);
+                    if byte == b'\n' {
+                        self.here_documents();
+                    }
+                }
+                b'(' if self.eat("((") => self.nested(Hazard::Arithmetic, b'(', b')', 2, false),
+                b'(' => {
+                    let is_array = self.text[..self.at].ends_with(b"=");
+                    self.at += 1;
+                    subshells += 1;
+                    (next, is_target) = (if is_array { Next::Argument } else { Next::Name }, false);
+                }
+                b')' => {
+                    self.at += 1;
+                    if cases.last() == Some(&subshells) {
+                        next = Next::Name;
+                    } else if subshells > 0 {
+                        subshells -= 1;
+                        next = if cases.last() == Some(&subshells) {
+                            Next::Name
+                        } else {
+                            Next::Argument
+                        };
+                    } else if in_substitution {
+                        return;
+                    }
+                }
+                b'<' if !self.text[self.at..].starts_with(b"<<<") && self.eat("<<") => {
+                    self.delimiter()
+                }
+                b'<' | b'>' => {
+                    let operators = ["<<<", ">&", "<&", ">|", "<", ">"];
+                    is_target = operators.into_iter().any(|operator| self.eat(operator));
+                }
+                _ if std::mem::take(&mut is_target) => drop(self.word(Next::Argument)),
+                _ => {
+                    let word = self.word(next);
+                    match (next, word) {
+                        (Next::Name, b"case") => cases.push(subshells),
+                        (Next::Name, b"esac") => drop(cases.pop()),
+                        _ => {}
+                    }
+                    if !(word.iter().all(u8::is_ascii_digit)
+                        && matches!(self.peek(), Some(b'<' | b'>')))
+                    {
+                        next = after(next, word);
+                    }
+                }
+            }
+        }
+    }
+
+    fn word(&mut self, role: Next) -> &'a [u8] {
+        let (start, mut own) = (self.at, Vec::new());
+        while let Some(byte) = self.peek().filter(|byte| !ends_a_word(*byte)) {
+            self.at += 1;
+            match byte {
+                VALUE => {
+                    own.push(self.found.len());
+                    self.found.push(Placement::Delicate);
+                }
+                b'\'' => while self.take(Hazard::Quotes).is_some_and(|byte| byte != b'\'') {},
+                _ => self.special(byte, false),
+            }
+        }
+        let word = &self.text[start..self.at];
+        let is_plain = |byte: &u8| {
+            *byte == VALUE || byte.is_ascii_alphanumeric() || b"_-./:@+=".contains(byte)
+        };
+        let names_a_command = role == Next::Name && !is_assignment(word);
+        let placement = match self.within {
+            Some(hazard) => Placement::Unsafe(hazard),
+            // `./{{ script }}` names a file on purpose.
+            None if names_a_command && !word.contains(&b'/') => {
+                Placement::Unsafe(Hazard::CommandName)
+            }
+            None if matches!(role, Next::Script | Next::Scripts) => {
+                Placement::Unsafe(Hazard::Script)
+            }
+            None if names_a_command || matches!(self.peek(), Some(b'<' | b'>' | b'(')) => {
+                Placement::Delicate
+            }
+            None if word.len() == 1 => Placement::Alone,
+            None if word.iter().all(is_plain) => Placement::Joined,
+            None => Placement::Delicate,
+        };
+        own.into_iter()
+            .for_each(|value| self.found[value] = placement);
+        word
+    }
+
+    /// Reads what `byte`, which was just taken, opens, if it opens anything.
+    fn special(&mut self, byte: u8, in_quotes: bool) {
+        if self.depth == MAX_NESTING {
+            return self.give_up();
+        }
+        self.depth += 1;
+        match byte {
+            b'\\' => drop(self.take(Hazard::AfterBackslash)),
+            b'"' => {
+                while let Some(byte) = self.take(Hazard::Quotes).filter(|byte| *byte != b'"') {
+                    self.special(byte, true);
+                }
+            }
+            b'`' => {
+                while let Some(byte) = self.take(Hazard::Backticks).filter(|byte| *byte != b'`') {
+                    if byte == b'\\' {
+                        self.take(Hazard::Backticks);
+                    }
+                }
+            }
+            b'$' => self.dollar(in_quotes),
+            _ => {}
+        }
+        self.depth -= 1;
+    }
+
+    fn dollar(&mut self, in_quotes: bool) {
+        while self.eat("\\\n") {}
+        if self.eat("((") {
+            self.nested(Hazard::Arithmetic, b'(', b')', 2, in_quotes);
+        } else if self.eat("(") {
+            // A line break in here does not start the here-documents of the line outside.
+            let outer = std::mem::take(&mut self.heres);
+            self.commands(true);
+            if !std::mem::replace(&mut self.heres, outer).is_empty() {
+                self.give_up();
+            }
+        } else if self.eat("[") {
+            self.nested(Hazard::Arithmetic, b'[', b']', 1, in_quotes);
+        } else if self.eat("{") {
+            self.nested(Hazard::Expansion, b'{', b'}', 1, in_quotes);
+        } else if self.peek() == Some(VALUE) {
+            self.take(Hazard::AfterDollar);
+        } else if !in_quotes && self.eat("'") {
+            // `\'` ends this for dash, and not for bash.
+            while let Some(byte) = self.take(Hazard::Quotes).filter(|byte| *byte != b'\'') {
+                if byte == b'\\' && self.take(Hazard::Quotes) == Some(b'\'') {
+                    self.give_up();
+                }
+            }
+        } else {
+            self.eat("$");
+        }
+    }
+
+    /// Reads up to the bracket that closes the `open_now` open ones. No value is safe in there.
+    fn nested(
+        &mut self,
+        hazard: Hazard,
+        open: u8,
+        close: u8,
+        mut open_now: usize,
+        in_quotes: bool,
+    ) {
+        let outer = self.within.replace(hazard);
+        while open_now > 0
+            && let Some(byte) = self.take(hazard)
+        {
+            match byte {
+                _ if byte == open => open_now += 1,
+                _ if byte == close => open_now -= 1,
+                b'\'' if in_quotes => self.give_up(),
+                b'\'' => while self.take(hazard).is_some_and(|byte| byte != b'\'') {},
+                _ => self.special(byte, in_quotes),
+            }
+        }
+        self.within = outer;
+    }
+
+    fn delimiter(&mut self) {
+        let strips_tabs = self.eat("-");
+        while self.eat(" ") || self.eat("\t") {}
+        let outer = self.within.replace(Hazard::HereDocument);
+        let word = self.word(Next::Argument);
+        self.within = outer;
+        let delimiter: Vec<_> = word
+            .iter()
+            .copied()
+            .filter(|byte| !b"'\"\\".contains(byte))
+            .collect();
+        let expands = delimiter.len() == word.len();
+        self.heres.push(HereDocument {
+            delimiter,
+            strips_tabs,
+            expands,
+        });
+    }
+
+    fn here_documents(&mut self) {
+        for here in std::mem::take(&mut self.heres) {
+            let mut is_continued = false;
+            loop {
+                let line = self.line(Hazard::HereDocument);
+                let tabs = line
+                    .iter()
+                    .take_while(|byte| here.strips_tabs && **byte == b'\t')
+                    .count();
+                if !self.eat("\n") || !is_continued && line[tabs..] == here.delimiter {
+                    break;
+                }
+                let backslashes = line.iter().rev().take_while(|byte| **byte == b'\\').count();
+                is_continued = here.expands && backslashes % 2 == 1;
+            }
+        }
+    }
+}
+
+fn ends_a_word(byte: u8) -> bool {
+    b" \t\n;&|()<>".contains(&byte)
+}
+
+fn is_assignment(word: &[u8]) -> bool {
+    let name = word
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
+        .count();
+    name > 0 && (word[name..].starts_with(b"=") || word[name..].starts_with(b"+="))
+}
+
+fn after(role: Next, word: &[u8]) -> Next {
+    let is = |names: &[&str], word: &[u8]| names.iter().any(|name| name.as_bytes() == word);
+    let program = word.rsplit(|byte| *byte == b'/').next().unwrap_or(word);
+    match role {
+        Next::Name if is(&LEADERS, word) || is_assignment(word) || word == b"exec" => Next::Name,
+        Next::Name if word == b"eval" => Next::Scripts,
+        Next::Name if word == b"trap" => Next::Script,
+        Next::Scripts => Next::Scripts,
+        Next::ShellOption
+            if word.starts_with(b"-") && !word.starts_with(b"--") && word.contains(&b'c') =>
+        {
+            Next::Script
+        }
+        Next::ShellOption if word.starts_with(b"-") || word == b"pipefail" => Next::ShellOption,
+        // As an argument too, for `xargs sh -c` and `env bash -c`.
+        Next::Name | Next::Argument if is(&SHELLS, program) => Next::ShellOption,
+        _ => Next::Argument,
+    }
+}

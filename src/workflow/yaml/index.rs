@@ -1,0 +1,196 @@
+//! Where each key and value of a document is written. Built only for diagnostics.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use saphyr_parser::{Event, ScalarStyle};
+
+use super::events::events;
+use crate::workflow::span::Step;
+
+/// A node's position in [`Index::nodes`]. An alias is the id of its anchor's node.
+type Id = usize;
+
+#[derive(Default)]
+pub struct Index {
+    /// The document's top is first.
+    nodes: Vec<Node>,
+    duplicates: Vec<(String, Range<usize>, Range<usize>)>,
+}
+
+struct Node {
+    bytes: Range<usize>,
+    kind: Kind,
+}
+
+enum Kind {
+    Scalar(String, ScalarStyle),
+    List(Vec<Id>),
+    Map {
+        /// For each key, its own node and its value's.
+        entries: HashMap<String, (Id, Id)>,
+        merged: Vec<Id>,
+    },
+}
+
+impl Index {
+    pub fn of(text: &str) -> Self {
+        let mut index = Self::default();
+        let mut anchors = HashMap::new();
+        // The lists and maps that are open, each with the key that awaits its value.
+        let mut open: Vec<(Id, Option<Id>)> = Vec::new();
+        for (event, bytes) in events(text).flatten() {
+            let (anchor, kind) = match event {
+                Event::Scalar(value, style, anchor, _) => {
+                    (anchor, Kind::Scalar(value.into(), style))
+                }
+                Event::SequenceStart(anchor, _) => (anchor, Kind::List(Vec::new())),
+                Event::MappingStart(anchor, _) => {
+                    let (entries, merged) = Default::default();
+                    (anchor, Kind::Map { entries, merged })
+                }
+                Event::SequenceEnd | Event::MappingEnd => {
+                    if let Some((id, _)) = open.pop() {
+                        index.nodes[id].bytes.end = bytes.end;
+                    }
+                    continue;
+                }
+                Event::Alias(anchor) => {
+                    if let (Some(parent), Some(id)) = (open.last_mut(), anchors.get(&anchor)) {
+                        index.attach(parent, *id);
+                    }
+                    continue;
+                }
+                _ => continue,
+            };
+            let (id, is_scalar) = (index.nodes.len(), matches!(kind, Kind::Scalar(..)));
+            index.nodes.push(Node { bytes, kind });
+            if anchor != 0 {
+                anchors.insert(anchor, id);
+            }
+            if let Some(parent) = open.last_mut() {
+                index.attach(parent, id);
+            }
+            if !is_scalar {
+                open.push((id, None));
+            }
+        }
+        index
+    }
+
+    fn attach(&mut self, (parent, awaiting): &mut (Id, Option<Id>), child: Id) {
+        if let Kind::List(items) = &mut self.nodes[*parent].kind {
+            return items.push(child);
+        }
+        let Some(key) = awaiting.take() else {
+            return *awaiting = Some(child);
+        };
+        let Kind::Scalar(name, _) = &self.nodes[key].kind else {
+            return;
+        };
+        let name = name.clone();
+        let Kind::Map { entries, merged } = &mut self.nodes[*parent].kind else {
+            return;
+        };
+        if name == "<<" {
+            merged.push(child);
+        } else if let Some((first, _)) = entries.get(&name).copied() {
+            let [first, again] = [first, key].map(|id| self.nodes[id].bytes.clone());
+            self.duplicates.push((name, first, again));
+        } else {
+            entries.insert(name, (key, child));
+        }
+    }
+
+    /// Each key that a map has twice, with both places.
+    pub fn duplicates(&self) -> &[(String, Range<usize>, Range<usize>)] {
+        &self.duplicates
+    }
+
+    /// The key's and the value's nodes for `name` in a map, or in the maps that it merges.
+    fn entry(&self, id: Id, name: &str) -> Option<(Id, Id)> {
+        let among = |maps: &[Id]| maps.iter().find_map(|map| self.entry(*map, name));
+        match &self.nodes[id].kind {
+            Kind::Map { entries, merged } => entries.get(name).copied().or_else(|| among(merged)),
+            Kind::List(maps) => among(maps),
+            Kind::Scalar(..) => None,
+        }
+    }
+
+    /// Follows the steps as far as they lead, to a key and its value. A list's item is its own key.
+    fn find(&self, steps: &[&Step]) -> Option<(&Node, &Node)> {
+        self.nodes.first()?;
+        let (mut key, mut value) = (0, 0);
+        for step in steps {
+            let next = match (step, &self.nodes[value].kind) {
+                (Step::Key(name), Kind::Map { .. }) => self.entry(value, name),
+                (Step::Item(position), Kind::List(items)) => {
+                    items.get(*position).map(|id| (*id, *id))
+                }
+                _ => None,
+            };
+            let Some(next) = next else { break };
+            (key, value) = next;
+        }
+        Some((&self.nodes[key], &self.nodes[value]))
+    }
+
+    pub fn key(&self, steps: &[&Step]) -> Range<usize> {
+        self.find(steps).map_or(0..0, |(key, _)| key.bytes.clone())
+    }
+
+    /// A value's place, or its key's when nothing is written there.
+    pub fn value(&self, steps: &[&Step]) -> Range<usize> {
+        self.find(steps)
+            .map_or(0..0, |(key, value)| match &value.kind {
+                Kind::Scalar(text, ScalarStyle::Plain) if text.is_empty() => key.bytes.clone(),
+                _ => value.bytes.clone(),
+            })
+    }
+
+    /// Where these bytes of a text's value are written. Quoting, indenting and folding change only
+    /// white space and escapes, so the value's nth visible character is the nth one written.
+    pub fn within(&self, steps: &[&Step], part: &Range<usize>, file: &str) -> Range<usize> {
+        let placed = || {
+            let (_, node) = self.find(steps)?;
+            let Kind::Scalar(value, style) = &node.kind else {
+                return None;
+            };
+            let visible = |text: &str| text.chars().filter(|c| !c.is_whitespace()).count();
+            let before = visible(value.get(..part.start)?);
+            let count = visible(value.get(part.clone())?);
+            let mut written = visible_characters(file, node.bytes.clone(), *style).skip(before);
+            let first = written.next()?;
+            let last = written.take(count.saturating_sub(1)).last();
+            Some(first.start..last.map_or(first.end, |last| last.end))
+        };
+        placed().unwrap_or_else(|| self.value(steps))
+    }
+}
+
+/// The bytes that stand for each character of a scalar's value that is not white space.
+fn visible_characters(
+    file: &str,
+    scalar: Range<usize>,
+    style: ScalarStyle,
+) -> impl Iterator<Item = Range<usize>> {
+    let quoted = matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted);
+    let mut at = scalar.start + usize::from(quoted);
+    std::iter::from_fn(move || {
+        loop {
+            let mut rest = file.get(at..scalar.end)?.chars();
+            let (length, visible) = match (style, rest.next()?, rest.next()) {
+                (ScalarStyle::SingleQuoted, '\'', Some('\'')) => (2, true),
+                (ScalarStyle::DoubleQuoted, '\\', Some('x')) => (4, true),
+                (ScalarStyle::DoubleQuoted, '\\', Some('u')) => (6, true),
+                (ScalarStyle::DoubleQuoted, '\\', Some('U')) => (10, true),
+                (ScalarStyle::DoubleQuoted, '\\', Some(c)) => (2, "\\\"/0abe".contains(c)),
+                (_, c, _) => (c.len_utf8(), !c.is_whitespace()),
+            };
+            at += length;
+            if visible {
+                return Some(at - length..at);
+            }
+        }
+    })
+}

@@ -1,0 +1,124 @@
+//! YAML text to values. `serde_yaml` decides the values; `saphyr` only finds places and sizes.
+
+mod events;
+mod index;
+mod screen;
+mod syntax;
+mod tree;
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::index::Index;
+use super::source::Source;
+use super::span::Step;
+use super::{Diagnostic, Diagnostics, Span};
+
+/// Parses a file, with aliases and `<<` resolved. Faults that leave it readable go to `found`.
+pub fn parse(
+    source: &Arc<Source>,
+    found: &mut Diagnostics,
+) -> Result<(Value, Spellings), Diagnostic> {
+    screen::check(source)?;
+    let tree = tree::read(source.text(), &[]).map_err(|fault| syntax::explain(source, &fault))?;
+    if let Some(key) = &tree.duplicate {
+        found.extend(duplicates(source, key));
+    }
+    found.extend(
+        tree.cut_short
+            .iter()
+            .map(|value| syntax::cut_short(source, value)),
+    );
+    let spellings = Spellings {
+        source: source.clone(),
+        non_text: tree.non_text,
+        may_differ: OnceCell::new(),
+        as_written: OnceCell::new(),
+    };
+    Ok((tree.value, spellings))
+}
+
+fn duplicates(source: &Arc<Source>, first_seen: &str) -> Vec<Diagnostic> {
+    let twice = |message| {
+        Diagnostic::error("duplicate-key", message).help("remove one, rename one, or merge them")
+    };
+    let placed = source
+        .index()
+        .duplicates()
+        .iter()
+        .map(|(key, first, again)| {
+            let [one, two] = [first, again].map(|bytes| source.line_at(bytes.start).0);
+            twice(format!("`{key}` is set twice, on lines {one} and {two}"))
+                .label(&Span::bytes(source, again.clone()), "set again here")
+                .label(&Span::bytes(source, first.clone()), "first set here")
+        });
+    let mut all: Vec<_> = placed.collect();
+    if all.is_empty() {
+        all.push(twice(format!("`{first_seen}` is set twice")));
+    }
+    all
+}
+
+/// How the file's numbers and booleans were typed, which YAML forgets: `1.10` is not `1.1`.
+pub struct Spellings {
+    source: Arc<Source>,
+    non_text: Vec<usize>,
+    may_differ: OnceCell<bool>,
+    as_written: OnceCell<Value>,
+}
+
+impl Spellings {
+    /// The text of the number or boolean at `span`.
+    pub fn of(&self, scalar: &Value, span: &Span) -> String {
+        // Finding out takes a second parse, which most files have no need of.
+        let may_differ = || {
+            let odd = ["0x", "0o", "0b", "+", "True", "TRUE", "False", "FALSE"];
+            odd.iter().any(|mark| self.source.text().contains(mark))
+        };
+        let written = (scalar.is_f64() || *self.may_differ.get_or_init(may_differ))
+            .then(|| self.written_at(span))
+            .flatten();
+        written.map_or_else(|| scalar.to_string(), str::to_owned)
+    }
+
+    fn written_at(&self, span: &Span) -> Option<&str> {
+        let top = self.as_written.get_or_init(|| {
+            let again = tree::read(self.source.text(), &self.non_text);
+            again.map(|tree| tree.value).unwrap_or_default()
+        });
+        let found = span
+            .steps()
+            .into_iter()
+            .try_fold(top, |value, step| match step {
+                Step::Key(key) => value.get(&**key),
+                Step::Item(position) => value.get(position),
+            });
+        found?.as_str()
+    }
+
+    /// Turns each number in `data` that would print differently from how it was typed into text.
+    pub fn keep(&self, data: &mut Value, span: &Span) {
+        match data {
+            Value::Number(number) => {
+                let printed = minijinja::Value::from(minijinja::value::Serde(&*number)).to_string();
+                let written = self.of(data, span);
+                if written != printed {
+                    *data = Value::String(written);
+                }
+            }
+            Value::Array(items) => {
+                for (position, item) in items.iter_mut().enumerate() {
+                    self.keep(item, &span.item(position));
+                }
+            }
+            Value::Object(entries) => {
+                for (name, value) in entries {
+                    self.keep(value, &span.entry(name));
+                }
+            }
+            Value::Null | Value::Bool(_) | Value::String(_) => {}
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Refuses, before `serde_yaml` sees it, a file that it would choke on or misread.
+//!
+//! It holds every event in memory, takes quadratic time over nested brackets, and confuses
+//! anchors with each other once a name is used twice. Screening is a streaming parse of its own,
+//! so it runs only when a glance at the text cannot rule those out.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use saphyr_parser::Event;
+
+use super::events::events;
+use super::syntax::{too_deep, too_many};
+use super::tree::{MAX_DEPTH, MAX_VALUES};
+use crate::workflow::source::Source;
+use crate::workflow::{Diagnostic, Span};
+
+pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
+    let text = source.text();
+    if text.len() <= MAX_VALUES && !may_nest_deeply(text) && !may_reuse_an_anchor(text) {
+        return Ok(());
+    }
+    let place = |bytes: Range<usize>| Span::bytes(source, bytes);
+    let (mut depth, mut values, mut previous_end) = (0, 0, 0);
+    let mut named = HashMap::new();
+    for next in events(text) {
+        let (event, bytes) = match next {
+            Ok(next) => next,
+            Err((error, at)) if error.info().contains("recursion limit") => {
+                return Err(too_deep().label(&place(at..at + 1), "too deep here"));
+            }
+            // `serde_yaml` is the judge of syntax.
+            Err(_) => break,
+        };
+        let anchor = match event {
+            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
+                depth += 1;
+                Some(anchor)
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                depth -= 1;
+                None
+            }
+            Event::Scalar(_, _, anchor, _) => Some(anchor),
+            Event::Alias(_) => Some(0),
+            _ => None,
+        };
+        values += usize::from(anchor.is_some());
+        if depth > MAX_DEPTH {
+            return Err(too_deep().label(&place(bytes), "too deep here"));
+        }
+        if values > MAX_VALUES {
+            return Err(too_many());
+        }
+        if anchor.is_some_and(|id| id != 0)
+            && let Some(name) = anchor_in(text, previous_end..bytes.start)
+            && let Some(first) = named.insert(&text[name.clone()], name.clone())
+        {
+            let message = format!("the anchor `{}` is set twice", &text[name.clone()]);
+            return Err(Diagnostic::error("duplicate-key", message)
+                .label(&place(name), "set again here")
+                .label(&place(first), "first set here")
+                .help("give each anchor a name of its own"));
+        }
+        previous_end = bytes.end;
+    }
+    Ok(())
+}
+
+/// A closing bracket that might be in a string or a comment is not counted.
+fn may_nest_deeply(text: &str) -> bool {
+    let (mut depth, mut quote, mut comment) = (0_usize, None, false);
+    for byte in text.bytes() {
+        match byte {
+            b'[' | b'{' if quote.is_none() && !comment => depth += 1,
+            b']' | b'}' if quote.is_none() && !comment => depth = depth.saturating_sub(1),
+            b'"' | b'\'' if quote == Some(byte) => quote = None,
+            b'"' | b'\'' if depth > 0 && quote.is_none() => quote = Some(byte),
+            b'#' if depth > 0 && quote.is_none() => comment = true,
+            // Past a string that spans lines, or a lone apostrophe, the count cannot be trusted.
+            b'\n' if quote.is_some() => return true,
+            b'\n' => comment = false,
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return true;
+        }
+    }
+    quote.is_some()
+}
+
+fn may_reuse_an_anchor(text: &str) -> bool {
+    let mut seen = HashSet::new();
+    let starts = text.match_indices('&').map(|(at, _)| at);
+    let mut names = starts.filter_map(|at| anchor_at(text, at));
+    names.any(|name| !seen.insert(&text[name]))
+}
+
+fn anchor_at(text: &str, at: usize) -> Option<Range<usize>> {
+    let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
+    let length = text.bytes().skip(at + 1).take_while(in_name).count();
+    (length > 0).then_some(at..at + 1 + length)
+}
+
+/// The anchor in the gap between two values, where else there are only punctuation and comments.
+fn anchor_in(text: &str, gap: Range<usize>) -> Option<Range<usize>> {
+    let mut start = gap.start;
+    for line in text.get(gap)?.split_inclusive('\n') {
+        if let Some(at) = line
+            .find(['&', '#'])
+            .filter(|at| line[*at..].starts_with('&'))
+        {
+            return anchor_at(text, start + at);
+        }
+        start += line.len();
+    }
+    None
+}

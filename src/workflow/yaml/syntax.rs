@@ -1,0 +1,236 @@
+//! Says why text is not YAML in terms of what the writer most likely meant.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::tree::{Fault, MAX_DEPTH, Refusal};
+use crate::workflow::source::Source;
+use crate::workflow::{Diagnostic, Span};
+
+/// A fix repeats the user's text only up to this many bytes.
+const MAX_QUOTED: usize = 300;
+
+pub fn too_many() -> Diagnostic {
+    Diagnostic::error(
+        "too-large",
+        "the file holds too many values, counting all that its aliases repeat",
+    )
+    .help("use `defaults`, `templates` or `for_each` for what tasks have in common")
+}
+
+pub fn too_deep() -> Diagnostic {
+    let message = format!("values are nested more than {MAX_DEPTH} deep");
+    Diagnostic::error("too-large", message)
+        .help("look for brackets that are never closed, or an alias inside its own anchor")
+}
+
+pub fn cut_short(source: &Arc<Source>, value: &Range<usize>) -> Diagnostic {
+    let end = source.line_at(value.end).1.end;
+    let whole = quote(&source.text()[value.start..end]);
+    Diagnostic::warning(
+        "cut-by-comment",
+        "` #` starts a comment, so the text ends before it",
+    )
+    .label(&Span::bytes(source, value.end + 1..end), "this is dropped")
+    .help(format!("to keep it, quote the text: {whole}"))
+}
+
+pub fn explain(source: &Arc<Source>, fault: &Fault) -> Diagnostic {
+    let said = fault.error.to_string();
+    let Some(at) = offset(source, &fault.error, &said) else {
+        return match fault.refusal {
+            Some(Refusal::TooDeep) => too_deep(),
+            _ if said.contains("more than one document") => second_document(source),
+            Some(Refusal::TooMany) => too_many(),
+            _ if said.contains("repetition limit") => too_many(),
+            _ => invalid(said),
+        };
+    };
+    let here = Span::bytes(source, at..at + 1);
+    match fault.refusal {
+        Some(Refusal::TooMany) => too_many().label(&here, "the limit was reached here"),
+        Some(Refusal::TooDeep) => too_deep().label(&here, "too deep here"),
+        Some(Refusal::BadMerge) => invalid("`<<` can only merge maps")
+            .label(&here, "in this map")
+            .help("give it an alias of a map, or a list of them: `<<: *common`"),
+        Some(Refusal::Tag) | None => likely_cause(source, at, &said).unwrap_or_else(|| {
+            let problem = said.split(" at line ").next().unwrap_or(&said);
+            let help = if said.contains("quoted scalar") {
+                "close the quote; inside double quotes write `\\\\` for a backslash, or use single quotes"
+            } else if said.contains("flow") {
+                "close each `[` and `{`, put commas between entries, and quote text that holds brackets"
+            } else {
+                "keys of one map must line up, and each needs a `: ` after it"
+            };
+            let found = invalid(format!("this is not valid YAML: {problem}"));
+            let found = found.label(&here, "reading stopped here").help(help);
+            match opened_at(source, &said) {
+                Some(start) => found.label(&Span::bytes(source, start..start + 1), "in what starts here"),
+                None => found,
+            }
+        }),
+    }
+}
+
+fn invalid(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("yaml", message)
+}
+
+fn offset(source: &Source, error: &serde_yaml::Error, said: &str) -> Option<usize> {
+    // A forbidden character is found while decoding, before there are places.
+    let decoding = said
+        .split_once(" at position ")
+        .and_then(|(_, at)| at.parse().ok());
+    let at = decoding.or_else(|| Some(error.location()?.index()))?;
+    Some(source.text().floor_char_boundary(at))
+}
+
+/// The start of what was being read, which the parser tells only in its message.
+fn opened_at(source: &Source, said: &str) -> Option<usize> {
+    let (_, place) = said.split_once(", while ")?.1.split_once(" at line ")?;
+    let (line, column) = place.split_once(" column ")?;
+    let (line, column): (usize, usize) = (line.parse().ok()?, column.parse().ok()?);
+    let lines = source.text().split_inclusive('\n');
+    let start: usize = lines.take(line.checked_sub(1)?).map(str::len).sum();
+    let (along, _) = source.text()[start..]
+        .char_indices()
+        .nth(column.checked_sub(1)?)?;
+    Some(start + along)
+}
+
+fn second_document(source: &Arc<Source>) -> Diagnostic {
+    let found = invalid("a workflow is one YAML document")
+        .help("remove the `---`, or move the rest to another file");
+    match source.text().rfind("\n---") {
+        Some(at) => found.label(&Span::bytes(source, at + 1..at + 4), "this starts another"),
+        None => found,
+    }
+}
+
+/// Recognises the usual slips on the line where reading stopped.
+fn likely_cause(source: &Arc<Source>, at: usize, said: &str) -> Option<Diagnostic> {
+    let (text, (_, line)) = (source.text(), source.line_at(at));
+    let place = |bytes| Span::bytes(source, bytes);
+    let content = text[line.clone()].trim_start();
+    let indent = &text[line.start..line.end - content.len()];
+    if let Some(tab) = indent.find('\t').map(|along| line.start + along) {
+        let found = invalid("YAML does not allow tabs for indenting");
+        return Some(
+            found
+                .label(&place(tab..tab + 1), "a tab")
+                .help("indent with spaces"),
+        );
+    }
+    if said.contains("control characters") {
+        let found = invalid("YAML does not allow control characters");
+        return Some(found.label(&place(at..at + 1), "here").help("remove it"));
+    }
+    let mut value = value_on(text, line.clone());
+    if !(value.start..=value.end).contains(&at) {
+        return None;
+    }
+    let whole = &text[value.clone()];
+    let in_brackets =
+        whole.starts_with(['[', '{']) && !whole.starts_with("{{") && !whole.starts_with("{%");
+    if in_brackets && whole.ends_with([']', '}']) {
+        value = entry_around(text, value, at)?;
+    }
+    let written = &text[value.clone()];
+    let is_name = |name: &str| {
+        name.chars()
+            .all(|c| c.is_alphanumeric() || "-_".contains(c))
+    };
+    let reason = match written.chars().next()? {
+        '{' if written.starts_with("{{") => {
+            "YAML reads an unquoted `{{` as the start of a map".to_owned()
+        }
+        '*' if said.contains("unknown anchor") && is_name(&written[1..]) => {
+            let found = invalid(format!(
+                "there is no anchor `&{}` above this alias",
+                &written[1..]
+            ));
+            let help = format!(
+                "set the anchor first; or, if this is a pattern, quote it: {}",
+                quote(written)
+            );
+            return Some(found.label(&place(value), "an alias").help(help));
+        }
+        '*' => "YAML reads an unquoted `*` as the start of an alias".to_owned(),
+        '!' => "YAML reads an unquoted `!` as the start of a tag".to_owned(),
+        '"' | '\'' if said.contains("quoted scalar") => return None,
+        '"' | '\'' => "the text goes on after its closing quote".to_owned(),
+        '[' | '{' if said.contains("flow") => return None,
+        first @ ('[' | '{' | '@' | '`' | '%' | '&' | '|' | '>') => {
+            format!("YAML does not read text that starts with an unquoted `{first}` as text")
+        }
+        _ if in_brackets && written.contains(['[', '{']) => {
+            "inside `[..]` or `{..}`, unquoted text cannot hold brackets".to_owned()
+        }
+        _ if text[at..].starts_with(':') => {
+            "YAML reads an unquoted `: ` as the end of a key".to_owned()
+        }
+        _ => return None,
+    };
+    let help = format!("put it in quotes: {}", quote(written));
+    Some(
+        invalid(reason)
+            .label(&place(value), "needs quotes")
+            .help(help),
+    )
+}
+
+/// What a line holds after its indent, its `- ` and its `key: `, less a comment.
+fn value_on(text: &str, line: Range<usize>) -> Range<usize> {
+    let mut rest = text[line.clone()].trim_start();
+    while let Some(item) = rest.strip_prefix("- ") {
+        rest = item.trim_start();
+    }
+    let is_key = |key: &str| {
+        key.chars()
+            .all(|c| c.is_alphanumeric() || "-_.<".contains(c))
+    };
+    if let Some((_, value)) = rest.split_once(": ").filter(|(key, _)| is_key(key)) {
+        rest = value.trim_start();
+    }
+    let start = line.end - rest.len();
+    let value = rest.split_once(" # ").map_or(rest, |(value, _)| value);
+    start..start + value.trim_end().len()
+}
+
+/// The innermost entry of a `[a, b]` or `{ k: v }` that holds `at`. A bracket that is glued to
+/// text, or doubled, is taken as part of the text.
+fn entry_around(text: &str, brackets: Range<usize>, at: usize) -> Option<Range<usize>> {
+    let (mut start, mut depth, mut quote) = (brackets.start, 0_usize, None);
+    for (along, c) in text[brackets.clone()].char_indices() {
+        let (here, is_plain) = (brackets.start + along, quote.is_none() && depth == 0);
+        let (before, after) = (&text[start..here], &text[here + c.len_utf8()..]);
+        let is_first = before.trim_start().is_empty();
+        match c {
+            '"' | '\'' if quote == Some(c) => quote = None,
+            '"' | '\'' if is_plain && is_first => quote = Some(c),
+            '[' if is_plain && is_first => start = here + 1,
+            '{' if is_plain && is_first && !after.starts_with('{') => start = here + 1,
+            ':' if is_plain && here < at && after.starts_with(' ') => start = here + 1,
+            ',' | ']' | '}' if is_plain && here > at => {
+                let entry = before.trim_start();
+                return Some(here - entry.len()..here - entry.len() + entry.trim_end().len());
+            }
+            ',' | ']' | '}' if is_plain => start = here + 1,
+            '[' | '{' if quote.is_none() => depth += 1,
+            ']' | '}' if quote.is_none() => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// `text` as a YAML string.
+fn quote(text: &str) -> String {
+    if text.len() > MAX_QUOTED {
+        "'…'".to_owned()
+    } else if text.contains(['"', '\\']) {
+        format!("'{}'", text.replace('\'', "''"))
+    } else {
+        format!("\"{text}\"")
+    }
+}

@@ -1,0 +1,219 @@
+//! Builds the values, within a budget that aliases cannot multiply their way out of.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Number, Value};
+
+pub const MAX_VALUES: usize = 3_000_000;
+pub const MAX_DEPTH: usize = 64;
+/// What aliases may add to a small file.
+const ALIASED_VALUES: usize = 500_000;
+const MAX_TEXT_BYTES: usize = 64 << 20;
+/// An empty map takes about as much memory as this many other values.
+const MAP_COST: usize = 4;
+
+#[derive(Default)]
+pub struct Tree {
+    pub value: Value,
+    /// Which values, counted in the order read, are numbers or booleans.
+    pub non_text: Vec<usize>,
+    /// The first key that a map has twice.
+    pub duplicate: Option<String>,
+    /// Unquoted texts that a ` #123` ends.
+    pub cut_short: Vec<Range<usize>>,
+}
+
+pub struct Fault {
+    pub error: serde_yaml::Error,
+    /// `None` when the parser itself gave up.
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Refusal {
+    TooMany,
+    TooDeep,
+    Tag,
+    BadMerge,
+}
+
+/// Reads a document. The values that `as_text` counts are kept as they were typed.
+pub fn read(text: &str, as_text: &[usize]) -> Result<Tree, Fault> {
+    let mut reader = Reader {
+        text,
+        as_text,
+        tree: Tree::default(),
+        count: 0,
+        depth: 0,
+        values_left: (ALIASED_VALUES + text.len()).min(MAX_VALUES),
+        bytes_left: MAX_TEXT_BYTES,
+        refusal: None,
+    };
+    match (&mut reader).deserialize(serde_yaml::Deserializer::from_str(text)) {
+        Ok(value) => Ok(Tree {
+            value,
+            ..reader.tree
+        }),
+        Err(error) => Err(Fault {
+            error,
+            refusal: reader.refusal,
+        }),
+    }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    as_text: &'a [usize],
+    tree: Tree,
+    count: usize,
+    depth: usize,
+    values_left: usize,
+    bytes_left: usize,
+    refusal: Option<Refusal>,
+}
+
+impl Reader<'_> {
+    fn refuse<E: de::Error>(&mut self, refusal: Refusal) -> E {
+        self.refusal = Some(refusal);
+        E::custom("refused")
+    }
+
+    fn spend<E: de::Error>(&mut self, values: usize, bytes: usize) -> Result<(), E> {
+        if values > self.values_left || bytes > self.bytes_left {
+            return Err(self.refuse(Refusal::TooMany));
+        }
+        self.values_left -= values;
+        self.bytes_left -= bytes;
+        Ok(())
+    }
+
+    fn non_text<E>(&mut self, value: impl Into<Value>) -> Result<Value, E> {
+        self.tree.non_text.push(self.count);
+        Ok(value.into())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Reader<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.spend(1, 0)?;
+        if self.depth > MAX_DEPTH {
+            return Err(self.refuse(Refusal::TooDeep));
+        }
+        self.count += 1;
+        self.depth += 1;
+        let value = match self.as_text.binary_search(&self.count) {
+            Ok(_) => deserializer.deserialize_str(&mut *self),
+            Err(_) => deserializer.deserialize_any(&mut *self),
+        };
+        self.depth -= 1;
+        value
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Reader<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        self.non_text(value)
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        self.non_text(value)
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        self.non_text(value)
+    }
+
+    fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
+        Ok(value.to_string().into())
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
+        Ok(value.to_string().into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        match Number::from_f64(value) {
+            Some(number) => self.non_text(number),
+            None if value.is_nan() => Ok(".nan".into()),
+            None => Ok(value.to_string().replace("inf", ".inf").into()),
+        }
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<Value, E> {
+        self.spend(0, value.len())?;
+        Ok(value.into())
+    }
+
+    /// A borrowed text is a slice of the file, so its address tells what follows it.
+    fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<Value, E> {
+        let start = value
+            .as_ptr()
+            .addr()
+            .wrapping_sub(self.text.as_ptr().addr());
+        let end = start.saturating_add(value.len());
+        if let Some([b' ', b'#', b'0'..=b'9', ..]) = self.text.as_bytes().get(end..) {
+            self.tree.cut_short.push(start..end);
+        }
+        self.visit_str(value)
+    }
+
+    fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
+        Err(self.refuse(Refusal::Tag))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element_seed(&mut *self)? {
+            items.push(item);
+        }
+        Ok(Value::Array(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        self.spend(MAP_COST, 0)?;
+        let (mut entries, mut merged) = (Map::new(), Vec::new());
+        while let Some(key) = map.next_key::<String>()? {
+            self.spend(1, key.len())?;
+            match (key.as_str(), map.next_value_seed(&mut *self)?) {
+                ("<<", Value::Array(several)) => merged.extend(several),
+                ("<<", one) => merged.push(one),
+                (_, value) => match entries.entry(key) {
+                    serde_json::map::Entry::Vacant(free) => drop(free.insert(value)),
+                    serde_json::map::Entry::Occupied(taken) => {
+                        self.tree
+                            .duplicate
+                            .get_or_insert_with(|| taken.key().clone());
+                    }
+                },
+            }
+        }
+        // What is merged was read by this same function, so its own `<<` is already resolved.
+        for other in merged {
+            let Value::Object(other) = other else {
+                return Err(self.refuse(Refusal::BadMerge));
+            };
+            for (key, value) in other {
+                entries.entry(key).or_insert(value);
+            }
+        }
+        Ok(Value::Object(entries))
+    }
+}
