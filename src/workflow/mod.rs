@@ -12,6 +12,8 @@ mod span;
 mod suggest;
 mod task;
 mod template;
+#[cfg(test)]
+mod tests;
 mod top;
 mod yaml;
 

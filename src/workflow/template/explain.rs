@@ -72,9 +72,12 @@ pub fn failure(error: &Error, body: &Span, outline: &Outline, context: &Value) -
         )
         .label(&place, "stopped here")
         .help("loop over less, or make less text"),
-        ErrorKind::UndefinedError => {
-            no_value(error.range().unwrap_or_default(), body, outline, context)
-        }
+        ErrorKind::UndefinedError => no_value(
+            error.range().unwrap_or_else(|| outline.extent()),
+            body,
+            outline,
+            context,
+        ),
         _ => Diagnostic::error(
             "template",
             format!("this template fails: {}", problem(error)),

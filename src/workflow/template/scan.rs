@@ -94,6 +94,12 @@ impl Outline {
         outline
     }
 
+    /// From its first reference to its last.
+    pub fn extent(&self) -> Range<usize> {
+        let ends = self.references.first().zip(self.references.last());
+        ends.map_or(0..0, |(first, last)| first.bytes.start..last.bytes.end)
+    }
+
     fn read_print(&mut self, source: &str, open: usize, inside: usize) -> usize {
         let (tokens, end) = tokens(source, inside, "}}");
         self.read_expression(source, &tokens);

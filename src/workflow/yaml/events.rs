@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use saphyr_parser::{Event, Parser, ScanError};
 
-/// The events of `text`, up to and including its first error.
+use super::syntax::value_on;
+
+/// The events of a [`strict`] text, up to and including its first error.
 pub fn events(
     text: &str,
 ) -> impl Iterator<Item = Result<(Event<'_>, Range<usize>), (ScanError, usize)>> {
@@ -30,6 +32,88 @@ pub fn events(
             }
         })
     })
+}
+
+/// `text` with every byte at its offset, in a form that this parser accepts. Unlike `serde_yaml`,
+/// it wants the later lines of a quote or a `[..]` indented, so those that are not are joined.
+pub fn strict(text: &str) -> String {
+    let mut strict = String::with_capacity(text.len());
+    let (mut open, mut opener_indent, mut block_indent) = (Open::default(), 0, None);
+    let mut lines = text.split_inclusive('\n').peekable();
+    let indent_of = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    while let Some(line) = lines.next() {
+        let is_blank = line.trim().is_empty();
+        let in_block = block_indent.is_some_and(|indent| is_blank || indent_of(line) > indent);
+        let mut comment = None;
+        if open.is_open() {
+            comment = open.read(line);
+        } else if !in_block {
+            let value = line[value_on(line, 0..line.len()).start..].trim_start();
+            let value = &value[content_start(value)..];
+            opener_indent = indent_of(line);
+            block_indent = value.starts_with(['|', '>']).then_some(opener_indent);
+            if value.starts_with(['[', '{', '"', '\'']) {
+                comment = open.read(value);
+            }
+        }
+        if open.is_open()
+            && lines
+                .peek()
+                .is_some_and(|next| indent_of(next) <= opener_indent)
+        {
+            let kept = line.len() - comment.unwrap_or(1);
+            strict.push_str(&line[..kept]);
+            strict.extend(std::iter::repeat_n(' ', line.len() - kept));
+        } else {
+            strict.push_str(line);
+        }
+    }
+    strict
+}
+
+/// The brackets and the quote that a value has yet to close.
+#[derive(Default)]
+struct Open {
+    brackets: usize,
+    quote: Option<char>,
+}
+
+impl Open {
+    fn is_open(&self) -> bool {
+        self.brackets > 0 || self.quote.is_some()
+    }
+
+    /// Follows a line, and gives the length of the comment at its end.
+    fn read(&mut self, line: &str) -> Option<usize> {
+        let (mut previous, mut escaped) = (',', false);
+        for (at, c) in line.char_indices() {
+            match (self.quote, c) {
+                (Some(quote), _) if c == quote && !escaped => self.quote = None,
+                (Some(_), _) => {}
+                (None, '"' | '\'') if "[{,:'".contains(previous) => self.quote = Some(c),
+                (None, '[' | '{') => self.brackets += 1,
+                (None, ']' | '}') => self.brackets = self.brackets.saturating_sub(1),
+                (None, '#') if at == 0 || line[..at].ends_with(' ') => {
+                    return Some(line.len() - at);
+                }
+                (None, _) => {}
+            }
+            escaped = self.quote == Some('"') && c == '\\' && !escaped;
+            previous = if c == ' ' { previous } else { c };
+        }
+        None
+    }
+}
+
+/// How much of a node's text is its anchor and its tag.
+pub fn content_start(node: &str) -> usize {
+    let mut rest = node;
+    while rest.starts_with(['&', '!']) {
+        rest = rest
+            .trim_start_matches(|c: char| !c.is_whitespace())
+            .trim_start();
+    }
+    node.len() - rest.len()
 }
 
 /// The parser counts characters. Its places come nearly in order, so each is a short walk away.

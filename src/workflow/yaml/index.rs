@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use saphyr_parser::{Event, ScalarStyle};
 
-use super::events::events;
+use super::events::{content_start, events, strict};
 use crate::workflow::span::Step;
 
 /// A node's position in [`Index::nodes`]. An alias is the id of its anchor's node.
@@ -39,7 +39,8 @@ impl Index {
         let mut anchors = HashMap::new();
         // The lists and maps that are open, each with the key that awaits its value.
         let mut open: Vec<(Id, Option<Id>)> = Vec::new();
-        for (event, bytes) in events(text).flatten() {
+        let text = strict(text);
+        for (event, bytes) in events(&text).flatten() {
             let (anchor, kind) = match event {
                 Event::Scalar(value, style, anchor, _) => {
                     (anchor, Kind::Scalar(value.into(), style))
@@ -64,6 +65,7 @@ impl Index {
                 _ => continue,
             };
             let (id, is_scalar) = (index.nodes.len(), matches!(kind, Kind::Scalar(..)));
+            let bytes = content(&text, bytes, &kind);
             index.nodes.push(Node { bytes, kind });
             if anchor != 0 {
                 anchors.insert(anchor, id);
@@ -165,6 +167,24 @@ impl Index {
             Some(first.start..last.map_or(first.end, |last| last.end))
         };
         placed().unwrap_or_else(|| self.value(steps))
+    }
+}
+
+/// A node's bytes less its anchor, a block's header, and what follows a closing quote.
+fn content(text: &str, bytes: Range<usize>, kind: &Kind) -> Range<usize> {
+    let start = bytes.start + content_start(&text[bytes.clone()]);
+    let written = &text[start..bytes.end];
+    match kind {
+        Kind::Scalar(_, ScalarStyle::Literal | ScalarStyle::Folded) => {
+            let body = written.split_once('\n').map_or(written, |(_, body)| body);
+            bytes.end - body.trim_start().len()..bytes.end
+        }
+        Kind::Scalar(value, style @ (ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted)) => {
+            let mut written = visible_characters(text, start..bytes.end, *style);
+            let closer = written.nth(value.chars().filter(|c| !c.is_whitespace()).count());
+            start..closer.map_or(bytes.end, |closer| closer.end)
+        }
+        _ => start..bytes.end,
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use saphyr_parser::Event;
 
-use super::events::events;
+use super::events::{events, strict};
 use super::syntax::{too_deep, too_many};
 use super::tree::{MAX_DEPTH, MAX_VALUES};
 use crate::workflow::source::Source;
@@ -22,9 +22,9 @@ pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
         return Ok(());
     }
     let place = |bytes: Range<usize>| Span::bytes(source, bytes);
-    let (mut depth, mut values, mut previous_end) = (0, 0, 0);
+    let (mut depth, mut values) = (0, 0);
     let mut named = HashMap::new();
-    for next in events(text) {
+    for next in events(&strict(text)) {
         let (event, bytes) = match next {
             Ok(next) => next,
             Err((error, at)) if error.info().contains("recursion limit") => {
@@ -54,7 +54,7 @@ pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
             return Err(too_many());
         }
         if anchor.is_some_and(|id| id != 0)
-            && let Some(name) = anchor_in(text, previous_end..bytes.start)
+            && let Some(name) = anchor_of(text, bytes)
             && let Some(first) = named.insert(&text[name.clone()], name.clone())
         {
             let message = format!("the anchor `{}` is set twice", &text[name.clone()]);
@@ -63,7 +63,6 @@ pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
                 .label(&place(first), "first set here")
                 .help("give each anchor a name of its own"));
         }
-        previous_end = bytes.end;
     }
     Ok(())
 }
@@ -103,17 +102,7 @@ fn anchor_at(text: &str, at: usize) -> Option<Range<usize>> {
     (length > 0).then_some(at..at + 1 + length)
 }
 
-/// The anchor in the gap between two values, where else there are only punctuation and comments.
-fn anchor_in(text: &str, gap: Range<usize>) -> Option<Range<usize>> {
-    let mut start = gap.start;
-    for line in text.get(gap)?.split_inclusive('\n') {
-        if let Some(at) = line
-            .find(['&', '#'])
-            .filter(|at| line[*at..].starts_with('&'))
-        {
-            return anchor_at(text, start + at);
-        }
-        start += line.len();
-    }
-    None
+/// A node's bytes start with its anchor, or with a tag before that.
+fn anchor_of(text: &str, node: Range<usize>) -> Option<Range<usize>> {
+    anchor_at(text, node.start + text[node].find('&')?)
 }

@@ -180,7 +180,7 @@ fn likely_cause(source: &Arc<Source>, at: usize, said: &str) -> Option<Diagnosti
 }
 
 /// What a line holds after its indent, its `- ` and its `key: `, less a comment.
-fn value_on(text: &str, line: Range<usize>) -> Range<usize> {
+pub fn value_on(text: &str, line: Range<usize>) -> Range<usize> {
     let mut rest = text[line.clone()].trim_start();
     while let Some(item) = rest.strip_prefix("- ") {
         rest = item.trim_start();
@@ -211,7 +211,7 @@ fn entry_around(text: &str, brackets: Range<usize>, at: usize) -> Option<Range<u
             '[' if is_plain && is_first => start = here + 1,
             '{' if is_plain && is_first && !after.starts_with('{') => start = here + 1,
             ':' if is_plain && here < at && after.starts_with(' ') => start = here + 1,
-            ',' | ']' | '}' if is_plain && here > at => {
+            ',' | ']' | '}' if is_plain && here >= at && !is_first => {
                 let entry = before.trim_start();
                 return Some(here - entry.len()..here - entry.len() + entry.trim_end().len());
             }
