@@ -6,6 +6,7 @@
 use indexmap::IndexSet;
 
 use super::task::PathKey;
+use super::values::names_an_item;
 use super::{Context, Graph, Instructions, TaskIx, review};
 use crate::model::TaskState;
 use crate::workflow::Isolation;
@@ -112,11 +113,7 @@ impl Graph {
             );
             return page.finish();
         }
-        let names_item = group.prose().any(|text| {
-            ["item", "items"]
-                .iter()
-                .any(|name| text.uses().names.contains(name))
-        });
+        let names_item = group.prose().any(|text| names_an_item(text.uses()));
         let items: Vec<_> = tasks
             .iter()
             .filter_map(|&task| Some(self[task].id.item()?.to_owned()))

@@ -168,9 +168,14 @@ impl Graph {
         let group = &self[task.group];
         let spec = &group.spec;
         let values = self.task_values(task);
-        let line = |template| {
-            self.text(template, &values)
-                .map(|text| text.trim().to_owned())
+        let line = |template: &Template| {
+            if template.uses().needs() {
+                let message = "a task's `branch` and `ticket` are settled before it runs, so they cannot use `needs`";
+                return Err(Diagnostic::error("undefined", message)
+                    .label(template.span(), "uses `needs`")
+                    .help("to take one from a result, use `for_each: { from: .. }` and `item`"));
+            }
+            Ok(self.text(template, &values)?.trim().to_owned())
         };
         task.owns = self.render_patterns(&spec.owns, &values)?;
         task.shares = self.render_patterns(&spec.shares, &values)?;

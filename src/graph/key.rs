@@ -13,11 +13,11 @@ use serde_json::Value as Json;
 use super::expand::{literal, of_item};
 use super::render::{Mode, check_dir};
 use super::task::PathKey;
-use super::values::Trace;
+use super::values::{Trace, names_an_item};
 use super::{Graph, Group, GroupIx, TaskIx};
 use crate::model::{Digest, Hasher, RepoPath};
 use crate::pattern::PatternSet;
-use crate::workflow::{Diagnostic, Diagnostics, Scope as Values, Template, Uses};
+use crate::workflow::{Diagnostic, Diagnostics, Label, Scope as Values, Template, Uses};
 
 impl Group {
     /// The templates that say what was asked, each with its label in the key.
@@ -254,17 +254,19 @@ impl<'a> Trial<'a> {
     /// Keeps an error, unless it may come from a stand-in and not from the template.
     fn note<T>(&mut self, outcome: Result<T, Diagnostic>, uses: &Uses) -> Option<T> {
         let is_certain = self.trace.take_certainty();
-        let has_no_item = self.graph.is_placeholder(self.task)
-            && ["item", "items"]
-                .iter()
-                .any(|name| uses.names.contains(name));
-        outcome
-            .map_err(|error| {
-                if !has_no_item && (is_certain || self.lacks_a_value(uses)) {
-                    self.found.push(of_item(error, &self.graph[self.task]));
-                }
-            })
-            .ok()
+        let error = match outcome {
+            Ok(value) => return Some(value),
+            Err(error) => error,
+        };
+        let awaits_item = self.graph.is_placeholder(self.task) && names_an_item(uses);
+        let place = error.labels.first().map_or("", Label::underlined);
+        let is_missing_value = error.code == "undefined"
+            && (place.starts_with("item") || place.starts_with("vars"))
+            && self.lacks_a_value(uses);
+        if !awaits_item && (is_certain || is_missing_value) {
+            self.found.push(of_item(error, &self.graph[self.task]));
+        }
+        None
     }
 
     /// The variables and the parts of the item that a template reads, by name.

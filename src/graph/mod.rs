@@ -22,6 +22,9 @@ mod task;
 mod values;
 mod warnings;
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Index;

@@ -28,7 +28,7 @@ impl Graph {
                 _ => None,
             };
             found.extend(fault.map(|(message, help)| {
-                Diagnostic::error("undefined-name", message)
+                Diagnostic::error("undefined", message)
                     .label(span, "used here")
                     .help(help)
             }));

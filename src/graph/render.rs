@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::brief::Words;
-use super::values::{plain_path, task_value};
+use super::values::{names_an_item, plain_path, task_value};
 use super::{Graph, Results, TaskIx};
 use crate::workflow::{Diagnostic, Diagnostics, Scope as Values, Template, Value};
 
@@ -121,14 +121,7 @@ impl Graph {
     pub fn when(&self, task: TaskIx, results: &Results) -> Result<bool, Diagnostics> {
         match &self.spec(task).when {
             // Each member will be asked for itself.
-            Some(when)
-                if self.is_placeholder(task)
-                    && ["item", "items"]
-                        .iter()
-                        .any(|name| when.uses().names.contains(name)) =>
-            {
-                Ok(true)
-            }
+            Some(when) if self.is_placeholder(task) && names_an_item(when.uses()) => Ok(true),
             Some(when) => Ok(self
                 .workflow
                 .renderer

@@ -1,6 +1,7 @@
 //! Briefs for reviewers, of one task's work and of a whole workflow's.
 
 use super::brief::{Page, shortened};
+use super::render::Mode;
 use super::{Context, Graph, Results};
 
 /// A reviewer can read the files themselves, and a brief must fit in its context.
@@ -78,11 +79,15 @@ impl Graph {
         for task in writers.by_ref().take(MAX_LISTED) {
             let group = &self[self[task].group];
             let values = self.run_values(task, results);
-            let texts = group
-                .prose()
-                .chain(group.command())
-                .filter_map(|template| self.text(template, &values).ok());
-            let asked = texts.collect::<Vec<_>>().join("\n");
+            let mut asked = String::new();
+            for (label, template, mode) in group.asking() {
+                // Variables of the environment may hold secrets.
+                if let (Ok(text), Mode::Prose | Mode::Command) =
+                    (self.render_one(template, mode, &values), mode)
+                {
+                    asked.extend([&label, ": ", &text, "\n"]);
+                }
+            }
             page.paragraph(&format!("`{}`:", self[task].id))
                 .quote(&shortened(asked.trim(), DIFF_BYTES / MAX_LISTED));
         }

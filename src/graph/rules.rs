@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Graph, GroupIx, TaskIx};
-use crate::workflow::{Diagnostic, Diagnostics, Isolation, Span};
+use crate::workflow::{Diagnostic, Diagnostics, Isolation, Span, is_branch};
 
 impl Graph {
     /// Finds needs for work that the task could never see.
@@ -100,7 +100,7 @@ impl Graph {
             )
             .label(span, "named here")
         };
-        if !is_branch_name(branch) {
+        if !is_branch(branch) || branch == "HEAD" {
             return Some(error("bad-branch", "is not a name that git takes").help(
                 "use letters, digits, `-`, `_` and `/`; `man git-check-ref-format` has the rules",
             ));
@@ -133,17 +133,4 @@ impl Graph {
             ),
         )
     }
-}
-
-/// The rules of `git check-ref-format --branch`.
-fn is_branch_name(name: &str) -> bool {
-    let is_bad_part =
-        |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
-    !(matches!(name, "HEAD" | "@")
-        || name.starts_with('-')
-        || name.ends_with('.')
-        || name.contains("..")
-        || name.contains("@{")
-        || name.contains(|c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c))
-        || name.split('/').any(is_bad_part))
 }

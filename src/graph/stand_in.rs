@@ -10,7 +10,7 @@ use crate::workflow::Value;
 
 /// The output of a task that gave none. Every part of it is empty too.
 pub fn empty(schema: &Json) -> Value {
-    match schema["type"].as_str() {
+    match kind(schema) {
         Some("string") => Value::from(""),
         Some("boolean") => Value::from(false),
         Some("integer" | "number") => Value::from(0),
@@ -21,7 +21,7 @@ pub fn empty(schema: &Json) -> Value {
 
 /// A value that a run will give. It shows as `<name>`, and so does every part of it.
 pub fn awaited(name: String, schema: &Json) -> Value {
-    match schema["type"].as_str() {
+    match kind(schema) {
         Some("string") => Value::from(format!("<{name}>")),
         Some("array") => [awaited(format!("{name}[…]"), &schema["items"])]
             .into_iter()
@@ -33,6 +33,12 @@ pub fn awaited(name: String, schema: &Json) -> Value {
     }
 }
 
+/// The type that a schema asks for, or the first that it allows.
+fn kind(schema: &Json) -> Option<&str> {
+    let named = schema["type"].as_str().or(schema["type"][0].as_str());
+    named.or(schema["enum"][0].is_string().then_some("string"))
+}
+
 fn property<'a>(schema: &'a Json, key: &Value) -> &'a Json {
     &schema["properties"][key.as_str().unwrap_or_default()]
 }
@@ -42,7 +48,7 @@ struct Empty(Json);
 
 impl Object for Empty {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
-        if self.0["type"] == "object" {
+        if kind(&self.0) == Some("object") {
             ObjectRepr::Map
         } else {
             ObjectRepr::Seq

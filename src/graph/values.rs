@@ -11,7 +11,7 @@ use super::files::Base;
 use super::results::Part;
 use super::{Graph, GroupIx, Need, Results, Task, TaskIx, stand_in};
 use crate::model::{RepoPath, TaskId, TaskState};
-use crate::workflow::{Diagnostic, OutputSchema, Scope as Values, Template, Value, to_value};
+use crate::workflow::{Diagnostic, OutputSchema, Scope as Values, Template, Uses, Value, to_value};
 
 pub const TASK_FIELDS: &[&str] = &["id", "changed"];
 pub const NEED_FIELDS: &[&str] = &["state", "summary", "output", "files", "diff"];
@@ -135,6 +135,10 @@ impl Graph {
             }
         }
     }
+}
+
+pub fn names_an_item(uses: &Uses) -> bool {
+    uses.names.contains("item") || uses.names.contains("items")
 }
 
 pub fn task_value(id: &TaskId, changed: &[String]) -> Value {

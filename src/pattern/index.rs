@@ -149,11 +149,7 @@ impl<'a> Fixed<'a> {
                 whole: text.len() == shape.text().len(),
             };
         };
-        let in_place = |name: &&[u8]| *name != [DEEP];
-        let name = match place % 4 {
-            0 | 1 => shape.names().rev().take_while(in_place).nth(place / 4),
-            _ => shape.names().take_while(in_place).nth(place / 4),
-        };
+        let name = shape.name_at(place / 4, place % 4 < 2);
         name.map_or(
             Self {
                 backward,

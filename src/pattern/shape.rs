@@ -29,6 +29,8 @@ pub struct Shape {
     text: Box<[u8]>,
     /// The lengths of the literal text before the first wildcard and after the last.
     ends: (usize, usize),
+    /// How many names come before the first `**`, and how many after the last.
+    anchored: (usize, usize),
     kind: Kind,
     automaton: OnceLock<Arc<Automaton>>,
 }
@@ -61,7 +63,10 @@ impl Shape {
             (false, true) => Kind::Flat,
             (false, false) => Kind::Mixed,
         };
+        let names = |part: Option<&[u8]>| slashes(part.unwrap_or_default()) - 1;
+        let parts = || text.split(|&byte| byte == DEEP);
         Self {
+            anchored: (names(parts().next()), names(parts().next_back())),
             ends: (head(&text).len(), tail(&text).len()),
             text: text.into(),
             kind,
@@ -102,17 +107,25 @@ impl Shape {
         unframed(&self.text).split(|&byte| byte == b'/')
     }
 
+    /// The name that is `nth` from the start or the end of every match, unless a `**` can shift it.
+    pub fn name_at(&self, nth: usize, from_end: bool) -> Option<&[u8]> {
+        match from_end {
+            false if nth < self.anchored.0 => self.names().nth(nth),
+            true if nth < self.anchored.1 => self.names().nth_back(nth),
+            _ => None,
+        }
+    }
+
     pub fn automaton(&self) -> &Automaton {
         self.automaton
             .get_or_init(|| Arc::new(Automaton::new(unframed(&self.text))))
     }
 
     pub fn matches(&self, framed: &[u8]) -> bool {
-        let depth = |text: &[u8]| text.iter().filter(|&&byte| byte == b'/').count();
         match self.kind {
             Kind::Literal => *self.text == *framed,
             Kind::Deep => self.has_literals_in(framed),
-            Kind::Flat => self.has_literals_in(framed) && depth(&self.text) == depth(framed),
+            Kind::Flat => self.has_literals_in(framed) && slashes(&self.text) == slashes(framed),
             Kind::Mixed => {
                 self.has_literals_in(framed) && self.automaton().matches(unframed(framed))
             }
@@ -147,6 +160,10 @@ impl Shape {
             }
         }
     }
+}
+
+fn slashes(text: &[u8]) -> usize {
+    text.iter().filter(|&&byte| byte == b'/').count()
 }
 
 fn unframed(text: &[u8]) -> &[u8] {

@@ -19,7 +19,7 @@ mod yaml;
 
 pub use agent::{Agent, Allow, Cli, Program, Protocol, UnknownCli};
 pub use diagnostic::{Diagnostic, Diagnostics, Label, Severity};
-pub use load::find;
+pub use load::{find, is_branch};
 pub use output::OutputSchema;
 pub use shape::schema;
 pub use span::{Span, Spanned};

@@ -132,7 +132,7 @@ pub(super) fn budget(file: &File, top: &Span, found: &mut Diagnostics) -> Budget
 }
 
 /// The rules of `git check-ref-format --branch`, which `validate` must apply without git.
-fn is_branch(name: &str) -> bool {
+pub fn is_branch(name: &str) -> bool {
     let is_part = |part: &str| {
         (1..=MAX_NAME_BYTES).contains(&part.len())
             && !part.starts_with('.')
