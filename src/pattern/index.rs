@@ -6,10 +6,8 @@
 //! only the runs that agree there go on to the next.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
-
-use aho_corasick::AhoCorasick;
 
 use super::PatternSet;
 use super::shape::{DEEP, Shape, head, is_wild, tail};
@@ -286,11 +284,20 @@ fn search<'a>(
     let mut loose: Vec<_> = loose.iter().map(|entry| (rarest(entry), *entry)).collect();
     loose.sort_by_key(|&(text, _)| text);
     let runs: Vec<_> = loose.chunk_by(|a, b| a.0 == b.0).collect();
-    let searcher = AhoCorasick::new(runs.iter().map(|run| run[0].0)).expect("patterns are short");
+    // Building an Aho-Corasick automaton takes the square of the time for this many texts.
+    let run_of: HashMap<_, _> = runs
+        .iter()
+        .enumerate()
+        .map(|(at, run)| (run[0].0, at))
+        .collect();
+    let lengths: BTreeSet<_> = run_of.keys().map(|text| text.len()).collect();
     let mut holders = vec![Vec::new(); runs.len()];
     for entry in spelled {
-        for found in searcher.find_overlapping_iter(entry.shape.text()) {
-            holders[found.pattern()].push(*entry);
+        let windows = lengths
+            .iter()
+            .flat_map(|&length| entry.shape.text().windows(length));
+        for &at in windows.filter_map(|text| run_of.get(text)) {
+            holders[at].push(*entry);
         }
     }
     for (run, holders) in runs.iter().zip(holders) {
