@@ -6,6 +6,8 @@
 
 pub mod agent;
 
+pub mod git;
+
 pub mod process;
 
 pub mod graph;

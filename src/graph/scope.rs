@@ -25,6 +25,10 @@ impl Scope {
         self.base.grants(&self.shares, path)
     }
 
+    pub fn owns(&self) -> &PatternSet {
+        &self.owns
+    }
+
     /// Its `owns` and then its `shares`, to show.
     pub fn patterns(&self) -> Vec<String> {
         self.owns

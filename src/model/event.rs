@@ -117,6 +117,8 @@ pub enum EventKind {
 pub enum RunEnd {
     Done,
     Failed,
+    /// The `gate` fails before any work is on the tree.
+    Refused,
     Paused,
     Interrupted,
 }

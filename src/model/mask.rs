@@ -7,9 +7,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 const MASK: &str = "***";
+const REFERENCE: &str = "***$";
 const SECRET_ENDINGS: [&str; 4] = ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"];
 /// Shorter values, such as `true`, turn up in innocent text.
 const MIN_CHARS: usize = 8;
@@ -56,6 +59,10 @@ impl Masker {
         })))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let found = self.find(text.as_bytes());
         if found.is_empty() {
@@ -74,29 +81,66 @@ impl Masker {
 
     /// Masks every string, key and number in `value`.
     pub fn mask_json(&self, value: &mut Value) {
-        if self.0.is_none() {
-            return;
+        if self.0.is_some() {
+            rewrite(value, &|text| self.mask(text));
         }
-        match value {
-            Value::Null | Value::Bool(_) => {}
-            Value::Number(number) => {
-                if let Cow::Owned(masked) = self.mask(&number.to_string()) {
-                    *value = Value::String(masked);
-                }
+    }
+
+    /// Masks all the text in `value`.
+    pub fn masked<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
+        let Some(Ok(mut json)) = self.0.is_some().then(|| serde_json::to_value(&value)) else {
+            return value;
+        };
+        self.mask_json(&mut json);
+        // It fails only where the secret is a number or a digest of fleet's own making.
+        serde_json::from_value(json).unwrap_or(value)
+    }
+
+    /// Replaces each secret in `value` with a reference to its variable. Unlike a mask that can be
+    /// undone, so what one task passes to another survives being stored.
+    pub fn seal_json(&self, value: &mut Value) {
+        rewrite(value, &|text| {
+            let sealed = self
+                .references()
+                .fold(Cow::Borrowed(text), |text, (secret, reference)| {
+                    replace(text, secret, &reference)
+                });
+            match sealed {
+                Cow::Borrowed(text) => self.mask(text),
+                Cow::Owned(text) => Cow::Owned(self.mask(&text).into_owned()),
             }
-            Value::String(text) => {
-                if let Cow::Owned(masked) = self.mask(text) {
-                    *text = masked;
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
-            Value::Object(fields) => {
-                for (key, mut field) in std::mem::take(fields) {
-                    self.mask_json(&mut field);
-                    fields.insert(self.mask(&key).into_owned(), field);
-                }
-            }
-        }
+        });
+    }
+
+    /// Undoes [`Self::seal_json`], for the variables that are set now.
+    pub fn unseal_json(&self, value: &mut Value) {
+        rewrite(value, &|text| {
+            self.references()
+                .fold(Cow::Borrowed(text), |text, (secret, reference)| {
+                    replace(text, &reference, secret)
+                })
+        });
+    }
+
+    /// Whether `text` holds a reference that [`Self::unseal_json`] could undo.
+    pub fn is_sealed(&self, text: &str) -> bool {
+        self.0.is_some() && text.contains(REFERENCE)
+    }
+
+    /// Each spelling of each secret, with what stands for it when sealed.
+    fn references(&self) -> impl Iterator<Item = (&str, String)> {
+        let spellings = self
+            .0
+            .iter()
+            .flat_map(|secrets| secrets.spellings.chunk_by(|a, b| a.name == b.name));
+        spellings
+            .flat_map(|of_one| of_one.iter().enumerate())
+            .map(|(number, spelling)| {
+                (
+                    spelling.text.as_str(),
+                    format!("{REFERENCE}{}#{number}***", spelling.name),
+                )
+            })
     }
 
     /// The names of the secrets whose values are in `bytes`, sorted.
@@ -147,6 +191,38 @@ impl Masker {
             })
             .min()
             .unwrap_or(bytes.len())
+    }
+}
+
+fn replace<'a>(text: Cow<'a, str>, from: &str, to: &str) -> Cow<'a, str> {
+    if text.contains(from) {
+        Cow::Owned(text.replace(from, to))
+    } else {
+        text
+    }
+}
+
+/// Passes every string, key and number in `value` through `change`.
+fn rewrite(value: &mut Value, change: &dyn for<'a> Fn(&'a str) -> Cow<'a, str>) {
+    match value {
+        Value::Null | Value::Bool(_) => {}
+        Value::Number(number) => {
+            if let Cow::Owned(changed) = change(&number.to_string()) {
+                *value = Value::String(changed);
+            }
+        }
+        Value::String(text) => {
+            if let Cow::Owned(changed) = change(text) {
+                *text = changed;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, change)),
+        Value::Object(fields) => {
+            for (key, mut field) in std::mem::take(fields) {
+                rewrite(&mut field, change);
+                fields.insert(change(&key).into_owned(), field);
+            }
+        }
     }
 }
 

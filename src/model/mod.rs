@@ -5,8 +5,11 @@ mod event;
 mod id;
 mod mask;
 mod object;
+mod order;
 mod path;
+mod phrase;
 mod record;
+mod slug;
 mod state;
 mod usage;
 
@@ -15,10 +18,13 @@ pub use event::{Event, EventKind, RunEnd};
 pub use id::{TaskId, WorkflowName};
 pub use mask::{MaskStream, Masker};
 pub use object::{CommitId, ObjectId, TreeId};
+pub use order::Order;
 pub use path::RepoPath;
+pub use phrase::{counted, listing, shell_word};
 pub use record::{
-    Answer, CheckRun, Failure, FailureKind, Finished, Note, Progress, Receipt, Session, Step,
-    TaskRecord, Verdict, Work,
+    Answer, CheckRun, Failure, FailureKind, Finished, Note, Progress, Purpose, Receipt, Session,
+    Step, TaskRecord, Verdict, Work,
 };
+pub use slug::slug;
 pub use state::{Activity, Hold, Pause, TaskState};
 pub use usage::Usage;

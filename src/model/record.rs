@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CommitId, Digest, Hold, TaskId, TaskState, Usage};
+use super::{CommitId, Digest, Hasher, Hold, TaskId, TaskState, Usage};
 
 /// A task's checkpoint.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -21,8 +21,15 @@ pub struct TaskRecord {
     pub finished: Option<Finished>,
     /// Inputs that tasks before it changed after it had finished.
     pub changed_inputs: Vec<String>,
+    /// The branch of its own that it lands on, if it has one.
+    pub branch: Option<String>,
+    /// `--force` named it, and it has not started since.
+    pub forced: bool,
+    /// Messages from `steer` that its agent has not had yet.
+    pub steers: Vec<String>,
     pub hold: Option<Hold>,
     pub error: Option<String>,
+    pub warnings: Vec<String>,
     pub usage: Usage,
     pub decisions: Vec<Note>,
     pub follow_ups: Vec<Note>,
@@ -37,20 +44,64 @@ pub struct TaskRecord {
     pub busy_ms: u64,
 }
 
+impl TaskRecord {
+    /// Makes the work in progress the task's result.
+    pub fn finish(&mut self, commit: Option<CommitId>) {
+        let Some(progress) = self.progress.take() else {
+            return;
+        };
+        let receipt = progress.final_receipt();
+        self.finished = match (progress.purpose, self.finished.take()) {
+            (Purpose::Recheck, Some(same)) => Some(Finished {
+                receipt,
+                published: false,
+                ..same
+            }),
+            _ => Some(Finished {
+                answer: progress.answer.unwrap_or_default(),
+                adds_to: progress.adds_to,
+                work: progress.work,
+                seen: commit.clone().or(progress.seen),
+                commit,
+                asked: progress.asked,
+                needs: progress.needs,
+                session: progress.session,
+                ..Finished::new(receipt)
+            }),
+        };
+        self.state = TaskState::Done;
+        self.hold = None;
+        self.error = None;
+        self.changed_inputs.clear();
+    }
+}
+
 /// How far unfinished work has come.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
+    /// Names the ref that holds its captures.
+    pub line: i64,
+    pub purpose: Purpose,
     /// The receipt that it will get, less what only the result can tell.
     pub receipt: Receipt,
+    /// What its key covers, and what each need gave: see [`Finished`].
+    pub asked: String,
+    pub needs: BTreeMap<String, Digest>,
+    /// The inputs that made it stale.
+    pub changed: Vec<String>,
+    /// The commit that it last worked on.
+    pub seen: Option<CommitId>,
     pub next: Step,
-    /// The result that this work adds to, where that is not taken off first.
+    /// What the task had made in the tree that this work started from.
     pub adds_to: Option<Digest>,
     pub work: Option<Work>,
     pub answer: Option<Answer>,
     pub session: Option<Session>,
     /// What the agent must be told when it is next called.
     pub feedback: Vec<String>,
-    /// The other items that its agent was given at the same time.
+    /// What people have told it, for a conversation that has to start again.
+    pub guidance: Vec<String>,
+    /// The items, itself first, that its agent was last given together.
     pub batch: Vec<TaskId>,
     pub review_rounds: u32,
     /// The implementer is locked out, and the review's `reassign` agent has the task.
@@ -61,6 +112,74 @@ pub struct Progress {
     pub approved: Option<Digest>,
     /// Shared files that it lost a race for, and now has to itself.
     pub claims: Vec<String>,
+}
+
+impl Progress {
+    pub fn new(line: i64, receipt: Receipt) -> Self {
+        Self {
+            line,
+            purpose: Purpose::Work,
+            receipt,
+            asked: String::new(),
+            needs: BTreeMap::new(),
+            changed: Vec::new(),
+            seen: None,
+            next: Step::Work,
+            adds_to: None,
+            work: None,
+            answer: None,
+            session: None,
+            feedback: Vec::new(),
+            guidance: Vec::new(),
+            batch: Vec::new(),
+            review_rounds: 0,
+            reassigned: false,
+            reviewed: None,
+            approved: None,
+            claims: Vec::new(),
+        }
+    }
+
+    /// What a review or an approval is of: the changes, or with none the answer.
+    pub fn subject(&self) -> Option<Digest> {
+        self.work
+            .as_ref()
+            .map(|work| work.changes)
+            .or(self.answer.as_ref().map(Answer::digest))
+    }
+
+    /// The receipt that the work would get if it finished as it is.
+    pub fn final_receipt(&self) -> Receipt {
+        let made = match (&self.work, self.adds_to) {
+            (None, earlier) => earlier,
+            (Some(work), None) => Some(work.changes),
+            (Some(work), earlier) => Some(
+                Hasher::default()
+                    .digest(earlier)
+                    .digest(Some(work.changes))
+                    .finish(),
+            ),
+        };
+        match self.purpose {
+            Purpose::Work => Receipt {
+                made,
+                said: self.answer.as_ref().map(Answer::digest),
+                ..self.receipt
+            },
+            Purpose::Recheck | Purpose::Restore => self.receipt,
+        }
+    }
+}
+
+/// Why there is work in progress. Whenever the agent has to be called, it becomes `Work`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Work,
+    /// To run changed checks on a result that is already there.
+    Recheck,
+    /// To land a saved result again.
+    Restore,
 }
 
 /// The first step of a task's life that is not known to be complete.
@@ -76,14 +195,14 @@ pub enum Step {
     Land,
 }
 
-/// A captured tree. The task's changes are the difference between `start` and `commit`.
+/// A captured tree. The task's changes, never none, are the difference between `start` and `commit`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub start: CommitId,
     pub commit: CommitId,
     pub files: Vec<String>,
-    /// A digest of the changes, or `None` when there are none.
-    pub changes: Option<Digest>,
+    /// A digest of the changes.
+    pub changes: Digest,
 }
 
 /// What an agent or a command said at its end.
@@ -95,15 +214,27 @@ pub struct Answer {
     pub no_change: Option<String>,
 }
 
+impl Answer {
+    pub fn digest(&self) -> Digest {
+        let output = self.output.as_ref().map(ToString::to_string);
+        Hasher::default()
+            .field(&self.summary)
+            .field(output.unwrap_or_default())
+            .finish()
+    }
+}
+
 /// A result, with the parts that stay on this machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finished {
     pub receipt: Receipt,
     pub answer: Answer,
+    /// What the task had made in the tree that `work` started from.
+    pub adds_to: Option<Digest>,
     pub work: Option<Work>,
     /// Its commit on the branch, if it changed anything.
     pub commit: Option<CommitId>,
-    /// The commit that it looked at.
+    /// The commit that it looked at, or that its `inputs` digest was last taken in.
     pub seen: Option<CommitId>,
     /// What its key covered, to show what changed.
     pub asked: String,
@@ -114,6 +245,40 @@ pub struct Finished {
     pub settled: bool,
     /// A lock file has carried this receipt, so a lock file that now differs is newer.
     pub published: bool,
+}
+
+impl Finished {
+    /// A result of which only the receipt is known.
+    pub fn new(receipt: Receipt) -> Self {
+        Self {
+            receipt,
+            answer: Answer::default(),
+            adds_to: None,
+            work: None,
+            commit: None,
+            seen: None,
+            asked: String::new(),
+            needs: BTreeMap::new(),
+            session: None,
+            settled: false,
+            published: false,
+        }
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        self.receipt.said.is_none()
+    }
+
+    /// Whether `answer` is the one that the receipt is for. In another clone it is not.
+    pub fn has_answer(&self) -> bool {
+        self.receipt
+            .said
+            .is_none_or(|said| said == self.answer.digest())
+    }
+
+    pub fn files(&self) -> &[String] {
+        self.work.as_ref().map_or(&[], |work| &work.files)
+    }
 }
 
 /// The proof that a task is finished: digests only, so it can be shared in a lock file or a trailer.
@@ -141,6 +306,48 @@ pub struct Receipt {
     /// Its answer, or `None` when it was skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub said: Option<Digest>,
+}
+
+impl Receipt {
+    pub fn new(key: Digest) -> Self {
+        Self {
+            key,
+            checks: None,
+            inputs: None,
+            needs: None,
+            took: None,
+            made: None,
+            said: None,
+        }
+    }
+
+    /// The digests that it has, under the names that they are stored by.
+    pub fn fields(&self) -> impl Iterator<Item = (&'static str, Digest)> + use<> {
+        let Self {
+            key,
+            checks,
+            inputs,
+            needs,
+            took,
+            made,
+            said,
+        } = *self;
+        let names = ["key", "checks", "inputs", "needs", "took", "made", "said"];
+        let digests = [Some(key), checks, inputs, needs, took, made, said];
+        names
+            .into_iter()
+            .zip(digests)
+            .filter_map(|(name, digest)| Some((name, digest?)))
+    }
+
+    /// Whether both are of the same result, whichever tree their inputs were last looked at in.
+    pub fn same_result(&self, other: &Self) -> bool {
+        *self
+            == Self {
+                inputs: self.inputs,
+                ..*other
+            }
+    }
 }
 
 /// A conversation that an agent can be asked to go on with.

@@ -22,6 +22,18 @@ pub enum TaskState {
 }
 
 impl TaskState {
+    pub const ALL: [Self; 9] = [
+        Self::Done,
+        Self::Skipped,
+        Self::Running,
+        Self::Waiting,
+        Self::Failed,
+        Self::Blocked,
+        Self::Cancelled,
+        Self::Interrupted,
+        Self::Pending,
+    ];
+
     pub fn is_finished(self) -> bool {
         matches!(self, Self::Done | Self::Skipped)
     }
@@ -94,6 +106,19 @@ pub enum Hold {
     Conflict {
         files: Vec<String>,
     },
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Approval => f.write_str("waits for approval"),
+            Self::Review { .. } => f.write_str("waits for a person: its review did not pass"),
+            Self::Question { question } => write!(f, "waits for an answer: {question}"),
+            Self::Conflict { files } => {
+                write!(f, "conflicts with the branch in {}", super::listing(files))
+            }
+        }
+    }
 }
 
 /// Why a run stopped starting tasks. Running `apply` again goes on from there.

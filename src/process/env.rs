@@ -27,6 +27,12 @@ pub const GIT_REPOSITORY_VARS: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
+/// fleet's own environment, less what is not text.
+pub fn unicode_vars() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
 /// Changes on top of fleet's own environment.
 #[derive(Debug, Clone, Default)]
 pub struct Env {

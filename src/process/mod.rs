@@ -14,7 +14,7 @@ mod tests;
 mod watch;
 
 pub use child::{Child, Output};
-pub use env::{Env, GIT_REPOSITORY_VARS};
+pub use env::{Env, GIT_REPOSITORY_VARS, unicode_vars};
 pub use log::{Log, LogStream};
 pub use shell::{End, Ran, Shell};
 pub use supervisor::Supervisor;

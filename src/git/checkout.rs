@@ -1,0 +1,172 @@
+//! The user's own checkout. Only `merge` changes it.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs;
+use std::path::Path;
+use std::time::SystemTime;
+
+use bstr::ByteSlice;
+
+use super::command::items;
+use super::error::At;
+use super::{Change, Repo, Result};
+use crate::model::{CommitId, RepoPath};
+
+/// What worktrees do not isolate, as it was at one moment.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Surroundings {
+    /// Each uncommitted file's size and time, where it exists.
+    files: BTreeMap<RepoPath, Option<(u64, SystemTime)>>,
+    stash: Option<CommitId>,
+    config: Vec<u8>,
+}
+
+impl Surroundings {
+    /// The files of the checkout that are not as they were in `earlier`.
+    pub fn files_changed_since(&self, earlier: &Self) -> Vec<RepoPath> {
+        let paths: BTreeSet<_> = self.files.keys().chain(earlier.files.keys()).collect();
+        let changed = |path: &&RepoPath| self.files.get(*path) != earlier.files.get(*path);
+        paths.into_iter().filter(changed).cloned().collect()
+    }
+
+    pub fn stash_changed_since(&self, earlier: &Self) -> bool {
+        self.stash != earlier.stash
+    }
+
+    pub fn config_changed_since(&self, earlier: &Self) -> bool {
+        self.config != earlier.config
+    }
+}
+
+impl Repo {
+    /// Staged, unstaged and untracked files. Looking does not refresh the index.
+    pub fn uncommitted(&self) -> Result<Vec<RepoPath>> {
+        let status = (self.git("status"))
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .args(["--porcelain", "-z", "--no-renames", "--untracked-files=all"])
+            .run()?;
+        Ok(items(&status)
+            .filter_map(|row| row.get(3..))
+            .map(RepoPath::new)
+            .collect())
+    }
+
+    pub fn surroundings(&self) -> Result<Surroundings> {
+        let stamp = |path: RepoPath| {
+            let about = fs::symlink_metadata(self.root().join(path.as_path())).ok();
+            (
+                path,
+                about.and_then(|about| Some((about.len(), about.modified().ok()?))),
+            )
+        };
+        Ok(Surroundings {
+            files: self.uncommitted()?.into_iter().map(stamp).collect(),
+            stash: self.resolve("refs/stash")?,
+            config: fs::read(self.common_dir().join("config")).unwrap_or_default(),
+        })
+    }
+
+    /// The operation that the user is in the middle of, such as `rebase`.
+    pub fn operation_in_progress(&self) -> Option<&'static str> {
+        let marks = [
+            ("MERGE_HEAD", "merge"),
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+        ];
+        let found = marks
+            .into_iter()
+            .find(|(file, _)| self.git_dir().join(file).exists());
+        found.map(|(_, operation)| operation)
+    }
+
+    /// The uncommitted, untracked and ignored files that `incoming` would overwrite. Git would
+    /// refuse for the first two, and silently replace the third.
+    pub fn files_in_the_way(&self, incoming: &[Change]) -> Result<Vec<RepoPath>> {
+        let uncommitted: HashSet<RepoPath> = self.uncommitted()?.into_iter().collect();
+        let tracked: HashSet<&[u8]> = (incoming.iter())
+            .filter(|change| change.old.is_some())
+            .map(|change| change.path.as_bytes())
+            .collect();
+        let mut found = BTreeSet::new();
+        for change in incoming {
+            if uncommitted.contains(&change.path) {
+                found.insert(change.path.clone());
+            } else if change.old.is_none() {
+                let above = change.path.folders().map(RepoPath::new).filter(|folder| {
+                    let about = fs::symlink_metadata(self.root().join(folder.as_path()));
+                    about.is_ok_and(|about| !about.is_dir())
+                });
+                let there = above.chain(files_on_disk(self.root(), change.path.as_path()));
+                found.extend(there.filter(|path| !tracked.contains(path.as_bytes())));
+            }
+        }
+        Ok(found.into_iter().collect())
+    }
+
+    /// Fast-forwards the checked-out branch, its index and its files to `commit`.
+    pub fn advance_checkout(&self, commit: &CommitId) -> Result<()> {
+        let git = self.git("merge").env("GIT_REFLOG_ACTION", "fleet merge");
+        git.args([
+            "--ff-only",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+            "--no-squash",
+        ])
+        .args(["--no-verify-signatures", "--quiet", commit.as_str()])
+        .run()
+        .map(drop)
+    }
+
+    /// Begins a merge that is known to conflict, and leaves it for the person to finish.
+    pub fn start_merge(&self, commit: &CommitId, message: &str) -> Result<()> {
+        let exit = (self.git("merge"))
+            .settings(["merge.directoryRenames=false"])
+            .args(["--no-ff", "--no-commit", "--no-autostash", "--no-squash"])
+            .args(["--no-verify-signatures", "-m", message, commit.as_str()])
+            .output()?;
+        if self.operation_in_progress().is_some() {
+            Ok(())
+        } else {
+            Err(exit.error())
+        }
+    }
+
+    /// Settles one file of a merge in progress.
+    pub fn resolve_file(&self, path: &RepoPath, content: &[u8]) -> Result<()> {
+        let file = self.root().join(path.as_path());
+        fs::write(&file, content).at(&file)?;
+        self.git("add")
+            .args(["--force", "--"])
+            .arg(path.as_path())
+            .run()
+            .map(drop)
+    }
+
+    /// Commits all files of a repository that [`Repo::init`] made.
+    pub fn commit_everything(&self, message: &str) -> Result<()> {
+        self.git("add").args(["--all", "--force"]).run()?;
+        self.git("commit")
+            .args(["--quiet", "-m", message])
+            .run()
+            .map(drop)
+    }
+}
+
+/// The file at `path` below `root`, or all files below it. Links are not followed.
+pub(super) fn files_on_disk(root: &Path, path: &Path) -> impl Iterator<Item = RepoPath> + use<> {
+    let walk = walkdir::WalkDir::new(root.join(path))
+        .follow_root_links(false)
+        .into_iter();
+    let root = root.to_owned();
+    walk.filter_entry(|entry| entry.file_name() != ".git")
+        .flatten()
+        .filter(|entry| !entry.file_type().is_dir())
+        .filter_map(move |entry| {
+            let relative = entry.path().strip_prefix(&root).ok()?;
+            Some(RepoPath::new(
+                relative.as_os_str().as_encoded_bytes().as_bytes(),
+            ))
+        })
+}

@@ -1,0 +1,220 @@
+//! Every git call is built here.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{GitError, Result};
+use crate::process::GIT_REPOSITORY_VARS;
+
+/// Settings for every call: no hook or background job may run on fleet's account, and messages are
+/// stored as the UTF-8 that they are.
+const SETTINGS: [&str; 5] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "i18n.commitEncoding=UTF-8",
+];
+
+pub(super) struct Git {
+    command: Command,
+    name: &'static str,
+    args: Vec<std::ffi::OsString>,
+    input: Option<Vec<u8>>,
+    foreground: bool,
+}
+
+impl Git {
+    pub fn new(dir: &Path, name: &'static str) -> Self {
+        let mut command = Command::new("git");
+        command.arg("-C").arg(dir).arg("--literal-pathspecs");
+        for variable in GIT_REPOSITORY_VARS {
+            command.env_remove(variable);
+        }
+        command
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_FLUSH", "1")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let git = Self {
+            command,
+            name,
+            args: Vec::new(),
+            input: None,
+            foreground: false,
+        };
+        git.settings(SETTINGS)
+    }
+
+    pub fn settings(mut self, settings: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        for setting in settings {
+            self.command.arg("-c").arg(setting);
+        }
+        self
+    }
+
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.args.push(arg.as_ref().into());
+        self
+    }
+
+    pub fn args(self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        args.into_iter().fold(self, Self::arg)
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.command.stdin(Stdio::piped());
+        self.input = Some(bytes.into());
+        self
+    }
+
+    /// Input of items that each end with NUL, for `-z --stdin`.
+    pub fn input_list(self, items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let mut bytes = Vec::new();
+        for item in items {
+            bytes.extend(item.as_ref());
+            bytes.push(0);
+        }
+        self.input(bytes)
+    }
+
+    /// Lets git inherit a file lock, which then lasts while git does, even if fleet is killed.
+    pub fn holding(mut self, lock: &File) -> Result<Self> {
+        self.command
+            .stdin(lock.try_clone().map_err(GitError::Spawn)?);
+        Ok(self)
+    }
+
+    /// Leaves git in the terminal's process group, where a signer can ask for a passphrase.
+    pub fn foreground(mut self) -> Self {
+        self.foreground = true;
+        self
+    }
+
+    fn spawn(&mut self) -> Result<Child> {
+        // In a group of its own, git is spared a Ctrl-C, and fleet can still save work afterwards.
+        if !self.foreground {
+            self.command.process_group(0);
+        }
+        self.command.arg(self.name).args(&self.args);
+        self.command.spawn().map_err(GitError::Spawn)
+    }
+
+    /// Starts a git that answers requests for as long as its input is open.
+    pub fn serve(mut self) -> Result<Child> {
+        self.command.stdin(Stdio::piped());
+        self.spawn()
+    }
+
+    /// Runs git to its end, whatever its exit code.
+    pub fn output(mut self) -> Result<Exit> {
+        let child = self.spawn()?;
+        self.finish(child)
+    }
+
+    /// Like [`Self::output`], but kills git and gives `None` when it takes longer than `limit`.
+    pub fn output_within(mut self, limit: Duration) -> Result<Option<Exit>> {
+        let child = self.spawn()?;
+        let pid = Pid::from_child(&child);
+        let (sender, receiver) = mpsc::channel();
+        // Not joined: a helper of git's that hangs keeps the pipes open after git is gone.
+        thread::spawn(move || sender.send(self.finish(child)));
+        let exit = receiver.recv_timeout(limit).ok();
+        if exit.is_none() {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+        exit.transpose()
+    }
+
+    fn finish(self, mut child: Child) -> Result<Exit> {
+        let feed = child.stdin.take().zip(self.input);
+        let output = thread::scope(|scope| {
+            if let Some((mut stdin, input)) = feed {
+                // A git that stops reading says why in its exit code.
+                scope.spawn(move || stdin.write_all(&input));
+            }
+            child.wait_with_output()
+        });
+        Ok(Exit {
+            name: self.name,
+            output: output.map_err(GitError::Spawn)?,
+        })
+    }
+
+    /// Standard output of a call that must succeed.
+    pub fn run(self) -> Result<Vec<u8>> {
+        self.output()?.success()
+    }
+
+    pub fn line(self) -> Result<String> {
+        self.run().map(|stdout| text(&stdout))
+    }
+
+    /// For calls that say "no" or "none" by exiting 1 in silence.
+    pub fn answer(self) -> Result<Option<String>> {
+        let exit = self.output()?;
+        if exit.code() == Some(1) && exit.output.stderr.is_empty() {
+            return Ok(None);
+        }
+        exit.success().map(|stdout| Some(text(&stdout)))
+    }
+}
+
+pub(super) struct Exit {
+    name: &'static str,
+    pub output: Output,
+}
+
+impl Exit {
+    pub fn code(&self) -> Option<i32> {
+        self.output.status.code()
+    }
+
+    pub fn success(self) -> Result<Vec<u8>> {
+        if self.output.status.success() {
+            Ok(self.output.stdout)
+        } else {
+            Err(self.error())
+        }
+    }
+
+    pub fn error(&self) -> GitError {
+        failure(self.name, &self.output)
+    }
+}
+
+pub(super) fn failure(name: &str, output: &Output) -> GitError {
+    let stderr = match text(&output.stderr) {
+        silent if silent.is_empty() => output.status.to_string(),
+        said => said,
+    };
+    GitError::Failed {
+        command: name.into(),
+        stderr,
+    }
+}
+
+pub(super) fn text(bytes: &[u8]) -> String {
+    bytes.trim_end().to_str_lossy().into_owned()
+}
+
+/// The items of `-z` output.
+pub(super) fn items(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_str("\0").filter(|item| !item.is_empty())
+}

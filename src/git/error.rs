@@ -1,0 +1,94 @@
+//! What can go wrong with a repository.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use miette::Diagnostic;
+
+pub type Result<T> = std::result::Result<T, GitError>;
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum GitError {
+    #[error("cannot run git: {0}")]
+    #[diagnostic(code(no_git), help("install git 2.39 or later, and put it on PATH"))]
+    Spawn(io::Error),
+
+    #[error("git {0} is too old")]
+    #[diagnostic(code(old_git), help("install git 2.39 or later"))]
+    TooOld(String),
+
+    #[error("`git {command}` failed: {stderr}")]
+    #[diagnostic(code(git_failed))]
+    Failed { command: String, stderr: String },
+
+    #[error("this folder is not in a git checkout: {0}")]
+    #[diagnostic(
+        code(no_repository),
+        help("run fleet in a repository's checkout, or make one with `git init`")
+    )]
+    NoRepository(String),
+
+    #[error("the repository has no object {0}")]
+    #[diagnostic(
+        code(missing_object),
+        help("in a shallow clone, run `git fetch --unshallow`")
+    )]
+    MissingObject(String),
+
+    #[error("git does not know who you are, so fleet could not commit anything")]
+    #[diagnostic(
+        code(no_identity),
+        help(
+            "run `git config --global user.name NAME` and `git config --global user.email ADDRESS`"
+        )
+    )]
+    NoIdentity,
+
+    #[error("git is set to sign commits, and cannot: {0}")]
+    #[diagnostic(
+        code(cannot_sign),
+        help("unlock or mend the signer, or run `git config commit.gpgsign false`")
+    )]
+    Signer(String),
+
+    #[error("worktrees cannot live in `{}`, which is inside the checkout", .0.display())]
+    #[diagnostic(
+        code(pool_in_checkout),
+        help(
+            "set `workspace.root` to a folder outside it, where tools cannot find the checkout's packages"
+        )
+    )]
+    PoolInCheckout(PathBuf),
+
+    #[error("there is no home folder to keep worktrees in")]
+    #[diagnostic(code(no_home), help("set HOME, or `workspace.root` in the workflow"))]
+    NoHome,
+
+    #[error("`{}`: {source}", path.display())]
+    #[diagnostic(code(io))]
+    Io { path: PathBuf, source: io::Error },
+}
+
+impl GitError {
+    /// Whether it would strike any task alike, so that going on with others is pointless.
+    pub fn is_out_of_space(&self) -> bool {
+        let said = self.to_string();
+        ["No space left", "quota exceeded", "Out of diskspace"]
+            .iter()
+            .any(|sign| said.contains(sign))
+    }
+}
+
+/// Names the file in an I/O error.
+pub(super) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|source| GitError::Io {
+            path: path.as_ref().into(),
+            source,
+        })
+    }
+}

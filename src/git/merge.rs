@@ -1,0 +1,103 @@
+//! Putting changes on a tree that they were not made on.
+
+use std::collections::HashSet;
+
+use super::command::{items, text};
+use super::{Change, Repo, Result};
+use crate::model::{RepoPath, TreeId};
+
+/// A tree, or the files that stand in its way.
+pub type Merged = std::result::Result<TreeId, Vec<RepoPath>>;
+
+impl Repo {
+    /// `onto`, with what changed between `from` and `to`. Conflicts are never resolved by guessing.
+    pub fn replay(&self, from: &TreeId, to: &TreeId, onto: &TreeId) -> Result<Merged> {
+        if from == onto || to == onto {
+            return Ok(Ok(to.clone()));
+        }
+        let changes = self.diff(from, to)?;
+        if self.disturbed(&changes, onto)?.is_empty() {
+            return self.apply(&changes, onto).map(Ok);
+        }
+        self.merge_lines(from, to, onto)
+    }
+
+    /// `onto` with each changed file replaced, whatever it held.
+    pub fn apply(&self, changes: &[Change], onto: &TreeId) -> Result<TreeId> {
+        self.edit(
+            onto,
+            changes
+                .iter()
+                .map(|change| (&change.path, change.new.as_ref())),
+        )
+    }
+
+    /// The paths of `changes` that `onto` does not hold as they were found, or that cannot be made
+    /// there because one side has a file where the other has a folder.
+    pub fn disturbed(&self, changes: &[Change], onto: &TreeId) -> Result<Vec<RepoPath>> {
+        let removed: HashSet<&[u8]> = (changes.iter())
+            .filter(|change| change.new.is_none())
+            .map(|change| change.path.as_bytes())
+            .collect();
+        let mut disturbed = Vec::new();
+        for change in changes {
+            let path = change.path.as_bytes();
+            let undisturbed = match self.entry(onto, path)? {
+                Some(there) if there.is_folder() => {
+                    let below = self.files_at(onto, path)?;
+                    change.old.is_none()
+                        && below
+                            .iter()
+                            .all(|(file, _)| removed.contains(file.as_bytes()))
+                }
+                None if change.old.is_none() => {
+                    let mut clear = true;
+                    for folder in change
+                        .path
+                        .folders()
+                        .filter(|folder| !removed.contains(folder))
+                    {
+                        clear &= self
+                            .entry(onto, folder)?
+                            .is_none_or(|entry| entry.is_folder());
+                    }
+                    clear
+                }
+                there => there == change.old,
+            };
+            if !undisturbed {
+                disturbed.push(change.path.clone());
+            }
+        }
+        Ok(disturbed)
+    }
+
+    fn merge_lines(&self, from: &TreeId, to: &TreeId, onto: &TreeId) -> Result<Merged> {
+        // Before 2.40 `merge-tree` cannot be told its base, so it is given a history with only one.
+        let base = self.private_commit(from, &[], "base")?;
+        let ours = self.private_commit(onto, &[&base], "ours")?;
+        let theirs = self.private_commit(to, &[&base], "theirs")?;
+        let exit = (self.git("merge-tree"))
+            .settings(["merge.directoryRenames=false", "merge.renames=false"])
+            .args(["--write-tree", "-z", "--name-only", "--no-messages"])
+            .args([ours.as_str(), theirs.as_str()])
+            .output()?;
+        let mut said = items(&exit.output.stdout);
+        // It exits 1 for some errors too, but prints a tree only when it has merged.
+        match (exit.code(), said.next()) {
+            (Some(0), Some(tree)) => Ok(Ok(TreeId::new(text(tree)))),
+            (Some(1), Some(_)) => {
+                // A file in a folder's way is listed under a made-up name, `<path>~<commit>`.
+                let sides = [format!("~{ours}"), format!("~{theirs}")];
+                let real_name = |path: &[u8]| {
+                    let stripped = sides
+                        .iter()
+                        .find_map(|side| path.strip_suffix(side.as_bytes()));
+                    RepoPath::new(stripped.unwrap_or(path))
+                };
+                Ok(Err(said.map(real_name).collect()))
+            }
+            _ => Err(exit.error()),
+        }
+    }
+}

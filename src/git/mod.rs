@@ -1,0 +1,27 @@
+//! The only code that knows git.
+//!
+//! fleet drives the `git` program, so the user's filters, signing and configuration apply. Calls
+//! block: most take a millisecond or two, and jobs have threads of their own.
+
+mod checkout;
+mod command;
+mod commit;
+mod error;
+mod files;
+mod history;
+mod merge;
+mod objects;
+mod pool;
+mod refs;
+mod repo;
+mod tree;
+
+pub use checkout::Surroundings;
+pub use error::{GitError, Result};
+pub use files::TreeFiles;
+pub use history::{LoggedCommit, MessageFilter};
+pub use merge::Merged;
+pub use pool::{Capture, Pool, PoolEntry, SetupState, Worktree, worktrees};
+pub use refs::{BranchName, Line, SavedWork};
+pub use repo::Repo;
+pub use tree::{Change, Entry};

@@ -1,0 +1,193 @@
+//! Reading and writing objects through long-lived git processes, which saves a spawn for each.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::process::{Child, ChildStdout};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tempfile::NamedTempFile;
+
+use super::command::{Git, failure};
+use super::tree::Tree;
+use super::{GitError, Repo, Result};
+use crate::model::{CommitId, ObjectId, TreeId};
+
+/// The cache of trees is emptied when it holds this many bytes.
+const TREE_CACHE_BYTES: usize = 16 << 20;
+
+#[derive(Default)]
+pub(super) struct Objects {
+    reader: Mutex<Option<Server>>,
+    writers: [Mutex<Option<Server>>; 3],
+    trees: Mutex<TreeCache>,
+}
+
+#[derive(Default)]
+struct TreeCache {
+    trees: HashMap<TreeId, Arc<Tree>>,
+    bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Blob,
+    Tree,
+    Commit,
+}
+
+struct Server {
+    child: Option<Child>,
+    answers: BufReader<ChildStdout>,
+    /// `hash-object` takes many objects only by path.
+    mailbox: Option<NamedTempFile>,
+}
+
+impl Server {
+    fn start(git: Git) -> Result<Self> {
+        let mut child = git.serve()?;
+        let answers = BufReader::new(child.stdout.take().expect("git's output is piped"));
+        Ok(Self {
+            child: Some(child),
+            answers,
+            mailbox: None,
+        })
+    }
+
+    /// Sends a line, and gives the first line of the answer.
+    fn ask(&mut self, request: &[u8]) -> io::Result<String> {
+        let stdin = self.child.as_mut().and_then(|child| child.stdin.as_mut());
+        stdin
+            .ok_or(io::ErrorKind::BrokenPipe)?
+            .write_all(&[request, b"\n"].concat())?;
+        let mut line = String::new();
+        self.answers.read_line(&mut line)?;
+        line.pop().ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(line)
+    }
+
+    /// Runs `talk` with the server in `slot`. One that fails is dropped, so the next call starts anew.
+    fn with<T>(
+        slot: &Mutex<Option<Self>>,
+        name: &'static str,
+        start: impl FnOnce() -> Git,
+        talk: impl FnOnce(&mut Self) -> io::Result<T>,
+    ) -> Result<T> {
+        let mut slot = locked(slot);
+        let mut server = slot.take().map_or_else(|| Self::start(start()), Ok)?;
+        match talk(&mut server) {
+            Ok(answer) => {
+                *slot = Some(server);
+                Ok(answer)
+            }
+            Err(error) => Err(match server.child.take().map(Child::wait_with_output) {
+                Some(Ok(output)) if !output.status.success() => failure(name, &output),
+                _ => GitError::Failed {
+                    command: name.into(),
+                    stderr: error.to_string(),
+                },
+            }),
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Waiting closes its input, which ends it.
+        if let Some(mut child) = self.child.take() {
+            let _ = child.wait();
+        }
+    }
+}
+
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Repo {
+    /// The id and content of whatever `revision` names.
+    fn object(&self, revision: &str) -> Result<Option<(String, Vec<u8>)>> {
+        if revision.contains(['\n', '\r']) {
+            return Ok(None);
+        }
+        let start = || self.git("cat-file").arg("--batch");
+        Server::with(&self.objects().reader, "cat-file", start, |server| {
+            let header = server.ask(revision.as_bytes())?;
+            // `<id> <type> <size>`, or the request followed by `missing` or `ambiguous`.
+            let Some(Ok(size)) = header.rsplit(' ').next().map(str::parse::<usize>) else {
+                return Ok(None);
+            };
+            let mut content = vec![0; size + 1];
+            server.answers.read_exact(&mut content)?;
+            content.pop();
+            Ok(header.split(' ').next().map(|id| (id.into(), content)))
+        })
+    }
+
+    fn content(&self, id: &str) -> Result<Vec<u8>> {
+        let found = self.object(id)?.map(|(_, content)| content);
+        found.ok_or_else(|| GitError::MissingObject(id.into()))
+    }
+
+    /// The commit that `revision` names, if any.
+    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        let found = self.object(&format!("{revision}^{{commit}}"))?;
+        Ok(found.map(|(id, _)| CommitId::new(id)))
+    }
+
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        let content = self.content(commit.as_str())?;
+        let id = content
+            .get("tree ".len()..)
+            .and_then(|rest| rest.get(..commit.as_str().len()));
+        let id = id.ok_or_else(|| GitError::MissingObject(format!("{commit}^{{tree}}")))?;
+        Ok(TreeId::new(String::from_utf8_lossy(id)))
+    }
+
+    pub fn read_blob(&self, id: &ObjectId) -> Result<Vec<u8>> {
+        self.content(id.as_str())
+    }
+
+    pub fn write_blob(&self, content: &[u8]) -> Result<ObjectId> {
+        self.write_object(Kind::Blob, content).map(ObjectId::new)
+    }
+
+    pub(super) fn read_tree(&self, id: &TreeId) -> Result<Arc<Tree>> {
+        if let Some(tree) = locked(&self.objects().trees).trees.get(id) {
+            return Ok(Arc::clone(tree));
+        }
+        let content = self.content(id.as_str())?;
+        let bytes = content.len();
+        let tree = Arc::new(Tree::parse(content, id.as_str().len() / 2));
+        let mut cache = locked(&self.objects().trees);
+        if cache.bytes > TREE_CACHE_BYTES {
+            *cache = TreeCache::default();
+        }
+        cache.bytes += bytes;
+        cache.trees.insert(id.clone(), Arc::clone(&tree));
+        Ok(tree)
+    }
+
+    pub(super) fn write_object(&self, kind: Kind, content: &[u8]) -> Result<String> {
+        let name = ["blob", "tree", "commit"][kind as usize];
+        let start = || {
+            let git = self.git("hash-object");
+            git.args(["-w", "--no-filters", "--stdin-paths", "-t", name])
+        };
+        Server::with(
+            &self.objects().writers[kind as usize],
+            "hash-object",
+            start,
+            |server| {
+                let mailbox = match &mut server.mailbox {
+                    Some(mailbox) => mailbox,
+                    empty => empty.insert(NamedTempFile::with_prefix("fleet-")?),
+                };
+                mailbox.as_file().write_all_at(content, 0)?;
+                mailbox.as_file().set_len(content.len() as u64)?;
+                let path = mailbox.path().as_os_str().as_encoded_bytes().to_vec();
+                server.ask(&path)
+            },
+        )
+    }
+}

@@ -1,0 +1,262 @@
+//! A leased worktree: moving it, and telling work from what checks leave behind.
+
+use std::fs;
+use std::path::Path;
+use std::time::{Instant, SystemTime};
+
+use super::slot::{Known, Slot, remove};
+use super::{Capture, Pool, SetupState};
+use crate::git::command::Git;
+use crate::git::error::At;
+use crate::git::{Change, Line, Repo, Result};
+use crate::model::{CommitId, Digest, TreeId};
+
+/// What an agent's own git commands may leave in a worktree's git folder.
+const LEFTOVERS: [&str; 9] = [
+    "index.lock",
+    "HEAD.lock",
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "BISECT_START",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+];
+
+/// Goes back to the pool when dropped.
+pub struct Worktree {
+    pub(super) pool: Pool,
+    slot: Option<Slot>,
+}
+
+impl Worktree {
+    pub(super) fn new(pool: Pool, slot: Slot) -> Self {
+        Self {
+            pool,
+            slot: Some(slot),
+        }
+    }
+
+    pub(super) fn slot(&self) -> &Slot {
+        self.slot.as_ref().expect("taken only on drop")
+    }
+
+    pub(super) fn parts(&mut self) -> (&Repo, &mut Slot) {
+        (
+            &self.pool.0.repo,
+            self.slot.as_mut().expect("taken only on drop"),
+        )
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.slot().state.path
+    }
+
+    pub(super) fn secure(&mut self) -> Result<()> {
+        let (repo, slot) = self.parts();
+        slot.secure(repo)
+    }
+
+    pub(super) fn is_set_aside(&self) -> bool {
+        self.slot().state.set_aside
+    }
+
+    /// Gives the worktree to `holder` with HEAD at `head` and the files of `tree`. Ignored files
+    /// stay. Says whether anything had to change: a retry finds all as its agent left it.
+    pub fn check_out(
+        &mut self,
+        holder: Option<&Line>,
+        head: &CommitId,
+        tree: &TreeId,
+    ) -> Result<bool> {
+        let discard = self
+            .pool
+            .0
+            .workspace
+            .discard
+            .texts()
+            .map(String::from)
+            .collect();
+        let (repo, slot) = self.parts();
+        let state = &slot.state;
+        let in_place = slot.is_held_by(holder)
+            && (state.head.as_ref(), state.tree.as_ref()) == (Some(head), Some(tree))
+            && slot.git_dir(repo).is_some();
+        if !in_place {
+            slot.move_to(repo, head, tree)?;
+        }
+        slot.relink(repo)?;
+        slot.state.holder = holder.cloned();
+        slot.state.writing = false;
+        slot.state.kept = holder.is_some();
+        slot.state.discard = discard;
+        if !in_place {
+            self.remove_stale_files()?;
+        }
+        self.copy_in()?;
+        Ok(!in_place)
+    }
+
+    /// From now until [`Self::capture`], what changes is the holder's work.
+    pub fn begin_work(&mut self) -> Result<()> {
+        self.parts().1.expect_changes(true)
+    }
+
+    /// Records the holder's work, as the files are, in the ref of its line.
+    pub fn capture(&mut self) -> Result<Capture> {
+        let (repo, slot) = self.parts();
+        slot.capture(repo)
+    }
+
+    /// From now until [`Self::undo_checks`], what changes is nobody's work.
+    pub fn begin_checks(&mut self) -> Result<()> {
+        self.parts().1.expect_changes(false)
+    }
+
+    /// Sets aside whatever changed since [`Self::begin_checks`], puts the files back, and says what
+    /// had changed.
+    pub fn undo_checks(&mut self) -> Result<Vec<Change>> {
+        let (repo, slot) = self.parts();
+        let before = slot.state.head.clone().zip(slot.state.tree.clone());
+        let after = slot.capture(repo)?.tree;
+        match before {
+            Some((head, tree)) if tree != after => {
+                let holder = slot.state.holder.clone();
+                slot.move_to(repo, &head, &tree)?;
+                slot.state.holder = holder;
+                repo.diff(&tree, &after)
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    pub fn setup(&self) -> &SetupState {
+        &self.slot().state.setup
+    }
+
+    /// Notes that a setup step is about to run, so that one cut short is not taken as done.
+    pub fn forget_setup(&mut self, step: &str) -> Result<()> {
+        let (_, slot) = self.parts();
+        slot.state.setup.remove(step);
+        slot.save()
+    }
+
+    pub fn record_setup(&mut self, step: &str, inputs: Option<Digest>) {
+        let (_, slot) = self.parts();
+        slot.state.setup.insert(step.into(), inputs);
+        slot.state.set_up_at = Some(SystemTime::now());
+    }
+
+    /// The holder has no more use for it, so it need not be the last to be reused.
+    pub fn release(mut self) {
+        self.parts().1.state.kept = false;
+    }
+}
+
+impl Drop for Worktree {
+    fn drop(&mut self) {
+        let Some(mut slot) = self.slot.take() else {
+            return;
+        };
+        // What a person changes from here on is the holder's work, unless checks were cut short.
+        slot.state.writing |= matches!(slot.known, Known::IndexAndFiles { .. });
+        // Unsaved, the older state only makes the next run set more aside.
+        let _ = slot.save();
+        self.pool.give_back(slot);
+    }
+}
+
+impl Slot {
+    fn expect_changes(&mut self, are_work: bool) -> Result<()> {
+        self.state.writing = are_work;
+        if self.known != Known::Nothing {
+            self.known = Known::Index;
+        }
+        self.save()
+    }
+
+    /// Moves the files, which must all be in a ref, at a cost that follows what differs.
+    fn move_to(&mut self, repo: &Repo, head: &CommitId, tree: &TreeId) -> Result<()> {
+        let is_whole = self.state.head.is_some() && self.index().exists();
+        let git_dir = match self.git_dir(repo).filter(|_| is_whole) {
+            Some(git_dir) => git_dir,
+            None => self.register(repo, head)?,
+        };
+        let from = self.state.tree.take();
+        self.state.holder = None;
+        self.known = Known::Nothing;
+        self.save()?;
+        self.read_tree(repo, from.as_ref(), tree)?;
+
+        for leftover in LEFTOVERS {
+            remove(&git_dir.join(leftover))?;
+        }
+        // Git replaces an index and never rewrites it, so the two names part at the next change.
+        // A copy would have a later time, and git would then trust an edit of the same second.
+        let shown = git_dir.join("index");
+        remove(&shown)?;
+        fs::hard_link(self.index(), &shown).at(&shown)?;
+        self.git(repo, "update-ref")?
+            .args(["--no-deref", "HEAD", head.as_str()])
+            .run()?;
+        if repo.entry(tree, b".gitmodules")?.is_some() {
+            self.relink(repo)?;
+            let update = Git::new(&self.state.path, "submodule");
+            update
+                .args(["update", "--quiet", "--init", "--recursive", "--checkout"])
+                .run()?;
+        }
+        self.state.head = Some(head.clone());
+        self.state.tree = Some(tree.clone());
+        self.known = Known::IndexAndFiles { at: Instant::now() };
+        Ok(())
+    }
+
+    fn read_tree(&mut self, repo: &Repo, from: Option<&TreeId>, to: &TreeId) -> Result<()> {
+        let read = |slot: &Self, how: &[&str]| {
+            slot.git(repo, "read-tree")?
+                .arg("-u")
+                .args(how)
+                .arg(to.as_str())
+                .run()
+        };
+        let Some(from) = from else {
+            return read(self, &["--reset"]).map(drop);
+        };
+        if read(self, &["-m", from.as_str()]).is_err() {
+            // A file is in the way: a copied or discarded one, or an edit of a moment ago.
+            self.capture(repo)?;
+            self.state.tree = None;
+            self.save()?;
+            read(self, &["--reset"])?;
+        }
+        // Files that only the old rules ignored would be taken for the next holder's work.
+        let changes = repo.diff(from, to)?;
+        if changes
+            .iter()
+            .any(|change| change.old.is_some() && change.path.as_path().ends_with(".gitignore"))
+        {
+            let removed = self.git(repo, "clean")?.args(["--force", "-d"]).run()?;
+            if !removed.is_empty() {
+                self.state.setup.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Mends a `.git` file that an agent removed or that a moved repository left stale. Without it,
+    /// git commands in the worktree would find some repository further up.
+    fn relink(&self, repo: &Repo) -> Result<()> {
+        let Some(git_dir) = self.git_dir(repo) else {
+            return Ok(());
+        };
+        let file = self.state.path.join(".git");
+        let link = [b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat();
+        if fs::read(&file).ok().as_ref() != Some(&link) {
+            remove(&file)?;
+            fs::write(&file, link).at(&file)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,250 @@
+//! Branches, and the refs under `refs/fleet/` that keep work safe.
+
+use std::fmt;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+use super::command::items;
+use super::{Repo, Result};
+use crate::model::{CommitId, TaskId, TreeId, WorkflowName, slug};
+
+/// The version in the name is that of the layout below it.
+const NAMESPACE: &str = "refs/fleet/v1";
+
+/// Git holds a ref's lock for a millisecond. One that outlasts this was left by a crash.
+const STALE_LOCK: Duration = Duration::from_secs(1);
+
+/// A local branch, without `refs/heads/`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(transparent)]
+pub struct BranchName(String);
+
+impl BranchName {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn full(&self) -> String {
+        format!("refs/heads/{self}")
+    }
+}
+
+impl fmt::Display for BranchName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// A line of work: a task's attempts from one clean start. Each has a ref of its own, so starting
+/// again never overwrites what came before.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Line {
+    pub workflow: WorkflowName,
+    pub task: TaskId,
+    pub number: i64,
+}
+
+impl Line {
+    pub fn reference(&self) -> String {
+        let (workflow, task) = (slug(self.workflow.as_str()), slug(self.task.as_str()));
+        format!("{NAMESPACE}/work/{workflow}/{task}/{}", self.number)
+    }
+}
+
+/// The latest capture of a [`Line`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SavedWork {
+    pub start: CommitId,
+    pub commit: CommitId,
+    pub tree: TreeId,
+}
+
+impl Repo {
+    pub fn branch_tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+        self.resolve(&branch.full())
+    }
+
+    /// A remote's copy of `branch`, and its name. `origin` wins where several have one.
+    pub fn pushed_tip(&self, branch: &BranchName) -> Result<Option<(String, CommitId)>> {
+        let git = self
+            .git("for-each-ref")
+            .arg("--format=%(refname:lstrip=2) %(objectname)");
+        let listing = git.arg(format!("refs/remotes/*/{branch}")).line()?;
+        let copies = listing.lines().filter_map(|line| line.split_once(' '));
+        let chosen = copies.min_by_key(|(name, _)| !name.starts_with("origin/"));
+        Ok(chosen.map(|(name, id)| (name.into(), CommitId::new(id))))
+    }
+
+    /// The branch that `revision` names, a remote's being known by its local name.
+    pub fn branch_named_by(&self, revision: &str) -> Result<Option<BranchName>> {
+        let git = self
+            .git("rev-parse")
+            .args(["--verify", "--quiet", "--symbolic-full-name"]);
+        let full = git
+            .args(["--end-of-options", revision])
+            .answer()?
+            .unwrap_or_default();
+        let remote = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+        let name = full.strip_prefix("refs/heads/").or_else(remote);
+        Ok(name.map(BranchName::new))
+    }
+
+    pub fn is_valid_branch(&self, branch: &BranchName) -> Result<bool> {
+        let valid = self
+            .git("check-ref-format")
+            .arg(branch.full())
+            .answer()?
+            .is_some();
+        Ok(valid && !branch.0.starts_with('-') && branch.0 != "HEAD")
+    }
+
+    /// A branch that keeps `branch` from being made, as `fleet` does `fleet/work`.
+    pub fn branch_in_the_way(&self, branch: &BranchName) -> Result<Option<BranchName>> {
+        let name = branch.as_str();
+        let top = name.split('/').next().unwrap_or(name);
+        let git = self.git("for-each-ref").arg("--format=%(refname:lstrip=2)");
+        let listing = git.arg(format!("refs/heads/{top}")).line()?;
+        let clashes = |other: &&str| {
+            *other != name
+                && (Path::new(name).starts_with(other) || Path::new(other).starts_with(name))
+        };
+        Ok(listing.lines().find(clashes).map(BranchName::new))
+    }
+
+    /// The checkout that has `branch` checked out, or is rebasing or bisecting it.
+    pub fn checkout_using(&self, branch: &BranchName) -> Result<Option<PathBuf>> {
+        let full = branch.full();
+        let linked = fs::read_dir(self.common_dir().join("worktrees"))
+            .into_iter()
+            .flatten();
+        let git_dirs = linked.flatten().map(|entry| entry.path());
+        let mut reftable = false;
+        for git_dir in git_dirs.chain([self.common_dir().into()]) {
+            let read = |file: &str| fs::read_to_string(git_dir.join(file)).unwrap_or_default();
+            let head = read("HEAD");
+            reftable |= head.contains("refs/heads/.invalid");
+            let others = [
+                "rebase-merge/head-name",
+                "rebase-apply/head-name",
+                "BISECT_START",
+            ];
+            let mut names = others
+                .map(read)
+                .into_iter()
+                .chain([head.replace("ref: ", "")]);
+            if names.any(|name| name.trim_end() == full || name.trim_end() == branch.0) {
+                let linked = PathBuf::from(read("gitdir").trim_end());
+                return Ok(linked.parent().or(git_dir.parent()).map(Path::to_path_buf));
+            }
+        }
+        // Reading files spares a process at each landing, but a reftable keeps HEAD elsewhere.
+        if !reftable {
+            return Ok(None);
+        }
+        let git = self
+            .git("for-each-ref")
+            .arg("--format=%(worktreepath)%00")
+            .arg(&full);
+        let path = git.run()?;
+        Ok(items(path.trim_end())
+            .next()
+            .map(|path| path.to_path_lossy().into()))
+    }
+
+    /// Moves `branch` only if it is still at `old`. Says whether it is now at `new`.
+    pub fn swap_branch(
+        &self,
+        branch: &BranchName,
+        old: Option<&CommitId>,
+        new: &CommitId,
+    ) -> Result<bool> {
+        self.swap_ref(&branch.full(), old, new)
+    }
+
+    pub fn delete_branch(&self, branch: &BranchName, at: &CommitId) -> Result<()> {
+        let git = self.git("update-ref").arg("-d").arg(branch.full());
+        git.arg(at.as_str()).run().map(drop)
+    }
+
+    fn swap_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<bool> {
+        let update = || {
+            (self.git("update-ref"))
+                .settings([format!(
+                    "core.filesRefLockTimeout={}",
+                    STALE_LOCK.as_millis()
+                )])
+                .args([
+                    "-m",
+                    "fleet",
+                    name,
+                    new.as_str(),
+                    old.map_or("", CommitId::as_str),
+                ])
+                .run()
+        };
+        let Err(error) = update() else {
+            return Ok(true);
+        };
+        let now = self.resolve(name)?;
+        if now.as_ref() != old {
+            return Ok(now.as_ref() == Some(new));
+        }
+        let lock = self.common_dir().join(format!("{name}.lock"));
+        let age = fs::metadata(&lock)
+            .and_then(|about| about.modified())
+            .map(|time| time.elapsed());
+        if matches!(age, Ok(Ok(age)) if age >= STALE_LOCK) && fs::remove_file(&lock).is_ok() {
+            return update().map(|_| true);
+        }
+        Err(error)
+    }
+
+    pub fn saved_work(&self, line: &Line) -> Result<Option<SavedWork>> {
+        let Some(commit) = self.resolve(&line.reference())? else {
+            return Ok(None);
+        };
+        let tree = self.tree_of(&commit)?;
+        let start = self.resolve(&format!("{commit}^"))?;
+        Ok(start.map(|start| SavedWork {
+            start,
+            commit,
+            tree,
+        }))
+    }
+
+    /// Records `tree` as the line's latest state. The capture before it becomes its second parent,
+    /// so nothing that was ever captured is unreachable.
+    pub fn save_work(&self, line: &Line, start: &CommitId, tree: &TreeId) -> Result<SavedWork> {
+        loop {
+            let previous = match self.saved_work(line)? {
+                Some(saved) if saved.start == *start && saved.tree == *tree => return Ok(saved),
+                other => other.map(|saved| saved.commit),
+            };
+            let parents: Vec<&CommitId> = [start].into_iter().chain(&previous).collect();
+            let commit = self.private_commit(tree, &parents, &format!("Work on {}", line.task))?;
+            if self.swap_ref(&line.reference(), previous.as_ref(), &commit)? {
+                let (start, tree) = (start.clone(), tree.clone());
+                return Ok(SavedWork {
+                    start,
+                    commit,
+                    tree,
+                });
+            }
+        }
+    }
+
+    /// Keeps a commit that belongs to no task's work. Gives the ref's name.
+    pub fn set_aside(&self, commit: &CommitId) -> Result<String> {
+        let name = format!("{NAMESPACE}/aside/{}", commit.short());
+        self.swap_ref(&name, None, commit)?;
+        Ok(name)
+    }
+}
