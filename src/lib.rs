@@ -4,7 +4,11 @@
 
 // The blank lines keep rustfmt from sorting the layers.
 
+pub mod branch;
+
 pub mod agent;
+
+pub mod store;
 
 pub mod git;
 

@@ -1,0 +1,13 @@
+//! What fleet remembers: a SQLite database for this machine, and a lock file for everyone.
+
+mod database;
+mod error;
+mod lockfile;
+mod read;
+mod write;
+
+pub use database::Store;
+pub use error::{Result, StoreError};
+pub use lockfile::{LockError, LockFile, Receipts};
+pub use read::{Live, Run, RunId, WorkflowRow};
+pub use write::Checkpoint;

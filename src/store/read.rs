@@ -1,0 +1,116 @@
+//! Queries, and the rows that are not part of the shared model.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use rusqlite::Params;
+use rusqlite::types::FromSql;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Result, Store};
+use crate::model::{
+    Activity, Event, Order, Pause, RunEnd, TaskId, TaskRecord, Usage, WorkflowName,
+};
+
+/// How a workflow was last run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkflowRow {
+    pub name: WorkflowName,
+    /// From the repository's root where it is inside, so that the repository can be moved.
+    pub file: String,
+    pub vars: Vec<(String, String)>,
+    pub base: Option<String>,
+    pub branch: Option<String>,
+    pub finished: bool,
+    /// What counts against its budget.
+    pub spent: Usage,
+    pub last_run: Timestamp,
+}
+
+pub type RunId = i64;
+
+/// One `apply`. With no `outcome`, it is either live or was killed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub started: Timestamp,
+    pub ended: Option<Timestamp>,
+    pub outcome: Option<RunEnd>,
+    pub pause: Option<Pause>,
+    pub usage: Usage,
+}
+
+/// What a task of a live run is at.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Live {
+    pub since: Timestamp,
+    pub step: Option<Activity>,
+    /// Its agent's last activity, or without a `step` what it is queued behind.
+    pub text: Option<String>,
+}
+
+impl Store {
+    /// The workflows that have been run here, the latest first.
+    pub fn workflows(&self) -> Result<Vec<WorkflowRow>> {
+        let rows: Vec<(String, WorkflowRow)> = self.rows("SELECT name, json FROM workflows", [])?;
+        let mut rows: Vec<_> = rows.into_iter().map(|(_, row)| row).collect();
+        rows.sort_by_key(|row| std::cmp::Reverse(row.last_run));
+        Ok(rows)
+    }
+
+    pub fn records(&self, workflow: &WorkflowName) -> Result<BTreeMap<TaskId, TaskRecord>> {
+        self.by_task("SELECT id, json FROM tasks WHERE workflow = ?", workflow)
+    }
+
+    pub fn live(&self, workflow: &WorkflowName) -> Result<BTreeMap<TaskId, Live>> {
+        self.by_task("SELECT id, json FROM live WHERE workflow = ?", workflow)
+    }
+
+    /// The oldest first.
+    pub fn runs(&self, workflow: &WorkflowName) -> Result<Vec<(RunId, Run)>> {
+        self.rows(
+            "SELECT id, json FROM runs WHERE workflow = ? ORDER BY id",
+            [workflow.as_str()],
+        )
+    }
+
+    pub fn events(&self, run: RunId) -> Result<Vec<Event>> {
+        let rows: Vec<(i64, Event)> = self.rows(
+            "SELECT id, json FROM events WHERE run = ? ORDER BY id",
+            [run],
+        )?;
+        Ok(rows.into_iter().map(|(_, event)| event).collect())
+    }
+
+    /// The orders that have not been carried out, the oldest first, each with its number.
+    pub fn orders(&self, workflow: &WorkflowName) -> Result<Vec<(i64, Order)>> {
+        self.rows(
+            "SELECT id, json FROM orders WHERE workflow = ? ORDER BY id",
+            [workflow.as_str()],
+        )
+    }
+
+    fn by_task<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        workflow: &WorkflowName,
+    ) -> Result<BTreeMap<TaskId, T>> {
+        let rows: Vec<(String, T)> = self.rows(sql, [workflow.as_str()])?;
+        Ok(rows
+            .into_iter()
+            .map(|(id, row)| (TaskId::new(id), row))
+            .collect())
+    }
+
+    fn rows<K: FromSql, T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        params: impl Params,
+    ) -> Result<Vec<(K, T)>> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let rows = statement.query_and_then(params, |row| {
+            Ok((row.get(0)?, self.decode(&row.get::<_, String>(1)?)?))
+        })?;
+        rows.collect()
+    }
+}

@@ -1,0 +1,100 @@
+//! Changes to the database, which are made together or not at all.
+
+use rusqlite::{Params, Transaction, TransactionBehavior, params};
+
+use super::{Live, Result, Run, RunId, Store, WorkflowRow};
+use crate::model::{Event, Order, TaskId, TaskRecord, WorkflowName};
+
+/// One transaction on one workflow's rows.
+pub struct Checkpoint<'a> {
+    store: &'a Store,
+    workflow: &'a str,
+    transaction: Transaction<'a>,
+}
+
+impl Store {
+    /// Commits all that `write` does, or none of it if it fails.
+    pub fn checkpoint<T>(
+        &self,
+        workflow: &WorkflowName,
+        write: impl FnOnce(&Checkpoint) -> Result<T>,
+    ) -> Result<T> {
+        // Taking the write lock at once lets the busy timeout apply; upgrading a read would not.
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        let checkpoint = Checkpoint {
+            store: self,
+            workflow: workflow.as_str(),
+            transaction,
+        };
+        let value = write(&checkpoint)?;
+        checkpoint.transaction.commit()?;
+        Ok(value)
+    }
+}
+
+impl Checkpoint<'_> {
+    pub fn workflow(&self, row: &WorkflowRow) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO workflows VALUES (?, ?)";
+        self.run(sql, [self.workflow, &self.store.encode(row)?])
+    }
+
+    /// Writes a task's record, or with `None` forgets the task.
+    pub fn task(&self, id: &TaskId, record: Option<&TaskRecord>) -> Result<()> {
+        match record {
+            Some(record) => self.run(
+                "INSERT INTO tasks VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET json = excluded.json",
+                [self.workflow, id.as_str(), &self.store.encode(record)?],
+            ),
+            None => self.run(
+                "DELETE FROM tasks WHERE workflow = ? AND id = ?",
+                [self.workflow, id.as_str()],
+            ),
+        }
+    }
+
+    pub fn live(&self, id: &TaskId, live: &Live) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO live VALUES (?, ?, ?)";
+        self.run(sql, [self.workflow, id.as_str(), &self.store.encode(live)?])
+    }
+
+    pub fn start_run(&self, run: &Run) -> Result<RunId> {
+        self.run("DELETE FROM live WHERE workflow = ?", [self.workflow])?;
+        let sql = "INSERT INTO runs (workflow, json) VALUES (?, ?)";
+        self.run(sql, [self.workflow, &self.store.encode(run)?])?;
+        Ok(self.transaction.last_insert_rowid())
+    }
+
+    pub fn update_run(&self, id: RunId, run: &Run) -> Result<()> {
+        self.run(
+            "UPDATE runs SET json = ? WHERE id = ?",
+            params![self.store.encode(run)?, id],
+        )
+    }
+
+    pub fn event(&self, run: RunId, event: &Event) -> Result<()> {
+        self.run(
+            "INSERT INTO events (run, json) VALUES (?, ?)",
+            params![run, self.store.encode(event)?],
+        )
+    }
+
+    /// Leaves an order for whoever holds the run lock, and gives its number.
+    pub fn order(&self, order: &Order) -> Result<i64> {
+        let sql = "INSERT INTO orders (workflow, json) VALUES (?, ?)";
+        self.run(sql, [self.workflow, &self.store.encode(order)?])?;
+        Ok(self.transaction.last_insert_rowid())
+    }
+
+    pub fn orders_carried_out(&self, through: i64) -> Result<()> {
+        self.run(
+            "DELETE FROM orders WHERE workflow = ? AND id <= ?",
+            params![self.workflow, through],
+        )
+    }
+
+    fn run(&self, sql: &str, params: impl Params) -> Result<()> {
+        self.transaction.prepare_cached(sql)?.execute(params)?;
+        Ok(())
+    }
+}
