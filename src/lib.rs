@@ -4,6 +4,8 @@
 
 // The blank lines keep rustfmt from sorting the layers.
 
+pub mod attempt;
+
 pub mod branch;
 
 pub mod agent;

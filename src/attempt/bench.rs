@@ -1,0 +1,190 @@
+//! What every job does: take a worktree, set it up, and run commands in it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Halt, News};
+use crate::branch::Inputs;
+use crate::git::{Line, Pool, Repo, SetupState, Worktree};
+use crate::model::{Activity, CommitId, FailureKind, TreeId, listing};
+use crate::process::{Controls, End, Env, Log, Ran, Shell, Supervisor};
+use crate::workflow::SetupStep;
+
+/// What the jobs of one run share.
+pub struct Site {
+    pub repo: Repo,
+    pub pool: Pool,
+    pub supervisor: Supervisor,
+    pub setup: Vec<SetupStep>,
+}
+
+/// A job's line to the engine.
+pub struct Link {
+    pub controls: Controls,
+    pub send: Box<dyn Fn(News) + Send>,
+}
+
+/// How one job's children are run.
+#[derive(Clone)]
+pub struct Errand {
+    pub env: Env,
+    pub log: Log,
+    /// A private folder outside any worktree.
+    pub scratch: PathBuf,
+    /// The working folder, from the repository's root.
+    pub dir: Option<String>,
+    /// Holds for the setup, the work and the checks, each by itself: a slow agent must not leave
+    /// its checks too little time.
+    pub timeout: Duration,
+    pub stall: Option<Duration>,
+}
+
+pub(super) struct Bench<'a> {
+    pub site: &'a Site,
+    pub errand: &'a Errand,
+    pub link: Link,
+}
+
+impl Bench<'_> {
+    pub fn tell(&self, news: News) {
+        (self.link.send)(news);
+    }
+
+    pub fn deadline(&self) -> Instant {
+        Instant::now() + self.errand.timeout
+    }
+
+    pub fn working_folder(&self, root: &Path) -> Result<PathBuf, Halt> {
+        let Some(dir) = &self.errand.dir else {
+            return Ok(root.into());
+        };
+        let folder = root.join(dir);
+        if !folder.is_dir() {
+            let message = format!("`dir` names `{dir}`, and there is no such folder");
+            return Err(Halt::failed(FailureKind::Setup, message));
+        }
+        Ok(folder)
+    }
+
+    /// Runs a command, and fails as `kind` unless it exits 0.
+    pub async fn shell(
+        &mut self,
+        kind: FailureKind,
+        script: &str,
+        dir: &Path,
+        deadline: Instant,
+    ) -> Result<Ran, Halt> {
+        let Errand {
+            env,
+            log,
+            timeout,
+            stall,
+            ..
+        } = self.errand;
+        log.note(&format!("$ {script}"))?;
+        // Silence is a sign of trouble only in the task's own command.
+        let stall = stall.filter(|_| kind == FailureKind::Command);
+        let shell = Shell {
+            script,
+            dir,
+            env,
+            log,
+            deadline,
+            stall,
+        };
+        let ran = self
+            .site
+            .supervisor
+            .shell(shell, &mut self.link.controls)
+            .await?;
+        let how = match ran.end {
+            End::Exited(status) if status.success() => return Ok(ran),
+            End::Exited(status) => format!("failed ({status})"),
+            End::TimedOut => format!("timed out after {}", humantime::format_duration(*timeout)),
+            End::Stalled => format!(
+                "stalled: it printed nothing for {}",
+                humantime::format_duration(stall.unwrap_or_default())
+            ),
+            End::Stopped => return Err(Halt::Stopped),
+        };
+        let message = format!("`{}` {how}\n{}", script.trim(), ran.tail);
+        Err(Halt::failed(kind, message.trim_end()))
+    }
+
+    /// The worktree that suits a job which will have about the files of `tree`.
+    pub fn lease(&self, line: Option<&Line>, tree: &TreeId) -> Result<Worktree, Halt> {
+        self.tell(News::Step(Activity::Lease));
+        Ok(self.site.pool.lease(line, &self.setup_state(tree)?)?)
+    }
+
+    fn setup_state(&self, tree: &TreeId) -> Result<SetupState, Halt> {
+        let mut inputs = Inputs::new(&self.site.repo, tree.clone());
+        let mut state = SetupState::new();
+        for step in &self.site.setup {
+            if let Some(patterns) = &step.inputs {
+                state.insert(
+                    step.run.clone(),
+                    inputs.digest(&patterns.with_folders(|_| true))?,
+                );
+            }
+        }
+        Ok(state)
+    }
+
+    /// Puts `tree` in the worktree, with HEAD at `head`, ready to build.
+    pub async fn prepare(
+        &mut self,
+        worktree: &mut Worktree,
+        line: Option<&Line>,
+        head: &CommitId,
+        tree: &TreeId,
+    ) -> Result<(), Halt> {
+        worktree.check_out(line, head, tree)?;
+        let wanted = self.setup_state(tree)?;
+        let is_due = |step: &&SetupStep| {
+            let digest = wanted.get(&step.run);
+            digest.is_none() || digest != worktree.setup().get(&step.run)
+        };
+        let due: Vec<&SetupStep> = self.site.setup.iter().filter(is_due).collect();
+        if due.is_empty() {
+            return Ok(());
+        }
+        self.tell(News::Step(Activity::Setup));
+        worktree.begin_checks()?;
+        let deadline = self.deadline();
+        for step in &due {
+            worktree.forget_setup(&step.run)?;
+            let ran = self
+                .shell(FailureKind::Setup, &step.run, worktree.path(), deadline)
+                .await;
+            ran.map_err(|halt| halt.about("setup"))?;
+        }
+        let made = worktree.undo_checks()?;
+        if !made.is_empty() {
+            let files = listing(made.iter().map(|change| &change.path));
+            let message = format!(
+                "setup changed {files}; what it makes must be in .gitignore or under `workspace.discard`"
+            );
+            return Err(Halt::failed(FailureKind::Setup, message));
+        }
+        for (step, digest) in due
+            .iter()
+            .filter_map(|step| wanted.get_key_value(&step.run))
+        {
+            worktree.record_setup(step, *digest);
+        }
+        Ok(())
+    }
+}
+
+impl Halt {
+    /// Says which kind of command a failure came from.
+    pub(super) fn about(mut self, what: &str) -> Self {
+        if let Self::Failed(failure) = &mut self {
+            failure.message = format!("{what} {}", failure.message);
+        }
+        self
+    }
+}

@@ -1,0 +1,105 @@
+//! What jobs say while they run and when they end.
+
+use std::io;
+use std::time::Duration;
+
+use miette::Diagnostic;
+use tokio::sync::oneshot;
+
+use crate::agent::{Markers, Update};
+use crate::branch::BranchError;
+use crate::git::GitError;
+use crate::model::{
+    Activity, Answer, CheckRun, CommitId, Failure, FailureKind, Pause, TaskId, Work,
+};
+
+pub enum News {
+    Step(Activity),
+    Agent(Update),
+    /// Steering that the agent ended too soon to see.
+    Unheard(Vec<String>),
+    /// The lines of an agent's last message that are recorded as such.
+    Noted(Markers),
+    /// The job waits until this is checkpointed, so that a crash cannot cost the answer.
+    Answered(Answer, oneshot::Sender<()>),
+    /// Each member's work, in the members' order.
+    Captured(Vec<Option<Work>>),
+    Checked(CheckRun),
+    Gated {
+        tasks: Vec<TaskId>,
+        passed: bool,
+    },
+    Warning(String),
+}
+
+/// An attempt whose checks all passed.
+#[derive(Debug, Clone)]
+pub struct Passed {
+    pub answer: Answer,
+    /// Each member's work, or why that member alone is not finished.
+    pub members: Vec<Result<Option<Work>, Failure>>,
+    /// The commit that it worked on, unless that was the user's checkout.
+    pub seen: Option<CommitId>,
+}
+
+/// Why a job ended before its goal.
+#[derive(Debug, Clone)]
+pub enum Halt {
+    Failed(Failure),
+    Question(String),
+    /// Shared files that it changed have changed on the branch too.
+    LostRace,
+    /// Its own files have changed on the branch, and the two do not merge.
+    Conflict(Vec<String>),
+    RateLimited(Option<Duration>),
+    Paused(Pause),
+    Stopped,
+}
+
+impl Halt {
+    pub(super) fn failed(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self::Failed(Failure::new(kind, message))
+    }
+
+    /// A pause for an error that is no task's fault.
+    pub fn obstacle(error: &dyn Diagnostic) -> Pause {
+        let help = error.help().map(|help| help.to_string());
+        Pause::Obstacle {
+            message: error.to_string(),
+            help: help.unwrap_or_else(|| {
+                "nothing is lost; mend that, then run `fleet apply` again".into()
+            }),
+        }
+    }
+
+    fn disk_full(message: String) -> Self {
+        let help = "nothing is lost; free some space, then run `fleet apply` again".into();
+        Self::Paused(Pause::Obstacle { message, help })
+    }
+}
+
+impl From<GitError> for Halt {
+    fn from(error: GitError) -> Self {
+        if error.is_out_of_space() {
+            return Self::disk_full(error.to_string());
+        }
+        Self::failed(FailureKind::Setup, error.to_string())
+    }
+}
+
+impl From<io::Error> for Halt {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                Self::disk_full(error.to_string())
+            }
+            _ => Self::failed(FailureKind::Setup, error.to_string()),
+        }
+    }
+}
+
+impl From<BranchError> for Halt {
+    fn from(error: BranchError) -> Self {
+        Self::Paused(Self::obstacle(&error))
+    }
+}

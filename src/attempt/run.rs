@@ -1,0 +1,260 @@
+//! One attempt, from the lease to the last check.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::oneshot;
+
+use super::bench::Bench;
+use super::carry::{Strays, carry, share_out};
+use super::checks::{check_emptiness, check_output};
+use super::work::{Said, with_denials};
+use super::{Errand, Halt, Link, Member, News, Passed, Site};
+use crate::agent::Driver;
+use crate::git::{Capture, Entry, Worktree};
+use crate::graph::Instructions;
+use crate::model::{
+    Activity, Answer, CommitId, Failure, FailureKind, Purpose, Session, TreeId, Work,
+};
+use crate::workflow::{Isolation, TaskSpec};
+
+/// File times lag the clock by up to a tick of the kernel's.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+pub struct Attempt {
+    pub members: Vec<Member>,
+    pub spec: Arc<TaskSpec>,
+    pub instructions: Instructions,
+    pub errand: Errand,
+    pub purpose: Purpose,
+    /// The commit to work on.
+    pub onto: CommitId,
+    /// With an answer, the work has been done and only the checks are left.
+    pub answer: Option<Answer>,
+    pub driver: Option<Driver>,
+    pub model: Option<String>,
+    pub session: Option<Session>,
+    pub feedback: Vec<String>,
+    pub emptiness: Emptiness,
+    pub is_final_review: bool,
+}
+
+/// Whether it may end without a change.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Emptiness {
+    Allowed,
+    NeedsReason,
+}
+
+impl Attempt {
+    pub async fn run(self, site: &Site, link: Link) -> Result<Passed, Halt> {
+        let mut bench = Bench {
+            site,
+            errand: &self.errand,
+            link,
+        };
+        if self.spec.isolation == Isolation::Shared {
+            return self.in_checkout(&mut bench).await;
+        }
+        let mut worktree =
+            bench.lease(Some(&self.members[0].line), &site.repo.tree_of(&self.onto)?)?;
+        let passed = self.in_worktree(&mut bench, &mut worktree).await?;
+        let may_come_back =
+            self.spec.review.is_some() || self.spec.approve || passed.members[0].is_err();
+        if !may_come_back {
+            worktree.release();
+        }
+        Ok(passed)
+    }
+
+    async fn in_checkout(&self, bench: &mut Bench<'_>) -> Result<Passed, Halt> {
+        let root = bench.site.repo.root();
+        let mut answer = match self.answer.clone() {
+            Some(answer) => answer,
+            None => bench.work(self, root, self.feedback.clone()).await?.answer,
+        };
+        if !self.instructions.verify.is_empty() {
+            bench.checkpoint(&answer).await?;
+        }
+        self.read_output(&mut answer)?;
+        bench
+            .verify(
+                FailureKind::Verify,
+                &self.instructions.verify,
+                &bench.working_folder(root)?,
+            )
+            .await?;
+        let works = if self.spec.save.is_some() {
+            self.with_reports(bench, &bench.site.repo.tree_of(&self.onto)?, &answer)?
+        } else {
+            vec![None; self.members.len()]
+        };
+        Ok(Passed {
+            answer,
+            members: works.into_iter().map(Ok).collect(),
+            seen: None,
+        })
+    }
+
+    async fn in_worktree(
+        &self,
+        bench: &mut Bench<'_>,
+        worktree: &mut Worktree,
+    ) -> Result<Passed, Halt> {
+        let repo = &bench.site.repo;
+        let strays = if self.answer.is_some() {
+            Strays::Keep
+        } else {
+            Strays::Undo
+        };
+        let carried = carry(repo, &self.members, &self.onto, strays)?;
+        if self.answer.is_some() {
+            carried.require_whole()?;
+        }
+        bench
+            .prepare(
+                worktree,
+                Some(&self.members[0].line),
+                &self.onto,
+                &carried.tree,
+            )
+            .await?;
+
+        let since = SystemTime::now() - CLOCK_TICK;
+        worktree.begin_work()?;
+        let said = match self.answer.clone() {
+            Some(answer) => Ok(Said {
+                answer,
+                denied: Vec::new(),
+            }),
+            None => {
+                let feedback = self
+                    .feedback
+                    .iter()
+                    .cloned()
+                    .chain(carried.notes())
+                    .collect();
+                match bench.work(self, worktree.path(), feedback).await {
+                    Ok(said) => bench.checkpoint(&said.answer).await.map(|()| said),
+                    halted => halted,
+                }
+            }
+        };
+        // However it ended, what it wrote is saved first.
+        bench.tell(News::Step(Activity::Capture));
+        let capture = worktree.capture()?;
+        let works = share_out(repo, &self.members, &self.onto, &capture.tree)?;
+        bench.tell(News::Captured(works.clone()));
+        let Said { answer, denied } = said?;
+        let checked = self
+            .check(
+                bench,
+                worktree,
+                Done {
+                    answer,
+                    capture,
+                    works,
+                    since,
+                },
+            )
+            .await;
+        checked.map_err(|halt| match halt {
+            Halt::Failed(Failure { kind, message }) => {
+                Halt::failed(kind, with_denials(message, &denied))
+            }
+            other => other,
+        })
+    }
+
+    async fn check(
+        &self,
+        bench: &mut Bench<'_>,
+        worktree: &mut Worktree,
+        done: Done,
+    ) -> Result<Passed, Halt> {
+        let Done {
+            mut answer,
+            capture,
+            mut works,
+            since,
+        } = done;
+        let repo = &bench.site.repo;
+        let changes = repo.diff(&repo.tree_of(&self.onto)?, &capture.tree)?;
+        bench.check_scope(&self.members, &capture, &changes)?;
+        bench.check_ignored(self, worktree, since)?;
+        let unfinished: Vec<_> = (works.iter())
+            .map(|work| {
+                work.as_ref()
+                    .map_or_else(|| check_emptiness(self.emptiness, &answer), |_| Ok(()))
+            })
+            .collect();
+        if let (true, Err(failure)) = (changes.is_empty(), &unfinished[0]) {
+            return Err(Halt::Failed(failure.clone()));
+        }
+        self.read_output(&mut answer)?;
+        bench
+            .verify_in(worktree, FailureKind::Verify, &self.instructions.verify)
+            .await?;
+        if self.purpose == Purpose::Work && self.spec.save.is_some() {
+            works = self.with_reports(bench, &capture.tree, &answer)?;
+        }
+        let members = unfinished
+            .into_iter()
+            .zip(works)
+            .map(|(finished, work)| finished.map(|()| work))
+            .collect();
+        Ok(Passed {
+            answer,
+            members,
+            seen: Some(self.onto.clone()),
+        })
+    }
+
+    /// A result that is only checked or landed again keeps the output that it had.
+    fn read_output(&self, answer: &mut Answer) -> Result<(), Halt> {
+        if self.purpose == Purpose::Work {
+            check_output(self, answer)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The members' work, with the summary written to each one's `save` path.
+    fn with_reports(
+        &self,
+        bench: &Bench,
+        tree: &TreeId,
+        answer: &Answer,
+    ) -> Result<Vec<Option<Work>>, Halt> {
+        let repo = &bench.site.repo;
+        let report = Entry::file(repo.write_blob(format!("{}\n", answer.summary).as_bytes())?);
+        let paths = self
+            .members
+            .iter()
+            .filter_map(|member| member.save.as_ref());
+        let with_reports = repo.edit(tree, paths.map(|path| (path, Some(&report))))?;
+        let changes = repo.diff(tree, &with_reports)?;
+        if let Some(lost) = changes.iter().find(|change| change.new.is_none()) {
+            let message = format!("`save` would replace `{}`; name another path", lost.path);
+            return Err(Halt::failed(FailureKind::Setup, message));
+        }
+        bench.check_secrets(&changes)?;
+        Ok(share_out(repo, &self.members, &self.onto, &with_reports)?)
+    }
+}
+
+/// Work that has been done and captured.
+struct Done {
+    answer: Answer,
+    capture: Capture,
+    works: Vec<Option<Work>>,
+    since: SystemTime,
+}
+
+impl Bench<'_> {
+    async fn checkpoint(&self, answer: &Answer) -> Result<(), Halt> {
+        let (saved, wait) = oneshot::channel();
+        self.tell(News::Answered(answer.clone(), saved));
+        wait.await.map_err(|_| Halt::Stopped)
+    }
+}
