@@ -4,6 +4,10 @@
 
 // The blank lines keep rustfmt from sorting the layers.
 
+pub mod schedule;
+
+pub mod plan;
+
 pub mod attempt;
 
 pub mod branch;

@@ -1,0 +1,169 @@
+//! What will happen to a task, and why.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use crate::model::{Hold, Step, TaskId, TaskState, listing};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Run,
+    Resume,
+    Redo,
+    Maybe,
+    Recheck,
+    Restore,
+    Drop,
+    Keep,
+}
+
+impl Action {
+    /// Whether it may end in another result than the one that dependents have seen.
+    pub fn may_change_result(self) -> bool {
+        !matches!(self, Self::Restore | Self::Keep)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Decision {
+    pub action: Action,
+    pub reasons: Vec<Reason>,
+}
+
+impl Decision {
+    pub(super) fn new(action: Action, reason: Reason) -> Self {
+        Self {
+            action,
+            reasons: vec![reason],
+        }
+    }
+
+    pub fn has(&self, reason: &Reason) -> bool {
+        self.reasons.contains(reason)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reason {
+    NeverDone,
+    /// What was asked then, if this machine knows, and what is asked now.
+    KeyChanged {
+        before: Option<String>,
+        after: String,
+    },
+    /// Empty when it cannot be told which.
+    InputsChanged(Vec<String>),
+    NeedsChanged(Vec<String>),
+    NeedsWillRun(Vec<TaskId>),
+    ChecksChanged,
+    Forced,
+    Always,
+    ReadsCheckout,
+    /// Its answer is needed, and is on another machine.
+    AnswerMissing,
+    Unfinished {
+        state: TaskState,
+        next: Step,
+        hold: Option<Hold>,
+    },
+    Steered,
+    OffBranch,
+    NotInFile,
+    Skipped,
+    NoLongerSkipped,
+    Kept,
+    /// A reader whose dependents are all up to date.
+    NotNeeded,
+    UpToDate,
+    Merged,
+    /// How many commits the base has gained since a reader looked.
+    Aged(usize),
+    /// It stands for a group whose items are not known yet.
+    ItemsUnknown,
+}
+
+impl Reason {
+    /// The inputs that made a task stale, which its templates see as `task.changed`.
+    pub fn changed_inputs(reasons: &[Self]) -> &[String] {
+        let files = reasons.iter().find_map(|reason| match reason {
+            Self::InputsChanged(files) => Some(&files[..]),
+            _ => None,
+        });
+        files.unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::NeverDone => "never done",
+            Self::KeyChanged { .. } => "what it is asked to do changed",
+            Self::InputsChanged(files) if files.is_empty() => "its inputs changed",
+            Self::InputsChanged(files) => return write!(f, "inputs changed: {}", listing(files)),
+            Self::NeedsChanged(needs) if needs.is_empty() => {
+                "what it took from the tasks it needs changed"
+            }
+            Self::NeedsChanged(needs) => {
+                return write!(f, "what it took from {} changed", listing(needs));
+            }
+            Self::NeedsWillRun(needs) => {
+                return write!(
+                    f,
+                    "is redone only if {} comes out different",
+                    listing(needs)
+                );
+            }
+            Self::ChecksChanged => "`verify` changed",
+            Self::Forced => "forced",
+            Self::Always => "runs at every apply",
+            Self::ReadsCheckout => "runs in your checkout, so it is never up to date",
+            Self::AnswerMissing => {
+                "a task that will run needs its result, which is not on this machine"
+            }
+            Self::Unfinished {
+                hold: Some(hold), ..
+            } => return write!(f, "{hold}"),
+            Self::Unfinished { state, next, .. } => {
+                let since = match state {
+                    TaskState::Failed | TaskState::Blocked | TaskState::Cancelled => state.as_str(),
+                    TaskState::Running | TaskState::Interrupted => "interrupted",
+                    _ => "started",
+                };
+                let next = match next {
+                    Step::Work => "goes on from its saved work",
+                    Step::Capture | Step::Check => "its checks are tried first",
+                    Step::Review => "its review is next",
+                    Step::Approve => "its approval is next",
+                    Step::Land => "it has only to land",
+                };
+                return write!(f, "{since}; {next}");
+            }
+            Self::Steered => "steered: a follow-up on its saved work",
+            Self::OffBranch => "its result is saved, and is not on the branch",
+            Self::NotInFile => "no longer in the workflow: its work comes off the branch",
+            Self::Skipped => "skipped: its `when` is false",
+            Self::NoLongerSkipped => "was skipped, and its `when` may now be true",
+            Self::Kept => "taken as up to date",
+            Self::NotNeeded => "no result on this machine, and its dependents are up to date",
+            Self::UpToDate => "up to date",
+            Self::Merged => "merged",
+            Self::Aged(commits) => {
+                return write!(
+                    f,
+                    "its report is {} old",
+                    crate::model::counted(*commits, "commit")
+                );
+            }
+            Self::ItemsUnknown => "its items come from the tasks it needs",
+        };
+        f.write_str(text)
+    }
+}
+
+impl Serialize for Reason {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,334 @@
+//! The whole plan: a decision for each task, in an order in which it could happen.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::removal::is_dropped;
+use super::{
+    Action, Decision, Differ, Facts, Flow, Judge, Needs, Reason, Request, with_dependents,
+};
+use crate::graph::{Graph, GroupIx, Need, TaskIx};
+use crate::model::{TaskId, TaskState};
+use crate::workflow::ForEach;
+
+pub struct Plan {
+    /// With the run-time groups expanded whose items are known already.
+    pub graph: Graph,
+    pub flow: Flow,
+    /// Those that it needs come before each task, and dropped ones last.
+    pub tasks: Vec<PlannedTask>,
+    /// The unmerged work that comes off the branch before anything runs.
+    pub removed: BTreeSet<TaskId>,
+    /// The tasks that may come out different, and the groups that have one.
+    moving: HashSet<Need>,
+}
+
+#[derive(Debug, Clone)]
+pub struct PlannedTask {
+    pub id: TaskId,
+    /// `None` for a task that is no longer in the file.
+    pub task: Option<TaskIx>,
+    pub decision: Decision,
+}
+
+impl Plan {
+    pub fn new(graph: &Graph, facts: &Facts, request: &Request, differ: &Differ) -> Self {
+        // Running a reader for its answer unsettles its other dependents, which may want more.
+        let mut wanted = HashSet::new();
+        let mut plan = loop {
+            let plan = Pass::new(graph, facts, request, differ, &wanted).run();
+            let before = wanted.len();
+            wanted.extend(plan.missing_answers(facts));
+            if wanted.len() == before {
+                break plan;
+            }
+        };
+        let leaving = plan
+            .tasks
+            .iter()
+            .filter(|it| facts.unmerged.contains(&it.id) && it.starts_over());
+        plan.removed = with_dependents(&plan.graph, facts, leaving.map(|it| it.id.clone()));
+        plan.removed.retain(|id| facts.unmerged.contains(id));
+
+        let dropped: BTreeSet<&TaskId> = facts
+            .unmerged
+            .iter()
+            .filter(|id| is_dropped(graph, id))
+            .collect();
+        for id in dropped {
+            plan.removed.insert(id.clone());
+            plan.tasks.push(PlannedTask {
+                id: id.clone(),
+                task: None,
+                decision: Decision::new(Action::Drop, Reason::NotInFile),
+            });
+        }
+        plan
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.tasks
+            .iter()
+            .any(|it| it.decision.action != Action::Keep)
+    }
+
+    /// The tasks that have something to do, with their place in the graph.
+    pub fn active(&self) -> impl Iterator<Item = (TaskIx, Action)> {
+        let tasks = self
+            .tasks
+            .iter()
+            .filter_map(|it| Some((it.task?, it.decision.action)));
+        tasks.filter(|(_, action)| !matches!(action, Action::Keep | Action::Drop))
+    }
+
+    /// The tasks of the file, by the length of the longest chain of needs that leads to each.
+    pub fn waves(&self) -> Vec<Vec<&PlannedTask>> {
+        let mut waves: BTreeMap<usize, Vec<&PlannedTask>> = BTreeMap::new();
+        for (task, planned) in self.tasks.iter().filter_map(|it| Some((it.task?, it))) {
+            waves
+                .entry(self.graph[self.graph[task].group].wave)
+                .or_default()
+                .push(planned);
+        }
+        waves.into_values().collect()
+    }
+
+    /// Those of the active tasks that may put a commit on a branch.
+    pub fn landing(&self) -> impl Iterator<Item = TaskIx> {
+        let lands = |&task: &TaskIx| {
+            self.graph.spec(task).is_writer() || self.graph.spec(task).save.is_some()
+        };
+        self.active().map(|(task, _)| task).filter(lands)
+    }
+
+    /// The decisions that [`Judge::decide`] would not come to for a task by itself.
+    pub fn overrides(&self) -> HashMap<TaskId, Decision> {
+        let is_for_others = |it: &&PlannedTask| {
+            it.decision.has(&Reason::AnswerMissing) || it.decision.has(&Reason::NotNeeded)
+        };
+        self.tasks
+            .iter()
+            .filter(is_for_others)
+            .map(|it| (it.id.clone(), it.decision.clone()))
+            .collect()
+    }
+
+    /// Whether something that `group` needs may come out different.
+    pub fn waits(&self, group: GroupIx) -> bool {
+        self.graph[group]
+            .needs
+            .iter()
+            .any(|need| self.moving.contains(need))
+    }
+
+    /// The most agent launches that the run could cost, waits for rate limits and steering aside.
+    pub fn most_launches(&self) -> usize {
+        let launches = |(task, action): (TaskIx, Action)| {
+            let spec = self.graph.spec(task);
+            let rounds = spec
+                .review
+                .as_ref()
+                .map_or(0, |review| review.rounds as usize);
+            let turns =
+                spec.retries as usize + rounds.max(1) + usize::from(!spec.shares.is_empty());
+            let items = match spec.for_each.as_deref() {
+                Some(ForEach::From { max, .. }) if self.graph.is_placeholder(task) => *max,
+                _ => 1,
+            };
+            if action == Action::Restore {
+                0
+            } else {
+                items * (rounds + spec.agent().map_or(0, |_| turns))
+            }
+        };
+        self.active().map(launches).sum()
+    }
+
+    /// The finished tasks whose answer is not here, and is needed by one that will run.
+    fn missing_answers(&self, facts: &Facts) -> Vec<TaskId> {
+        let graph = &self.graph;
+        let kept = self
+            .tasks
+            .iter()
+            .filter(|it| it.decision.action == Action::Keep || it.decision.action == Action::Maybe);
+        let is_missing = |it: &&PlannedTask| {
+            // A writer is not done again for a summary that a brief can do without.
+            let is_worth_it = it
+                .task
+                .map(|task| graph.spec(task))
+                .is_some_and(|spec| !spec.is_writer() || spec.output.is_some());
+            let is_here = facts
+                .finished(&it.id)
+                .map_or(!it.decision.has(&Reason::NotNeeded), |it| it.has_answer());
+            is_worth_it && !is_here && !it.decision.has(&Reason::Kept)
+        };
+        let missing: HashSet<TaskIx> = kept.filter(is_missing).filter_map(|it| it.task).collect();
+        if missing.is_empty() {
+            return Vec::new();
+        }
+        let runs = self
+            .active()
+            .filter(|(_, action)| action.may_change_result());
+        let mut running: HashSet<GroupIx> = runs.map(|(task, _)| graph[task].group).collect();
+        let mut wanted = Vec::new();
+        for group in graph.groups().rev() {
+            if !running.contains(&group) {
+                continue;
+            }
+            let read = graph[group]
+                .needs
+                .iter()
+                .filter(|&&need| graph.reads_answer(group, need));
+            for &task in read
+                .flat_map(|&need| graph.members(need))
+                .filter(|task| missing.contains(task))
+            {
+                running.insert(graph[task].group);
+                wanted.push(graph[task].id.clone());
+            }
+        }
+        wanted
+    }
+}
+
+impl PlannedTask {
+    /// Whether its earlier work cannot stay on the branch.
+    fn starts_over(&self) -> bool {
+        matches!(
+            self.decision.action,
+            Action::Run | Action::Redo | Action::Drop
+        ) || self.decision.has(&Reason::Steered)
+    }
+}
+
+/// One walk through the graph.
+struct Pass<'a> {
+    plan: Plan,
+    facts: &'a Facts,
+    request: &'a Request,
+    wanted: &'a HashSet<TaskId>,
+}
+
+impl<'a> Pass<'a> {
+    fn new(
+        graph: &Graph,
+        facts: &'a Facts,
+        request: &'a Request,
+        differ: &Differ,
+        wanted: &'a HashSet<TaskId>,
+    ) -> Self {
+        let plan = Plan {
+            graph: graph.clone(),
+            flow: Flow::new(differ.clone()),
+            tasks: Vec::new(),
+            removed: BTreeSet::new(),
+            moving: HashSet::new(),
+        };
+        Self {
+            plan,
+            facts,
+            request,
+            wanted,
+        }
+    }
+
+    fn run(mut self) -> Plan {
+        for group in self.plan.graph.groups().collect::<Vec<_>>() {
+            let Plan {
+                graph,
+                flow,
+                moving,
+                ..
+            } = &mut self.plan;
+            let moving = graph[group]
+                .needs
+                .iter()
+                .filter(|need| moving.contains(need));
+            let moving: Vec<TaskId> = moving.map(|&need| graph.id(need).clone()).collect();
+            if graph[group].placeholder.is_some()
+                && moving.is_empty()
+                && flow.has_answers_for(graph, self.facts, group)
+            {
+                // Items that are wrong leave the placeholder, and the run says what is wrong.
+                let _ = graph.expand(group, &flow.results);
+            }
+            let needs = if moving.is_empty() {
+                Needs::Settled
+            } else {
+                Needs::WillRun(&moving)
+            };
+            for task in graph[group].members.clone() {
+                if self.request.covers(&self.plan.graph, task) {
+                    self.plan_task(task, needs);
+                }
+            }
+        }
+        self.plan
+    }
+
+    fn plan_task(&mut self, task: TaskIx, needs: Needs) {
+        let Self {
+            plan:
+                Plan {
+                    graph,
+                    flow,
+                    tasks,
+                    moving,
+                    ..
+                },
+            facts,
+            request,
+            wanted,
+        } = self;
+        let id = &graph[task].id;
+        let mut decision = Judge {
+            graph,
+            facts,
+            request,
+        }
+        .decide(flow, task, needs);
+        if wanted.contains(id) && matches!(decision.action, Action::Keep | Action::Maybe) {
+            decision = Decision::new(Action::Run, Reason::AnswerMissing);
+        } else if decision.has(&Reason::NeverDone)
+            && !wanted.contains(id)
+            && is_only_lost(graph, facts, task)
+        {
+            decision = Decision::new(Action::Keep, Reason::NotNeeded);
+            flow.note_lost(graph, task);
+        }
+        if graph.is_placeholder(task) {
+            decision.reasons.push(Reason::ItemsUnknown);
+        }
+        let is_new = decision.has(&Reason::Kept) && facts.finished(id).is_none();
+        if decision.action.may_change_result() || is_new {
+            moving.extend([Need::Task(task), Need::Group(graph[task].group)]);
+        } else {
+            let state = if decision.has(&Reason::Skipped) {
+                TaskState::Skipped
+            } else {
+                TaskState::Done
+            };
+            flow.note(graph, facts, task, state);
+        }
+        tasks.push(PlannedTask {
+            id: id.clone(),
+            task: Some(task),
+            decision,
+        });
+    }
+}
+
+/// Whether a reader with no result must have had one: all that need it have finished, and are known
+/// only by their commits, which say nothing of readers.
+fn is_only_lost(graph: &Graph, facts: &Facts, task: TaskIx) -> bool {
+    let dependents = graph.dependents(graph[task].group);
+    let is_bare_commit = |task: &TaskIx| {
+        facts
+            .finished(&graph[*task].id)
+            .is_some_and(|it| !it.published && it.asked.is_empty())
+    };
+    !graph.spec(task).is_writer()
+        && !dependents.is_empty()
+        && dependents.iter().all(|&group| {
+            !graph[group].members.is_empty() && graph[group].members.iter().all(is_bare_commit)
+        })
+}

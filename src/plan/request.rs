@@ -1,0 +1,111 @@
+//! Which tasks the command line picks out.
+
+use std::collections::HashSet;
+
+use crate::graph::{Graph, GroupIx, Need, TaskIx, UnknownTask};
+use crate::model::TaskId;
+
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    /// The targets with all that they need. `None` is the whole workflow.
+    pub targets: Option<Selection>,
+    pub force: Selection,
+    pub keep: Selection,
+}
+
+impl Request {
+    pub fn new(
+        graph: &Graph,
+        targets: &[String],
+        force: &[String],
+        keep: &[String],
+    ) -> Result<Self, UnknownTask> {
+        let all = [targets, force, keep].concat();
+        let targets = (!targets.is_empty())
+            .then(|| Selection::named(graph, &all))
+            .transpose()?;
+        Ok(Self {
+            targets: targets.map(|targets| targets.with_needs(graph)),
+            force: Selection::named(graph, force)?,
+            keep: Selection::named(graph, keep)?,
+        })
+    }
+
+    pub fn covers(&self, graph: &Graph, task: TaskIx) -> bool {
+        self.targets.as_ref().is_none_or(|targets| {
+            targets.contains(graph, task)
+                || (graph.is_placeholder(task) && targets.touched.contains(&graph[task].group))
+        })
+    }
+}
+
+/// Whole groups and single tasks. It also holds for the items that a group gets at run time.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    groups: HashSet<GroupIx>,
+    tasks: HashSet<TaskId>,
+    /// The groups of which it has any part.
+    touched: HashSet<GroupIx>,
+}
+
+impl Selection {
+    pub fn named(graph: &Graph, names: &[String]) -> Result<Self, UnknownTask> {
+        let mut selection = Self::default();
+        for name in names {
+            let id = TaskId::new(name.as_str());
+            match graph.find(id.group()) {
+                Some(Need::Group(group))
+                    if id.item().is_some()
+                        && graph[group]
+                            .members
+                            .iter()
+                            .any(|&it| graph.is_placeholder(it)) =>
+                {
+                    selection.tasks.insert(id);
+                    selection.touched.insert(group);
+                }
+                _ => graph
+                    .select(std::slice::from_ref(name))?
+                    .into_iter()
+                    .for_each(|need| selection.add(graph, need)),
+            }
+        }
+        Ok(selection)
+    }
+
+    fn add(&mut self, graph: &Graph, need: Need) {
+        match need {
+            Need::Group(group) => {
+                self.groups.insert(group);
+                self.touched.insert(group);
+            }
+            Need::Task(task) => {
+                self.tasks.insert(graph[task].id.clone());
+                self.touched.insert(graph[task].group);
+            }
+        }
+    }
+
+    #[must_use]
+    pub fn with_needs(mut self, graph: &Graph) -> Self {
+        for group in graph.groups().rev() {
+            if self.touched.contains(&group) {
+                graph[group]
+                    .needs
+                    .iter()
+                    .for_each(|&need| self.add(graph, need));
+            }
+        }
+        self
+    }
+
+    pub fn contains(&self, graph: &Graph, task: TaskIx) -> bool {
+        self.groups.contains(&graph[task].group) || self.tasks.contains(&graph[task].id)
+    }
+
+    /// Like [`Self::contains`], for a task that the graph may not have, such as an item that left.
+    pub fn contains_id(&self, graph: &Graph, id: &TaskId) -> bool {
+        self.tasks.contains(id)
+            || matches!(graph.find(id.group()), Some(Need::Group(group)) if self.groups.contains(&group))
+    }
+}
