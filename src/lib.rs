@@ -4,6 +4,8 @@
 
 // The blank lines keep rustfmt from sorting the layers.
 
+pub mod engine;
+
 pub mod schedule;
 
 pub mod plan;

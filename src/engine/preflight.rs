@@ -1,0 +1,77 @@
+//! What must hold before any agent is paid.
+
+use std::collections::HashMap;
+use std::env;
+
+use super::{Error, Planned, Project, Result};
+use crate::agent::Driver;
+use crate::git::{Pool, Repo};
+use crate::model::Digest;
+use crate::plan::Action;
+use crate::workflow::Isolation;
+
+/// Tells a task's children which repository they are in, without giving away the checkout's path.
+pub(super) const REPOSITORY_VARIABLE: &str = "FLEET_REPOSITORY";
+
+/// Proof that the checks passed, with what they found.
+pub struct Preflight {
+    /// By the agent's name.
+    pub(super) drivers: HashMap<String, Driver>,
+}
+
+impl Project {
+    pub(super) fn repository_mark(&self) -> String {
+        Digest::of(self.repo.common_dir().as_os_str().as_encoded_bytes()).to_string()
+    }
+
+    pub fn require_outside_task(&self) -> Result<()> {
+        let is_inside =
+            env::var(REPOSITORY_VARIABLE).is_ok_and(|mark| mark == self.repository_mark());
+        if is_inside {
+            Err(Error::Nested)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn preflight(&self, planned: &mut Planned) -> Result<Preflight> {
+        Repo::require_recent_git()?;
+        let plan = &planned.plan;
+        let mut drivers = HashMap::new();
+        for (task, _) in plan
+            .active()
+            .filter(|(_, action)| *action != Action::Restore)
+        {
+            let spec = plan.graph.spec(task);
+            let reviewers = spec
+                .review
+                .iter()
+                .flat_map(|review| review.reassign.iter().chain([&review.agent]));
+            for agent in spec.agent().into_iter().chain(reviewers) {
+                if !drivers.contains_key(&agent.name) {
+                    drivers.insert(
+                        agent.name.clone(),
+                        Driver::resolve(agent, planned.cli, self.repo.root())?,
+                    );
+                }
+            }
+        }
+        if plan
+            .active()
+            .any(|(task, _)| plan.graph.spec(task).isolation == Isolation::Worktree)
+        {
+            Pool::home(&self.repo, self.workflow().workspace.root.as_deref())?;
+        }
+        if plan.landing().next().is_some()
+            || !plan.removed.is_empty()
+            || planned.survey.base_moved()
+        {
+            self.repo.check_committing(&self.branch.base.commit)?;
+            self.branch.require_not_in_use()?;
+        }
+        planned
+            .obstacle
+            .take()
+            .map_or(Ok(Preflight { drivers }), |conflict| Err(conflict.into()))
+    }
+}

@@ -1,0 +1,282 @@
+//! A workflow in its repository, loaded and checked: where every command starts.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Error, Result};
+use crate::branch::{Base, Branch};
+use crate::git::{BranchName, Line, Repo, TreeFiles};
+use crate::graph::{DiskFiles, Graph};
+use crate::model::{Masker, TaskId, WorkflowName, slug};
+use crate::process::unicode_vars;
+use crate::store::{Store, StoreError, WorkflowRow};
+use crate::workflow::{self, Diagnostics, Workflow};
+
+/// Which workflow is meant, and what the command line changes about it.
+#[derive(Debug, Clone, Default)]
+pub struct Place {
+    pub cwd: PathBuf,
+    pub file: Option<PathBuf>,
+    pub vars: Vec<(String, String)>,
+    pub base: Option<String>,
+    pub branch: Option<String>,
+}
+
+/// Which earlier run's `--var`, `--base` and `--branch` hold where none is given.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Memory {
+    /// For commands that start work.
+    UnfinishedRun,
+    /// For commands that are about work already done.
+    LastRun,
+}
+
+pub struct Project {
+    pub repo: Repo,
+    pub graph: Graph,
+    /// The result branch.
+    pub branch: Branch,
+    pub masker: Masker,
+    /// With what was remembered filled in.
+    pub(super) place: Place,
+    pub(super) files: Arc<TreeFiles>,
+}
+
+type Reading = (Option<Workflow>, Diagnostics);
+
+impl Project {
+    pub fn open(place: &Place, memory: Memory) -> Result<Self> {
+        let repo = Repo::discover(&place.cwd)?;
+        let file = place.workflow_file(repo.root())?;
+        let earlier = read_store(&repo, &Masker::new(unicode_vars(), &[]), Store::workflows)?.0;
+        let (place, (workflow, findings)) = place.recall(&repo, &file, &earlier, memory);
+        let Some(workflow) = workflow else {
+            return Err(findings.into());
+        };
+
+        let revision = place.base.clone().or(workflow.base.clone());
+        let named = revision.as_deref().unwrap_or("HEAD");
+        let Some(commit) = repo.resolve(named)? else {
+            return Err(revision.map_or(Error::NoCommit, Error::UnknownBase));
+        };
+        let branch = Branch {
+            repo: repo.clone(),
+            workflow: workflow.name.clone(),
+            name: BranchName::new(place.branch.as_ref().unwrap_or(&workflow.branch)),
+            base: Base {
+                branch: repo.branch_named_by(named)?,
+                commit,
+            },
+            lock_path: workflow.lock_path(),
+        };
+        let files = Arc::new(TreeFiles::new(
+            repo.clone(),
+            repo.tree_of(&branch.base.commit)?,
+        ));
+        let graph = Graph::build(workflow, findings, files.clone());
+        files.check()?;
+        let graph = graph?;
+        let project = Self {
+            repo,
+            masker: masker(&graph),
+            graph,
+            branch,
+            place,
+            files,
+        };
+        project.require_own_name(&earlier)?;
+        Ok(project)
+    }
+
+    /// Every finding, going by the files on disk. It needs no repository.
+    pub fn validate(place: &Place) -> Result<Diagnostics> {
+        let repo = Repo::discover(&place.cwd).ok();
+        let is_root = |dir: &&Path| dir.join(".git").exists();
+        let found = repo
+            .as_ref()
+            .map(Repo::root)
+            .or_else(|| place.cwd.ancestors().find(is_root));
+        let root = found.unwrap_or(&place.cwd);
+        let (workflow, findings) = Workflow::read(&place.workflow_file(root)?, root, &place.vars);
+        let Some(workflow) = workflow else {
+            return Ok(findings);
+        };
+        let built = Graph::build(workflow, findings, Arc::new(DiskFiles::new(root)));
+        Ok(built.map_or_else(|findings| findings, |graph| graph.warnings().clone()))
+    }
+
+    pub fn workflow(&self) -> &Workflow {
+        self.graph.workflow()
+    }
+
+    pub fn name(&self) -> &WorkflowName {
+        &self.workflow().name
+    }
+
+    /// Where a task's output is. Without a task, that of the gate.
+    pub fn log_path(&self, task: Option<&TaskId>) -> PathBuf {
+        // A slug has a dot in no place, so the gate's name is no task's.
+        let name = task.map_or_else(|| ".gate".into(), |task| slug(task.as_str()));
+        self.state_folder("logs").join(format!("{name}.log"))
+    }
+
+    /// A folder of this workflow's own in the repository's git folder.
+    pub fn state_folder(&self, kind: &str) -> PathBuf {
+        self.repo
+            .state_dir()
+            .join(kind)
+            .join(slug(self.name().as_str()))
+    }
+
+    /// The branch that a task lands on: the result branch, or the task's own.
+    pub(super) fn branch_named(&self, own: Option<&str>) -> Branch {
+        match own {
+            Some(name) => Branch {
+                name: BranchName::new(name),
+                lock_path: None,
+                ..self.branch.clone()
+            },
+            None => self.branch.clone(),
+        }
+    }
+
+    pub(super) fn line(&self, task: &TaskId, number: i64) -> Line {
+        Line {
+            workflow: self.name().clone(),
+            task: task.clone(),
+            number,
+        }
+    }
+
+    /// Reads the database without changing it. A damaged one reads as empty, with the reason.
+    pub(super) fn read<T>(
+        &self,
+        query: impl Fn(&Store) -> crate::store::Result<T>,
+    ) -> Result<(T, Option<StoreError>)> {
+        read_store(&self.repo, &self.masker, query)
+    }
+
+    /// Opens the database for writing. A damaged one is set aside, and its new place given.
+    pub(super) fn open_store(&self) -> Result<(Store, Option<PathBuf>)> {
+        let dir = self.repo.state_dir();
+        let open = || {
+            let store = Store::open(&dir)?.masking(self.masker.clone());
+            store.check()?;
+            store.workflows()?;
+            store.records(self.name())?;
+            Ok(store)
+        };
+        match open() {
+            Err(error) if StoreError::is_damage(&error) => {
+                let aside = Store::set_aside(&dir)?;
+                Ok((open()?, Some(aside)))
+            }
+            opened => Ok((opened?, None)),
+        }
+    }
+
+    pub(super) fn file_key(&self) -> String {
+        file_key(&self.repo, &self.workflow().file)
+    }
+
+    fn require_own_name(&self, earlier: &[WorkflowRow]) -> Result<()> {
+        let Some(row) = earlier
+            .iter()
+            .find(|row| row.name == *self.name() && row.file != self.file_key())
+        else {
+            return Ok(());
+        };
+        // A file that has been moved, or has taken another name, has no claim.
+        let root = self.repo.root();
+        match Workflow::read(&root.join(&row.file), root, &row.vars) {
+            (Some(other), _) if other.name == row.name => Err(Error::NameInUse {
+                name: row.name.clone(),
+                file: row.file.clone(),
+            }),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Place {
+    fn workflow_file(&self, root: &Path) -> Result<PathBuf> {
+        match &self.file {
+            Some(file) => Ok(self.cwd.join(file)),
+            None => workflow::find(&self.cwd, root).ok_or(Error::NoWorkflow),
+        }
+    }
+
+    /// Reads the file with what the latest run of the same name was given, under what is given now.
+    fn recall(
+        &self,
+        repo: &Repo,
+        file: &Path,
+        earlier: &[WorkflowRow],
+        memory: Memory,
+    ) -> (Self, Reading) {
+        let key = file_key(repo, file);
+        let rows = earlier
+            .iter()
+            .filter(|row| row.file == key && (memory == Memory::LastRun || !row.finished));
+        for row in rows {
+            let is_given = |name: &String| self.vars.iter().any(|(given, _)| given == name);
+            let remembered = row.vars.iter().filter(|(name, _)| !is_given(name));
+            let place = Self {
+                vars: remembered.chain(&self.vars).cloned().collect(),
+                base: self.base.clone().or(row.base.clone()),
+                branch: self.branch.clone().or(row.branch.clone()),
+                ..self.clone()
+            };
+            let reading = Workflow::read(file, repo.root(), &place.vars);
+            if reading
+                .0
+                .as_ref()
+                .is_some_and(|workflow| workflow.name == row.name)
+                && !reading.1.has_errors()
+            {
+                return (place, reading);
+            }
+        }
+        (self.clone(), Workflow::read(file, repo.root(), &self.vars))
+    }
+}
+
+/// Masks the secrets of fleet's environment, and those that the workflow adds to its children's.
+fn masker(graph: &Graph) -> Masker {
+    let workflow = graph.workflow();
+    let of_agents = workflow.agents.values().flat_map(|agent| agent.env.clone());
+    let with_env = graph
+        .groups()
+        .map(|group| &graph[group])
+        .filter(|group| !group.spec.env.is_empty());
+    let of_tasks = with_env
+        .filter_map(|group| group.members.first())
+        .flat_map(|&task| graph.preview(task).env);
+    let added = of_agents
+        .filter_map(|(name, value)| Some((name, value?)))
+        .chain(of_tasks);
+    Masker::new(
+        unicode_vars().chain(added.collect::<BTreeSet<_>>()),
+        &workflow.secrets,
+    )
+}
+
+fn file_key(repo: &Repo, file: &Path) -> String {
+    let file = file.canonicalize().unwrap_or_else(|_| file.into());
+    file.strip_prefix(repo.root())
+        .unwrap_or(&file)
+        .to_string_lossy()
+        .into()
+}
+
+fn read_store<T>(
+    repo: &Repo,
+    masker: &Masker,
+    query: impl Fn(&Store) -> crate::store::Result<T>,
+) -> Result<(T, Option<StoreError>)> {
+    match Store::peek(&repo.state_dir()).and_then(|store| query(&store.masking(masker.clone()))) {
+        Err(error) if error.is_damage() => Ok((query(&Store::empty()?)?, Some(error))),
+        read => Ok((read?, None)),
+    }
+}

@@ -1,0 +1,138 @@
+//! The end of a run.
+
+use super::{Ending, Run};
+use crate::engine::Result;
+use crate::graph::TaskIx;
+use crate::model::{RunEnd, TaskState, listing};
+
+impl Run<'_> {
+    pub(super) fn end(mut self) -> RunEnd {
+        for task in self.graph.tasks().collect::<Vec<_>>() {
+            if self.state(task) == TaskState::Running {
+                self.with_life(task, |life| life.interrupt());
+            }
+        }
+        self.record_finished_groups();
+        if let Err(error) = self.close_branch() {
+            self.obstructed(&error);
+        }
+        if let Err(error) = self.report_strays() {
+            self.journal.warn(format!(
+                "could not tell whether your checkout changed during the run: {error}"
+            ));
+        }
+
+        let outcome = self.outcome();
+        let is_finished =
+            outcome == RunEnd::Done && self.graph.tasks().all(|task| self.is_out_of_the_way(task));
+        let pause = match self.ending.take() {
+            Some(Ending::Paused(pause)) => Some(pause),
+            _ => None,
+        };
+        self.journal.close(outcome, pause, is_finished);
+        match self.journal.commit(&self.facts) {
+            Err(error) if outcome == RunEnd::Done => {
+                self.obstructed(&error);
+                let _ = self.journal.commit(&self.facts);
+                RunEnd::Paused
+            }
+            _ => outcome,
+        }
+    }
+
+    fn state(&self, task: TaskIx) -> TaskState {
+        self.facts
+            .records
+            .get(&self.graph[task].id)
+            .map(|record| record.state)
+            .unwrap_or_default()
+    }
+
+    /// Whether the workflow can be called finished with the task as it is.
+    fn is_out_of_the_way(&self, task: TaskIx) -> bool {
+        let has_failed = matches!(
+            self.state(task),
+            TaskState::Failed | TaskState::Blocked | TaskState::Cancelled
+        );
+        if has_failed {
+            self.graph.spec(task).optional
+        } else {
+            self.scheduler.is_over(task) || self.state(task).is_finished()
+        }
+    }
+
+    fn outcome(&self) -> RunEnd {
+        let open: Vec<TaskIx> = self
+            .graph
+            .tasks()
+            .filter(|&task| self.request.covers(&self.graph, task) && !self.is_out_of_the_way(task))
+            .collect();
+        let has_failure = open.iter().any(|&task| {
+            matches!(
+                self.state(task),
+                TaskState::Failed | TaskState::Blocked | TaskState::Cancelled
+            )
+        });
+        match &self.ending {
+            Some(Ending::Interrupted) => RunEnd::Interrupted,
+            Some(Ending::Refused) => RunEnd::Refused,
+            Some(Ending::Paused(_)) => RunEnd::Paused,
+            _ if has_failure => RunEnd::Failed,
+            _ if open.is_empty() => RunEnd::Done,
+            _ => RunEnd::Paused,
+        }
+    }
+
+    /// Gives each run-time group whose items have all finished a result of its own, by which a clone
+    /// that cannot list the items knows that they are done.
+    fn record_finished_groups(&mut self) {
+        for group in self.graph.groups().collect::<Vec<_>>() {
+            let Some(placeholder) = self.graph[group].placeholder else {
+                continue;
+            };
+            let members = &self.graph[group].members;
+            if !members.contains(&placeholder)
+                && members.iter().all(|&task| self.state(task).is_finished())
+            {
+                let finished = self.accepted(placeholder, None, false, false);
+                let record = self.record(&self.graph[placeholder].id.clone());
+                record.state = TaskState::Done;
+                record.finished = Some(finished);
+            }
+        }
+    }
+
+    fn close_branch(&mut self) -> Result<()> {
+        // The records must hold every result before a lock file lists it.
+        self.journal.commit(&self.facts)?;
+        if let Some(head) = self.heads.get(&None) {
+            let changed = self
+                .project
+                .close_branch(&self.graph, &mut self.facts, head)?;
+            changed.iter().for_each(|task| self.journal.touch(task));
+        }
+        Ok(())
+    }
+
+    /// Worktrees share the stash and the configuration, and nothing keeps an agent inside one.
+    fn report_strays(&mut self) -> Result<()> {
+        let Some(before) = self.surroundings.take() else {
+            return Ok(());
+        };
+        let after = self.project.repo.surroundings()?;
+        let files = after.files_changed_since(&before);
+        let changes = [
+            (!files.is_empty()).then(|| format!("your checkout ({})", listing(&files))),
+            after
+                .stash_changed_since(&before)
+                .then(|| "the stash".into()),
+            after
+                .config_changed_since(&before)
+                .then(|| "the repository's config".into()),
+        ];
+        for what in changes.into_iter().flatten() {
+            self.journal.warn(format!("{what} changed during the run; if that was not you, a task strayed from its worktree; fleet reverted nothing"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,198 @@
+//! What has happened since the last checkpoint.
+
+use std::collections::{BTreeSet, HashMap};
+use std::mem;
+
+use jiff::Timestamp;
+
+use super::Observer;
+use crate::engine::{Project, Result};
+use crate::model::{Activity, Event, EventKind, Order, Pause, RunEnd, TaskId, Usage};
+use crate::plan::Facts;
+use crate::store::{Live, Run, RunId, Store, WorkflowRow};
+
+pub(super) struct Journal<'a> {
+    project: &'a Project,
+    store: Store,
+    pub observer: &'a mut dyn Observer,
+    id: RunId,
+    run: Run,
+    row: WorkflowRow,
+    is_summary_stale: bool,
+    touched: BTreeSet<TaskId>,
+    events: Vec<Event>,
+    live: HashMap<TaskId, Live>,
+    orders_taken: Option<i64>,
+}
+
+impl<'a> Journal<'a> {
+    pub fn open(
+        project: &'a Project,
+        earlier: Option<WorkflowRow>,
+        observer: &'a mut dyn Observer,
+    ) -> Result<Self> {
+        let (store, damaged) = project.open_store()?;
+        let now = Timestamp::now();
+        let run = Run {
+            started: now,
+            ended: None,
+            outcome: None,
+            pause: None,
+            usage: Usage::default(),
+        };
+        let row = WorkflowRow {
+            name: project.name().clone(),
+            file: project.file_key(),
+            vars: project.place.vars.clone(),
+            base: project.place.base.clone(),
+            branch: project.place.branch.clone(),
+            finished: false,
+            spent: earlier
+                .filter(|row| !row.finished)
+                .map(|row| row.spent)
+                .unwrap_or_default(),
+            last_run: now,
+        };
+        let id = store.checkpoint(project.name(), |to| {
+            to.workflow(&row).and_then(|()| to.start_run(&run))
+        })?;
+        let mut journal = Self {
+            project,
+            store,
+            observer,
+            id,
+            run,
+            row,
+            is_summary_stale: false,
+            touched: BTreeSet::new(),
+            events: Vec::new(),
+            live: HashMap::new(),
+            orders_taken: None,
+        };
+        if let Some(aside) = damaged {
+            journal.warn(format!(
+                "the database was damaged, and is now `{}`; git says what has landed",
+                aside.display()
+            ));
+        }
+        Ok(journal)
+    }
+
+    /// The task's record has changed.
+    pub fn touch(&mut self, task: &TaskId) {
+        if !self.touched.contains(task) {
+            self.touched.insert(task.clone());
+        }
+    }
+
+    pub fn note(&mut self, task: Option<&TaskId>, kind: EventKind) {
+        let event = Event {
+            time: Timestamp::now(),
+            kind,
+            task: task.cloned(),
+        };
+        self.events.push(self.project.masker.masked(event));
+    }
+
+    /// The run's first event, whatever has been noted already.
+    pub fn note_start(&mut self, kind: EventKind) {
+        self.events.insert(
+            0,
+            Event {
+                time: self.run.started,
+                kind,
+                task: None,
+            },
+        );
+    }
+
+    pub fn warn(&mut self, message: String) {
+        self.note(None, EventKind::Warning { message });
+    }
+
+    pub fn note_live(&mut self, task: &TaskId, step: Option<Activity>, text: Option<String>) {
+        self.live.insert(
+            task.clone(),
+            Live {
+                since: Timestamp::now(),
+                step,
+                text,
+            },
+        );
+    }
+
+    pub fn spend(&mut self, usage: Usage) {
+        self.run.usage += usage;
+        self.row.spent += usage;
+        self.is_summary_stale = true;
+    }
+
+    /// What counts against the budget.
+    pub fn spent(&self) -> Usage {
+        self.row.spent
+    }
+
+    pub fn close(&mut self, outcome: RunEnd, pause: Option<Pause>, is_finished: bool) {
+        self.run = Run {
+            ended: Some(Timestamp::now()),
+            outcome: Some(outcome),
+            pause,
+            ..self.run
+        };
+        self.row.finished = is_finished;
+        self.is_summary_stale = true;
+        self.note(
+            None,
+            EventKind::RunEnded {
+                outcome,
+                usage: self.run.usage,
+            },
+        );
+    }
+
+    /// New orders. They leave the database in the checkpoint that records their effect.
+    pub fn take_orders(&mut self) -> Result<Vec<Order>> {
+        let mut orders = self.store.orders(self.project.name())?;
+        orders.retain(|(number, _)| Some(*number) > self.orders_taken);
+        self.orders_taken = orders
+            .last()
+            .map(|(number, _)| *number)
+            .or(self.orders_taken);
+        Ok(orders.into_iter().map(|(_, order)| order).collect())
+    }
+
+    /// Writes a checkpoint, then shows its events. If it fails, the next one tries the records again.
+    pub fn commit(&mut self, facts: &Facts) -> Result<()> {
+        let is_empty = self.touched.is_empty() && self.events.is_empty() && self.live.is_empty();
+        if is_empty && !self.is_summary_stale && self.orders_taken.is_none() {
+            return Ok(());
+        }
+        let (events, live) = (mem::take(&mut self.events), mem::take(&mut self.live));
+        let written = self.store.checkpoint(self.project.name(), |to| {
+            for task in &self.touched {
+                to.task(task, facts.records.get(task))?;
+            }
+            for event in events
+                .iter()
+                .filter(|event| !matches!(event.kind, EventKind::Doing { .. }))
+            {
+                to.event(self.id, event)?;
+            }
+            for (task, live) in &live {
+                to.live(task, live)?;
+            }
+            if self.is_summary_stale {
+                to.workflow(&self.row)?;
+                to.update_run(self.id, &self.run)?;
+            }
+            self.orders_taken
+                .map_or(Ok(()), |last| to.orders_carried_out(last))
+        });
+        events.iter().for_each(|event| self.observer.event(event));
+        written?;
+        self.touched.clear();
+        self.is_summary_stale = false;
+        self.orders_taken = None;
+        Ok(())
+    }
+}

@@ -1,0 +1,341 @@
+//! The loop of a run.
+//!
+//! Signals, timers, orders and jobs all become one kind of message. Each turn handles those that have
+//! arrived, asks the scheduler what to do, commits the records with their events, shows the events,
+//! and only then starts jobs. Whatever a kill interrupts has therefore been written down first.
+
+mod begin;
+mod end;
+mod jobs;
+mod journal;
+mod launch;
+mod obey;
+mod outcome;
+mod recover;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::{MissedTickBehavior, interval};
+
+use super::staleness::InputWatch;
+use super::{Error, Planned, Preflight, Project, Result, RunLock};
+use crate::agent::Driver;
+use crate::attempt::{Halt, News, Site};
+use crate::branch::Head;
+use crate::git::{Pool, Surroundings};
+use crate::graph::{Graph, TaskIx};
+use crate::model::{Event, EventKind, Order, Pause, RunEnd, TaskId};
+use crate::plan::{Decision, Facts, Flow, Forecast, Request};
+use crate::process::Supervisor;
+use crate::schedule::{Move, Scheduler, Settings};
+
+use jobs::{JobId, Jobs, Report};
+use journal::Journal;
+
+/// How often the database is asked for orders from other terminals.
+const ORDER_POLL: Duration = Duration::from_millis(100);
+
+/// Whoever shows a run.
+pub trait Observer {
+    /// Called once the event is on disk. Its text is masked.
+    fn event(&mut self, event: &Event);
+
+    /// The `TRACEPARENT` for a task's children, when tracing.
+    fn traceparent(&mut self, _task: &TaskId) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Default)]
+pub struct Options {
+    /// After a failure, start nothing more.
+    pub fail_fast: bool,
+    /// Orders from a person at the terminal. While this is open, the run does not end with a task
+    /// waiting that the person has neither answered nor deferred.
+    pub attendant: Option<UnboundedReceiver<Order>>,
+}
+
+enum Message {
+    News(JobId, News),
+    Report(JobId, Report),
+    /// A CLI's rate limit has passed.
+    Reopen(String),
+    Signal,
+    Order(Order),
+    AttendantLeft,
+}
+
+/// Why a run starts nothing more.
+#[derive(Debug, Clone, PartialEq)]
+enum Ending {
+    FailedFast,
+    Paused(Pause),
+    /// The gate fails before any work.
+    Refused,
+    Interrupted,
+}
+
+struct Run<'a> {
+    project: &'a Project,
+    graph: Graph,
+    facts: Facts,
+    flow: Flow,
+    request: Request,
+    forecast: Forecast,
+    inputs: InputWatch,
+    /// What the plan said of the readers that it runs, or leaves, for their dependents' sake.
+    overrides: HashMap<TaskId, Decision>,
+    scheduler: Scheduler,
+    journal: Journal<'a>,
+    jobs: Jobs,
+    site: Arc<Site>,
+    drivers: HashMap<String, Driver>,
+    /// By a task's own branch, and under `None` the result branch.
+    heads: HashMap<Option<String>, Head>,
+    tries: HashMap<TaskIx, Tries>,
+    /// How many times in a row each CLI has been rate limited, and whether it is closed now.
+    limited: HashMap<String, (u32, bool)>,
+    /// Decisions that must change a branch, and so wait for the landing in flight.
+    postponed: Vec<TaskIx>,
+    /// Waiting tasks that the person at the terminal has yet to speak on.
+    unanswered: HashSet<TaskIx>,
+    /// The tasks that the plan said may run.
+    announced: HashSet<TaskId>,
+    /// Some task with `inputs` had a result when the run began, which the run may make stale.
+    has_finished_readers: bool,
+    is_attended: bool,
+    /// The gate has yet to pass on the start.
+    is_start_unproven: bool,
+    fail_fast: bool,
+    ending: Option<Ending>,
+    surroundings: Option<Surroundings>,
+    sender: UnboundedSender<Message>,
+}
+
+/// What is counted for a task within one run.
+#[derive(Default)]
+struct Tries {
+    retries: u32,
+    /// It had never been tried before this run.
+    is_first: bool,
+}
+
+impl Project {
+    /// Carries out a plan that was made while `lock` was held.
+    pub fn apply(
+        &self,
+        _lock: &RunLock,
+        planned: Planned,
+        preflight: Preflight,
+        options: Options,
+        observer: &mut dyn Observer,
+    ) -> Result<RunEnd> {
+        let guard = RunLock::path(&self.repo, self.name(), "children");
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            // A job has a thread for as long as it runs, and a landing or the gate one more.
+            .max_blocking_threads(planned.concurrency + 16)
+            .build()
+            .map_err(Error::io(&guard))?;
+        let ended = runtime.block_on(async {
+            let (sender, receiver) = unbounded_channel();
+            listen(&sender, options.attendant).map_err(Error::io(&guard))?;
+            let site = Site {
+                repo: self.repo.clone(),
+                pool: Pool::open(&self.repo, &self.workflow().workspace, planned.concurrency)?,
+                supervisor: Supervisor::start(&guard).map_err(Error::io(&guard))?,
+                setup: self.workflow().workspace.setup.clone(),
+            };
+            let mut run = Run::new(self, planned, preflight, site, observer, sender)?;
+            run.fail_fast = options.fail_fast;
+            Ok(run.carry_on(receiver).await)
+        });
+        // After a second Ctrl-C, jobs are not waited for.
+        runtime.shutdown_background();
+        ended
+    }
+}
+
+/// Turns signals and the attendant's orders into messages.
+fn listen(
+    sender: &UnboundedSender<Message>,
+    attendant: Option<UnboundedReceiver<Order>>,
+) -> std::io::Result<()> {
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ] {
+        let (mut signals, sender) = (signal(kind)?, sender.clone());
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() && sender.send(Message::Signal).is_ok() {}
+        });
+    }
+    let sender = sender.clone();
+    tokio::spawn(async move {
+        if let Some(mut orders) = attendant {
+            while let Some(order) = orders.recv().await {
+                let _ = sender.send(Message::Order(order));
+            }
+        }
+        let _ = sender.send(Message::AttendantLeft);
+    });
+    Ok(())
+}
+
+impl<'a> Run<'a> {
+    fn new(
+        project: &'a Project,
+        planned: Planned,
+        preflight: Preflight,
+        site: Site,
+        observer: &'a mut dyn Observer,
+        sender: UnboundedSender<Message>,
+    ) -> Result<Self> {
+        let Planned {
+            plan,
+            forecast,
+            facts,
+            concurrency,
+            request,
+            row,
+            inputs,
+            ..
+        } = planned;
+        let settings = Settings {
+            concurrency,
+            schedule: project.workflow().schedule,
+        };
+        let mut run = Self {
+            project,
+            graph: project.graph.clone(),
+            facts,
+            flow: Flow::new(project.differ()),
+            request,
+            forecast,
+            inputs,
+            overrides: plan.overrides(),
+            scheduler: Scheduler::new(&project.graph, &settings),
+            journal: Journal::open(project, row, observer)?,
+            jobs: Jobs::default(),
+            site: Arc::new(site),
+            drivers: preflight.drivers,
+            heads: HashMap::new(),
+            tries: HashMap::new(),
+            limited: HashMap::new(),
+            postponed: Vec::new(),
+            unanswered: HashSet::new(),
+            announced: HashSet::new(),
+            has_finished_readers: false,
+            is_attended: true,
+            is_start_unproven: false,
+            fail_fast: false,
+            ending: None,
+            surroundings: None,
+            sender,
+        };
+        if let Err(error) = run.recover(&plan) {
+            run.obstructed(&error);
+        }
+        Ok(run)
+    }
+
+    async fn carry_on(mut self, mut messages: UnboundedReceiver<Message>) -> RunEnd {
+        let mut poll = interval(ORDER_POLL);
+        poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            self.take_turn();
+            if self.is_over() {
+                return self.end();
+            }
+            let mut message = tokio::select! {
+                message = messages.recv() => message,
+                _ = poll.tick() => {
+                    self.poll_orders();
+                    None
+                }
+            };
+            while let Some(next) = message {
+                if matches!(next, Message::Signal)
+                    && self.ending == Some(Ending::Interrupted)
+                    && self.jobs.has_been_stopping()
+                {
+                    return RunEnd::Interrupted;
+                }
+                self.handle(next);
+                message = messages.try_recv().ok();
+            }
+        }
+    }
+
+    fn take_turn(&mut self) {
+        while let Some(next) = self.scheduler.next(
+            &self.graph,
+            self.ending.is_none() && !self.is_start_unproven,
+        ) {
+            match next {
+                Move::Decide(task) => self.decide(task),
+                Move::Launch { tasks, slot } => self.launch(tasks, slot),
+                Move::Land(tasks) => self.land(tasks),
+                Move::Park { task, behind } => self.parked(task, &behind),
+                Move::Block { task, cause } => self.blocked(task, cause),
+                Move::HoldBack(task) => self.held_back(task),
+            }
+        }
+        match self.journal.commit(&self.facts) {
+            Ok(()) => self
+                .jobs
+                .start(&self.site, &self.sender, self.journal.observer),
+            // Work that cannot be written down must not go on.
+            Err(error) => {
+                self.obstructed(&error);
+                self.jobs.abandon_unstarted(&self.sender);
+                self.jobs.stop_all();
+            }
+        }
+    }
+
+    fn handle(&mut self, message: Message) {
+        match message {
+            Message::News(job, news) => self.hear(job, news),
+            Message::Report(job, report) => self.job_ended(job, report),
+            Message::Reopen(cli) => self.reopen(&cli),
+            Message::Signal => self.interrupt(),
+            Message::Order(order) => self.obey(&order),
+            Message::AttendantLeft => self.is_attended = false,
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        let waits_for_cli =
+            self.limited.values().any(|(_, is_closed)| *is_closed) && self.scheduler.is_busy();
+        let waits_for_person = self.is_attended && !self.unanswered.is_empty();
+        self.jobs.is_empty() && (self.ending.is_some() || !(waits_for_cli || waits_for_person))
+    }
+
+    fn interrupt(&mut self) {
+        self.ending = Some(Ending::Interrupted);
+        self.jobs.stop_all();
+    }
+
+    /// Starts nothing more. Jobs under way go on: they have been paid for.
+    fn pause(&mut self, pause: Pause) {
+        if matches!(self.ending, None | Some(Ending::FailedFast)) {
+            self.journal.note(
+                None,
+                EventKind::Paused {
+                    pause: pause.clone(),
+                },
+            );
+            self.ending = Some(Ending::Paused(pause));
+        }
+    }
+
+    fn obstructed(&mut self, error: &Error) {
+        self.pause(Halt::obstacle(error));
+    }
+}

@@ -1,0 +1,84 @@
+//! Orders that reach a live run.
+
+use super::Run;
+use crate::engine::gather::task_named;
+use crate::graph::TaskIx;
+use crate::model::{EventKind, Order, Step, TaskState};
+use crate::process::Control;
+use crate::schedule::life::Next;
+
+impl Run<'_> {
+    pub(super) fn poll_orders(&mut self) {
+        match self.journal.take_orders() {
+            Ok(orders) => orders.iter().for_each(|order| self.obey(order)),
+            Err(error) => self.obstructed(&error),
+        }
+    }
+
+    pub(super) fn obey(&mut self, order: &Order) {
+        let Some(id) = order.task() else {
+            let running: Vec<TaskIx> = self
+                .graph
+                .tasks()
+                .filter(|&task| {
+                    self.jobs
+                        .with(task)
+                        .is_some_and(|job| job.step != Step::Land)
+                })
+                .collect();
+            self.interrupt();
+            return running.into_iter().for_each(|task| {
+                self.obey(&Order::Cancel {
+                    task: self.graph[task].id.clone(),
+                })
+            });
+        };
+        let Some(task) = task_named(&self.graph, id) else {
+            return self.journal.warn(format!(
+                "an order for `{id}` was dropped: this run has no such task yet"
+            ));
+        };
+        let was_waiting = self
+            .facts
+            .records
+            .get(id)
+            .is_some_and(|record| record.state == TaskState::Waiting);
+        if let Err(refusal) = self.with_life(task, |life| life.obey(order)) {
+            return self.journal.note(
+                Some(id),
+                EventKind::Warning {
+                    message: refusal.to_string(),
+                },
+            );
+        }
+        self.unanswered.remove(&task);
+        let is_idle = self.scheduler.is_idle(task) && self.request.covers(&self.graph, task);
+        match (order, self.jobs.with(task)) {
+            (Order::Steer { message, .. }, Some(job)) if job.step == Step::Work => {
+                job.send(Control::Steer(message.clone()))
+            }
+            // A landing is for other tasks too, and ends by itself.
+            (Order::Cancel { .. }, Some(job)) if job.step != Step::Land => job.send(Control::Stop),
+            (Order::Cancel { .. }, None) if is_idle => self.follow(task, Next::Stopped),
+            (Order::Steer { .. } | Order::Approve { .. } | Order::Reject { .. }, None)
+                if is_idle && was_waiting =>
+            {
+                self.go_on(task)
+            }
+            _ => {}
+        }
+    }
+
+    fn go_on(&mut self, task: TaskIx) {
+        let id = self.graph[task].id.clone();
+        if self.facts.records[&id].state == TaskState::Failed {
+            return self.follow(task, Next::Failed);
+        }
+        self.rescue(&id, self.progress(task).line);
+        if let Err(error) = self.notice_edits(&id) {
+            return self.obstructed(&error);
+        }
+        let next = self.with_life(task, |life| life.advance());
+        self.follow(task, next);
+    }
+}

@@ -1,0 +1,146 @@
+//! Finding the finished tasks whose inputs have changed, other than by the workflow's own doing.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Result;
+use super::gather::Gathered;
+use crate::branch::{Branch, Inputs};
+use crate::graph::{Graph, TaskIx};
+use crate::model::{CommitId, Finished};
+use crate::pattern::PatternSet;
+use crate::plan::Facts;
+
+pub(super) struct InputWatch {
+    branch: Branch,
+    /// The tree that the run starts from, and the earlier ones that it has been compared with.
+    now: Inputs,
+    earlier: HashMap<CommitId, Option<Inputs>>,
+    /// The commits in which a lock file's digests may have been taken, found when first needed.
+    lock_commits: Option<Vec<CommitId>>,
+    settled_at: Option<CommitId>,
+    /// The files of results that are not in the tree, or that no digest has taken in yet.
+    in_flux: HashSet<String>,
+}
+
+impl InputWatch {
+    pub fn new(branch: &Branch, Gathered { survey, facts }: &Gathered) -> Result<Self> {
+        let mut in_flux = HashSet::new();
+        for (id, record) in &facts.records {
+            let unsettled = record
+                .finished
+                .as_ref()
+                .filter(|it| !it.settled || facts.is_off_branch(id));
+            in_flux.extend(unsettled.into_iter().flat_map(|it| it.files()).cloned());
+        }
+        Ok(Self {
+            branch: branch.clone(),
+            now: Inputs::new(&branch.repo, branch.combined(survey)?),
+            earlier: HashMap::new(),
+            lock_commits: None,
+            settled_at: survey.settled_at.clone(),
+            in_flux,
+        })
+    }
+
+    /// Adds those of `tasks` that are stale to the facts. Says whether there were any.
+    pub fn look(
+        &mut self,
+        graph: &Graph,
+        tasks: impl Iterator<Item = TaskIx>,
+        facts: &mut Facts,
+    ) -> Result<bool> {
+        let before = facts.stale_inputs.len();
+        for task in tasks.map(|task| &graph[task]) {
+            if let (Some(patterns), Some(finished)) = (&task.inputs, facts.finished(&task.id))
+                && !finished.is_skipped()
+                && let Some(files) = self.changed(patterns, finished)?
+            {
+                facts.stale_inputs.insert(task.id.clone(), files);
+            }
+        }
+        Ok(facts.stale_inputs.len() > before)
+    }
+
+    fn changed(
+        &mut self,
+        patterns: &PatternSet,
+        finished: &Finished,
+    ) -> Result<Option<Vec<String>>> {
+        let seen = finished.seen.as_ref().or(finished.commit.as_ref());
+        let then = if !finished.settled {
+            match seen {
+                Some(seen) if self.inputs_in(seen)?.is_some() => seen.clone(),
+                _ => return Ok(None),
+            }
+        } else if finished.receipt.inputs == self.now.digest(patterns)? {
+            return Ok(None);
+        } else {
+            match self.where_taken(patterns, finished, seen)? {
+                Some(commit) => commit,
+                None => return Ok(Some(Vec::new())),
+            }
+        };
+        let changed = self
+            .now
+            .changed_since(&self.branch.repo.tree_of(&then)?, patterns)?;
+        let files: Vec<String> = changed
+            .iter()
+            .map(ToString::to_string)
+            .filter(|file| !self.in_flux.contains(file))
+            .collect();
+        Ok((!files.is_empty()).then_some(files))
+    }
+
+    /// A commit in which the inputs had the digest that the receipt holds.
+    fn where_taken(
+        &mut self,
+        patterns: &PatternSet,
+        finished: &Finished,
+        seen: Option<&CommitId>,
+    ) -> Result<Option<CommitId>> {
+        let Branch {
+            repo,
+            base,
+            lock_path,
+            ..
+        } = &self.branch;
+        if self.lock_commits.is_none() {
+            let in_base = lock_path
+                .as_ref()
+                .map(|lock| repo.commits_changing(base.commit.as_str(), lock, 1));
+            self.lock_commits = Some(
+                self.settled_at
+                    .take()
+                    .into_iter()
+                    .chain(in_base.transpose()?.unwrap_or_default())
+                    .collect(),
+            );
+        }
+        for commit in seen
+            .cloned()
+            .into_iter()
+            .chain(self.lock_commits.clone().unwrap_or_default())
+        {
+            if let Some(inputs) = self.inputs_in(&commit)?
+                && inputs.digest(patterns)? == finished.receipt.inputs
+            {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `None` for a commit that git has since collected.
+    fn inputs_in(&mut self, commit: &CommitId) -> Result<Option<&mut Inputs>> {
+        if !self.earlier.contains_key(commit) {
+            let repo = &self.branch.repo;
+            let tree = repo
+                .resolve(commit.as_str())?
+                .map(|commit| repo.tree_of(&commit))
+                .transpose()?;
+            self.earlier
+                .insert(commit.clone(), tree.map(|tree| Inputs::new(repo, tree)));
+        }
+        Ok(self.earlier.get_mut(commit).and_then(Option::as_mut))
+    }
+}

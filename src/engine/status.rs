@@ -1,0 +1,313 @@
+//! Where every task stands, for any terminal, during a run or after it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+
+use super::{Project, Result, RunLock};
+use crate::git::{self, BranchName};
+use crate::graph::{GroupIx, Need};
+use crate::model::{
+    Answer, CommitId, Event, TaskId, TaskRecord, TaskState, Usage, Work, WorkflowName, listing,
+};
+use crate::plan::Facts;
+use crate::store::{Live, Run, RunId};
+use crate::workflow::Schedule;
+
+/// All of its text is masked.
+pub struct Status {
+    pub name: WorkflowName,
+    pub branch: BranchName,
+    /// The branch's tip, while it has anything unmerged.
+    pub tip: Option<CommitId>,
+    pub is_live: bool,
+    /// The oldest first.
+    pub runs: Vec<(RunId, Run)>,
+    /// Those that it needs come before each task.
+    pub tasks: Vec<TaskStatus>,
+}
+
+pub struct TaskStatus {
+    pub id: TaskId,
+    pub group: GroupIx,
+    /// Its `state` has been brought up to date with git and with whether the run is live.
+    pub record: TaskRecord,
+    pub branch: BranchName,
+    pub is_merged: bool,
+    /// While its unfinished work is in one.
+    pub worktree: Option<PathBuf>,
+    pub live: Option<Live>,
+    /// Why it has not started, or what it waits for.
+    pub waits: Option<String>,
+}
+
+impl Status {
+    pub fn usage(&self) -> Usage {
+        self.tasks.iter().map(|task| task.record.usage).sum()
+    }
+}
+
+impl TaskStatus {
+    /// Its unfinished work, or else its result's.
+    pub fn work(&self) -> Option<&Work> {
+        match &self.record.progress {
+            Some(progress) => progress.work.as_ref(),
+            None => self.record.finished.as_ref()?.work.as_ref(),
+        }
+    }
+
+    pub fn answer(&self) -> Option<&Answer> {
+        match &self.record.progress {
+            Some(progress) => progress.answer.as_ref(),
+            None => self
+                .record
+                .finished
+                .as_ref()
+                .filter(|it| it.has_answer() && !it.is_skipped())
+                .map(|it| &it.answer),
+        }
+    }
+
+    /// Its commit, while that is on a branch.
+    pub fn commit(&self) -> Option<&CommitId> {
+        self.record
+            .finished
+            .as_ref()
+            .filter(|_| self.record.state == TaskState::Done)?
+            .commit
+            .as_ref()
+    }
+}
+
+impl Project {
+    pub fn status(&self) -> Result<Status> {
+        self.status_when(self.is_live())
+    }
+
+    /// The status as seen by whoever holds the run lock, and is not running anything.
+    pub fn status_holding(&self, _lock: &RunLock) -> Result<Status> {
+        self.status_when(false)
+    }
+
+    fn status_when(&self, is_live: bool) -> Result<Status> {
+        let name = self.name();
+        let ((records, mut live, runs), _) =
+            self.read(|store| Ok((store.records(name)?, store.live(name)?, store.runs(name)?)))?;
+        // What the records say is worth showing even when the branch cannot be built on.
+        let (facts, tip) = match self.in_scratch()?.gather(records.clone()) {
+            Ok(it) => (
+                it.facts,
+                Some(it.survey.head.commit).filter(|tip| *tip != self.branch.base.commit),
+            ),
+            Err(_) if !records.is_empty() => (Facts::unchecked(records), None),
+            Err(error) => return Err(error),
+        };
+        let worktrees = git::worktrees(&self.repo);
+        let worktrees: HashMap<_, _> = worktrees
+            .iter()
+            .filter_map(|it| Some((it.holder()?.reference(), it.path())))
+            .collect();
+
+        let mut tasks = Vec::new();
+        for group in self.graph.groups() {
+            for (id, own_branch) in self.members(group, &facts) {
+                let mut record = facts.records.get(&id).cloned().unwrap_or_default();
+                record.state = present_state(&facts, &id, &record, is_live);
+                let line = record
+                    .progress
+                    .as_ref()
+                    .map(|it| self.line(&id, it.line).reference());
+                tasks.push(TaskStatus {
+                    group,
+                    branch: self.branch_named(own_branch.as_deref()).name,
+                    is_merged: facts
+                        .made
+                        .get(&id)
+                        .is_some_and(|made| facts.merged.get(&id) == Some(made)),
+                    worktree: line
+                        .and_then(|line| worktrees.get(&line))
+                        .filter(|path| path.is_dir())
+                        .map(PathBuf::from),
+                    live: live.remove(&id).filter(|_| {
+                        is_live && matches!(record.state, TaskState::Running | TaskState::Pending)
+                    }),
+                    waits: None,
+                    record: self.masker.masked(record),
+                    id,
+                });
+            }
+        }
+        self.explain_waits(&mut tasks, is_live);
+        Ok(Status {
+            name: name.clone(),
+            branch: self.branch.name.clone(),
+            tip,
+            is_live,
+            runs,
+            tasks,
+        })
+    }
+
+    /// A group's tasks and their own branches. Those made at run time are known by their records.
+    fn members(&self, group: GroupIx, facts: &Facts) -> Vec<(TaskId, Option<String>)> {
+        let group = &self.graph[group];
+        let items = facts
+            .family(&group.id)
+            .filter(|(id, _)| group.placeholder.is_some() && id.item().is_some());
+        let items: Vec<_> = items
+            .map(|(id, record)| (id.clone(), record.branch.clone()))
+            .collect();
+        if !items.is_empty() {
+            return items;
+        }
+        group
+            .members
+            .iter()
+            .map(|&task| (self.graph[task].id.clone(), self.graph[task].branch.clone()))
+            .collect()
+    }
+
+    fn explain_waits(&self, tasks: &mut [TaskStatus], is_live: bool) {
+        let mut open: BTreeMap<GroupIx, Vec<TaskId>> = BTreeMap::new();
+        for task in tasks.iter().filter(|task| !task.record.state.is_finished()) {
+            let is_passed_over =
+                self.graph[task.group].spec.optional && task.record.state == TaskState::Failed;
+            open.entry(task.group)
+                .or_default()
+                .extend((!is_passed_over).then(|| task.id.clone()));
+        }
+        let busy = tasks
+            .iter()
+            .filter(|task| task.record.state == TaskState::Running);
+        let wave = busy
+            .map(|task| self.graph[task.group].wave)
+            .min()
+            .filter(|_| self.workflow().schedule == Schedule::Waves);
+        let mut by_group: HashMap<GroupIx, Option<String>> = HashMap::new();
+        let mut unmet_needs = |group: GroupIx| {
+            let unmet = self.graph[group]
+                .needs
+                .iter()
+                .filter_map(|&need| match need {
+                    Need::Group(other) => open
+                        .get(&other)
+                        .filter(|open| !open.is_empty())
+                        .map(|_| &self.graph[other].id),
+                    Need::Task(task) => Some(&self.graph[task].id).filter(|id| {
+                        open.get(&self.graph[task].group)
+                            .is_some_and(|open| open.contains(id))
+                    }),
+                });
+            by_group
+                .entry(group)
+                .or_insert_with(|| Some(listing(unmet)).filter(|it| !it.is_empty()))
+                .clone()
+        };
+        for task in tasks {
+            let is_queued = task.live.as_ref().is_some_and(|live| live.step.is_none());
+            task.waits = match (task.record.state, &task.record.hold) {
+                (TaskState::Waiting, Some(hold)) => Some(hold.to_string()),
+                (TaskState::Pending | TaskState::Running, _) if is_queued => Some(
+                    task.live
+                        .as_ref()
+                        .and_then(|live| live.text.clone())
+                        .unwrap_or_else(|| "waits for a free place".into()),
+                ),
+                (TaskState::Pending, _) => match (unmet_needs(task.group), wave) {
+                    (Some(needs), _) => Some(format!("needs {needs}")),
+                    (None, Some(wave)) if wave < self.graph[task.group].wave => {
+                        Some(format!("waits for wave {} to finish", wave + 1))
+                    }
+                    (None, _) if is_live => Some("not part of this run".into()),
+                    (None, _) => Some("waits for `fleet apply`".into()),
+                },
+                _ => None,
+            };
+        }
+    }
+
+    /// The tasks that a name on the command line means: one, a group's, or a wildcard's.
+    pub fn select<'a>(&self, status: &'a Status, name: &str) -> Result<Vec<&'a TaskStatus>> {
+        if let Some(task) = status.tasks.iter().find(|task| task.id.as_str() == name) {
+            return Ok(vec![task]);
+        }
+        let needs = self.graph.select(&[name.into()])?;
+        let ids: HashSet<&str> = needs
+            .into_iter()
+            .map(|need| self.graph.id(need).as_str())
+            .collect();
+        Ok(status
+            .tasks
+            .iter()
+            .filter(|task| ids.contains(task.id.as_str()) || ids.contains(task.id.group()))
+            .collect())
+    }
+
+    /// The oldest first.
+    pub fn runs(&self) -> Result<Vec<(RunId, Run)>> {
+        Ok(self.read(|store| store.runs(self.name()))?.0)
+    }
+
+    /// What happened in a run, in order.
+    pub fn events(&self, run: RunId) -> Result<Vec<Event>> {
+        Ok(self.read(|store| store.events(run))?.0)
+    }
+
+    /// A task's changes as last captured, masked.
+    pub fn task_diff(&self, task: &TaskStatus) -> Result<String> {
+        let line = task
+            .record
+            .progress
+            .as_ref()
+            .map(|it| self.line(&task.id, it.line));
+        let saved = line
+            .map(|line| self.repo.saved_work(&line))
+            .transpose()?
+            .flatten()
+            .map(|it| (it.start, it.commit));
+        let Some((start, commit)) = saved.or(task
+            .work()
+            .map(|work| (work.start.clone(), work.commit.clone())))
+        else {
+            return Ok(String::new());
+        };
+        Ok(self
+            .masker
+            .mask(&self.repo.patch(start.as_str(), commit.as_str())?)
+            .into())
+    }
+
+    /// All that the result branch would bring to the base, less the lock file, masked.
+    pub fn whole_diff(&self) -> Result<String> {
+        let branch = self.in_scratch()?.branch;
+        Ok(self
+            .masker
+            .mask(&branch.whole_diff(&branch.survey()?.head.commit)?)
+            .into())
+    }
+}
+
+fn present_state(facts: &Facts, id: &TaskId, record: &TaskRecord, is_live: bool) -> TaskState {
+    let result = record
+        .finished
+        .as_ref()
+        .filter(|_| !facts.is_off_branch(id));
+    match (record.state, result) {
+        (TaskState::Running, _) if !is_live => TaskState::Interrupted,
+        // Outside a run, a result that git shows outranks a record that never heard of it.
+        (TaskState::Pending, Some(_))
+            if is_live && result.is_some_and(|it| !it.asked.is_empty())
+                || record.progress.is_some() =>
+        {
+            TaskState::Pending
+        }
+        (TaskState::Pending | TaskState::Done | TaskState::Skipped, Some(result)) => {
+            if result.is_skipped() {
+                TaskState::Skipped
+            } else {
+                TaskState::Done
+            }
+        }
+        (TaskState::Done | TaskState::Skipped, None) => TaskState::Pending,
+        (state, _) => state,
+    }
+}
