@@ -4,6 +4,10 @@
 
 // The blank lines keep rustfmt from sorting the layers.
 
+pub mod cli;
+
+pub mod view;
+
 pub mod engine;
 
 pub mod schedule;

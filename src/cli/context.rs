@@ -1,0 +1,111 @@
+//! What every command is given.
+
+use std::env;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::exit::Trouble;
+use crate::engine::{Memory, Place, Project};
+use crate::model::{Masker, shell_word};
+use crate::view::Console;
+use crate::workflow::Cli;
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Globals {
+    /// The workflow [default: the nearest fleet.yaml, up to the repository's root]
+    #[arg(short, long, global = true, value_name = "FILE")]
+    pub file: Option<PathBuf>,
+    /// Set one of the workflow's `vars`
+    #[arg(long = "var", global = true, value_name = "NAME=VALUE", value_parser = name_and_value)]
+    pub vars: Vec<(String, String)>,
+    /// Start work from this revision [default: HEAD]
+    #[arg(long, global = true, value_name = "REVISION")]
+    pub base: Option<String>,
+    /// Land work on this branch [default: fleet/<name>]
+    #[arg(long, global = true, value_name = "BRANCH")]
+    pub branch: Option<String>,
+    /// The CLI for agents that name none [default: the first one installed]
+    #[arg(long, global = true, env = "FLEET_CLI", value_name = "NAME", value_parser = cli_or_blank)]
+    cli: Option<Preference>,
+    /// Print data alone on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+/// `FLEET_CLI=` is how a shell unsets it for one command.
+#[derive(Clone)]
+struct Preference(Option<Cli>);
+
+fn cli_or_blank(text: &str) -> Result<Preference, crate::workflow::UnknownCli> {
+    (!text.is_empty())
+        .then(|| text.parse())
+        .transpose()
+        .map(Preference)
+}
+
+fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
+pub struct Context {
+    pub globals: Globals,
+    pub console: Console,
+}
+
+impl Context {
+    pub fn new(globals: Globals) -> Self {
+        Self {
+            globals,
+            console: Console::masking(Masker::new(crate::process::unicode_vars(), &[])),
+        }
+    }
+
+    pub fn cli(&self) -> Option<Cli> {
+        self.globals
+            .cli
+            .as_ref()
+            .and_then(|preference| preference.0)
+    }
+
+    pub fn place(&self) -> Result<Place, Trouble> {
+        let Globals {
+            file,
+            vars,
+            base,
+            branch,
+            ..
+        } = self.globals.clone();
+        let cwd = env::current_dir().map_err(|error| {
+            Trouble::new(
+                format!("cannot tell which folder this is: {error}"),
+                "change to a folder that exists",
+            )
+        })?;
+        Ok(Place {
+            cwd,
+            file,
+            vars,
+            base,
+            branch,
+        })
+    }
+
+    pub fn project(&mut self, memory: Memory) -> Result<Project, Trouble> {
+        let project = Project::open(&self.place()?, memory)?;
+        self.console = Console::masking(project.masker.clone());
+        Ok(project)
+    }
+
+    /// How to call fleet on the same workflow, for the commands that messages suggest.
+    pub fn fleet(&self) -> String {
+        let file = self
+            .globals
+            .file
+            .as_ref()
+            .map(|file| format!(" -f {}", shell_word(file.display())));
+        format!("fleet{}", file.unwrap_or_default())
+    }
+}

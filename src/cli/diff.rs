@@ -1,0 +1,43 @@
+use clap::Args;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::engine::Memory;
+use crate::view::{Page, Tone, patch_page};
+
+/// Show what the result branch, or one task, has changed
+///
+/// For a task that is not finished, it shows the work as last captured.
+#[derive(Args)]
+#[command(after_long_help = "Examples:\n  fleet diff\n  fleet diff api")]
+pub struct Diff {
+    /// A task, or a group for all of its items
+    task: Option<String>,
+}
+
+impl Diff {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let project = context.project(Memory::LastRun)?;
+        let patch = match &self.task {
+            None => project.whole_diff()?,
+            Some(name) => {
+                let status = project.status()?;
+                project
+                    .select(&status, name)?
+                    .into_iter()
+                    .map(|task| project.task_diff(task))
+                    .collect::<Result<_, _>>()?
+            }
+        };
+        if context.globals.json {
+            context.console.data(&serde_json::json!({ "diff": patch }));
+        } else if patch.is_empty() {
+            context
+                .console
+                .remark(&Page::of(Tone::Faint, "No changes."));
+        } else {
+            context.console.show(&patch_page(&patch));
+        }
+        Ok(Exit::Done)
+    }
+}

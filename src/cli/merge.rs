@@ -1,0 +1,118 @@
+use clap::Args;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use super::prompt::{Consent, ask};
+use crate::branch::MergeEnd;
+use crate::engine::{Memory, MergePreview, Project, RunLock};
+use crate::model::{counted, listing};
+use crate::view::{Page, Tone, patch_page};
+
+/// Bring finished work into the checked-out branch
+///
+/// This is the only command that changes your files. It overwrites none that is uncommitted,
+/// untracked or ignored, and on a conflict it stops for you to resolve it.
+#[derive(Args)]
+#[command(after_long_help = "Examples:\n  fleet merge\n  fleet merge api --yes")]
+pub struct Merge {
+    /// Only these tasks, with what they need [default: the whole result branch]
+    #[arg(value_name = "TASK")]
+    targets: Vec<String>,
+    /// Do not ask; needed where there is no terminal
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Merge {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let project = context.project(Memory::LastRun)?;
+        merge(
+            context,
+            &project,
+            &project.lock()?,
+            &self.targets,
+            Consent::new(context, self.yes)?,
+        )
+    }
+}
+
+/// The choice at the end of an interactive `apply`.
+pub fn offer(context: &Context, project: &Project, lock: &RunLock, targets: &[String]) -> Outcome {
+    if project.status_holding(lock)?.tip.is_none() {
+        return Ok(Exit::Done);
+    }
+    while let Some(answer) = ask(
+        &context.console,
+        "[m]erge it now, see the [d]iff, or [K]eep the branch?",
+        || false,
+    ) {
+        match answer.to_lowercase().as_str() {
+            "m" | "merge" | "y" | "yes" => {
+                return merge(context, project, lock, targets, Consent::Given);
+            }
+            "d" | "diff" => context.console.remark(&patch_page(&project.whole_diff()?)),
+            "" | "k" | "keep" | "n" | "no" => break,
+            _ => {}
+        }
+    }
+    Ok(Exit::Done)
+}
+
+pub fn merge(
+    context: &Context,
+    project: &Project,
+    lock: &RunLock,
+    targets: &[String],
+    consent: Consent,
+) -> Outcome {
+    let console = &context.console;
+    let mut what = String::new();
+    let confirm = |preview: &MergePreview| {
+        let into = preview
+            .into
+            .as_ref()
+            .map_or("HEAD", |branch| branch.as_str());
+        let changes = match &preview.conflicts[..] {
+            [] => counted(preview.files.len(), "file"),
+            conflicts => format!("with conflicts in {}", listing(conflicts)),
+        };
+        what = format!(
+            "{} ({changes}) from {} into {into}",
+            counted(preview.tasks.len(), "task"),
+            project.branch.name
+        );
+        consent.confirm(console, &format!("Merge {what}?"))
+    };
+    let (exit, outcome, page) = match project.merge(lock, targets, confirm)? {
+        None => (
+            Exit::Refused,
+            "declined",
+            Page::of(Tone::Plain, "Nothing was merged."),
+        ),
+        Some(MergeEnd::UpToDate) => (
+            Exit::Done,
+            "up_to_date",
+            Page::of(Tone::Plain, "There is nothing to merge."),
+        ),
+        Some(MergeEnd::Merged) => (
+            Exit::Done,
+            "merged",
+            Page::of(Tone::Good, format_args!("Merged {what}.")),
+        ),
+        Some(MergeEnd::Conflict(files)) => {
+            let mut page = Page::of(
+                Tone::Caution,
+                format_args!("The merge stopped at a conflict in {}.", listing(files)),
+            );
+            page.line(Tone::Plain, "Resolve it, `git add` the files and `git commit`; or undo it with `git merge --abort`.");
+            (Exit::Paused, "conflict", page)
+        }
+    };
+    if context.globals.json {
+        console.remark(&page);
+        console.data(&serde_json::json!({ "time": jiff::Timestamp::now(), "event": "merge", "task": null, "outcome": outcome }));
+    } else {
+        console.show(&page);
+    }
+    Ok(exit)
+}

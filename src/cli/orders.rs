@@ -1,0 +1,185 @@
+//! `steer`, `cancel`, `approve` and `reject`, which differ only in the order that they give.
+
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::engine::{Delivery, Memory, Project, TaskStatus};
+use crate::model::{Order, TaskId, TaskState, listing};
+use crate::view::{Page, Tone};
+
+/// Tell a task's agent something
+///
+/// A running agent gets it now. For a task that has ended or asked a question, it starts a follow-up
+/// on the task's saved work.
+#[derive(Args)]
+#[command(after_long_help = "Example:\n  fleet steer api 'Keep the old endpoint working too'")]
+pub struct Steer {
+    task: String,
+    #[arg(required = true, value_parser = NonEmptyStringValueParser::new())]
+    message: Vec<String>,
+}
+
+/// Stop one task, or the whole run
+///
+/// The work so far is saved, and the next `apply` goes on from it.
+#[derive(Args)]
+#[command(after_long_help = "Examples:\n  fleet cancel api\n  fleet cancel")]
+pub struct Cancel {
+    task: Option<String>,
+}
+
+/// Let a waiting task's work land
+///
+/// Approval is of the work as it is: if that changes, it needs approval again.
+#[derive(Args)]
+#[command(after_long_help = "Example:\n  fleet diff api && fleet approve api")]
+pub struct Approve {
+    task: String,
+}
+
+/// Send a waiting task's work back to its agent
+#[derive(Args)]
+#[command(after_long_help = "Example:\n  fleet reject api 'This drops the error code'")]
+pub struct Reject {
+    task: String,
+    #[arg(required = true, value_parser = NonEmptyStringValueParser::new())]
+    message: Vec<String>,
+}
+
+impl Steer {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        order(context, &self.task, "Steered", |task| Order::Steer {
+            task,
+            message: self.message.join(" "),
+        })
+    }
+}
+
+impl Approve {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        order(context, &self.task, "Approved", |task| Order::Approve {
+            task,
+        })
+    }
+}
+
+impl Reject {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        order(context, &self.task, "Rejected", |task| Order::Reject {
+            task,
+            message: self.message.join(" "),
+        })
+    }
+}
+
+impl Cancel {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let cancel = |task| Order::Cancel { task };
+        if let Some(name) = &self.task {
+            return order(context, name, "Cancelled", cancel);
+        }
+        let project = context.project(Memory::LastRun)?;
+        let status = project.status()?;
+        if status.is_live {
+            let delivery = project.give(&[Order::CancelRun])?;
+            return Ok(report(context, "Cancelled the run.", &[], delivery));
+        }
+        let unfinished = status.tasks.iter().filter(|task| {
+            matches!(
+                task.record.state,
+                TaskState::Waiting | TaskState::Interrupted
+            )
+        });
+        give(
+            context,
+            &project,
+            &unfinished.collect::<Vec<_>>(),
+            "Cancelled",
+            cancel,
+        )
+    }
+}
+
+fn order(context: &mut Context, name: &str, verb: &str, make: impl Fn(TaskId) -> Order) -> Outcome {
+    let project = context.project(Memory::LastRun)?;
+    let status = project.status()?;
+    give(
+        context,
+        &project,
+        &project.select(&status, name)?,
+        verb,
+        make,
+    )
+}
+
+/// Gives the order to each task that can take it. If none can, says why the first cannot.
+fn give(
+    context: &Context,
+    project: &Project,
+    tasks: &[&TaskStatus],
+    verb: &str,
+    make: impl Fn(TaskId) -> Order,
+) -> Outcome {
+    let (mut taking, mut refusal) = (Vec::new(), None);
+    for &task in tasks {
+        match project.check_order(task, &make(task.id.clone())) {
+            Ok(()) => taking.push(task),
+            Err(error) => refusal = refusal.or(Some(error)),
+        }
+    }
+    if taking.is_empty() {
+        return refusal.map_or_else(
+            || {
+                Ok(report(
+                    context,
+                    "No task is running or waiting.",
+                    &[],
+                    Delivery::Live,
+                ))
+            },
+            |error| Err(error.into()),
+        );
+    }
+    let orders: Vec<Order> = taking.iter().map(|task| make(task.id.clone())).collect();
+    let delivery = project.give(&orders)?;
+    let is_over = |task: &&TaskStatus| {
+        !matches!(
+            task.record.state,
+            TaskState::Pending | TaskState::Running | TaskState::Waiting
+        )
+    };
+    let is_for_later = !matches!(orders[0], Order::Cancel { .. })
+        && (delivery == Delivery::Recorded || taking.iter().all(is_over));
+    let later = if is_for_later {
+        format!(" It takes effect at the next `{} apply`.", context.fleet())
+    } else {
+        String::new()
+    };
+    let ids: Vec<&TaskId> = taking.iter().map(|task| &task.id).collect();
+    Ok(report(
+        context,
+        &format!("{verb} {}.{later}", listing(&ids)),
+        &ids,
+        delivery,
+    ))
+}
+
+fn report(context: &Context, message: &str, tasks: &[&TaskId], delivery: Delivery) -> Exit {
+    if context.globals.json {
+        context
+            .console
+            .data(&serde_json::json!({ "tasks": tasks, "delivery": delivery }));
+    } else {
+        let late = if delivery == Delivery::Queued {
+            " The live run has yet to take the order."
+        } else {
+            ""
+        };
+        context
+            .console
+            .show(&Page::of(Tone::Plain, format_args!("{message}{late}")));
+    }
+    Exit::Done
+}

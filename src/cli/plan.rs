@@ -1,0 +1,86 @@
+use std::num::NonZeroUsize;
+
+use clap::Args;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::engine::{Choice, Memory};
+use crate::view::{Detail, json, plan_page};
+
+/// Show what `apply` would do, and why
+///
+/// It runs none of the workflow's commands, and changes nothing.
+#[derive(Args)]
+#[command(
+    after_long_help = "Examples:\n  fleet plan\n  fleet plan api --briefs\n  fleet plan --check    # in CI: exit 1 if there is work"
+)]
+pub struct Plan {
+    #[command(flatten)]
+    selection: Selection,
+    /// Also print each task's brief and command line
+    #[arg(long)]
+    briefs: bool,
+    /// Exit 1 if there is work to do
+    #[arg(long)]
+    check: bool,
+}
+
+/// What `plan` and `apply` both take, so that one can show just what the other will do.
+#[derive(Args)]
+pub struct Selection {
+    /// Only these tasks, with what they need; `*` is a wildcard
+    #[arg(value_name = "TASK")]
+    pub targets: Vec<String>,
+    /// Do this task again, from clean
+    #[arg(long, value_name = "TASK")]
+    force: Vec<String>,
+    /// Take this task as up to date
+    #[arg(long, value_name = "TASK")]
+    keep: Vec<String>,
+    /// How many tasks run at once [default: the workflow's `concurrency`]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Selection {
+    pub fn choice(&self, context: &Context) -> Choice {
+        Choice {
+            targets: self.targets.clone(),
+            force: self.force.clone(),
+            keep: self.keep.clone(),
+            concurrency: self.jobs.map(NonZeroUsize::get),
+            cli: context.cli(),
+        }
+    }
+}
+
+impl Plan {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let project = context.project(Memory::UnfinishedRun)?;
+        let planned = project.plan(&self.selection.choice(context))?;
+        let console = &context.console;
+        console.findings(&planned.warnings);
+        if context.globals.json {
+            console.data(&json::plan(&project, &planned));
+        } else {
+            console.show(&plan_page(
+                &project,
+                &planned,
+                if self.briefs {
+                    Detail::Briefs
+                } else {
+                    Detail::Reasons
+                },
+            ));
+        }
+        if let Some(conflict) = &planned.obstacle {
+            console.error(conflict);
+        }
+        let has_work = planned.plan.has_work() || planned.obstacle.is_some();
+        Ok(if self.check && has_work {
+            Exit::Failed
+        } else {
+            Exit::Done
+        })
+    }
+}

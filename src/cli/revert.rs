@@ -1,0 +1,58 @@
+use clap::Args;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use super::prompt::Consent;
+use crate::engine::{Memory, RevertPreview};
+use crate::model::listing;
+use crate::view::{Page, Tone};
+
+/// Take a task's unmerged work, and its dependents', off the result branch
+///
+/// They are then pending. Their work stays in the branch's history.
+#[derive(Args)]
+#[command(after_long_help = "Example:\n  fleet revert api")]
+pub struct Revert {
+    #[arg(value_name = "TASK", required = true)]
+    targets: Vec<String>,
+    /// Do not ask on a terminal
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Revert {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let project = context.project(Memory::LastRun)?;
+        let console = &context.console;
+        // It loses nothing and touches no file of the user's, so a script need not say `--yes`.
+        let consent = Consent::new(context, self.yes || !console.is_interactive())?;
+        let describe = |preview: &RevertPreview| match &preview.dependents[..] {
+            [] => listing(&preview.named),
+            dependents => format!(
+                "{}, and with that {},",
+                listing(&preview.named),
+                listing(dependents)
+            ),
+        };
+        let branch = &project.branch.name;
+        let confirm = |preview: &RevertPreview| {
+            consent.confirm(
+                console,
+                &format!("Take {} off {branch}?", describe(preview)),
+            )
+        };
+        let Some(reverted) = project.revert(&project.lock()?, &self.targets, confirm)? else {
+            console.remark(&Page::of(Tone::Plain, "Nothing was reverted."));
+            return Ok(Exit::Refused);
+        };
+        if context.globals.json {
+            console.data(&serde_json::json!({ "reverted": reverted.named, "dependents": reverted.dependents }));
+        } else {
+            console.show(&Page::of(
+                Tone::Plain,
+                format_args!("Took {} off {branch}.", describe(&reverted)),
+            ));
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,21 @@
+use clap::Args;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::view::{Page, Tone};
+use crate::workflow;
+
+/// Print the JSON Schema of workflow files, for editors
+#[derive(Args)]
+#[command(after_long_help = "Example:\n  fleet schema > fleet.schema.json")]
+pub struct Schema {}
+
+impl Schema {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        context.console.show(&Page::of(
+            Tone::Plain,
+            format_args!("{:#}", workflow::schema()),
+        ));
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,32 @@
+use clap::Args;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::engine::Memory;
+use crate::view::{Page, json, task_page};
+
+/// Show a task's state, files, checks, decisions, summary and brief
+#[derive(Args)]
+#[command(after_long_help = "Examples:\n  fleet show api\n  fleet show types:src/user.ts --json")]
+pub struct Show {
+    /// A task, or a group for all of its items
+    task: String,
+}
+
+impl Show {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let project = context.project(Memory::LastRun)?;
+        let status = project.status()?;
+        for (number, task) in project.select(&status, &self.task)?.into_iter().enumerate() {
+            if context.globals.json {
+                context.console.data(&json::task_in_full(task));
+                continue;
+            }
+            if number > 0 {
+                context.console.show(Page::default().end());
+            }
+            context.console.show(&task_page(task));
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,38 @@
+use clap::Args;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::engine::{Error, Project};
+use crate::model::counted;
+use crate::view::{Page, Tone, json};
+
+/// Report every error and warning in the workflow
+///
+/// It goes by the files on disk, and needs neither git nor an agent.
+#[derive(Args)]
+#[command(after_long_help = "Examples:\n  fleet validate\n  fleet validate -f release.yaml --json")]
+pub struct Validate {}
+
+impl Validate {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let findings = Project::validate(&context.place()?)?;
+        if findings.has_errors() {
+            return Err(Error::Invalid(findings).into());
+        }
+        if context.globals.json {
+            context.console.data(&json::diagnostics(&findings));
+        } else {
+            context.console.findings(&findings);
+            let warnings = if findings.is_empty() {
+                String::new()
+            } else {
+                format!(", with {}", counted(findings.len(), "warning"))
+            };
+            context.console.show(&Page::of(
+                Tone::Good,
+                format_args!("The workflow is valid{warnings}."),
+            ));
+        }
+        Ok(Exit::Done)
+    }
+}

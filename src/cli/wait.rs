@@ -1,0 +1,47 @@
+use std::thread::sleep;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::engine::Memory;
+use crate::model::RunEnd;
+use crate::view::{Page, Tone, json, summary_page};
+
+const POLL: Duration = Duration::from_millis(50);
+
+/// Wait for the live run to end, and exit as it did
+#[derive(Args)]
+#[command(after_long_help = "Example:\n  fleet apply --yes --detach && fleet wait")]
+pub struct Wait {}
+
+impl Wait {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let project = context.project(Memory::LastRun)?;
+        while project.is_live() {
+            sleep(POLL);
+        }
+        // The run may have merged, and so moved the base.
+        let status = context.project(Memory::LastRun)?.status()?;
+        let end = status
+            .runs
+            .last()
+            .map(|(_, run)| run.outcome.unwrap_or(RunEnd::Interrupted));
+        let console = &context.console;
+        match end {
+            _ if context.globals.json => console.data(&json::status(&status)),
+            Some(end) => drop(console.show(&summary_page(
+                &status,
+                end,
+                &context.fleet(),
+                console.width(),
+            ))),
+            None => console.remark(&Page::of(
+                Tone::Plain,
+                "This workflow has not been run here.",
+            )),
+        }
+        Ok(end.map_or(Exit::Done, Exit::from))
+    }
+}

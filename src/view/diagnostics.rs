@@ -1,0 +1,61 @@
+//! Errors and warnings, drawn as a compiler draws them.
+
+use miette::{GraphicalReportHandler, GraphicalTheme};
+
+use super::page::defused;
+use super::{Console, Page, Tone};
+use crate::model::counted;
+use crate::workflow::Diagnostic;
+
+/// More than a person reads. `validate --json` has them all.
+const MOST_SHOWN: usize = 50;
+
+impl Console {
+    /// An error with no place in a file.
+    pub fn error(&self, error: &dyn miette::Diagnostic) {
+        let mut page = Page::default();
+        page.put(Tone::Bad, "error")
+            .put(Tone::Plain, ": ")
+            .line(Tone::Strong, error);
+        for help in error
+            .help()
+            .map(|help| help.to_string())
+            .iter()
+            .flat_map(|help| help.lines())
+        {
+            page.put(Tone::Active, "  help")
+                .put(Tone::Plain, ": ")
+                .line(Tone::Plain, help);
+        }
+        self.remark(&page);
+    }
+
+    pub fn findings(&self, findings: &[Diagnostic]) {
+        for finding in findings.iter().take(MOST_SHOWN) {
+            let plain = self.draw(finding, GraphicalTheme::unicode_nocolor());
+            // Among colours, an escape from the file could not be told from fleet's own.
+            if self.has_colour() && defused(&plain) == plain {
+                self.remark_styled(&self.draw(finding, GraphicalTheme::unicode()));
+            } else {
+                self.remark(Page::default().put(Tone::Plain, plain));
+            }
+        }
+        if findings.len() > MOST_SHOWN {
+            let more = counted(findings.len() - MOST_SHOWN, "more finding");
+            self.remark(&Page::of(
+                Tone::Faint,
+                format_args!("{more}; `fleet validate --json` lists them all"),
+            ));
+        }
+    }
+
+    fn draw(&self, finding: &Diagnostic, theme: GraphicalTheme) -> String {
+        // Unwrapped, a suggested command can be copied whole.
+        let handler = GraphicalReportHandler::new_themed(theme)
+            .with_wrap_lines(false)
+            .with_links(false);
+        let mut text = String::new();
+        let _ = handler.render_report(&mut text, finding);
+        text + "\n"
+    }
+}

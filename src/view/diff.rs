@@ -1,0 +1,50 @@
+//! Diffs, in colour.
+
+use std::time::Duration;
+
+use similar::{ChangeTag, TextDiff};
+
+use super::{Page, Tone};
+
+/// Past this, a diff is still right but may not be the shortest.
+const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+const CONTEXT_LINES: usize = 1;
+
+/// A unified diff as git wrote it.
+pub fn patch_page(patch: &str) -> Page {
+    let mut page = Page::default();
+    let mut in_hunk = false;
+    for line in patch.split_inclusive('\n') {
+        in_hunk = line.starts_with("@@") || (in_hunk && !line.starts_with("diff "));
+        let tone = match line.as_bytes().first() {
+            _ if !in_hunk => Tone::Strong,
+            Some(b'@') => Tone::Active,
+            Some(b'+') => Tone::Good,
+            Some(b'-') => Tone::Bad,
+            _ => Tone::Plain,
+        };
+        page.put(tone, line);
+    }
+    page
+}
+
+/// The lines that differ between two texts, with a little around them.
+pub(super) fn text_diff(page: &mut Page, indent: &str, before: &str, after: &str) {
+    let diff = TextDiff::configure()
+        .timeout(DIFF_PATIENCE)
+        .diff_lines(before, after);
+    for (number, hunk) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
+        if number > 0 {
+            page.put(Tone::Plain, indent).line(Tone::Faint, "  ⋮");
+        }
+        for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
+            let (tone, sign) = match change.tag() {
+                ChangeTag::Delete => (Tone::Bad, '-'),
+                ChangeTag::Insert => (Tone::Good, '+'),
+                ChangeTag::Equal => (Tone::Faint, ' '),
+            };
+            page.put(Tone::Plain, indent)
+                .line(tone, format!("{sign} {}", change.value()).trim_end());
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! An event as a line or two.
+
+use super::figures::cost;
+use super::page::headline;
+use super::{Page, Tone};
+use crate::model::{Event, EventKind, Failure, Hold, Pause, counted, listing};
+
+const DETAIL: &str = "           ";
+const HEADLINE_WIDTH: usize = 300;
+/// The rest of a failure is in `fleet show` and in the log.
+const MOST_DETAIL_LINES: usize = 12;
+
+/// `None` for what only a live display or the JSON stream has use for.
+pub(super) fn event_page(event: &Event) -> Option<Page> {
+    let (tone, word, text) = describe(&event.kind)?;
+    let mut page = Page::default();
+    page.put(tone, format_args!("{word:>10} "));
+    let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
+    if let Some(task) = &event.task {
+        page.put(Tone::Strong, task)
+            .put(Tone::Plain, if first.is_empty() { "" } else { ": " });
+    }
+    page.line(Tone::Plain, headline(first, HEADLINE_WIDTH));
+    let lines: Vec<&str> = rest.lines().collect();
+    for line in &lines[lines.len().saturating_sub(MOST_DETAIL_LINES)..] {
+        page.put(Tone::Plain, DETAIL)
+            .line(Tone::Faint, headline(line, HEADLINE_WIDTH));
+    }
+    Some(page)
+}
+
+fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
+    let message = |failure: &Failure| failure.message.clone();
+    Some(match kind {
+        EventKind::Started { attempt, agent } => {
+            let attempt = (*attempt > 1).then(|| format!("attempt {attempt}"));
+            (
+                Tone::Active,
+                "started",
+                agent
+                    .clone()
+                    .into_iter()
+                    .chain(attempt)
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            )
+        }
+        EventKind::Rebuilt { removed, .. } if removed.is_empty() => (
+            Tone::Active,
+            "rebuilt",
+            "the branch is on the new base".into(),
+        ),
+        EventKind::Rebuilt { removed, .. } => (
+            Tone::Active,
+            "rebuilt",
+            format!("took {} off the branch", listing(removed)),
+        ),
+        EventKind::Expanded { tasks } => (Tone::Active, "expanded", counted(tasks.len(), "item")),
+        EventKind::Decision { text } => (Tone::Faint, "decided", text.clone()),
+        EventKind::Reviewed { verdict } if verdict.passes() => {
+            (Tone::Good, "reviewed", "passed".into())
+        }
+        EventKind::Reviewed { verdict } => (
+            Tone::Caution,
+            "reviewed",
+            with_list("not passed", &verdict.findings),
+        ),
+        EventKind::Retrying { failure } => (Tone::Caution, "retrying", message(failure)),
+        EventKind::Requeued { reason } => (Tone::Caution, "requeued", reason.clone()),
+        EventKind::Steered { message } => (Tone::Active, "steered", message.clone()),
+        EventKind::Waiting {
+            hold: hold @ Hold::Review { findings },
+        } => (
+            Tone::Caution,
+            "waiting",
+            with_list(&hold.to_string(), findings),
+        ),
+        EventKind::Waiting { hold } => (Tone::Caution, "waiting", hold.to_string()),
+        EventKind::Approved => (Tone::Good, "approved", String::new()),
+        EventKind::Rejected { message } => (Tone::Caution, "rejected", message.clone()),
+        EventKind::Done {
+            commit: Some(commit),
+            files,
+        } => (
+            Tone::Good,
+            "done",
+            format!("{} in {}", counted(files.len(), "file"), commit.short()),
+        ),
+        EventKind::Done { .. } => (Tone::Good, "done", String::new()),
+        EventKind::Kept => (Tone::Faint, "kept", "up to date".into()),
+        EventKind::Skipped => (Tone::Faint, "skipped", "its `when` is false".into()),
+        EventKind::Failed { failure } => (Tone::Bad, "failed", message(failure)),
+        EventKind::Blocked { reason } => (Tone::Bad, "blocked", reason.clone()),
+        EventKind::Cancelled => (Tone::Caution, "cancelled", String::new()),
+        EventKind::Interrupted => (Tone::Caution, "stopped", "its work is saved".into()),
+        EventKind::Gated { tasks, passed } => {
+            let (tone, verb) = if *passed {
+                (Tone::Good, "passes")
+            } else {
+                (Tone::Caution, "fails")
+            };
+            let with = if tasks.is_empty() {
+                "on the start".into()
+            } else {
+                format!("with {}", listing(tasks))
+            };
+            (tone, "gate", format!("{verb} {with}"))
+        }
+        EventKind::Warning { message } => (Tone::Caution, "warning", message.clone()),
+        EventKind::Paused { pause } => (Tone::Caution, "pausing", explain(pause).0),
+        EventKind::RunStarted { .. }
+        | EventKind::RunEnded { .. }
+        | EventKind::Step { .. }
+        | EventKind::Doing { .. }
+        | EventKind::Spent { .. }
+        | EventKind::FollowUp { .. }
+        | EventKind::Captured { .. }
+        | EventKind::Checked { .. } => return None,
+    })
+}
+
+fn with_list(title: &str, items: &[String]) -> String {
+    items
+        .iter()
+        .fold(title.into(), |text, item| format!("{text}\n- {item}"))
+}
+
+/// Why a run paused, and how to go on.
+pub(super) fn explain(pause: &Pause) -> (String, String) {
+    match pause {
+        Pause::Budget { spent } => (
+            format!("the budget is spent ({})", cost(*spent)),
+            "raise `budget`, then run `fleet apply` again".into(),
+        ),
+        Pause::Quota { cli, message } => (
+            format!("`{cli}` has no quota left: {message}"),
+            "run `fleet apply` again when it is back, or use another agent with `--cli`".into(),
+        ),
+        Pause::Login { cli, message } => (
+            format!("`{cli}` is not logged in: {message}"),
+            "log in, or see `fleet doctor`, then run `fleet apply` again".into(),
+        ),
+        Pause::Obstacle { message, help } => (message.clone(), help.clone()),
+    }
+}

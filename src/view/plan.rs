@@ -1,0 +1,222 @@
+//! The plan, to be read at a glance.
+
+use std::collections::BTreeMap;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::diff::text_diff;
+use super::figures::{dollars, duration};
+use super::{Page, Tone};
+use crate::agent::command_line;
+use crate::engine::{Planned, Project};
+use crate::model::{counted, listing, shell_word};
+use crate::plan::{Action, PlannedTask, Reason};
+
+/// In a larger plan, the tasks that are up to date are only counted.
+const MOST_LISTED_WHOLE: usize = 40;
+const WIDEST_PADDED_ID: usize = 40;
+const DETAIL: &str = "        ";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Reasons,
+    /// Also each task's brief and command line.
+    Briefs,
+}
+
+fn look(action: Action) -> (char, &'static str, Tone) {
+    match action {
+        Action::Run => ('+', "run", Tone::Good),
+        Action::Resume => ('>', "resume", Tone::Active),
+        Action::Redo => ('~', "redo", Tone::Caution),
+        Action::Maybe => ('?', "maybe", Tone::Caution),
+        Action::Recheck => ('*', "recheck", Tone::Active),
+        Action::Restore => ('<', "restore", Tone::Active),
+        Action::Drop => ('-', "drop", Tone::Bad),
+        Action::Keep => (' ', "keep", Tone::Faint),
+    }
+}
+
+pub fn plan_page(project: &Project, planned: &Planned, detail: Detail) -> Page {
+    let (branch, plan) = (&project.branch, &planned.plan);
+    let mut page = Page::default();
+    let base = branch
+        .base
+        .branch
+        .as_ref()
+        .map(|name| format!("{name} at "))
+        .unwrap_or_default();
+    page.put(Tone::Strong, project.name());
+    page.line(
+        Tone::Plain,
+        format_args!(
+            ": from {base}{}, onto {}",
+            branch.base.commit.short(),
+            branch.name
+        ),
+    );
+    if let Some(remote) = &planned.survey.adopted {
+        page.line(
+            Tone::Plain,
+            format_args!("There is no local {}, so {remote} is adopted.", branch.name),
+        );
+    }
+    if planned.survey.base_moved() {
+        page.line(
+            Tone::Plain,
+            format_args!(
+                "The base has moved: {} is brought up to date first.",
+                branch.name
+            ),
+        );
+    }
+
+    let is_listed = |task: &&PlannedTask| {
+        task.decision.action != Action::Keep
+            || plan.tasks.len() <= MOST_LISTED_WHOLE
+            || detail == Detail::Briefs
+    };
+    let id_width = plan
+        .tasks
+        .iter()
+        .filter(is_listed)
+        .map(|task| task.id.as_str().width())
+        .max()
+        .unwrap_or(0);
+    let dropped = plan
+        .tasks
+        .iter()
+        .filter(|task| task.task.is_none())
+        .collect();
+    let waves = plan
+        .waves()
+        .into_iter()
+        .enumerate()
+        .map(|(number, tasks)| (format!("wave {}", number + 1), tasks));
+    for (title, tasks) in waves.chain([("no longer in the workflow".into(), dropped)]) {
+        let mut tasks = tasks.into_iter().filter(is_listed).peekable();
+        if tasks.peek().is_some() {
+            page.end().line(Tone::Faint, title);
+        }
+        for task in tasks {
+            task_lines(&mut page, task, id_width.min(WIDEST_PADDED_ID));
+            if detail == Detail::Briefs {
+                brief_lines(&mut page, planned, task);
+            }
+        }
+    }
+    let besides = planned.removed_besides();
+    if !besides.is_empty() {
+        let message = format!(
+            "The work of {} depends on it, and comes off the branch until a full `fleet apply`.",
+            listing(besides)
+        );
+        page.end().line(Tone::Caution, message);
+    }
+    totals(page.end(), planned);
+    page
+}
+
+fn task_lines(page: &mut Page, task: &PlannedTask, id_width: usize) {
+    let (mark, word, tone) = look(task.decision.action);
+    let padding = id_width.saturating_sub(task.id.as_str().width());
+    let reasons: Vec<String> = task
+        .decision
+        .reasons
+        .iter()
+        .map(|reason| reason.to_string().replace('\n', " "))
+        .collect();
+    page.put(
+        tone,
+        format_args!("  {mark} {}{:padding$}  {word:7}  ", task.id, ""),
+    );
+    page.line(Tone::Faint, reasons.join("; "));
+    for reason in &task.decision.reasons {
+        if let Reason::KeyChanged {
+            before: Some(before),
+            after,
+        } = reason
+        {
+            text_diff(page, DETAIL, before, after);
+        }
+    }
+}
+
+fn brief_lines(page: &mut Page, planned: &Planned, listed: &PlannedTask) {
+    let Some(task) = listed.task else { return };
+    let (spec, instructions) = (
+        planned.plan.graph.spec(task),
+        planned.instructions(task, &listed.decision.reasons),
+    );
+    if let Some(command) = &instructions.command {
+        page.block(Tone::Active, DETAIL, &format!("$ {command}"));
+    }
+    if let Some(agent) = spec.agent() {
+        let words = command_line(
+            agent,
+            planned.cli,
+            spec.model.as_deref(),
+            &instructions.verify,
+        );
+        let line = words.iter().map(shell_word).collect::<Vec<_>>().join(" ");
+        page.block(Tone::Active, DETAIL, &format!("$ {line}"));
+        page.block(
+            Tone::Plain,
+            &format!("{DETAIL}│ "),
+            &planned.brief(task, &instructions),
+        );
+    } else {
+        for command in &instructions.verify {
+            page.block(Tone::Faint, DETAIL, &format!("verify: {command}"));
+        }
+    }
+}
+
+fn totals(page: &mut Page, planned: &Planned) {
+    let mut counts: BTreeMap<Action, usize> = BTreeMap::new();
+    for task in &planned.plan.tasks {
+        *counts.entry(task.decision.action).or_default() += 1;
+    }
+    if !planned.plan.has_work() {
+        page.put(Tone::Good, "Nothing to do").line(
+            Tone::Plain,
+            format_args!(
+                ": {} up to date.",
+                counted(planned.plan.tasks.len(), "task")
+            ),
+        );
+        return;
+    }
+    let part = |(action, count): (Action, usize)| match action {
+        Action::Maybe => format!("{count} maybe"),
+        Action::Keep => format!("{count} up to date"),
+        _ => format!("{count} to {}", look(action).1),
+    };
+    page.put(Tone::Strong, "Plan: ").put(
+        Tone::Plain,
+        counts.into_iter().map(part).collect::<Vec<_>>().join(", "),
+    );
+    match planned.plan.most_launches() {
+        0 => page.put(Tone::Plain, ". No agent is launched."),
+        1 => page.put(Tone::Plain, ". At most 1 agent launch."),
+        most => page.put(
+            Tone::Plain,
+            format_args!(". At most {most} agent launches."),
+        ),
+    };
+    let cost = planned.forecast.usd.filter(|usd| *usd > 0.0).map(dollars);
+    let estimates: Vec<String> = planned
+        .forecast
+        .duration
+        .map(duration)
+        .into_iter()
+        .chain(cost)
+        .collect();
+    if !estimates.is_empty() {
+        page.put(
+            Tone::Plain,
+            format_args!(" About {}, going by earlier runs.", estimates.join(" and ")),
+        );
+    }
+    page.end();
+}

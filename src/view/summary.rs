@@ -1,0 +1,114 @@
+//! The end of a run: results, follow-ups, and what to do next.
+
+use super::event::explain;
+use super::status::{tally, task_table};
+use super::{Page, Tone};
+use crate::engine::{Status, TaskStatus};
+use crate::model::{Hold, RunEnd, TaskState, shell_word};
+
+/// In a larger workflow, the table has only the tasks that are not finished.
+const MOST_LISTED_WHOLE: usize = 60;
+const MOST_HINTS: usize = 5;
+
+/// `fleet` is how the user would call it again, with any `-f`.
+pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize) -> Page {
+    let mut page = Page::default();
+    let is_listed = |task: &&TaskStatus| {
+        status.tasks.len() <= MOST_LISTED_WHOLE || !task.record.state.is_finished()
+    };
+    if status.tasks.iter().any(|task| is_listed(&task)) {
+        task_table(page.end(), status.tasks.iter().filter(is_listed), width);
+    }
+    let mut follow_ups = status
+        .tasks
+        .iter()
+        .flat_map(|task| task.record.follow_ups.iter().map(move |note| (task, note)))
+        .peekable();
+    if follow_ups.peek().is_some() {
+        page.end().line(Tone::Strong, "Follow-ups");
+    }
+    for (task, note) in follow_ups {
+        page.put(Tone::Plain, format_args!("  {}: ", task.id))
+            .line(Tone::Plain, &note.text);
+    }
+
+    let (tone, word) = match outcome {
+        RunEnd::Done => (Tone::Good, "Done"),
+        RunEnd::Failed => (Tone::Bad, "Failed"),
+        RunEnd::Refused => (Tone::Bad, "Not started"),
+        RunEnd::Paused => (Tone::Caution, "Paused"),
+        RunEnd::Interrupted => (Tone::Caution, "Interrupted"),
+    };
+    page.end()
+        .put(tone, word)
+        .line(Tone::Plain, format_args!(". {}", tally(status)));
+    if let Some((why, help)) = status
+        .runs
+        .last()
+        .and_then(|(_, run)| run.pause.as_ref())
+        .map(explain)
+    {
+        page.block(Tone::Caution, "  ", &why)
+            .block(Tone::Plain, "  ", &help);
+    }
+    for hint in status
+        .tasks
+        .iter()
+        .filter_map(|task| hint(task, fleet))
+        .take(MOST_HINTS)
+    {
+        page.block(Tone::Plain, "  ", &hint);
+    }
+    let mut own_branches: Vec<String> = (status.tasks.iter())
+        .filter(|task| task.branch != status.branch && task.commit().is_some() && !task.is_merged)
+        .map(|task| task.branch.to_string())
+        .collect();
+    own_branches.dedup();
+    if !own_branches.is_empty() {
+        page.line(
+            Tone::Plain,
+            format_args!("Branches of their own: {}.", own_branches.join(", ")),
+        );
+    }
+    match outcome {
+        RunEnd::Done if status.tip.is_some() => {
+            page.put(Tone::Plain, "The work is on ").put(Tone::Strong, &status.branch);
+            page.line(Tone::Plain, format_args!(". Read it with `{fleet} diff`, and bring it in with `{fleet} merge`."));
+        }
+        RunEnd::Done => {}
+        RunEnd::Refused => drop(page.line(Tone::Plain, "Mend the base or the `gate` first: work could not be judged by a gate that already fails.")),
+        _ => drop(page.line(Tone::Plain, format_args!("`{fleet} apply` goes on from here, and repeats no finished task."))),
+    }
+    page
+}
+
+fn hint(task: &TaskStatus, fleet: &str) -> Option<String> {
+    let id = shell_word(&task.id);
+    let advice = match (task.record.state, &task.record.hold) {
+        (TaskState::Waiting, Some(Hold::Approval | Hold::Review { .. })) => {
+            format!(
+                "read `{fleet} diff {id}`, then `{fleet} approve {id}` or `{fleet} reject {id} MESSAGE`"
+            )
+        }
+        (TaskState::Waiting, Some(Hold::Question { .. })) => {
+            format!("answer with `{fleet} steer {id} MESSAGE`")
+        }
+        (TaskState::Waiting, Some(Hold::Conflict { .. })) => {
+            format!(
+                "have its agent redo those files with `{fleet} steer {id} MESSAGE`, or start again with `{fleet} apply --force {id}`"
+            )
+        }
+        (TaskState::Failed | TaskState::Blocked, _) if task.record.progress.is_some() => {
+            let edit = task
+                .worktree
+                .as_ref()
+                .map(|path| format!("; edits in {} are picked up", path.display()));
+            format!(
+                "see `{fleet} show {id}` and `{fleet} logs {id}`{}",
+                edit.unwrap_or_default()
+            )
+        }
+        _ => return None,
+    };
+    Some(format!("{}: {advice}", task.id))
+}

@@ -1,0 +1,4 @@
+//! fleet as its users meet it: the real binary, real git, real SQLite and real processes.
+
+mod apply;
+mod harness;
