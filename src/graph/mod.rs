@@ -30,6 +30,8 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::{Arc, OnceLock};
 
+use indexmap::IndexMap;
+
 pub use build::load;
 pub use expand::ExpandError;
 pub use files::{DiskFiles, Files};
@@ -120,6 +122,15 @@ impl Graph {
     /// The groups that need this one, or one of its members.
     pub fn dependents(&self, group: GroupIx) -> &[GroupIx] {
         self.order.dependents(group)
+    }
+
+    /// The ids that each of [`Self::groups`] needs.
+    pub fn needs_by_id(&self) -> IndexMap<TaskId, Vec<TaskId>> {
+        let entry = |group: &Group| {
+            let needs = group.needs.iter().map(|&need| self.id(need).clone());
+            (group.id.clone(), needs.collect())
+        };
+        self.groups().map(|group| entry(&self[group])).collect()
     }
 
     /// Whether it stands in for the members of a group that is expanded at run time.

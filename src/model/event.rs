@@ -1,5 +1,6 @@
 //! What happens in a run. `apply --json` prints these, one on a line.
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,9 @@ pub enum EventKind {
         /// The tasks that may run.
         tasks: Vec<TaskId>,
         estimate_ms: Option<u64>,
+        /// What each entry of the file needs, with those that it needs before it.
+        #[serde(default)]
+        needs: IndexMap<TaskId, Vec<TaskId>>,
     },
     /// The branch was put on a newer base, or these tasks' work was taken off it.
     Rebuilt {
@@ -36,6 +40,8 @@ pub enum EventKind {
     Started {
         attempt: u32,
         agent: Option<String>,
+        /// The brief, or the command.
+        brief: Option<String>,
     },
     Step {
         step: Activity,
@@ -53,7 +59,12 @@ pub enum EventKind {
     FollowUp {
         text: String,
     },
+    Answered {
+        summary: String,
+    },
+    /// The work so far is the difference between `start` and `commit`.
     Captured {
+        start: CommitId,
         commit: CommitId,
         files: Vec<String>,
     },

@@ -43,6 +43,7 @@ pub struct Run {
 /// What a task of a live run is at.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Live {
+    /// When it left the queue, or without a `step` when it joined it.
     pub since: Timestamp,
     pub step: Option<Activity>,
     /// Its agent's last activity, or without a `step` what it is queued behind.

@@ -32,7 +32,7 @@ pub(super) fn event_page(event: &Event) -> Option<Page> {
 fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
     let message = |failure: &Failure| failure.message.clone();
     Some(match kind {
-        EventKind::Started { attempt, agent } => {
+        EventKind::Started { attempt, agent, .. } => {
             let attempt = (*attempt > 1).then(|| format!("attempt {attempt}"));
             (
                 Tone::Active,
@@ -114,6 +114,7 @@ fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
         | EventKind::Doing { .. }
         | EventKind::Spent { .. }
         | EventKind::FollowUp { .. }
+        | EventKind::Answered { .. }
         | EventKind::Captured { .. }
         | EventKind::Checked { .. } => return None,
     })

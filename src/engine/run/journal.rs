@@ -22,6 +22,8 @@ pub(super) struct Journal<'a> {
     touched: BTreeSet<TaskId>,
     events: Vec<Event>,
     live: HashMap<TaskId, Live>,
+    /// When each task that is at a step left the queue.
+    busy_since: HashMap<TaskId, Timestamp>,
     orders_taken: Option<i64>,
 }
 
@@ -67,6 +69,7 @@ impl<'a> Journal<'a> {
             touched: BTreeSet::new(),
             events: Vec::new(),
             live: HashMap::new(),
+            busy_since: HashMap::new(),
             orders_taken: None,
         };
         if let Some(aside) = damaged {
@@ -111,14 +114,15 @@ impl<'a> Journal<'a> {
     }
 
     pub fn note_live(&mut self, task: &TaskId, step: Option<Activity>, text: Option<String>) {
-        self.live.insert(
-            task.clone(),
-            Live {
-                since: Timestamp::now(),
-                step,
-                text,
-            },
-        );
+        let now = Timestamp::now();
+        let since = if step.is_some() {
+            *self.busy_since.entry(task.clone()).or_insert(now)
+        } else {
+            self.busy_since.remove(task);
+            now
+        };
+        let text = text.map(|text| self.project.masker.mask(&text).into());
+        self.live.insert(task.clone(), Live { since, step, text });
     }
 
     pub fn spend(&mut self, usage: Usage) {

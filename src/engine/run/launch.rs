@@ -240,6 +240,7 @@ impl Run<'_> {
             let started = EventKind::Started {
                 attempt: record.attempts,
                 agent: agent.map(|agent| agent.name.clone()),
+                brief: record.brief.clone(),
             };
             if step == Step::Work || !was_running {
                 self.journal.note(Some(id), started);

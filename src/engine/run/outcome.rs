@@ -61,6 +61,9 @@ impl Run<'_> {
                         .note(Some(&id), EventKind::Doing { text: text.clone() });
                 }
                 News::Answered(answer, _) => {
+                    let summary = answer.summary.clone();
+                    self.journal
+                        .note(Some(&id), EventKind::Answered { summary });
                     if let Some(progress) = &mut self.record(&id).progress {
                         progress.answer = Some(answer.clone());
                         progress.feedback.clear();
@@ -73,6 +76,7 @@ impl Run<'_> {
                         self.journal.note(
                             Some(&id),
                             EventKind::Captured {
+                                start: work.start.clone(),
                                 commit: work.commit.clone(),
                                 files: work.files.clone(),
                             },

@@ -24,6 +24,7 @@ impl Run<'_> {
                 .map(|(task, _)| plan.graph[task].id.clone())
                 .collect(),
             estimate_ms: self.forecast.duration.map(|time| time.as_millis() as u64),
+            needs: plan.graph.needs_by_id(),
         });
         self.has_finished_readers = plan
             .graph
