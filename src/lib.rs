@@ -8,6 +8,8 @@ pub mod cli;
 
 pub mod view;
 
+pub mod author;
+
 pub mod engine;
 
 pub mod schedule;

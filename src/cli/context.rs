@@ -29,6 +29,9 @@ pub struct Globals {
     /// The CLI for agents that name none [default: the first one installed]
     #[arg(long, global = true, env = "FLEET_CLI", value_name = "NAME", value_parser = cli_or_blank)]
     cli: Option<Preference>,
+    /// Whether `cli` is from the command line, and not the environment.
+    #[arg(skip)]
+    pub is_cli_typed: bool,
     /// Print data alone on standard output
     #[arg(long, global = true)]
     pub json: bool,

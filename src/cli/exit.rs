@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use super::Context;
+use crate::author;
 use crate::engine::Error;
 use crate::model::{RunEnd, counted};
 use crate::view::{Page, Tone, json};
@@ -43,12 +44,24 @@ pub enum Trouble {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Engine(#[from] Error),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Author(author::Error),
     #[error("{message}")]
     Usage {
         message: String,
         #[help]
         help: String,
     },
+}
+
+impl From<author::Error> for Trouble {
+    fn from(error: author::Error) -> Self {
+        match error {
+            author::Error::Engine(error) => Self::Engine(error),
+            other => Self::Author(other),
+        }
+    }
 }
 
 impl Trouble {

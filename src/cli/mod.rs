@@ -4,6 +4,7 @@ mod apply;
 mod attendant;
 mod clean;
 mod context;
+mod demo;
 mod detach;
 mod diff;
 mod exit;
@@ -19,12 +20,15 @@ mod status;
 mod validate;
 mod wait;
 
+use std::env;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use context::{Context, Globals};
-use exit::Outcome;
+use exit::{Exit, Outcome};
 
 /// Make for coding agents
 ///
@@ -42,6 +46,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Demo),
     Validate(validate::Validate),
     Plan(plan::Plan),
     Apply(apply::Apply),
@@ -63,6 +68,7 @@ enum Command {
 impl Command {
     fn run(self, context: &mut Context) -> Outcome {
         match self {
+            Self::Demo(command) => command.run(context),
             Self::Validate(command) => command.run(context),
             Self::Plan(command) => command.run(context),
             Self::Apply(command) => command.run(context),
@@ -84,10 +90,18 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { command, globals } = Arguments::parse();
+    run(env::args_os()).into()
+}
+
+fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit {
+    let matches = Arguments::command().get_matches_from(words);
+    let Arguments {
+        command,
+        mut globals,
+    } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    globals.is_cli_typed = matches.value_source("cli") == Some(ValueSource::CommandLine);
     let mut context = Context::new(globals);
     command
         .run(&mut context)
         .unwrap_or_else(|trouble| trouble.report(&context))
-        .into()
 }

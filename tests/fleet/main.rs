@@ -1,4 +1,5 @@
 //! fleet as its users meet it: the real binary, real git, real SQLite and real processes.
 
 mod apply;
+mod demo;
 mod harness;

@@ -1,0 +1,35 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::engine;
+use crate::git::GitError;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub enum Error {
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Engine(#[from] engine::Error),
+    #[error("cannot write `{}`: {reason}", path.display())]
+    #[diagnostic(help("choose a place that you can write to"))]
+    Unwritable { path: PathBuf, reason: io::Error },
+    #[error("`{}` is not empty, and the demo overwrites nothing", .0.display())]
+    #[diagnostic(help("name a new folder, or none to let fleet choose"))]
+    FolderInUse(PathBuf),
+}
+
+impl Error {
+    pub fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |reason| Self::Unwritable {
+            path: path.into(),
+            reason,
+        }
+    }
+}
+
+impl From<GitError> for Error {
+    fn from(error: GitError) -> Self {
+        Self::Engine(error.into())
+    }
+}

@@ -1,0 +1,133 @@
+use std::env;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::Context;
+use super::exit::{Exit, Outcome, Trouble};
+use crate::agent::{install_command, installed};
+use crate::author::{self, make_demo};
+use crate::engine;
+use crate::git::Repo;
+use crate::model::shell_word;
+use crate::view::{Page, Tone};
+use crate::workflow::Cli;
+
+const THINGS_TO_TRY: [(&str, &str); 5] = [
+    (
+        "fleet logs format:roman",
+        "what its agent and its check said",
+    ),
+    ("fleet diff", "all that the agents wrote"),
+    ("fleet merge", "bring it into main"),
+    ("sh say.sh 1994", "run it"),
+    (
+        "fleet plan",
+        "nothing is left to do, until you edit fleet.yaml",
+    ),
+];
+
+/// Watch a workflow run on a small project of its own
+///
+/// It needs only git and sh: the agents are scripted, and the rest is real. With `--cli`, that agent
+/// does the same briefs, on your account. FLEET_CLI alone does not call one.
+#[derive(Args)]
+#[command(after_long_help = "Examples:\n  fleet demo\n  fleet demo ~/try-fleet --cli claude")]
+pub struct Demo {
+    /// A new or empty folder [default: ./fleet-demo, or from inside a repository a temporary one]
+    dir: Option<PathBuf>,
+}
+
+impl Demo {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let cli = context.cli().filter(|_| context.globals.is_cli_typed);
+        if let Some(cli) = cli
+            && !installed().iter().any(|(found, _)| *found == cli)
+        {
+            return Err(Trouble::new(
+                format!("`{cli}` is not on `PATH`"),
+                format!(
+                    "install it with `{}`, or leave out `--cli` for scripted agents",
+                    install_command(cli)
+                ),
+            ));
+        }
+        let cwd = context.place()?.cwd;
+        let folder = make_demo(&cwd, self.dir.as_deref(), cli)?;
+        let shown = match folder.strip_prefix(&cwd) {
+            Ok(below) => Path::new(".").join(below),
+            Err(_) => folder.clone(),
+        };
+        let json = context.globals.json;
+        let say = |page: &Page| {
+            if json {
+                context.console.remark(page);
+            } else {
+                context.console.show(page);
+            }
+        };
+
+        say(&opening(&shown, cli));
+        let off_path = own_folder_if_off_path();
+        env::set_current_dir(&folder).map_err(author::Error::writing(&folder))?;
+        let apply = ["fleet", "apply", "--yes"];
+        let exit = super::run(apply.into_iter().chain(json.then_some("--json")));
+        // The worktrees are elsewhere. Without them, deleting the folder is all the tidying there is.
+        engine::clean(
+            &Repo::discover(&folder).map_err(engine::Error::from)?,
+            false,
+        )?;
+        say(&closing(&shown, off_path.as_deref(), exit));
+        Ok(exit)
+    }
+}
+
+fn opening(folder: &Path, cli: Option<Cli>) -> Page {
+    let mut page = Page::default();
+    page.put(Tone::Plain, "Made a small project in ")
+        .put(Tone::Strong, folder.display())
+        .line(Tone::Plain, ", and now running its fleet.yaml.");
+    let agents = match cli {
+        Some(cli) => format!("The agents are `{cli}`, on your account."),
+        None => {
+            "The agents are scripted: no model is called, and one makes a mistake on purpose.\n\
+                 The worktrees, checks and commits are real."
+                .into()
+        }
+    };
+    page.block(Tone::Plain, "", &agents).end();
+    page
+}
+
+fn closing(folder: &Path, off_path: Option<&Path>, exit: Exit) -> Page {
+    let mut page = Page::default();
+    page.end().line(Tone::Strong, "Try next");
+    if let Some(own) = off_path {
+        let own = shell_word(own.display());
+        page.line(Tone::Active, format_args!("  export PATH={own}:\"$PATH\""));
+    }
+    let folder = shell_word(folder.display());
+    page.line(Tone::Active, format_args!("  cd {folder}"));
+    if exit != Exit::Done {
+        page.line(Tone::Active, "  fleet apply");
+        return page;
+    }
+    // No `#` before the notes: zsh would take it for an argument.
+    for (command, note) in THINGS_TO_TRY {
+        page.put(Tone::Active, format_args!("  {command:<26}"))
+            .line(Tone::Faint, note);
+    }
+    page.end().line(
+        Tone::Plain,
+        "In a repository of your own, start with `fleet init`. The demo's folder is yours to delete.",
+    );
+    page
+}
+
+/// Where this program is, if typing `fleet` would not start it.
+fn own_folder_if_off_path() -> Option<PathBuf> {
+    let own = env::current_exe().ok()?.canonicalize().ok()?;
+    let typed = which::which("fleet").ok();
+    let is_on_path = typed.is_some_and(|typed| typed.canonicalize().is_ok_and(|it| it == own));
+    own.parent().filter(|_| !is_on_path).map(Path::to_owned)
+}
