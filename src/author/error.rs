@@ -17,6 +17,15 @@ pub enum Error {
     #[error("`{}` is not empty, and the demo overwrites nothing", .0.display())]
     #[diagnostic(help("name a new folder, or none to let fleet choose"))]
     FolderInUse(PathBuf),
+    #[error("`{}` exists, and fleet does not overwrite it", .0.display())]
+    #[diagnostic(help("name a new file with `-f`, as in `-f docs.fleet.yaml`"))]
+    FileExists(PathBuf),
+    #[error("tickets are read with `gh`, which is not on `PATH`")]
+    #[diagnostic(help("install the GitHub CLI, or put the tasks in a file for `--from`"))]
+    NoGh,
+    #[error("`gh` could not read ticket {number}: {reason}")]
+    #[diagnostic(help("`gh issue view {number}` must work in this repository"))]
+    Ticket { number: u64, reason: String },
 }
 
 impl Error {

@@ -3,12 +3,16 @@
 mod apply;
 mod attendant;
 mod clean;
+mod completions;
 mod context;
 mod demo;
 mod detach;
 mod diff;
+mod draft;
 mod exit;
+mod init;
 mod logs;
+mod man;
 mod merge;
 mod orders;
 mod plan;
@@ -30,6 +34,24 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use context::{Context, Globals};
 use exit::{Exit, Outcome};
 
+const AFTER_SHORT_HELP: &str =
+    "New here? Try `fleet demo`. `fleet --help` has examples and the exit codes.";
+
+const AFTER_LONG_HELP: &str = "Examples:
+  fleet demo                           # watch a run, with nothing to set up
+  fleet init --from TODO.md            # make a workflow of a task list
+  fleet draft 'Add types to src/api'   # or have an agent write one
+  fleet plan                           # see what would run, and why
+  fleet apply                          # run it; run it again to resume
+  fleet diff && fleet merge            # read the result, and bring it in
+
+Exit codes:
+  0    done
+  1    a task failed or was blocked, or `plan --check` found work
+  2    bad usage, an invalid workflow, or a refusal before anything ran
+  3    paused for an approval, the budget, a quota, a login or a conflict; `apply` resumes
+  130  interrupted; `apply` resumes";
+
 /// Make for coding agents
 ///
 /// A checked-in fleet.yaml says what work there is, which files each task owns and what it waits for.
@@ -37,6 +59,7 @@ use exit::{Exit, Outcome};
 /// lands it on one branch.
 #[derive(Parser)]
 #[command(name = "fleet", version, max_term_width = 100)]
+#[command(after_help = AFTER_SHORT_HELP, after_long_help = AFTER_LONG_HELP)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -47,6 +70,8 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Init(init::Init),
+    Draft(draft::Draft),
     Validate(validate::Validate),
     Plan(plan::Plan),
     Apply(apply::Apply),
@@ -63,12 +88,16 @@ enum Command {
     Revert(revert::Revert),
     Clean(clean::Clean),
     Schema(schema::Schema),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 impl Command {
     fn run(self, context: &mut Context) -> Outcome {
         match self {
             Self::Demo(command) => command.run(context),
+            Self::Init(command) => command.run(context),
+            Self::Draft(command) => command.run(context),
             Self::Validate(command) => command.run(context),
             Self::Plan(command) => command.run(context),
             Self::Apply(command) => command.run(context),
@@ -85,8 +114,15 @@ impl Command {
             Self::Revert(command) => command.run(context),
             Self::Clean(command) => command.run(context),
             Self::Schema(command) => command.run(context),
+            Self::Completions(command) => command.run(context),
+            Self::Man(command) => command.run(context),
         }
     }
+}
+
+/// The grammar of the command line.
+pub fn command() -> clap::Command {
+    Arguments::command()
 }
 
 pub fn main() -> ExitCode {
@@ -94,7 +130,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit {
-    let matches = Arguments::command().get_matches_from(words);
+    let matches = command().get_matches_from(words);
     let Arguments {
         command,
         mut globals,

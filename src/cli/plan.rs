@@ -10,7 +10,7 @@ use crate::view::{Detail, json, plan_page};
 /// Show what `apply` would do, and why
 ///
 /// It runs none of the workflow's commands, and changes nothing.
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(
     after_long_help = "Examples:\n  fleet plan\n  fleet plan api --briefs\n  fleet plan --check    # in CI: exit 1 if there is work"
 )]
@@ -26,7 +26,7 @@ pub struct Plan {
 }
 
 /// What `plan` and `apply` both take, so that one can show just what the other will do.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Selection {
     /// Only these tasks, with what they need; `*` is a wildcard
     #[arg(value_name = "TASK")]

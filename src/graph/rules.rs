@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Graph, GroupIx, TaskIx};
-use crate::workflow::{Diagnostic, Diagnostics, Isolation, Span, is_branch};
+use crate::workflow::{BRANCH_RULES, Diagnostic, Diagnostics, Isolation, Span, is_branch};
 
 impl Graph {
     /// Finds needs for work that the task could never see.
@@ -100,10 +100,8 @@ impl Graph {
             )
             .label(span, "named here")
         };
-        if !is_branch(branch) || branch == "HEAD" {
-            return Some(error("bad-branch", "is not a name that git takes").help(
-                "use letters, digits, `-`, `_` and `/`; `man git-check-ref-format` has the rules",
-            ));
+        if !is_branch(branch) {
+            return Some(error("bad-branch", "is not a name that git takes").help(BRANCH_RULES));
         }
         if self.workflow.base.as_deref() == Some(branch) {
             return Some(error("branch-taken", "is the base").help("name a new branch"));

@@ -35,7 +35,7 @@ pub(super) fn dollars(usd: f64) -> String {
 }
 
 /// Empty when nothing was reported. What an agent does not report is unknown, never zero.
-pub(super) fn cost(usage: Usage) -> String {
+pub fn cost(usage: Usage) -> String {
     let tokens = usage
         .tokens()
         .map(|tokens| format!("{} tokens", scaled(tokens, ["", "k", "M", "G"])));

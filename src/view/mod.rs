@@ -19,7 +19,7 @@ mod task;
 
 pub use console::Console;
 pub use diff::patch_page;
-pub use figures::size;
+pub use figures::{cost, size};
 pub use page::{Page, Tone};
 pub use plan::{Detail, plan_page};
 pub use progress::Progress;

@@ -1,6 +1,7 @@
 //! The workflow file: from bytes on disk to a [`Workflow`] that is valid by construction.
 
 mod agent;
+mod branch_name;
 mod diagnostic;
 mod file;
 mod forms;
@@ -18,10 +19,12 @@ mod top;
 mod yaml;
 
 pub use agent::{Agent, Allow, Cli, Program, Protocol, UnknownCli};
+pub use branch_name::{BRANCH_RULES, is_branch};
 pub use diagnostic::{Diagnostic, Diagnostics, Label, Severity};
-pub use load::{find, is_branch};
+pub use load::find;
 pub use output::OutputSchema;
 pub use shape::schema;
+pub use source::{ReadError, read_text};
 pub use span::{Span, Spanned};
 pub use suggest::nearest;
 pub use task::{Doer, ForEach, Isolation, ReviewSpec, TaskSpec};

@@ -23,6 +23,29 @@ pub enum ReadError {
     NotText(usize),
 }
 
+/// UTF-8, or UTF-16 with a byte order mark, with `\n` at the end of each line.
+pub fn read_text(from: impl Read) -> Result<String, ReadError> {
+    let mut bytes = Vec::new();
+    if from
+        .take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?
+        > MAX_FILE_BYTES
+    {
+        return Err(ReadError::TooLarge);
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let text = normalized(&text);
+    match text.find(if malformed { '\u{fffd}' } else { '\0' }) {
+        Some(at) => Err(ReadError::NotText(text[..at].matches('\n').count() + 1)),
+        None => Ok(text),
+    }
+}
+
+fn normalized(text: &str) -> String {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 pub struct Source {
     name: String,
     text: String,
@@ -37,10 +60,9 @@ impl Source {
         if text.len() > MAX_FILE_BYTES {
             return Err(ReadError::TooLarge);
         }
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         Ok(Arc::new(Self {
             name,
-            text: text.replace("\r\n", "\n").replace('\r', "\n"),
+            text: normalized(text),
             index: OnceLock::new(),
             line_starts: OnceLock::new(),
             printable: OnceLock::new(),
@@ -48,17 +70,7 @@ impl Source {
     }
 
     pub fn read(name: String, path: &Path) -> Result<Arc<Self>, ReadError> {
-        let mut bytes = Vec::new();
-        let mut file = File::open(path)?.take(MAX_FILE_BYTES as u64 + 1);
-        if file.read_to_end(&mut bytes)? > MAX_FILE_BYTES {
-            return Err(ReadError::TooLarge);
-        }
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        let first_bad = text.find(if malformed { '\u{fffd}' } else { '\0' });
-        match first_bad {
-            Some(at) => Err(ReadError::NotText(text[..at].matches('\n').count() + 1)),
-            None => Self::new(name, &text),
-        }
+        Self::new(name, &read_text(File::open(path)?)?)
     }
 
     pub fn name(&self) -> &str {

@@ -8,8 +8,6 @@ mod tasks;
 mod values;
 mod vars;
 
-pub use settings::is_branch;
-
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};

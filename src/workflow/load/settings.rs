@@ -4,14 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Loader, resolved};
 use crate::model::WorkflowName;
+use crate::workflow::branch_name::{BRANCH_RULES, MAX_NAME_BYTES, is_branch};
 use crate::workflow::file::{self, File};
 use crate::workflow::forms::{Text, TextOr};
 use crate::workflow::{Budget, Diagnostic, Diagnostics, SetupStep, Span, Workspace};
-
-/// Leaves room for suffixes within the 255 bytes of a file's name.
-const MAX_NAME_BYTES: usize = 200;
-const BRANCH_RULES: &str =
-    "git allows no spaces, no `..`, none of `~^:?*[\\`, and no `.` or `-` at the start";
 
 impl Loader<'_> {
     pub(super) fn name(&mut self, written: Option<&Text>) -> WorkflowName {
@@ -46,7 +42,7 @@ impl Loader<'_> {
     pub(super) fn branch(&mut self, written: Option<&Text>, name: &WorkflowName) -> String {
         let span = self.top.field("branch");
         match self.setting(written, &span) {
-            Some(branch) if is_branch(&branch) && branch != "HEAD" => return branch,
+            Some(branch) if is_branch(&branch) => return branch,
             Some(branch) => self.found.push(
                 Diagnostic::error("bad-name", format!("`{branch}` cannot name a branch"))
                     .label(&span, "here")
@@ -129,21 +125,6 @@ pub(super) fn budget(file: &File, top: &Span, found: &mut Diagnostics) -> Budget
         );
     }
     budget
-}
-
-/// The rules of `git check-ref-format --branch`, which `validate` must apply without git.
-pub fn is_branch(name: &str) -> bool {
-    let is_part = |part: &str| {
-        (1..=MAX_NAME_BYTES).contains(&part.len())
-            && !part.starts_with('.')
-            && !part.ends_with(".lock")
-    };
-    name.split('/').all(is_part)
-        && !name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
-        && !["..", "@{"].iter().any(|banned| name.contains(banned))
-        && !name.starts_with('-')
-        && !name.ends_with('.')
-        && name != "@"
 }
 
 /// `text` as a name: its runs of letters and digits, with `-` between them.

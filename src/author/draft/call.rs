@@ -1,0 +1,131 @@
+//! A conversation with a read-only agent, in a worktree of the pool.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::unbounded_channel;
+use tokio::time::{Instant, timeout};
+
+use super::{Failure, News};
+use crate::agent::{Driver, Ending, Launch, Update};
+use crate::model::{Session, Usage};
+use crate::process::{Control, Controls, Env, Log, Supervisor};
+
+const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MOST_RATE_LIMITS: usize = 3;
+const USUAL_WAIT: Duration = Duration::from_secs(15);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+pub(super) struct Caller {
+    driver: Driver,
+    log: Log,
+    scratch: PathBuf,
+    supervisor: Supervisor,
+    controls: Controls,
+    session: Option<Session>,
+    runtime: Runtime,
+    pub spent: Usage,
+}
+
+impl Caller {
+    /// From here on, a signal stops the agent and not fleet.
+    pub fn new(driver: Driver, log: Log, scratch: PathBuf) -> io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let (stop, controls) = unbounded_channel();
+        let entered = runtime.enter();
+        for kind in [
+            SignalKind::interrupt(),
+            SignalKind::terminate(),
+            SignalKind::hangup(),
+        ] {
+            let (mut signals, stop) = (signal(kind)?, stop.clone());
+            runtime.spawn(async move {
+                while signals.recv().await.is_some() && stop.send(Control::Stop).is_ok() {}
+            });
+        }
+        drop(entered);
+        Ok(Self {
+            supervisor: Supervisor::start(log.sibling("lock").path())?,
+            driver,
+            log,
+            scratch,
+            controls,
+            session: None,
+            runtime,
+            spent: Usage::default(),
+        })
+    }
+
+    /// The agent's last message, which may be empty, and why the call failed if it did.
+    pub fn ask(
+        &mut self,
+        root: &Path,
+        brief: &str,
+        follow_up: Option<&str>,
+        tell: &mut dyn FnMut(News<'_>),
+    ) -> io::Result<(String, Option<Failure>)> {
+        let mut env = Env::new();
+        env.set("FLEET_TASK", "draft");
+        let mut rate_limits = 0;
+        loop {
+            let resume = self.session.clone();
+            let launch = Launch {
+                supervisor: &self.supervisor,
+                brief,
+                follow_up,
+                resume: resume.as_ref(),
+                model: None,
+                readonly: true,
+                allowed: &[],
+                root,
+                dir: root,
+                scratch: &self.scratch,
+                env: &env,
+                log: &self.log,
+                deadline: Instant::now() + TIMEOUT,
+                stall: None,
+            };
+            let mut on_update = |update| match update {
+                Update::Session(session) => self.session = Some(session),
+                Update::Spent(usage) => self.spent += usage,
+                Update::Doing(what) => tell(News::Doing(&what)),
+                Update::Steered(_) => {}
+            };
+            let call = self.driver.run(launch, &mut self.controls, &mut on_update);
+            let reply = self.runtime.block_on(call)?;
+            let failure = match reply.end {
+                Ending::Answered => None,
+                Ending::RateLimited { retry_after } if rate_limits < MOST_RATE_LIMITS => {
+                    rate_limits += 1;
+                    let wait = retry_after.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT);
+                    tell(News::RateLimited(wait));
+                    let stopped = async { timeout(wait, self.controls.recv()).await.is_ok() };
+                    if !self.runtime.block_on(stopped) {
+                        continue;
+                    }
+                    Some(Failure::Interrupted)
+                }
+                Ending::RateLimited { .. } => {
+                    Some(Failure::Limit("its rate limit did not lift".into()))
+                }
+                Ending::Quota(why) | Ending::Login(why) => Some(Failure::Limit(why)),
+                Ending::Failed(why) => Some(Failure::Agent(why)),
+                Ending::TimedOut | Ending::Stalled => Some(Failure::Agent(format!(
+                    "it had no answer after {}",
+                    humantime::format_duration(TIMEOUT)
+                ))),
+                Ending::Stopped => Some(Failure::Interrupted),
+            };
+            return Ok((reply.message, failure));
+        }
+    }
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.scratch);
+    }
+}

@@ -1,0 +1,163 @@
+//! A task list as people write one: plain lines, Markdown, or phrases between commas.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// A bullet or a number, then a checkbox. Any of them may be missing.
+static MARKS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?x) ^ (?: (?: [-*+•◦‣–—] | \(?\d{1,4}[.)] ) (?: \s+ | $ ) | [•・] | \d{1,4}[、．）] )? \s*
+        (?: (?<box> \[ (?: \s*[xX✓✔]\s* | \s* ) \] | [☐☑☒✅] ) (?: \s+ | $ ) )?",
+    )
+    .expect("a test uses the pattern")
+});
+
+/// How much further in than a task a line must start to belong to it.
+const NESTING: usize = 2;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Item {
+    /// One line.
+    pub title: String,
+    pub details: String,
+    /// The number of the issue that it came from.
+    pub ticket: Option<u64>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct TaskList {
+    pub items: Vec<Item>,
+    /// How many were left out because their box is ticked.
+    pub ticked: usize,
+    /// Lines such as `Backend:`, left out because they only introduce the bullets below them.
+    pub captions: Vec<String>,
+}
+
+struct Line<'a> {
+    whole: &'a str,
+    indent: usize,
+    is_marked: bool,
+    is_ticked: bool,
+    /// What follows the marks.
+    text: &'a str,
+}
+
+impl<'a> Line<'a> {
+    fn new(whole: &'a str) -> Self {
+        let body = whole.trim_start();
+        let margin = whole[..whole.len() - body.len()].chars();
+        let marks = MARKS.captures(body).expect("every mark is optional");
+        let tick = marks.name("box").map_or("", |it| it.as_str());
+        Self {
+            whole,
+            indent: margin.map(|c| if c == '\t' { 4 } else { 1 }).sum(),
+            is_marked: !marks[0].is_empty(),
+            is_ticked: tick.contains(['x', 'X', '✓', '✔', '☑', '☒', '✅']),
+            text: body[marks[0].len()..].trim_end(),
+        }
+    }
+
+    fn is_fence(&self) -> bool {
+        ["```", "~~~"].iter().any(|marks| {
+            let rest = self.whole.trim_start().strip_prefix(marks);
+            rest.is_some_and(|rest| !rest.trim_start_matches('`').contains('`'))
+        })
+    }
+
+    /// A blank line, a heading, a comment, a rule or an empty bullet.
+    fn says_nothing(&self) -> bool {
+        let whole = self.whole.trim();
+        whole.starts_with('#')
+            || whole.starts_with("<!--") && whole.ends_with("-->")
+            || self.text.chars().all(|c| "-=*_ ".contains(c))
+    }
+
+    /// Whether it makes a heading of the line above.
+    fn is_underline(&self) -> bool {
+        self.whole.trim().len() >= 3 && self.whole.trim().chars().all(|c| c == '=')
+    }
+}
+
+impl TaskList {
+    /// A task for each line. What is indented under a bullet, or fenced, is that task's details.
+    pub fn from_lines(text: &str) -> Self {
+        let mut list = Self::default();
+        let mut lines = text.lines().map(Line::new).peekable();
+        // The indent of the bullet that is open, and whether it was left out.
+        let mut open: Option<(usize, bool)> = None;
+        let mut in_fence = false;
+        while let Some(line) = lines.next() {
+            let (indent, is_left_out) = open.unwrap_or_default();
+            in_fence ^= line.is_fence();
+            let is_fenced = in_fence || line.is_fence();
+            let is_nested = open.is_some() && line.indent >= indent + NESTING;
+            let is_left_to_do = is_left_out && line.whole.contains("[ ]");
+            if is_fenced && !list.items.is_empty() || is_nested && !is_left_to_do {
+                if let Some(item) = list.items.last_mut().filter(|_| !is_left_out) {
+                    item.details.extend([line.whole.trim_end(), "\n"]);
+                }
+                continue;
+            }
+            in_fence = false;
+            if line.says_nothing() || line.is_fence() {
+                continue;
+            }
+            open = line.is_marked.then_some((line.indent, line.is_ticked));
+            while lines.next_if(|next| next.whole.trim().is_empty()).is_some() {}
+            let is_caption = |next: &Line<'_>| {
+                next.is_underline() || next.is_marked && line.text.ends_with([':', '：'])
+            };
+            if line.is_ticked {
+                list.ticked += 1;
+            } else if !line.is_marked && lines.peek().is_some_and(is_caption) {
+                list.captions.push(line.text.into());
+            } else {
+                list.items.push(Item {
+                    title: line.text.into(),
+                    ..Item::default()
+                });
+            }
+        }
+        for item in &mut list.items {
+            item.details = unindented(&item.details);
+        }
+        list
+    }
+
+    /// A task for each phrase. A comma within quotes or brackets does not end one.
+    pub fn from_phrases(text: &str) -> Self {
+        if text.trim().contains('\n') {
+            return Self::from_lines(text);
+        }
+        let (mut lines, mut closer) = (String::new(), None);
+        for (at, c) in text.char_indices() {
+            let rest = &text[at + c.len_utf8()..];
+            if closer == Some(c) {
+                closer = None;
+            } else if closer.is_none() && matches!(c, ',' | '，') {
+                lines.push('\n');
+                continue;
+            } else if closer.is_none() {
+                closer = closer_of(c).filter(|closer| rest.contains(*closer));
+            }
+            if !(c.is_whitespace() && lines.ends_with('\n')) {
+                lines.push(c);
+            }
+        }
+        Self::from_lines(&lines)
+    }
+}
+
+pub(super) fn closer_of(opener: char) -> Option<char> {
+    let mut pairs = "\"`“([{".chars().zip("\"`”)]}".chars());
+    pairs.find_map(|(open, close)| (open == opener).then_some(close))
+}
+
+fn unindented(text: &str) -> String {
+    let margin = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let filled = text.lines().filter(|line| !line.is_empty());
+    let common = filled.map(margin).min().unwrap_or_default();
+    let lines = text.lines().map(|line| line.get(common..).unwrap_or(""));
+    lines.collect::<Vec<_>>().join("\n").trim_end().into()
+}

@@ -1,0 +1,197 @@
+//! How a repository is set up and tested, going by the files at its root.
+
+use crate::graph::Files;
+use crate::model::RepoPath;
+use crate::pattern::PatternSet;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Toolchain {
+    /// Each command, and the files that it installs from.
+    pub setup: Vec<(&'static str, Vec<&'static str>)>,
+    pub tests: Vec<&'static str>,
+    /// What those commands leave behind that git does not ignore.
+    pub litter: Vec<&'static str>,
+}
+
+impl Toolchain {
+    pub fn of(files: &dyn Files) -> Self {
+        let mut survey = Survey {
+            files,
+            found: Self::default(),
+        };
+        survey.javascript();
+        survey.python();
+        survey.ruby();
+        survey.compiled();
+        survey.others();
+        survey.found
+    }
+}
+
+struct Survey<'a> {
+    files: &'a dyn Files,
+    found: Toolchain,
+}
+
+impl Survey<'_> {
+    fn javascript(&mut self) {
+        let Ok(package) = serde_json::from_str::<serde_json::Value>(&self.text("package.json"))
+        else {
+            return;
+        };
+        let yarn = match self.has(".yarnrc.yml") {
+            true => "yarn install --immutable",
+            false => "yarn install --frozen-lockfile",
+        };
+        let managers = [
+            (
+                "pnpm-lock.yaml",
+                "pnpm install --frozen-lockfile",
+                "pnpm test",
+            ),
+            ("yarn.lock", yarn, "yarn test"),
+            ("bun.lock", "bun install --frozen-lockfile", "bun run test"),
+            ("bun.lockb", "bun install --frozen-lockfile", "bun run test"),
+            ("package-lock.json", "npm ci", "npm test"),
+            ("package.json", "npm install --no-package-lock", "npm test"),
+        ];
+        let Some((lock, install, test)) = managers.into_iter().find(|it| self.has(it.0)) else {
+            return;
+        };
+        self.install(install, &[lock]);
+        self.leaves(&["node_modules/"]);
+        // `npm init` writes a test script that only fails.
+        let script = package["scripts"]["test"].as_str();
+        if script.is_some_and(|script| !script.contains("no test specified")) {
+            self.found.tests.push(test);
+        }
+    }
+
+    fn python(&mut self) {
+        let manifests = ["pyproject.toml", "requirements.txt", "requirements-dev.txt"];
+        let uses_pytest = self.has("{pytest.ini,conftest.py,tests/conftest.py}")
+            || manifests.iter().any(|it| self.text(it).contains("pytest"));
+        let (install, inputs, test): (_, &[_], _) = if self.has("uv.lock") {
+            ("uv sync --locked", &["uv.lock"], "uv run pytest")
+        } else if self.has("poetry.lock") {
+            ("poetry install", &["poetry.lock"], "poetry run pytest")
+        } else if self.has("requirements.txt") {
+            let install =
+                "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt pytest";
+            (install, &["requirements.txt"], ".venv/bin/python -m pytest")
+        } else if self.has("setup.py") || self.text("pyproject.toml").contains("[project]") {
+            let install = "python3 -m venv .venv && .venv/bin/pip install -e . pytest";
+            (
+                install,
+                &["pyproject.toml", "setup.py"],
+                ".venv/bin/python -m pytest",
+            )
+        } else {
+            return;
+        };
+        self.install(install, inputs);
+        self.leaves(&[".venv/", "**/__pycache__/", "**/*.egg-info/"]);
+        self.found.tests.extend(uses_pytest.then_some(test));
+    }
+
+    fn ruby(&mut self) {
+        if !self.has("Gemfile") {
+            return;
+        }
+        self.install("bundle install", &["Gemfile", "Gemfile.lock"]);
+        self.leaves(&["Gemfile.lock"]);
+        if self.has("spec/") {
+            self.found.tests.push("bundle exec rspec");
+        } else if self.has("Rakefile") && self.has("test/") {
+            self.found.tests.push("bundle exec rake test");
+        }
+    }
+
+    /// Those whose test command fetches what it needs.
+    fn compiled(&mut self) {
+        let (maven, gradle) = (
+            if self.has("mvnw") {
+                "./mvnw -B test"
+            } else {
+                "mvn -B test"
+            },
+            if self.has("gradlew") {
+                "./gradlew test"
+            } else {
+                "gradle test"
+            },
+        );
+        let tools: [(_, _, &[_]); 6] = [
+            (
+                "Cargo.toml",
+                "cargo test --workspace",
+                &["target/", "Cargo.lock"],
+            ),
+            ("go.mod", "go test ./...", &[]),
+            ("pom.xml", maven, &["**/target/"]),
+            (
+                "{build,settings}.gradle{,.kts}",
+                gradle,
+                &[".gradle/", "**/build/"],
+            ),
+            (
+                "*.{sln,slnx,csproj,fsproj}",
+                "dotnet test",
+                &["**/bin/", "**/obj/"],
+            ),
+            ("Package.swift", "swift test", &[".build/"]),
+        ];
+        for (marker, test, litter) in tools {
+            if self.has(marker) {
+                self.found.tests.push(test);
+                self.leaves(litter);
+            }
+        }
+    }
+
+    fn others(&mut self) {
+        if self.has("mix.exs") {
+            self.install("mix deps.get", &["mix.exs", "mix.lock"]);
+            self.leaves(&["deps/", "_build/"]);
+            self.found.tests.push("mix test");
+        }
+        if self.has("composer.json") {
+            self.install("composer install", &["composer.json", "composer.lock"]);
+            self.leaves(&["vendor/", "composer.lock"]);
+            if self.has("phpunit.xml{,.dist}") {
+                self.found.tests.push("vendor/bin/phpunit");
+            }
+        }
+        let makefile = self.text("Makefile");
+        if self.found.tests.is_empty() && makefile.lines().any(|it| it.starts_with("test:")) {
+            self.found.tests.push("make test");
+        }
+    }
+
+    fn install(&mut self, command: &'static str, inputs: &[&'static str]) {
+        let present = inputs.iter().copied().filter(|input| self.has(input));
+        self.found.setup.push((command, present.collect()));
+    }
+
+    /// Nothing that the repository has a file in is litter: a task's change to it would be dropped.
+    fn leaves(&mut self, patterns: &[&'static str]) {
+        let ignored = self.text(".gitignore");
+        let name = |pattern: &'_ str| pattern.trim().trim_matches(['/', '*']).to_owned();
+        for pattern in patterns {
+            let is_ignored = ignored.lines().any(|line| name(line) == name(pattern));
+            if !is_ignored && !self.has(pattern) {
+                self.found.litter.push(pattern);
+            }
+        }
+    }
+
+    fn has(&self, pattern: &str) -> bool {
+        let set = PatternSet::parse([pattern]);
+        set.is_ok_and(|set| set.select(self.files.paths()).next().is_some())
+    }
+
+    fn text(&self, path: &str) -> String {
+        let bytes = self.files.read(&RepoPath::new(path)).unwrap_or_default();
+        encoding_rs::UTF_8.decode(&bytes).0.into()
+    }
+}

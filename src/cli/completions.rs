@@ -1,0 +1,28 @@
+use clap::Args;
+use clap_complete::Shell;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::view::{Page, Tone};
+
+/// Print the script that completes fleet's commands in a shell
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  fleet completions bash > ~/.local/share/bash-completion/completions/fleet
+  fleet completions zsh > ~/.zfunc/_fleet    # a folder in your fpath
+  fleet completions fish > ~/.config/fish/completions/fleet.fish")]
+pub struct Completions {
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut super::command(), "fleet", &mut script);
+        let script = String::from_utf8_lossy(&script);
+        context
+            .console
+            .show(Page::default().put(Tone::Plain, script));
+        Ok(Exit::Done)
+    }
+}
