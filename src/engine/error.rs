@@ -10,7 +10,7 @@ use crate::branch::BranchError;
 use crate::git::{BranchName, GitError};
 use crate::graph::UnknownTask;
 use crate::model::{TaskId, WorkflowName, listing};
-use crate::schedule::life::Refusal;
+use crate::schedule::Refusal;
 use crate::store::StoreError;
 use crate::workflow::Diagnostics;
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Error, Project, Result, RunLock, TaskStatus};
 use crate::model::{Order, TaskRecord};
-use crate::schedule::life::Life;
+use crate::schedule::{Life, Tries};
 
 const POLL: Duration = Duration::from_millis(20);
 /// A live run takes orders ten times a second, but not while it waits for a person to confirm it.
@@ -36,13 +36,8 @@ impl Project {
     ) -> Result<TaskRecord> {
         let group = &self.graph[task.group];
         record.state = task.record.state;
-        let mut life = Life {
-            record: &mut record,
-            spec: &group.spec,
-            is_final_review: group.is_final_review(),
-            retries_used: &mut 0,
-            events: Vec::new(),
-        };
+        let mut tries = Tries::default();
+        let mut life = Life::new(&mut record, group, &mut tries);
         life.obey(order).map_err(|refusal| Error::Refused {
             task: task.id.clone(),
             refusal,

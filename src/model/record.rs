@@ -45,6 +45,11 @@ pub struct TaskRecord {
 }
 
 impl TaskRecord {
+    /// The progress of a task that a run has in hand.
+    pub fn in_progress(&self) -> &Progress {
+        (self.progress.as_ref()).expect("a task in hand has work in progress")
+    }
+
     /// Makes the work in progress the task's result.
     pub fn finish(&mut self, commit: Option<CommitId>) {
         let Some(progress) = self.progress.take() else {

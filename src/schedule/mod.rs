@@ -1,11 +1,21 @@
 //! Pure: which task may go next, and what becomes of a task when a job ends.
 
-pub mod life;
+mod batches;
+mod demand;
+mod landings;
+mod life;
+mod opening;
+mod pacing;
+mod places;
+mod queue;
 mod readiness;
-mod resources;
 mod scheduler;
 #[cfg(test)]
 mod tests;
 
-pub use resources::Resource;
-pub use scheduler::{Batch, Demand, Move, Scheduler, Settings};
+pub use demand::{Batch, Demand, Resource, next_agent};
+pub use landings::Parcel;
+pub use life::{Life, Next, Refusal, Tries};
+pub use opening::Opening;
+pub use pacing::{BackOff, Pacing};
+pub use scheduler::{Leave, Move, Scheduler, Settings};

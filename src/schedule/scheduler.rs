@@ -1,13 +1,16 @@
 //! The order of a run. It is told what happened and asked what to do; it has no clock and does no I/O.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::mem;
 
+use super::batches::Batches;
+use super::landings::Landings;
+use super::places::Places;
+use super::queue::{Holder, Queue, Ticket};
 use super::readiness::Readiness;
-use super::resources::{Resource, Resources, Ticket};
+use super::{Batch, Demand, Parcel, Resource};
 use crate::graph::{Graph, GroupIx, TaskIx};
-use crate::model::Digest;
 use crate::workflow::Schedule;
 
 /// When this many of a group have failed and none has passed, its brief is the likely fault.
@@ -16,6 +19,14 @@ const FAILURES_THAT_HOLD_BACK: usize = 3;
 pub struct Settings {
     pub concurrency: usize,
     pub schedule: Schedule,
+}
+
+/// How far the engine lets the scheduler go. Each allows those before it.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Leave {
+    Decide,
+    Land,
+    Launch,
 }
 
 /// What the engine should do next.
@@ -35,24 +46,6 @@ pub enum Move {
     HoldBack(TaskIx),
 }
 
-/// What a task's next job needs.
-#[derive(Debug, Clone, Default)]
-pub struct Demand {
-    pub remaining_path: u64,
-    /// Held while the job runs.
-    pub resources: Vec<Resource>,
-    /// Shared files that it must have to itself until it lands.
-    pub claims: Vec<String>,
-    pub batch: Option<Batch>,
-}
-
-/// Queued tasks of one group with the same `likeness` can share an agent.
-#[derive(Debug, Clone, Copy)]
-pub struct Batch {
-    pub likeness: Digest,
-    pub most: usize,
-}
-
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 enum Phase {
     #[default]
@@ -60,12 +53,18 @@ enum Phase {
     /// The engine has been told of it, and has yet to say what comes next.
     InHand,
     Queued,
-    Running,
     ToLand,
-    Landing,
+    /// In a job or a landing.
+    Running,
     /// Waiting for a person.
     Held,
     Over,
+}
+
+impl Phase {
+    fn is_busy(self) -> bool {
+        !matches!(self, Self::Unready | Self::Held | Self::Over)
+    }
 }
 
 #[derive(Default)]
@@ -73,13 +72,6 @@ struct Entry {
     phase: Phase,
     demand: Demand,
     started: bool,
-    slot: Option<usize>,
-    for_job: Vec<Resource>,
-    /// Held across jobs, until its work has landed or stopped.
-    for_work: Vec<Resource>,
-    woken_by: Vec<Resource>,
-    /// While it waits to land: the branch that it lands on, and the shared files that it changed.
-    lands: (Option<String>, Vec<String>),
 }
 
 #[derive(Default)]
@@ -92,24 +84,22 @@ pub struct Scheduler {
     schedule: Schedule,
     entries: Vec<Entry>,
     readiness: Readiness,
-    resources: Resources,
+    queue: Queue,
+    places: Places,
+    batches: Batches,
+    landings: Landings,
     moves: VecDeque<Move>,
-    queue: BinaryHeap<Ticket>,
-    batchable: HashMap<(GroupIx, Digest), BTreeSet<TaskIx>>,
-    /// The numbers of the places that have been used and are free again, and the next new one.
-    free_slots: BTreeSet<usize>,
-    new_slots: std::ops::Range<usize>,
     /// Started tasks that overlap some other task.
     contending: Vec<TaskIx>,
-    to_land: Vec<TaskIx>,
-    is_landing: bool,
-    /// Ready groups of later waves, and how many tasks of this one are under way.
+    /// Ready groups of later waves.
     later: BTreeMap<usize, Vec<GroupIx>>,
     wave: usize,
+    /// How many tasks are in a busy phase.
     busy: usize,
     tallies: HashMap<GroupIx, Tally>,
 }
 
+/// What the engine asks.
 impl Scheduler {
     pub fn new(graph: &Graph, settings: &Settings) -> Self {
         let (readiness, roots) = Readiness::new(graph);
@@ -117,282 +107,100 @@ impl Scheduler {
             schedule: settings.schedule,
             entries: Vec::new(),
             readiness,
-            resources: Resources::default(),
+            queue: Queue::default(),
+            places: Places::new(settings.concurrency),
+            batches: Batches::default(),
+            landings: Landings::default(),
             moves: VecDeque::new(),
-            queue: BinaryHeap::new(),
-            batchable: HashMap::new(),
-            free_slots: BTreeSet::new(),
-            new_slots: 0..settings.concurrency,
             contending: Vec::new(),
-            to_land: Vec::new(),
-            is_landing: false,
             later: BTreeMap::new(),
             wave: 0,
             busy: 0,
             tallies: HashMap::new(),
         };
-        scheduler
-            .entries
-            .resize_with(graph.task_count(), Entry::default);
         scheduler.open(graph, roots);
         scheduler
     }
 
-    /// The next move, if any. With `may_launch` false it still lands and decides.
-    pub fn next(&mut self, graph: &Graph, may_launch: bool) -> Option<Move> {
-        while self.moves.is_empty() && self.busy == 0 {
+    pub fn next(&mut self, graph: &Graph, leave: Leave) -> Option<Move> {
+        while self.moves.is_empty() && !self.is_busy() {
             let (wave, groups) = self.later.pop_first()?;
             self.wave = wave;
             self.open(graph, groups);
         }
-        let next = self.moves.pop_front().or_else(|| self.next_landing());
-        next.or_else(|| may_launch.then(|| self.next_launch(graph)).flatten())
+        (self.moves.pop_front())
+            .or_else(|| (leave >= Leave::Land).then(|| self.next_landing())?)
+            .or_else(|| (leave >= Leave::Launch).then(|| self.next_launch(graph))?)
     }
 
-    fn open(&mut self, graph: &Graph, groups: Vec<GroupIx>) {
-        let mut groups = VecDeque::from(groups);
-        while let Some(group) = groups.pop_front() {
-            if self.schedule == Schedule::Waves && graph[group].wave > self.wave {
-                self.later.entry(graph[group].wave).or_default().push(group);
-                continue;
-            }
-            groups.extend(self.readiness.open(graph, group));
-            for &task in &graph[group].members {
-                self.set(task, Phase::InHand);
-                self.moves.push_back(Move::Decide(task));
-            }
-        }
+    /// Whether it is in line for a job or for a landing.
+    pub fn is_in_line(&self, task: TaskIx) -> bool {
+        matches!(self.entry(task).phase, Phase::Queued | Phase::ToLand)
     }
 
-    /// The placeholder of `group`, which was being decided, has given way to real members.
+    pub fn is_held(&self, task: TaskIx) -> bool {
+        self.entry(task).phase == Phase::Held
+    }
+
+    pub fn is_over(&self, task: TaskIx) -> bool {
+        self.entry(task).phase == Phase::Over
+    }
+
+    /// Whether any task is queued, in a job or about to land.
+    pub fn is_busy(&self) -> bool {
+        self.busy > 0
+    }
+
+    /// How many places there are. They are numbered from zero.
+    pub fn slots(&self) -> usize {
+        self.places.count()
+    }
+}
+
+/// What the engine tells.
+impl Scheduler {
+    /// The placeholder, which was being decided, has given way to real members.
     pub fn expanded(&mut self, graph: &Graph, placeholder: TaskIx) {
-        self.entries.resize_with(graph.task_count(), Entry::default);
         self.open(graph, vec![graph[placeholder].group]);
         self.set(placeholder, Phase::Over);
     }
 
     pub fn queue(&mut self, graph: &Graph, task: TaskIx, demand: Demand) {
-        self.give_up_slot(task);
+        self.places.vacate(task);
+        self.set(task, Phase::Queued);
+        // Claims are taken all at once, or two tasks could each wait with what the other needs.
+        let claims = Holder::Claims(task);
+        let held = self.queue.held_by(&claims);
+        if !demand.claims.iter().all(|file| held.contains(file)) {
+            self.queue.release(&claims);
+        }
         if let Some(batch) = demand.batch {
-            self.batchable
-                .entry((graph[task].group, batch.likeness))
-                .or_default()
-                .insert(task);
+            self.batches.add(task, (graph[task].group, batch.likeness));
         }
         self.entries[task.index()].demand = demand;
-        self.set(task, Phase::Queued);
         self.queue.push(self.ticket(task));
-    }
-
-    fn ticket(&self, task: TaskIx) -> Ticket {
-        let Entry {
-            started, demand, ..
-        } = &self.entries[task.index()];
-        Ticket {
-            started: *started,
-            remaining_path: demand.remaining_path,
-            task: Reverse(task),
-        }
-    }
-
-    fn next_launch(&mut self, graph: &Graph) -> Option<Move> {
-        while !(self.free_slots.is_empty() && self.new_slots.is_empty()) {
-            let Reverse(task) = self.queue.pop()?.task;
-            let next = (self.entries[task.index()].phase == Phase::Queued)
-                .then(|| self.try_launch(graph, task));
-            // If it did not take what it was woken for, the next in line may.
-            for resource in mem::take(&mut self.entries[task.index()].woken_by) {
-                self.wake(&resource);
-            }
-            if next.is_some() {
-                return next;
-            }
-        }
-        None
-    }
-
-    fn try_launch(&mut self, graph: &Graph, task: TaskIx) -> Move {
-        let group = graph[task].group;
-        let is_failing = self
-            .tallies
-            .get(&group)
-            .is_some_and(|it| !it.passed && it.failed >= FAILURES_THAT_HOLD_BACK);
-        if is_failing && !self.entries[task.index()].started {
-            self.set(task, Phase::InHand);
-            return Move::HoldBack(task);
-        }
-        if let Some(behind) = self.obstacle(graph, task) {
-            self.resources.park(behind.clone(), self.ticket(task));
-            return Move::Park { task, behind };
-        }
-        let slot = self
-            .free_slots
-            .pop_first()
-            .or_else(|| self.new_slots.next())
-            .expect("a place is free");
-        let entry = &mut self.entries[task.index()];
-        entry.slot = Some(slot);
-        entry.for_job = entry
-            .demand
-            .resources
-            .iter()
-            .filter(|it| !matches!(it, Resource::Cli(_)))
-            .cloned()
-            .collect();
-        entry
-            .for_job
-            .iter()
-            .for_each(|resource| self.resources.take(resource.clone()));
-        let batch = entry.demand.batch;
-        self.start(graph, task);
-
-        let mut tasks = vec![task];
-        if let Some(Batch { likeness, most }) = batch {
-            let mut alike = self
-                .batchable
-                .remove(&(group, likeness))
-                .unwrap_or_default();
-            let mut passed_over = Vec::new();
-            while tasks.len() < most && passed_over.len() < most {
-                let Some(other) = alike.pop_first() else {
-                    break;
-                };
-                let entry = &self.entries[other.index()];
-                if entry.phase != Phase::Queued
-                    || entry.demand.batch.is_none_or(|it| it.likeness != likeness)
-                {
-                    continue;
-                }
-                if self.rival(graph, other).is_some() {
-                    passed_over.push(other);
-                } else {
-                    self.start(graph, other);
-                    tasks.push(other);
-                }
-            }
-            alike.extend(passed_over);
-            self.batchable.insert((group, likeness), alike);
-        }
-        Move::Launch { tasks, slot }
-    }
-
-    fn obstacle(&self, graph: &Graph, task: TaskIx) -> Option<Resource> {
-        let mut wanted = self.entries[task.index()]
-            .demand
-            .resources
-            .iter()
-            .cloned()
-            .chain(self.unheld_claims(task));
-        wanted
-            .find(|resource| !self.resources.has_room(resource))
-            .or_else(|| self.rival(graph, task).map(Resource::PathsOf))
-    }
-
-    fn unheld_claims(&self, task: TaskIx) -> impl Iterator<Item = Resource> {
-        let entry = &self.entries[task.index()];
-        entry
-            .demand
-            .claims
-            .iter()
-            .cloned()
-            .map(Resource::File)
-            .filter(|claim| !entry.for_work.contains(claim))
-    }
-
-    fn rival(&self, graph: &Graph, task: TaskIx) -> Option<TaskIx> {
-        let is_new = graph[task].contended && !self.contending.contains(&task);
-        self.contending
-            .iter()
-            .copied()
-            .find(|&other| is_new && graph.overlap(task, other))
-    }
-
-    fn start(&mut self, graph: &Graph, task: TaskIx) {
-        let mut taken: Vec<Resource> = self.unheld_claims(task).collect();
-        if graph[task].contended && !self.contending.contains(&task) {
-            self.contending.push(task);
-            taken.push(Resource::PathsOf(task));
-        }
-        taken
-            .iter()
-            .for_each(|resource| self.resources.take(resource.clone()));
-        let entry = &mut self.entries[task.index()];
-        entry.for_work.extend(taken);
-        entry.started = true;
-        self.set(task, Phase::Running);
     }
 
     /// Each task of the job is in the engine's hand again. It keeps its place until told more.
     pub fn job_ended(&mut self, tasks: &[TaskIx]) {
         for &task in tasks {
-            self.end_job(task);
+            self.queue.release(&Holder::Job(task));
             self.set(task, Phase::InHand);
         }
     }
 
-    fn end_job(&mut self, task: TaskIx) {
-        let held = mem::take(&mut self.entries[task.index()].for_job);
-        self.release(held);
-    }
-
-    /// Queues a task's work for landing on `branch`. With `keep_place`, its place stays free for a
-    /// moment, for a dependent that matters more than anything queued now.
-    pub fn ready_to_land(
-        &mut self,
-        task: TaskIx,
-        branch: Option<String>,
-        shared: Vec<String>,
-        keep_place: bool,
-    ) {
-        if !keep_place || !shared.is_empty() {
-            self.give_up_slot(task);
+    /// With `keep_place`, its place stays free for a moment, for a dependent that matters more than
+    /// anything queued now. Work with shared files keeps none: it may have to wait for a claimant.
+    pub fn ready_to_land(&mut self, parcel: Parcel, keep_place: bool) {
+        if !keep_place || !parcel.shared.is_empty() {
+            self.places.vacate(parcel.task);
         }
-        self.entries[task.index()].lands = (branch, shared);
-        self.set(task, Phase::ToLand);
-        self.to_land.push(task);
-    }
-
-    fn next_landing(&mut self) -> Option<Move> {
-        if self.is_landing {
-            return None;
-        }
-        let mut batch: Vec<TaskIx> = Vec::new();
-        for task in mem::take(&mut self.to_land) {
-            let entry = &self.entries[task.index()];
-            if entry.phase != Phase::ToLand {
-                continue;
-            }
-            let files = entry.lands.1.iter().cloned().map(Resource::File);
-            let (free, claimed): (Vec<_>, Vec<_>) = files
-                .filter(|file| !entry.for_work.contains(file))
-                .partition(|file| self.resources.has_room(file));
-            // One that holds a claim never waits for another, so two cannot wait for each other.
-            let must_wait = !claimed.is_empty()
-                && !entry
-                    .for_work
-                    .iter()
-                    .any(|held| matches!(held, Resource::File(_)));
-            if must_wait
-                || batch
-                    .first()
-                    .is_some_and(|first| self.entries[first.index()].lands.0 != entry.lands.0)
-            {
-                self.to_land.push(task);
-                continue;
-            }
-            // No claimant may start from a tip that is about to change under it.
-            free.iter()
-                .for_each(|file| self.resources.take(file.clone()));
-            self.entries[task.index()].for_job = free;
-            self.set(task, Phase::Landing);
-            batch.push(task);
-        }
-        self.is_landing = !batch.is_empty();
-        self.is_landing.then_some(Move::Land(batch))
+        self.set(parcel.task, Phase::ToLand);
+        self.landings.add(parcel);
     }
 
     pub fn landing_ended(&mut self, tasks: &[TaskIx]) {
-        self.is_landing = false;
+        self.landings.end();
         self.job_ended(tasks);
     }
 
@@ -414,83 +222,163 @@ impl Scheduler {
         }
     }
 
-    /// Counts a task that was tried for the first time, towards holding its group back.
+    /// It goes no further for now, and keeps nothing from others. It may be queued again.
+    pub fn hold(&mut self, task: TaskIx) {
+        self.stop(task, Phase::Held);
+    }
+
+    /// Counts a task's end, towards holding its group back.
     pub fn tally(&mut self, group: GroupIx, passed: bool) {
         let tally = self.tallies.entry(group).or_default();
         tally.passed |= passed;
         tally.failed += usize::from(!passed);
     }
 
-    /// It goes no further for now, and keeps nothing from others. It may be queued again.
-    pub fn hold(&mut self, task: TaskIx) {
-        self.stop(task, Phase::Held);
-    }
-
-    /// Whether it has been decided and is neither over nor in a job.
-    pub fn is_idle(&self, task: TaskIx) -> bool {
-        matches!(
-            self.entries[task.index()].phase,
-            Phase::Queued | Phase::ToLand | Phase::Held
-        )
-    }
-
-    /// Whether any task is queued, in a job or about to land.
-    pub fn is_busy(&self) -> bool {
-        self.busy > 0
-    }
-
-    /// How many places there are. They are numbered from zero.
-    pub fn slots(&self) -> usize {
-        self.new_slots.end
-    }
-
-    pub fn is_over(&self, task: TaskIx) -> bool {
-        self.entries[task.index()].phase == Phase::Over
-    }
-
     /// No job that uses `cli` starts until [`Self::reopen`].
     pub fn close(&mut self, cli: &str) {
-        self.resources.take(Resource::Cli(cli.into()));
+        let holder = Holder::RateLimit(cli.into());
+        self.queue.take(holder, [Resource::Cli(cli.into())]);
     }
 
     pub fn reopen(&mut self, cli: &str) {
-        self.release(vec![Resource::Cli(cli.into())]);
+        self.queue.release(&Holder::RateLimit(cli.into()));
     }
+}
 
-    fn stop(&mut self, task: TaskIx, phase: Phase) {
-        self.give_up_slot(task);
-        self.contending.retain(|other| *other != task);
-        let held = mem::take(&mut self.entries[task.index()].for_work);
-        self.release(held);
-        self.set(task, phase);
-    }
-
-    fn give_up_slot(&mut self, task: TaskIx) {
-        self.free_slots
-            .extend(self.entries[task.index()].slot.take());
-    }
-
-    fn release(&mut self, resources: Vec<Resource>) {
-        for resource in resources {
-            self.resources.give_back(&resource);
-            self.wake(&resource);
+impl Scheduler {
+    fn open(&mut self, graph: &Graph, groups: Vec<GroupIx>) {
+        self.entries.resize_with(graph.task_count(), Entry::default);
+        let mut groups = VecDeque::from(groups);
+        while let Some(group) = groups.pop_front() {
+            if self.schedule == Schedule::Waves && graph[group].wave > self.wave {
+                self.later.entry(graph[group].wave).or_default().push(group);
+                continue;
+            }
+            groups.extend(self.readiness.open(graph, group));
+            for &task in &graph[group].members {
+                self.set(task, Phase::InHand);
+                self.moves.push_back(Move::Decide(task));
+            }
         }
     }
 
-    fn wake(&mut self, resource: &Resource) {
-        if let Some(ticket) = self.resources.wake(resource) {
-            self.entries[ticket.task.0.index()]
-                .woken_by
-                .push(resource.clone());
-            self.queue.push(ticket);
+    fn next_landing(&mut self) -> Option<Move> {
+        let tasks = self.landings.begin(&mut self.queue)?;
+        for &task in &tasks {
+            self.set(task, Phase::Running);
+        }
+        Some(Move::Land(tasks))
+    }
+
+    fn next_launch(&mut self, graph: &Graph) -> Option<Move> {
+        while !self.places.is_full() {
+            let task = self.queue.pop()?;
+            // A ticket outlives its task's wait when that is cancelled, or joins another's batch.
+            let next = (self.entry(task).phase == Phase::Queued).then(|| self.turn_of(graph, task));
+            self.queue.pass_on(task);
+            if next.is_some() {
+                return next;
+            }
+        }
+        None
+    }
+
+    fn turn_of(&mut self, graph: &Graph, task: TaskIx) -> Move {
+        let tally = self.tallies.get(&graph[task].group);
+        let is_failing = tally.is_some_and(|it| !it.passed && it.failed >= FAILURES_THAT_HOLD_BACK);
+        if is_failing && !self.entry(task).started {
+            self.set(task, Phase::InHand);
+            return Move::HoldBack(task);
+        }
+        if let Some(behind) = self.obstacle(graph, task) {
+            self.queue.park(self.ticket(task), behind.clone());
+            return Move::Park { task, behind };
+        }
+        let demand = mem::take(&mut self.entries[task.index()].demand);
+        self.queue.take(Holder::Job(task), demand.resources);
+        self.queue.take(Holder::Claims(task), demand.claims);
+        self.start(graph, task);
+        let tasks = match demand.batch {
+            Some(batch) => self.fill(graph, task, batch),
+            None => vec![task],
+        };
+        let slot = self.places.take(task);
+        Move::Launch { tasks, slot }
+    }
+
+    /// Starts the tasks that can join `leader`. Its place and its resources serve them all.
+    fn fill(&mut self, graph: &Graph, leader: TaskIx, batch: Batch) -> Vec<TaskIx> {
+        let alike = self.batches.of_kind((graph[leader].group, batch.likeness));
+        // Looking no further keeps a large group whose items all overlap cheap.
+        let nearest: Vec<TaskIx> = alike.take(batch.most.saturating_mul(2)).collect();
+        let mut tasks = vec![leader];
+        for task in nearest {
+            if tasks.len() < batch.most && self.rival(graph, task).is_none() {
+                self.start(graph, task);
+                tasks.push(task);
+            }
+        }
+        tasks
+    }
+
+    fn obstacle(&self, graph: &Graph, task: TaskIx) -> Option<Resource> {
+        let demand = &self.entry(task).demand;
+        let held = self.queue.held_by(&Holder::Claims(task));
+        let mut wanted = (demand.resources.iter().chain(&demand.cli))
+            .chain(demand.claims.iter().filter(|file| !held.contains(file)));
+        let taken = wanted.find(|resource| !self.queue.has_room(resource));
+        taken
+            .cloned()
+            .or_else(|| self.rival(graph, task).map(Resource::PathsOf))
+    }
+
+    /// A started task whose paths overlap this one's.
+    fn rival(&self, graph: &Graph, task: TaskIx) -> Option<TaskIx> {
+        if !graph[task].contended || self.contending.contains(&task) {
+            return None;
+        }
+        let mut others = self.contending.iter().copied();
+        others.find(|&other| graph.overlap(task, other))
+    }
+
+    fn start(&mut self, graph: &Graph, task: TaskIx) {
+        if graph[task].contended && !self.contending.contains(&task) {
+            self.contending.push(task);
+            self.queue
+                .take(Holder::Paths(task), [Resource::PathsOf(task)]);
+        }
+        self.entries[task.index()].started = true;
+        self.set(task, Phase::Running);
+    }
+
+    fn stop(&mut self, task: TaskIx, phase: Phase) {
+        self.places.vacate(task);
+        self.contending.retain(|other| *other != task);
+        self.queue.release(&Holder::Claims(task));
+        self.queue.release(&Holder::Paths(task));
+        self.set(task, phase);
+    }
+
+    fn entry(&self, task: TaskIx) -> &Entry {
+        &self.entries[task.index()]
+    }
+
+    fn ticket(&self, task: TaskIx) -> Ticket {
+        Ticket {
+            started: self.entry(task).started,
+            remaining_path: self.entry(task).demand.remaining_path,
+            task: Reverse(task),
         }
     }
 
     /// Every change of phase goes through here.
     fn set(&mut self, task: TaskIx, phase: Phase) {
-        let is_busy =
-            |phase| usize::from(!matches!(phase, Phase::Unready | Phase::Held | Phase::Over));
         let before = mem::replace(&mut self.entries[task.index()].phase, phase);
-        self.busy = self.busy + is_busy(phase) - is_busy(before);
+        self.busy = self.busy + usize::from(phase.is_busy()) - usize::from(before.is_busy());
+        match before {
+            Phase::Queued => self.batches.remove(task),
+            Phase::ToLand => self.landings.remove(task),
+            _ => {}
+        }
     }
 }

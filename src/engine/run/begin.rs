@@ -1,32 +1,19 @@
-//! A task whose needs have finished: deciding what it is in for, and opening its record.
+//! A task whose needs have finished: deciding what it is in for, and setting it going.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::Run;
 use super::launch::first_error;
-use super::{Run, Tries};
 use crate::engine::Result;
 use crate::graph::{ExpandError, TaskIx};
-use crate::model::{
-    Answer, EventKind, Failure, FailureKind, Finished, Pause, Progress, Purpose, Receipt, Step,
-    TaskId, TaskRecord, TaskState,
-};
+use crate::model::{EventKind, Pause, TaskState};
 use crate::plan::{Action, Decision, Judge, Needs, Reason, with_dependents};
+use crate::schedule::Opening;
 
 impl Run<'_> {
-    /// The record of a task, which the caller is about to change.
-    pub(super) fn record(&mut self, id: &TaskId) -> &mut TaskRecord {
-        self.journal.touch(id);
-        self.facts.records.entry(id.clone()).or_default()
-    }
-
     pub(super) fn decide(&mut self, task: TaskIx) {
-        let is_cancelled = self
-            .facts
-            .records
-            .get(&self.graph[task].id)
-            .is_some_and(|it| it.state == TaskState::Cancelled);
         if !self.request.covers(&self.graph, task) || self.heads.is_empty() {
             return self.scheduler.hold(task);
         }
@@ -38,64 +25,57 @@ impl Run<'_> {
         let planned = self.overrides.remove(&self.graph[task].id);
         let decision =
             planned.unwrap_or_else(|| judge.decide(&mut self.flow, task, Needs::Settled));
-        if is_cancelled && decision.action != Action::Keep {
-            return self.gave_up(task);
-        }
-        if let Err(error) = self.act_on(task, &decision) {
+        if let Err(error) = self.act_on(task, decision) {
             self.obstructed(&error);
             self.scheduler.hold(task);
         }
     }
 
-    fn act_on(&mut self, task: TaskIx, decision: &Decision) -> Result<()> {
-        let id = self.graph[task].id.clone();
-        let group = self.graph[task].group;
-        if self.graph.is_placeholder(task)
-            && !decision.has(&Reason::Skipped)
-            && (decision.action != Action::Keep
-                || self.flow.has_answers_for(&self.graph, &self.facts, group))
-        {
-            return self.expand(task);
-        }
-        if decision.action == Action::Keep {
-            self.accept(task, decision);
-            return Ok(());
-        }
-        if self.ending.is_some() && !self.may_land() {
+    fn act_on(&mut self, task: TaskIx, decision: Decision) -> Result<()> {
+        if self.state(task) == TaskState::Cancelled && decision.action != Action::Keep {
+            self.gave_up(task);
+        } else if self.is_due_to_expand(task, &decision) {
+            self.expand(task)?;
+        } else if decision.action == Action::Keep {
+            self.accept(task, &decision);
+        } else if !self.may_land() {
             self.scheduler.hold(task);
-            return Ok(());
-        }
-        let is_resumed = decision.action == Action::Resume
-            && self.facts.records[&id]
-                .progress
-                .as_ref()
-                .is_some_and(|it| it.receipt.key == self.graph[task].key);
-        let comes_off =
-            self.facts.unmerged.contains(&id) && decision.action != Action::Recheck && !is_resumed;
-        let own_branch = self.graph[task].branch.clone();
-        if comes_off || !self.heads.contains_key(&own_branch) {
-            if self.jobs.is_landing() {
-                self.postponed.push(task);
-                self.overrides.insert(id, decision.clone());
-                return Ok(());
-            }
-            let removed = if comes_off {
-                with_dependents(&self.graph, &self.facts, [id.clone()])
-            } else {
-                BTreeSet::new()
-            };
-            self.rebuild(own_branch, removed)?;
-        }
-        if decision.action == Action::Drop {
-            self.accept(task, decision);
-        } else if let Err(findings) = self.graph.when(task, &self.flow.results) {
-            self.fail_unstarted(task, first_error(&findings));
+        } else if !self.make_way(task, &decision)? {
+            self.postponed.push(task);
+            self.overrides.insert(self.graph[task].id.clone(), decision);
+        } else if decision.action == Action::Drop {
+            self.accept(task, &decision);
         } else {
-            self.open_record(task, decision, is_resumed);
-            let next = self.with_life(task, |life| life.advance());
-            self.follow(task, next);
+            self.open(task, &decision);
         }
         Ok(())
+    }
+
+    fn is_due_to_expand(&mut self, task: TaskIx, decision: &Decision) -> bool {
+        let (graph, group) = (&self.graph, self.graph[task].group);
+        graph.is_placeholder(task)
+            && !decision.has(&Reason::Skipped)
+            && (decision.action != Action::Keep
+                || self.flow.has_answers_for(graph, &self.facts, group))
+    }
+
+    /// Readies the task's branch, without the task's earlier work. A landing in flight must end
+    /// before a branch can change, and then this gives `false`.
+    fn make_way(&mut self, task: TaskIx, decision: &Decision) -> Result<bool> {
+        let (id, own_branch) = (self.graph[task].id.clone(), self.graph[task].branch.clone());
+        let comes_off = self.facts.unmerged.contains(&id)
+            && decision.action != Action::Recheck
+            && !self.opening(task).is_resumed(decision);
+        if !comes_off && self.heads.contains_key(&own_branch) {
+            return Ok(true);
+        }
+        if self.jobs.is_landing() {
+            return Ok(false);
+        }
+        let removed: BTreeSet<_> =
+            with_dependents(&self.graph, &self.facts, comes_off.then_some(id));
+        self.rebuild(own_branch, removed)?;
+        Ok(true)
     }
 
     fn expand(&mut self, placeholder: TaskIx) -> Result<()> {
@@ -133,191 +113,50 @@ impl Run<'_> {
         Ok(())
     }
 
-    pub(super) fn fail_unstarted(&mut self, task: TaskIx, message: String) {
-        let next = self.with_life(task, |life| {
-            life.give_up(Failure::new(FailureKind::Setup, message))
-        });
-        self.follow(task, next);
+    pub(super) fn opening(&mut self, task: TaskIx) -> Opening<'_> {
+        Opening {
+            graph: &self.graph,
+            facts: &self.facts,
+            flow: &mut self.flow,
+            task,
+        }
+    }
+
+    fn open(&mut self, task: TaskIx, decision: &Decision) {
+        if let Err(findings) = self.graph.when(task, &self.flow.results) {
+            return self.fail_unstarted(task, first_error(&findings));
+        }
+        let opening = self.opening(task);
+        let record = if opening.is_resumed(decision) {
+            opening.resumed()
+        } else {
+            opening.begun(decision, Timestamp::now().as_millisecond())
+        };
+        *self.record(&self.graph[task].id.clone()) = record;
+        self.tries.entry(task).or_default().is_first = decision.action != Action::Resume;
+        self.advance(task);
     }
 
     /// Takes a task as finished without running it.
     fn accept(&mut self, task: TaskIx, decision: &Decision) {
-        let is_skipped = decision.has(&Reason::Skipped);
-        let state = if is_skipped {
-            TaskState::Skipped
-        } else {
-            TaskState::Done
-        };
         if decision.has(&Reason::NotNeeded) {
             self.flow.note_lost(&self.graph, task);
-        } else {
-            let id = self.graph[task].id.clone();
-            let before = self.facts.records.get(&id).cloned().unwrap_or_default();
-            let after = TaskRecord {
-                state,
-                finished: Some(self.accepted(
-                    task,
-                    before.finished.clone(),
-                    is_skipped,
-                    decision.has(&Reason::Kept),
-                )),
-                progress: None,
-                hold: None,
-                error: None,
-                forced: false,
-                changed_inputs: Vec::new(),
-                ..before.clone()
-            };
-            if self.announced.contains(&id) || (is_skipped && before.state != state) {
-                self.journal.note(
-                    Some(&id),
-                    if is_skipped {
-                        EventKind::Skipped
-                    } else {
-                        EventKind::Kept
-                    },
-                );
-            }
-            if after != before {
-                *self.record(&id) = after;
-            }
-            self.facts.stale_inputs.remove(&id);
-            self.flow.note(&self.graph, &self.facts, task, state);
+            return self.scheduler.finish(&self.graph, task);
         }
-        self.scheduler.finish(&self.graph, task);
-    }
-
-    /// The result that a task has once it is taken as finished.
-    pub(super) fn accepted(
-        &mut self,
-        task: TaskIx,
-        old: Option<Finished>,
-        is_skipped: bool,
-        is_kept: bool,
-    ) -> Finished {
-        let needs = self
-            .flow
-            .needs_digest(&self.graph, &self.facts, self.graph[task].group);
-        let is_current = |old: &Finished| {
-            old.receipt.key == self.graph[task].key && old.receipt.checks == self.graph[task].checks
-        };
-        let old = old.filter(|old| old.is_skipped() == is_skipped);
-        if let Some(old) = old.clone().filter(|old| {
-            is_current(old) && needs.is_none_or(|needs| needs == old.receipt.needs) && !is_kept
-        }) {
-            return old;
-        }
-        let (now, by_need) = self.flow.receipt(&self.graph, &self.facts, task);
-        let made = self.facts.made.get(&self.graph[task].id).copied();
-        let said = (!is_skipped).then(|| Answer::default().digest());
-        let old = old.unwrap_or_else(|| Finished::new(Receipt { made, said, ..now }));
-        Finished {
-            receipt: Receipt {
-                inputs: old.receipt.inputs,
-                made: old.receipt.made,
-                said: old.receipt.said,
-                ..now
-            },
-            asked: self.graph[task].asked.clone(),
-            needs: by_need,
-            // What the inputs are now is taken as what it saw.
-            seen: if is_kept {
-                Some(self.heads[&None].commit.clone())
-            } else {
-                old.seen.clone()
-            },
-            settled: old.settled && !is_kept,
-            published: false,
-            ..old
-        }
-    }
-
-    fn open_record(&mut self, task: TaskIx, decision: &Decision, is_resumed: bool) {
-        let id = self.graph[task].id.clone();
-        let (receipt, needs) = self.flow.receipt(&self.graph, &self.facts, task);
-        let (adds_to, is_off_branch) = (
-            self.facts.made.get(&id).copied(),
-            self.facts.is_off_branch(&id),
+        let (id, tip) = (
+            self.graph[task].id.clone(),
+            self.heads[&None].commit.clone(),
         );
-        let (asked, branch) = (
-            self.graph[task].asked.clone(),
-            self.graph[task].branch.clone(),
-        );
-        self.tries.entry(task).or_insert(Tries {
-            retries: 0,
-            is_first: decision.action != Action::Resume,
-        });
-        let record = self.record(&id);
-        record.branch = branch;
-        if let Some(progress) = record.progress.as_mut().filter(|_| is_resumed) {
-            // Work that passed other checks than today's has not passed.
-            if progress.receipt.checks != receipt.checks && progress.next > Step::Check {
-                progress.next = Step::Check;
-                record.hold = None;
-            }
-            progress.receipt = Receipt {
-                checks: receipt.checks,
-                needs: receipt.needs,
-                ..progress.receipt
-            };
-            return;
+        let record = self.opening(task).accepted(decision, &tip);
+        let (state, is_announced) = (record.state, self.announced.contains(&id));
+        if state == TaskState::Skipped && (is_announced || self.state(task) != state) {
+            self.journal.note(Some(&id), EventKind::Skipped);
+        } else if is_announced {
+            self.journal.note(Some(&id), EventKind::Kept);
         }
-
-        let last_line = record.progress.as_ref().map_or(0, |it| it.line);
-        let mut progress = Progress {
-            asked,
-            needs,
-            adds_to,
-            changed: Reason::changed_inputs(&decision.reasons).into(),
-            ..Progress::new(
-                Timestamp::now().as_millisecond().max(last_line + 1),
-                receipt,
-            )
-        };
-        match (decision.action, record.finished.as_ref()) {
-            (Action::Resume, Some(finished)) => {
-                progress.work = finished.work.clone().filter(|_| is_off_branch);
-                progress.session = finished.session.clone();
-            }
-            (Action::Recheck | Action::Restore, Some(finished)) => {
-                let Receipt {
-                    inputs, made, said, ..
-                } = finished.receipt;
-                progress.purpose = if is_off_branch {
-                    Purpose::Restore
-                } else {
-                    Purpose::Recheck
-                };
-                progress.receipt = Receipt {
-                    inputs,
-                    made,
-                    said,
-                    ..receipt
-                };
-                progress.work = finished.work.clone().filter(|_| is_off_branch);
-                progress.answer = Some(finished.answer.clone());
-                progress.session = finished.session.clone();
-                progress.next = Step::Check;
-            }
-            _ => {
-                let TaskRecord {
-                    finished,
-                    branch,
-                    steers,
-                    changed_inputs,
-                    ..
-                } = std::mem::take(record);
-                *record = TaskRecord {
-                    finished,
-                    branch,
-                    steers,
-                    changed_inputs,
-                    ..TaskRecord::default()
-                };
-            }
+        if self.facts.records.get(&id) != Some(&record) {
+            *self.record(&id) = record;
         }
-        record.progress = Some(progress);
-        record.hold = None;
-        record.forced = false;
+        self.finished(task, state);
     }
 }

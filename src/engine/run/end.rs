@@ -40,14 +40,6 @@ impl Run<'_> {
         }
     }
 
-    fn state(&self, task: TaskIx) -> TaskState {
-        self.facts
-            .records
-            .get(&self.graph[task].id)
-            .map(|record| record.state)
-            .unwrap_or_default()
-    }
-
     /// Whether the workflow can be called finished with the task as it is.
     fn is_out_of_the_way(&self, task: TaskIx) -> bool {
         let has_failed = matches!(
@@ -94,7 +86,7 @@ impl Run<'_> {
             if !members.contains(&placeholder)
                 && members.iter().all(|&task| self.state(task).is_finished())
             {
-                let finished = self.accepted(placeholder, None, false, false);
+                let finished = self.opening(placeholder).group_result();
                 let record = self.record(&self.graph[placeholder].id.clone());
                 record.state = TaskState::Done;
                 record.finished = Some(finished);

@@ -4,13 +4,17 @@
 //! arrived, asks the scheduler what to do, commits the records with their events, shows the events,
 //! and only then starts jobs. Whatever a kill interrupts has therefore been written down first.
 
+mod assemble;
 mod begin;
 mod end;
+mod hear;
 mod jobs;
 mod journal;
+mod landing;
 mod launch;
 mod obey;
 mod outcome;
+mod records;
 mod recover;
 
 use std::collections::{HashMap, HashSet};
@@ -31,7 +35,7 @@ use crate::graph::{Graph, TaskIx};
 use crate::model::{Event, EventKind, Order, Pause, RunEnd, TaskId};
 use crate::plan::{Decision, Facts, Flow, Forecast, Request};
 use crate::process::Supervisor;
-use crate::schedule::{Move, Scheduler, Settings};
+use crate::schedule::{Leave, Move, Pacing, Scheduler, Settings, Tries};
 
 use jobs::{JobId, Jobs, Report};
 use journal::Journal;
@@ -97,8 +101,7 @@ struct Run<'a> {
     /// By a task's own branch, and under `None` the result branch.
     heads: HashMap<Option<String>, Head>,
     tries: HashMap<TaskIx, Tries>,
-    /// How many times in a row each CLI has been rate limited, and whether it is closed now.
-    limited: HashMap<String, (u32, bool)>,
+    pacing: Pacing,
     /// Decisions that must change a branch, and so wait for the landing in flight.
     postponed: Vec<TaskIx>,
     /// Waiting tasks that the person at the terminal has yet to speak on.
@@ -114,14 +117,6 @@ struct Run<'a> {
     ending: Option<Ending>,
     surroundings: Option<Surroundings>,
     sender: UnboundedSender<Message>,
-}
-
-/// What is counted for a task within one run.
-#[derive(Default)]
-struct Tries {
-    retries: u32,
-    /// It had never been tried before this run.
-    is_first: bool,
 }
 
 impl Project {
@@ -226,7 +221,7 @@ impl<'a> Run<'a> {
             drivers: preflight.drivers,
             heads: HashMap::new(),
             tries: HashMap::new(),
-            limited: HashMap::new(),
+            pacing: Pacing::default(),
             postponed: Vec::new(),
             unanswered: HashSet::new(),
             announced: HashSet::new(),
@@ -273,15 +268,15 @@ impl<'a> Run<'a> {
     }
 
     fn take_turn(&mut self) {
-        while let Some(next) = self.scheduler.next(
-            &self.graph,
-            self.ending.is_none() && !self.is_start_unproven,
-        ) {
+        while let Some(next) = self.scheduler.next(&self.graph, self.leave()) {
             match next {
                 Move::Decide(task) => self.decide(task),
                 Move::Launch { tasks, slot } => self.launch(tasks, slot),
                 Move::Land(tasks) => self.land(tasks),
-                Move::Park { task, behind } => self.parked(task, &behind),
+                Move::Park { task, behind } => {
+                    let (id, why) = (&self.graph[task].id, behind.explain(&self.graph));
+                    self.journal.note_live(id, None, Some(why));
+                }
                 Move::Block { task, cause } => self.blocked(task, cause),
                 Move::HoldBack(task) => self.held_back(task),
             }
@@ -299,6 +294,16 @@ impl<'a> Run<'a> {
         }
     }
 
+    fn leave(&self) -> Leave {
+        if self.is_start_unproven || !self.may_land() {
+            Leave::Decide
+        } else if self.ending.is_some() {
+            Leave::Land
+        } else {
+            Leave::Launch
+        }
+    }
+
     fn handle(&mut self, message: Message) {
         match message {
             Message::News(job, news) => self.hear(job, news),
@@ -311,8 +316,7 @@ impl<'a> Run<'a> {
     }
 
     fn is_over(&self) -> bool {
-        let waits_for_cli =
-            self.limited.values().any(|(_, is_closed)| *is_closed) && self.scheduler.is_busy();
+        let waits_for_cli = self.pacing.is_any_closed() && self.scheduler.is_busy();
         let waits_for_person = self.is_attended && !self.unanswered.is_empty();
         self.jobs.is_empty() && (self.ending.is_some() || !(waits_for_cli || waits_for_person))
     }

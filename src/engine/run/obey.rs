@@ -5,7 +5,7 @@ use crate::engine::gather::task_named;
 use crate::graph::TaskIx;
 use crate::model::{EventKind, Order, Step, TaskState};
 use crate::process::Control;
-use crate::schedule::life::Next;
+use crate::schedule::Next;
 
 impl Run<'_> {
     pub(super) fn poll_orders(&mut self) {
@@ -38,11 +38,7 @@ impl Run<'_> {
                 "an order for `{id}` was dropped: this run has no such task yet"
             ));
         };
-        let was_waiting = self
-            .facts
-            .records
-            .get(id)
-            .is_some_and(|record| record.state == TaskState::Waiting);
+        let was_waiting = self.state(task) == TaskState::Waiting;
         if let Err(refusal) = self.with_life(task, |life| life.obey(order)) {
             return self.journal.note(
                 Some(id),
@@ -52,7 +48,9 @@ impl Run<'_> {
             );
         }
         self.unanswered.remove(&task);
-        let is_idle = self.scheduler.is_idle(task) && self.request.covers(&self.graph, task);
+        let is_in_line = self.scheduler.is_in_line(task);
+        let is_idle =
+            is_in_line || self.scheduler.is_held(task) && self.request.covers(&self.graph, task);
         match (order, self.jobs.with(task)) {
             (Order::Steer { message, .. }, Some(job)) if job.step == Step::Work => {
                 job.send(Control::Steer(message.clone()))
@@ -60,6 +58,8 @@ impl Run<'_> {
             // A landing is for other tasks too, and ends by itself.
             (Order::Cancel { .. }, Some(job)) if job.step != Step::Land => job.send(Control::Stop),
             (Order::Cancel { .. }, None) if is_idle => self.follow(task, Next::Stopped),
+            // It no longer needs the job, the batch or the landing that it was in line for.
+            (Order::Steer { .. }, None) if is_in_line => self.advance(task),
             (Order::Steer { .. } | Order::Approve { .. } | Order::Reject { .. }, None)
                 if is_idle && was_waiting =>
             {
@@ -78,7 +78,6 @@ impl Run<'_> {
         if let Err(error) = self.notice_edits(&id) {
             return self.obstructed(&error);
         }
-        let next = self.with_life(task, |life| life.advance());
-        self.follow(task, next);
+        self.advance(task);
     }
 }

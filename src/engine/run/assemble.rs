@@ -1,0 +1,167 @@
+//! Making jobs out of records. A job gets all that it needs, as it can ask for nothing later.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Run;
+use super::jobs::Job;
+use crate::agent::Driver;
+use crate::attempt::{Attempt, Emptiness, Errand, Member, Review};
+use crate::engine::preflight::REPOSITORY_VARIABLE;
+use crate::graph::{Graph, Instructions, TaskIx};
+use crate::model::{CommitId, Progress, Purpose, TaskId, TaskRecord};
+use crate::process::{Env, Log};
+use crate::workflow::{Doer, TaskSpec};
+
+const GATE_TIMEOUT: Duration = Duration::from_hours(1);
+
+impl Run<'_> {
+    pub(super) fn errand(&self, task: TaskIx, slot: usize, instructions: &Instructions) -> Errand {
+        let (id, spec) = (&self.graph[task].id, self.graph.spec(task));
+        let mut env = self.env(slot);
+        env.set("FLEET_TASK", id.as_str()).set(
+            "FLEET_ATTEMPT",
+            self.facts.records[id].attempts.max(1).to_string(),
+        );
+        for (name, value) in &instructions.env {
+            env.set(name, value);
+        }
+        Errand {
+            env,
+            log: Log::new(self.project.log_path(Some(id)), self.project.masker.clone()),
+            scratch: self.site.pool.scratch(self.project.name(), id),
+            dir: instructions.dir.clone(),
+            timeout: spec.timeout,
+            stall: spec.stall,
+        }
+    }
+
+    pub(super) fn gate_errand(&self) -> Errand {
+        let mut env = self.env(self.scheduler.slots());
+        env.set("FLEET_TASK", "gate").set("FLEET_ATTEMPT", "1");
+        Errand {
+            env,
+            log: Log::new(self.project.log_path(None), self.project.masker.clone()),
+            scratch: self
+                .site
+                .pool
+                .scratch(self.project.name(), &TaskId::new(".gate")),
+            dir: None,
+            timeout: GATE_TIMEOUT,
+            stall: None,
+        }
+    }
+
+    fn env(&self, slot: usize) -> Env {
+        let mut env = Env::new();
+        env.set("FLEET_SLOT", slot.to_string())
+            .set(REPOSITORY_VARIABLE, self.project.repository_mark());
+        env
+    }
+
+    pub(super) fn member(&self, graph: &Graph, task: TaskIx) -> Option<Member> {
+        let progress = self.facts.records.get(&graph[task].id)?.progress.as_ref()?;
+        Some(Member {
+            line: self.project.line(&graph[task].id, progress.line),
+            scope: graph.scope(task),
+            save: graph[task].save.clone(),
+            seed: progress.work.clone(),
+        })
+    }
+
+    pub(super) fn attempt(
+        &self,
+        tasks: &[TaskIx],
+        driver: Option<Driver>,
+        mut instructions: Instructions,
+        errand: Errand,
+        onto: CommitId,
+    ) -> Job {
+        let (leader, spec) = (&self.graph[tasks[0]], self.graph.spec(tasks[0]));
+        let record = &self.facts.records[&leader.id];
+        let progress = record.in_progress();
+        if let Some(brief) = &mut instructions.brief {
+            let told = (progress.guidance.iter()).filter(|it| !progress.feedback.contains(it));
+            add_section(brief, "What you have been told since", told);
+            let decisions = record.decisions.iter().map(|note| &note.text);
+            add_section(brief, "Decisions from earlier attempts", decisions);
+        }
+        Job::Attempt(Box::new(Attempt {
+            members: tasks
+                .iter()
+                .filter_map(|&task| self.member(&self.graph, task))
+                .collect(),
+            spec: Arc::clone(spec),
+            instructions,
+            errand,
+            purpose: progress.purpose,
+            onto,
+            answer: progress.answer.clone(),
+            driver,
+            model: spec.model.clone().filter(|_| !progress.reassigned),
+            session: progress.session.clone(),
+            feedback: feedback(spec, record),
+            emptiness: emptiness(spec, progress),
+            is_final_review: self.graph[leader.group].is_final_review(),
+        }))
+    }
+
+    pub(super) fn review(
+        &self,
+        task: TaskIx,
+        driver: Driver,
+        instructions: Instructions,
+        errand: Errand,
+        tip: CommitId,
+    ) -> Job {
+        let progress = self.progress(task);
+        // A fixer's brief is about a failure that there may never have been.
+        let mut brief = match instructions.command {
+            Some(command) => format!("Run this command, and make it pass:\n\n{command}"),
+            None => instructions.brief.unwrap_or_default(),
+        };
+        // Or the reviewer would fault the work for doing what a person asked.
+        let told = progress.guidance.iter();
+        add_section(&mut brief, "What you have been told since", told);
+        let answer = progress.answer.as_ref();
+        Job::Review(Box::new(Review {
+            line: self.project.line(&self.graph[task].id, progress.line),
+            errand,
+            driver,
+            brief,
+            summary: answer.map(|it| it.summary.clone()).unwrap_or_default(),
+            guidance: instructions.review_brief,
+            work: progress.work.clone(),
+            tip,
+        }))
+    }
+}
+
+/// An agent that is called again is always told why.
+fn feedback(spec: &TaskSpec, record: &TaskRecord) -> Vec<String> {
+    let progress = record.in_progress();
+    let has_begun = record.attempts > 1 || progress.session.is_some();
+    let has_reason = !progress.feedback.is_empty() || !progress.claims.is_empty();
+    if has_begun && !has_reason && matches!(spec.doer, Doer::Agent(_)) {
+        let why =
+            "You were interrupted. What you had done is in the working folder: go on from there.";
+        return vec![why.into()];
+    }
+    progress.feedback.clone()
+}
+
+fn emptiness(spec: &TaskSpec, progress: &Progress) -> Emptiness {
+    let is_new_work = progress.purpose == Purpose::Work && progress.adds_to.is_none();
+    if spec.is_writer() && is_new_work && !spec.allow_empty {
+        Emptiness::NeedsReason
+    } else {
+        Emptiness::Allowed
+    }
+}
+
+fn add_section<'a>(brief: &mut String, title: &str, items: impl Iterator<Item = &'a String>) {
+    let list: String = items.map(|item| format!("- {item}\n")).collect();
+    if !list.is_empty() {
+        *brief = format!("{}\n\n## {title}\n\n{list}", brief.trim_end());
+    }
+}

@@ -1,0 +1,156 @@
+//! Work's way onto a branch.
+
+use super::jobs::{Job, Report};
+use super::{Ending, Run};
+use crate::attempt::{Fate, Halt, Landing, LandingReport};
+use crate::branch::Candidate;
+use crate::engine::gather::task_named;
+use crate::graph::TaskIx;
+use crate::model::{Activity, EventKind, Failure, FailureKind, Finished, Pause, RepoPath, Step};
+use crate::plan::with_dependents;
+use crate::schedule::Parcel;
+
+impl Run<'_> {
+    /// The gate has run on the start.
+    pub(super) fn start_checked(&mut self, report: Report) {
+        self.is_start_unproven = false;
+        match report {
+            Report::StartChecked(Some(failure)) | Report::Halted(Halt::Failed(failure)) => {
+                let message = format!(
+                    "the gate fails before any task has run, so it could judge no work: {}",
+                    failure.message
+                );
+                self.journal.note(
+                    None,
+                    EventKind::Failed {
+                        failure: Failure::new(FailureKind::Gate, message),
+                    },
+                );
+                self.ending.get_or_insert(Ending::Refused);
+            }
+            Report::Halted(Halt::Paused(pause)) => self.pause(pause),
+            _ => {}
+        }
+    }
+
+    /// Work that has been paid for still lands while a run winds down, unless that takes long or
+    /// is what stopped the run.
+    pub(super) fn may_land(&self) -> bool {
+        match &self.ending {
+            Some(Ending::Paused(Pause::Obstacle { .. }) | Ending::Refused) => false,
+            Some(Ending::Interrupted) => self.project.workflow().gate.is_empty(),
+            _ => true,
+        }
+    }
+
+    pub(super) fn shared_files(&self, task: TaskIx) -> Vec<String> {
+        if self.graph[task].shares.is_empty() {
+            return Vec::new();
+        }
+        let scope = self.graph.scope(task);
+        let files = self.progress(task).work.iter().flat_map(|work| &work.files);
+        files
+            .filter(|file| scope.is_shared(&RepoPath::new(file)))
+            .cloned()
+            .collect()
+    }
+
+    pub(super) fn queue_to_land(&mut self, task: TaskIx) {
+        let node = &self.graph[task];
+        self.journal.note_live(&node.id, Some(Activity::Land), None);
+        let is_quick = self.project.workflow().gate.is_empty();
+        let has_dependents = !self.graph.dependents(node.group).is_empty();
+        let parcel = Parcel {
+            task,
+            branch: node.branch.clone(),
+            shared: self.shared_files(task),
+        };
+        self.scheduler
+            .ready_to_land(parcel, is_quick && has_dependents);
+    }
+
+    pub(super) fn land(&mut self, tasks: Vec<TaskIx>) {
+        let own = &self.graph[tasks[0]].branch;
+        let landing = Landing {
+            branch: self.project.branch_named(own.as_deref()),
+            head: self.heads[own].clone(),
+            candidates: tasks.iter().map(|&task| self.candidate(task)).collect(),
+            gate: self.project.workflow().gate.clone(),
+            errand: self.gate_errand(),
+        };
+        self.jobs
+            .add(Job::Landing(Box::new(landing)), tasks, Step::Land, None);
+    }
+
+    fn candidate(&self, task: TaskIx) -> Candidate {
+        let progress = self.progress(task);
+        let subject = self.graph.subject(task, &self.flow.results);
+        Candidate {
+            task: self.graph[task].id.clone(),
+            subject: self.project.masker.mask(&subject).into(),
+            ticket: self.graph[task].ticket.clone(),
+            receipt: progress.final_receipt(),
+            work: progress.work.clone().expect("only work lands"),
+        }
+    }
+
+    pub(super) fn landing_ended(&mut self, tasks: &[TaskIx], report: Report) {
+        self.scheduler.landing_ended(tasks);
+        let (fates, halt) = match report {
+            Report::Landed(LandingReport { head, fates, halt }) => {
+                self.heads.insert(self.graph[tasks[0]].branch.clone(), head);
+                (fates, halt)
+            }
+            Report::Halted(halt) => (Vec::new(), Some(halt)),
+            _ => unreachable!("a landing reports as one"),
+        };
+        let (halt, mut fates) = (halt.unwrap_or(Halt::Stopped), fates.into_iter());
+        for &task in tasks {
+            let fate = fates.next();
+            if let Some(Fate::Landed(_)) = fate {
+                self.note_landed(task);
+            }
+            let next = self.with_life(task, |life| match fate {
+                Some(fate) => life.landing_ended(fate),
+                None => life.halted(halt.clone(), Step::Land, Vec::new()),
+            });
+            self.follow(task, next);
+        }
+        for task in std::mem::take(&mut self.postponed) {
+            self.decide(task);
+        }
+    }
+
+    fn note_landed(&mut self, task: TaskIx) {
+        let id = self.graph[task].id.clone();
+        let made = self.progress(task).final_receipt().made;
+        self.facts.note_landed(&id, made);
+        let earlier = self.facts.finished(&id).cloned();
+        if self.has_finished_readers && earlier.as_ref().and_then(|it| it.receipt.made) != made {
+            let mut files = earlier.as_ref().map_or(&[][..], Finished::files).to_vec();
+            files.extend(
+                self.progress(task)
+                    .work
+                    .iter()
+                    .flat_map(|it| it.files.clone()),
+            );
+            files.sort();
+            self.unsettle_readers(task, &files);
+        }
+    }
+
+    /// A finished task is stale when one that it needs, however indirectly, changes what it reads.
+    fn unsettle_readers(&mut self, writer: TaskIx, files: &[String]) {
+        let writer = self.graph[writer].id.clone();
+        for id in with_dependents(&self.graph, &self.facts, [writer.clone()]) {
+            let inputs = task_named(&self.graph, &id)
+                .filter(|_| id != writer && self.facts.finished(&id).is_some())
+                .and_then(|reader| self.graph[reader].inputs.clone());
+            let Some(inputs) = inputs else { continue };
+            for file in files.iter().filter(|it| inputs.matches(&RepoPath::new(it))) {
+                let changed = &mut self.record(&id).changed_inputs;
+                changed.extend((!changed.contains(file)).then(|| file.clone()));
+            }
+        }
+    }
+}
