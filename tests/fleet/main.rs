@@ -2,4 +2,5 @@
 
 mod apply;
 mod demo;
+mod faults;
 mod harness;
