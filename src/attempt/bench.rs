@@ -153,15 +153,9 @@ impl Bench<'_> {
         }
         self.tell(News::Step(Activity::Setup));
         worktree.begin_checks()?;
-        let deadline = self.deadline();
-        for step in &due {
-            worktree.forget_setup(&step.run)?;
-            let ran = self
-                .shell(FailureKind::Setup, &step.run, worktree.path(), deadline)
-                .await;
-            ran.map_err(|halt| halt.about("setup"))?;
-        }
+        let ran = self.run_setup(worktree, &due).await;
         let made = worktree.undo_checks()?;
+        ran.map_err(|halt| halt.about("setup"))?;
         if !made.is_empty() {
             let files = listing(made.iter().map(|change| &change.path));
             let message = format!(
@@ -174,6 +168,20 @@ impl Bench<'_> {
             .filter_map(|step| wanted.get_key_value(&step.run))
         {
             worktree.record_setup(step, *digest);
+        }
+        Ok(())
+    }
+
+    async fn run_setup(
+        &mut self,
+        worktree: &mut Worktree,
+        steps: &[&SetupStep],
+    ) -> Result<(), Halt> {
+        let deadline = self.deadline();
+        for step in steps {
+            worktree.forget_setup(&step.run)?;
+            self.shell(FailureKind::Setup, &step.run, worktree.path(), deadline)
+                .await?;
         }
         Ok(())
     }

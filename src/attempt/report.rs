@@ -83,7 +83,11 @@ impl From<GitError> for Halt {
         if error.is_out_of_space() {
             return Self::disk_full(error.to_string());
         }
-        Self::failed(FailureKind::Setup, error.to_string())
+        let help = error.help().map(|help| format!("; {help}"));
+        Self::failed(
+            FailureKind::Setup,
+            format!("{error}{}", help.unwrap_or_default()),
+        )
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Result;
-use crate::git::{self, Line, PoolEntry, Repo};
+use super::{Result, RunLock};
+use crate::git::{self, Claim, Line, Repo};
 use crate::model::TaskId;
 use crate::store::Store;
 
@@ -25,26 +25,33 @@ pub enum Kept {
 /// Removes the worktrees that fleet made for any workflow of the repository, each once it has been
 /// captured. With `unfinished_too`, those of unfinished tasks go as well.
 pub fn clean(repo: &Repo, unfinished_too: bool) -> Result<Vec<Cleaned>> {
-    let store = Store::peek(&repo.state_dir())?;
-    let is_unfinished = |line: &Line| -> Result<bool> {
-        let progress = store
-            .records(&line.workflow)?
-            .remove(&line.task)
-            .and_then(|record| record.progress);
-        Ok(progress.is_some_and(|progress| progress.line == line.number))
-    };
-    let clean_one = |mut entry: PoolEntry| {
+    let mut entries = git::worktrees(repo);
+    let mut cleaned = Vec::new();
+    for entry in &mut entries {
         let (path, bytes) = (entry.path().to_owned(), entry.bytes());
-        let kept = if !entry.claim(repo)? {
-            Some(Kept::InUse)
-        } else if let Some(line) = entry.holder().filter(|_| !unfinished_too)
-            && is_unfinished(line)?
-        {
-            Some(Kept::Unfinished(line.task.clone()))
-        } else {
-            (!entry.remove(repo)?).then_some(Kept::CannotCapture)
+        let kept = match (entry.claim(repo)?, entry.holder()) {
+            (Claim::Gone, _) => continue,
+            (Claim::InUse, _) => Some(Kept::InUse),
+            (Claim::Taken, Some(line)) if !unfinished_too && is_unfinished(repo, line)? => {
+                Some(Kept::Unfinished(line.task.clone()))
+            }
+            (Claim::Taken, _) => (!entry.remove(repo)?).then_some(Kept::CannotCapture),
         };
-        Ok(Cleaned { path, bytes, kept })
+        cleaned.push(Cleaned { path, bytes, kept });
+    }
+    if !RunLock::is_any_held(repo) {
+        entries.iter().try_for_each(|entry| entry.remove_home())?;
+    }
+    Ok(cleaned)
+}
+
+fn is_unfinished(repo: &Repo, line: &Line) -> Result<bool> {
+    let records = Store::peek(&repo.state_dir()).and_then(|store| store.records(&line.workflow));
+    let mut records = match records {
+        // Nothing says that it is finished.
+        Err(error) if error.is_damage() => return Ok(true),
+        records => records?,
     };
-    git::worktrees(repo).into_iter().map(clean_one).collect()
+    let progress = records.remove(&line.task).and_then(|it| it.progress);
+    Ok(progress.is_some_and(|progress| progress.line == line.number))
 }

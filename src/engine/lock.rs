@@ -1,27 +1,39 @@
 //! The right to change a workflow's state. It is a file lock, so it dies with its process.
 
 use std::fs::{self, File, TryLockError};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
 
 use super::{Error, Project, Result};
-use crate::git::Repo;
+use crate::git::{GitLock, Repo};
 use crate::model::{WorkflowName, slug};
+
+const FOLDER: &str = "locks";
 
 /// Asking whether a run is live takes the lock for a moment, and so does an order with none.
 const TRIES: u32 = 30;
 const BETWEEN_TRIES: Duration = Duration::from_millis(10);
 
 pub struct RunLock {
+    /// Before the file, so that it is free by the time another can ask for it.
+    _changes: Arc<GitLock>,
     _file: File,
 }
 
 impl RunLock {
     pub(super) fn path(repo: &Repo, workflow: &WorkflowName, kind: &str) -> PathBuf {
         repo.state_dir()
-            .join("locks")
+            .join(FOLDER)
             .join(format!("{}.{kind}", slug(workflow.as_str())))
+    }
+
+    /// Whether any workflow of the repository is being run.
+    pub(super) fn is_any_held(repo: &Repo) -> bool {
+        let locks = fs::read_dir(repo.state_dir().join(FOLDER));
+        let mut locks = locks.into_iter().flatten().flatten();
+        locks.any(|lock| is_held(&lock.path()))
     }
 
     pub(super) fn try_take(repo: &Repo, workflow: &WorkflowName) -> Result<Option<Self>> {
@@ -31,7 +43,10 @@ impl RunLock {
             .and_then(|()| File::create(&path))
             .map_err(Error::io(&path))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self { _file: file })),
+            Ok(()) => Ok(Some(Self {
+                _changes: repo.lock_changes(&Self::path(repo, workflow, "git"))?,
+                _file: file,
+            })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(Error::io(path)(error)),
         }
@@ -51,7 +66,11 @@ impl Project {
 
     /// Whether another process holds the run lock.
     pub fn is_live(&self) -> bool {
-        let file = File::open(RunLock::path(&self.repo, self.name(), "run"));
-        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        is_held(&RunLock::path(&self.repo, self.name(), "run"))
     }
+}
+
+fn is_held(path: &Path) -> bool {
+    let file = File::open(path);
+    file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

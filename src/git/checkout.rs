@@ -107,7 +107,9 @@ impl Repo {
 
     /// Fast-forwards the checked-out branch, its index and its files to `commit`.
     pub fn advance_checkout(&self, commit: &CommitId) -> Result<()> {
-        let git = self.git("merge").env("GIT_REFLOG_ACTION", "fleet merge");
+        let git = self
+            .changing("merge")?
+            .env("GIT_REFLOG_ACTION", "fleet merge");
         git.args([
             "--ff-only",
             "--no-autostash",
@@ -121,7 +123,7 @@ impl Repo {
 
     /// Begins a merge that is known to conflict, and leaves it for the person to finish.
     pub fn start_merge(&self, commit: &CommitId, message: &str) -> Result<()> {
-        let exit = (self.git("merge"))
+        let exit = (self.changing("merge")?)
             .settings(["merge.directoryRenames=false"])
             .args(["--no-ff", "--no-commit", "--no-autostash", "--no-squash"])
             .args(["--no-verify-signatures", "-m", message, commit.as_str()])

@@ -13,7 +13,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{GitError, Result};
+use super::{GitError, GitLock, Result};
 use crate::process::GIT_REPOSITORY_VARS;
 
 /// Settings for every call: no hook or background job may run on fleet's account, and messages are
@@ -31,6 +31,7 @@ pub(super) struct Git {
     name: &'static str,
     args: Vec<std::ffi::OsString>,
     input: Option<Vec<u8>>,
+    lock: Option<File>,
     foreground: bool,
 }
 
@@ -41,9 +42,15 @@ impl Git {
         for variable in GIT_REPOSITORY_VARS {
             command.env_remove(variable);
         }
+        // Git refuses these beside `--literal-pathspecs`.
+        for variable in ["GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"] {
+            command.env_remove(variable);
+        }
         command
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_FLUSH", "1")
+            // A full disk and a denied file are known only by git's words for them.
+            .env("LANGUAGE", "C")
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
@@ -52,6 +59,7 @@ impl Git {
             name,
             args: Vec::new(),
             input: None,
+            lock: None,
             foreground: false,
         };
         git.settings(SETTINGS)
@@ -94,10 +102,9 @@ impl Git {
         self.input(bytes)
     }
 
-    /// Lets git inherit a file lock, which then lasts while git does, even if fleet is killed.
-    pub fn holding(mut self, lock: &File) -> Result<Self> {
-        self.command
-            .stdin(lock.try_clone().map_err(GitError::Spawn)?);
+    /// Lets git inherit the lock, in place of its input or, where it has input, of its output.
+    pub fn holding(mut self, lock: &GitLock) -> Result<Self> {
+        self.lock = Some(lock.share()?);
         Ok(self)
     }
 
@@ -112,6 +119,11 @@ impl Git {
         if !self.foreground {
             self.command.process_group(0);
         }
+        match self.lock.take() {
+            Some(lock) if self.input.is_some() => self.command.stdout(lock),
+            Some(lock) => self.command.stdin(lock),
+            None => &mut self.command,
+        };
         self.command.arg(self.name).args(&self.args);
         self.command.spawn().map_err(GitError::Spawn)
     }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use miette::Diagnostic;
 
+use crate::model::CommitId;
+
 pub type Result<T> = std::result::Result<T, GitError>;
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -63,6 +65,29 @@ pub enum GitError {
     #[error("there is no home folder to keep worktrees in")]
     #[diagnostic(code(no_home), help("set HOME, or `workspace.root` in the workflow"))]
     NoHome,
+
+    #[error("a git process that an earlier run started is still at work, and holds `{}`", .0.display())]
+    #[diagnostic(
+        code(git_still_running),
+        help("let it finish or end it, then try again")
+    )]
+    StillRunning(PathBuf),
+
+    #[error("the submodule in `{}` does not have commit {}", folder.display(), commit.short())]
+    #[diagnostic(
+        code(submodule_behind),
+        help(
+            "run `git submodule update --recursive`: worktrees take submodules from your checkout"
+        )
+    )]
+    SubmoduleBehind { folder: PathBuf, commit: CommitId },
+
+    #[error("`{}` holds something that no ref can, such as a nested repository", .0.display())]
+    #[diagnostic(
+        code(cannot_capture),
+        help("save what you need from it, and delete the folder")
+    )]
+    CannotCapture(PathBuf),
 
     #[error("`{}`: {source}", path.display())]
     #[diagnostic(code(io))]

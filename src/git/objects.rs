@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
-use std::process::{Child, ChildStdout};
+use std::process::{Child, ChildStdout, Output};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
 
 use tempfile::NamedTempFile;
 
@@ -37,8 +38,10 @@ pub(super) enum Kind {
 }
 
 struct Server {
-    child: Option<Child>,
+    child: Child,
     answers: BufReader<ChildStdout>,
+    /// Read as it comes: git would stop once warnings had filled the pipe.
+    complaints: Option<JoinHandle<Vec<u8>>>,
     /// `hash-object` takes many objects only by path.
     mailbox: Option<NamedTempFile>,
 }
@@ -47,16 +50,24 @@ impl Server {
     fn start(git: Git) -> Result<Self> {
         let mut child = git.serve()?;
         let answers = BufReader::new(child.stdout.take().expect("git's output is piped"));
+        let complaints = child.stderr.take().map(|mut stderr| {
+            thread::spawn(move || {
+                let mut said = Vec::new();
+                let _ = stderr.read_to_end(&mut said);
+                said
+            })
+        });
         Ok(Self {
-            child: Some(child),
+            child,
             answers,
+            complaints,
             mailbox: None,
         })
     }
 
     /// Sends a line, and gives the first line of the answer.
     fn ask(&mut self, request: &[u8]) -> io::Result<String> {
-        let stdin = self.child.as_mut().and_then(|child| child.stdin.as_mut());
+        let stdin = self.child.stdin.as_mut();
         stdin
             .ok_or(io::ErrorKind::BrokenPipe)?
             .write_all(&[request, b"\n"].concat())?;
@@ -64,6 +75,17 @@ impl Server {
         self.answers.read_line(&mut line)?;
         line.pop().ok_or(io::ErrorKind::UnexpectedEof)?;
         Ok(line)
+    }
+
+    fn stop(&mut self) -> io::Result<Output> {
+        drop(self.child.stdin.take());
+        io::copy(&mut self.answers, &mut io::sink())?;
+        let complaints = self.complaints.take().and_then(|it| it.join().ok());
+        Ok(Output {
+            status: self.child.wait()?,
+            stdout: Vec::new(),
+            stderr: complaints.unwrap_or_default(),
+        })
     }
 
     /// Runs `talk` with the server in `slot`. One that fails is dropped, so the next call starts anew.
@@ -80,8 +102,8 @@ impl Server {
                 *slot = Some(server);
                 Ok(answer)
             }
-            Err(error) => Err(match server.child.take().map(Child::wait_with_output) {
-                Some(Ok(output)) if !output.status.success() => failure(name, &output),
+            Err(error) => Err(match server.stop() {
+                Ok(output) if !output.status.success() => failure(name, &output),
                 _ => GitError::Failed {
                     command: name.into(),
                     stderr: error.to_string(),
@@ -94,9 +116,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         // Waiting closes its input, which ends it.
-        if let Some(mut child) = self.child.take() {
-            let _ = child.wait();
-        }
+        let _ = self.child.wait();
     }
 }
 

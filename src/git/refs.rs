@@ -128,7 +128,8 @@ impl Repo {
         let git_dirs = linked.flatten().map(|entry| entry.path());
         let mut reftable = false;
         for git_dir in git_dirs.chain([self.common_dir().into()]) {
-            let read = |file: &str| fs::read_to_string(git_dir.join(file)).unwrap_or_default();
+            let bytes = |file: &str| fs::read(git_dir.join(file)).unwrap_or_default();
+            let read = |file: &str| bytes(file).to_str_lossy().into_owned();
             let head = read("HEAD");
             reftable |= head.contains("refs/heads/.invalid");
             let others = [
@@ -141,7 +142,7 @@ impl Repo {
                 .into_iter()
                 .chain([head.replace("ref: ", "")]);
             if names.any(|name| name.trim_end() == full || name.trim_end() == branch.0) {
-                let linked = PathBuf::from(read("gitdir").trim_end());
+                let linked = bytes("gitdir").trim_end().to_path_lossy().into_owned();
                 return Ok(linked.parent().or(git_dir.parent()).map(Path::to_path_buf));
             }
         }
@@ -170,17 +171,15 @@ impl Repo {
     }
 
     pub fn delete_branch(&self, branch: &BranchName, at: &CommitId) -> Result<()> {
-        let git = self.git("update-ref").arg("-d").arg(branch.full());
+        let git = self.changing("update-ref")?.arg("-d").arg(branch.full());
         git.arg(at.as_str()).run().map(drop)
     }
 
     fn swap_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<bool> {
         let update = || {
-            (self.git("update-ref"))
-                .settings([format!(
-                    "core.filesRefLockTimeout={}",
-                    STALE_LOCK.as_millis()
-                )])
+            let limits = ["core.filesRefLockTimeout", "reftable.lockTimeout"];
+            (self.changing("update-ref")?)
+                .settings(limits.map(|limit| format!("{limit}={}", STALE_LOCK.as_millis())))
                 .args([
                     "-m",
                     "fleet",
@@ -243,7 +242,7 @@ impl Repo {
 
     /// Keeps a commit that belongs to no task's work. Gives the ref's name.
     pub fn set_aside(&self, commit: &CommitId) -> Result<String> {
-        let name = format!("{NAMESPACE}/aside/{}", commit.short());
+        let name = format!("{NAMESPACE}/aside/{commit}");
         self.swap_ref(&name, None, commit)?;
         Ok(name)
     }

@@ -2,15 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use super::command::Git;
 use super::error::At;
-use super::objects::Objects;
-use super::{GitError, Result};
+use super::objects::{Objects, locked};
+use super::{GitError, GitLock, Result};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
 
@@ -24,6 +24,7 @@ struct Shared {
     common_dir: PathBuf,
     objects: Objects,
     signs: OnceLock<bool>,
+    changes: Mutex<Weak<GitLock>>,
     // Last, so that the helpers that use it have ended when it is removed.
     scratch_objects: Option<TempDir>,
 }
@@ -73,6 +74,7 @@ impl Repo {
             common_dir,
             objects: Objects::default(),
             signs: OnceLock::new(),
+            changes: Mutex::default(),
             scratch_objects: scratch,
         }))
     }
@@ -137,6 +139,22 @@ impl Repo {
         match &self.0.scratch_objects {
             Some(scratch) => git.env("GIT_OBJECT_DIRECTORY", scratch.path()),
             None => git,
+        }
+    }
+
+    /// Waits for any change to a ref or the checkout that an earlier holder of `path` began. While the
+    /// lock is kept, this handle's changes hold it in turn.
+    pub fn lock_changes(&self, path: &Path) -> Result<Arc<GitLock>> {
+        let lock = Arc::new(GitLock::take(path)?);
+        *locked(&self.0.changes) = Arc::downgrade(&lock);
+        Ok(lock)
+    }
+
+    /// For a call that changes a ref or the checkout.
+    pub(super) fn changing(&self, name: &'static str) -> Result<Git> {
+        match locked(&self.0.changes).upgrade() {
+            Some(lock) => self.git(name).holding(&lock),
+            None => Ok(self.git(name)),
         }
     }
 

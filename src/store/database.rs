@@ -13,6 +13,7 @@ use super::{Result, StoreError};
 use crate::model::Masker;
 
 const FILE: &str = "state.db";
+const TURN_FILE: &str = "state.lock";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Each entry takes the database from the version that is its index to the next. Released entries
@@ -23,6 +24,8 @@ const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
 pub struct Store {
     pub(super) connection: Connection,
     pub(super) masker: Masker,
+    /// Keeps writers out while the file is read as one that cannot change.
+    _turn: Option<File>,
 }
 
 impl Store {
@@ -34,7 +37,7 @@ impl Store {
         };
         fs::create_dir_all(dir).map_err(io)?;
         // Switching to WAL ignores the busy timeout, so processes that start together take turns.
-        let turn = File::create(dir.join("state.lock")).map_err(io)?;
+        let turn = File::create(dir.join(TURN_FILE)).map_err(io)?;
         turn.lock().map_err(io)?;
         let path = dir.join(FILE);
         let mut store = Self::new(Connection::open(&path)?)?;
@@ -49,19 +52,25 @@ impl Store {
     }
 
     /// Opens the database without changing or making any file. With none, it reads as empty.
+    ///
+    /// [`Self::open`] may have to wait until it is dropped, so keep it only for a query.
     pub fn peek(dir: &Path) -> Result<Self> {
         let path = dir.join(FILE);
         if !path.exists() {
             return Self::empty();
         }
         // Even a reader makes WAL files. With none there, no one is writing and none is needed.
+        let turn = File::open(dir.join(TURN_FILE)).and_then(|it| it.lock_shared().map(|()| it));
         let at_rest = !sibling(&path, "-wal").exists();
         let escaped: String = (path.as_os_str().as_encoded_bytes().iter())
             .map(|byte| format!("%{byte:02x}"))
             .collect();
         let uri = format!("file:{escaped}?immutable={}", u8::from(at_rest));
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        let store = Self::new(Connection::open_with_flags(uri, flags)?)?;
+        let store = Self {
+            _turn: turn.ok().filter(|_| at_rest),
+            ..Self::new(Connection::open_with_flags(uri, flags)?)?
+        };
         // A run that was killed before it made the tables has recorded nothing.
         if store.version(&path)? == 0 {
             Self::empty()
@@ -81,6 +90,7 @@ impl Store {
         Ok(Self {
             connection,
             masker: Masker::default(),
+            _turn: None,
         })
     }
 

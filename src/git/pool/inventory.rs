@@ -4,7 +4,9 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::slot::Slot;
+use super::SCRATCH;
+use super::disk::remove;
+use super::slot::{Claim, Slot};
 use crate::git::{Line, Repo, Result};
 
 /// A worktree that fleet made.
@@ -34,8 +36,8 @@ impl PoolEntry {
             .sum()
     }
 
-    /// Takes it for this process. Says no while a run has it.
-    pub fn claim(&mut self, repo: &Repo) -> Result<bool> {
+    /// Takes it for this process.
+    pub fn claim(&mut self, repo: &Repo) -> Result<Claim> {
         self.0.claim(repo)
     }
 
@@ -45,10 +47,21 @@ impl PoolEntry {
         if self.0.secure(repo).is_err() || self.0.state.set_aside {
             return Ok(false);
         }
+        self.0.keep_commits(repo)?;
         self.0.start_over(repo)?;
         self.0.forget(repo)?;
-        // The pool's folder goes with its last worktree.
-        let _ = self.path().parent().map(fs::remove_dir);
         Ok(true)
+    }
+
+    /// Removes the folder that it was in, if nothing but briefs is left there. No run may be live.
+    pub fn remove_home(&self) -> Result<()> {
+        let Some(home) = self.path().parent() else {
+            return Ok(());
+        };
+        let mut entries = fs::read_dir(home).into_iter().flatten().flatten();
+        if entries.all(|entry| entry.file_name() == SCRATCH) {
+            remove(home)?;
+        }
+        Ok(())
     }
 }

@@ -1,8 +1,11 @@
 //! The pool of worktrees: made on demand, kept between runs and shared by a repository's workflows.
 
 mod capture;
+mod disk;
+mod head;
 mod inventory;
 mod slot;
+mod submodules;
 mod untracked;
 mod worktree;
 
@@ -19,6 +22,7 @@ use crate::workflow::Workspace;
 
 pub use capture::Capture;
 pub use inventory::{PoolEntry, worktrees};
+pub use slot::Claim;
 use slot::Slot;
 pub use worktree::Worktree;
 
@@ -138,7 +142,7 @@ impl Pool {
             };
             let mut slot = shelf.idle.remove(best);
             // One that another run holds is forgotten for the rest of this one.
-            if slot.claim(repo)? {
+            if slot.claim(repo)? == Claim::Taken {
                 break slot;
             }
         };
@@ -156,8 +160,12 @@ impl Pool {
         else {
             return Ok(false);
         };
+        if shelf.idle[at].claim(&self.0.repo)? != Claim::Taken {
+            shelf.idle.remove(at);
+            return Ok(false);
+        }
         let slot = &mut shelf.idle[at];
-        if !slot.claim(&self.0.repo)? || !slot.is_held_by(Some(line)) {
+        if !slot.is_held_by(Some(line)) {
             return Ok(false);
         }
         slot.secure(&self.0.repo)?;

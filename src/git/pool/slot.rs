@@ -3,7 +3,7 @@
 //! These live in the repository's git folder, out of an agent's way. The state is written before
 //! each step that it describes, so a later run can tell how far a killed one came.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
@@ -12,13 +12,16 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::SetupState;
+use super::disk::{is_registered, link, linked_git_dir, remove};
+use super::submodules::Submodule;
 use crate::git::command::Git;
 use crate::git::error::At;
-use crate::git::{GitError, Line, Repo, Result};
+use crate::git::lock::try_lock;
+use crate::git::{GitError, GitLock, Line, Repo, Result};
 use crate::model::{CommitId, TreeId};
 
 /// A scan must see every edit and every file, whatever shortcuts the user has configured.
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 11] = [
     "core.untrackedCache=true",
     "status.showUntrackedFiles=all",
     "core.splitIndex=false",
@@ -26,8 +29,10 @@ const SETTINGS: [&str; 9] = [
     "index.sparse=false",
     "core.ignoreStat=false",
     "core.checkStat=default",
+    "core.trustctime=true",
     "core.safecrlf=false",
     "submodule.recurse=false",
+    "worktree.useRelativePaths=false",
 ];
 
 /// The version in the name is that of the format. Another version's slots are left alone.
@@ -35,9 +40,24 @@ const STATE_FILE: &str = "state-v1.json";
 
 pub(super) struct Slot {
     dir: PathBuf,
-    lock: Option<File>,
+    lock: Option<Lock>,
     pub state: State,
     pub known: Known,
+}
+
+struct Lock {
+    /// Before `_ownership`, so that it is free by the time another can ask for it.
+    git: GitLock,
+    _ownership: File,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Claim {
+    Taken,
+    /// Another process has it.
+    InUse,
+    /// Its worktree has been deleted, or is another repository's.
+    Gone,
 }
 
 /// What this process knows to agree with `state.tree`.
@@ -49,6 +69,7 @@ pub(super) enum Known {
 }
 
 #[derive(Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct State {
     pub path: PathBuf,
     /// The `workspace.root` that it was made under.
@@ -59,6 +80,8 @@ pub(super) struct State {
     pub head: Option<CommitId>,
     /// What its files were when last seen. `None` while they are being moved.
     pub tree: Option<TreeId>,
+    /// When git last finished writing its files.
+    pub moved_at: Option<SystemTime>,
     pub holder: Option<Line>,
     /// Changes are the holder's work, and not the leavings of a setup step, a check or a reviewer.
     pub writing: bool,
@@ -66,8 +89,9 @@ pub(super) struct State {
     pub kept: bool,
     /// It holds something that no ref does, so only its holder may have it.
     pub set_aside: bool,
-    /// A submodule of it has been moved to a commit that may exist nowhere else.
+    /// A submodule that an agent cloned for itself is at a commit that may exist nowhere else.
     pub holds_commits: bool,
+    pub submodules: Vec<Submodule>,
     /// Sorted.
     pub copied: Vec<BString>,
     pub discard: Vec<String>,
@@ -82,16 +106,6 @@ fn pool_dir(repo: &Repo) -> PathBuf {
 
 fn read_state(dir: &Path) -> Option<State> {
     serde_json::from_slice(&fs::read(dir.join(STATE_FILE)).ok()?).ok()
-}
-
-/// Removes a file, a link or a whole folder. Links are never followed.
-pub(super) fn remove(path: &Path) -> Result<()> {
-    let removed = match fs::symlink_metadata(path) {
-        Ok(about) if about.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    };
-    removed.at(path)
 }
 
 impl Slot {
@@ -147,64 +161,57 @@ impl Slot {
     }
 
     fn try_lock(&mut self) -> Result<bool> {
-        let path = self.dir.join("lock");
-        let file = match File::options()
-            .append(true)
-            .read(true)
-            .create(true)
-            .open(&path)
-        {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-            opened => opened.at(&path)?,
-        };
-        match file.try_lock() {
-            Ok(()) => self.lock = Some(file),
-            Err(TryLockError::WouldBlock) => {}
-            Err(TryLockError::Error(error)) => return Err(error).at(&path),
+        if let Some(ownership) = try_lock(&self.dir.join("lock"))? {
+            self.lock = Some(Lock {
+                git: GitLock::take(&self.dir.join("git.lock"))?,
+                _ownership: ownership,
+            });
         }
         Ok(self.lock.is_some())
     }
 
     /// Takes the slot for this process, unless another has it, and mends what happened meanwhile.
-    pub fn claim(&mut self, repo: &Repo) -> Result<bool> {
+    pub fn claim(&mut self, repo: &Repo) -> Result<Claim> {
         if self.lock.is_none() {
-            if !self.try_lock()? {
-                return Ok(false);
+            match self.try_lock() {
+                Ok(true) => {}
+                Ok(false) => return Ok(Claim::InUse),
+                Err(_) if !self.dir.exists() => return Ok(Claim::Gone),
+                Err(error) => return Err(error),
             }
             let Some(state) = read_state(&self.dir) else {
-                return Ok(false);
+                return Ok(Claim::Gone);
             };
             self.state = state;
-            remove(&self.index().with_extension("lock"))?;
+            self.remove_index_lock()?;
         }
-        if self.belongs_to_another_repository(repo) {
+        // A copy of a repository comes with records of the original's worktrees.
+        let git_dir = linked_git_dir(&self.state.path);
+        let is_anothers = git_dir.is_some_and(|it| !it.starts_with(repo.common_dir()));
+        // A missing folder may be on a disk that comes back, so its place is not used again.
+        if is_anothers || !self.state.path.is_dir() {
             self.forget(repo)?;
-            return Ok(false);
+            return Ok(Claim::Gone);
         }
-        if !self.state.path.is_dir() {
-            self.start_over(repo)?;
-        }
-        Ok(true)
-    }
-
-    /// A copy of a repository comes with records of the original's worktrees.
-    fn belongs_to_another_repository(&self, repo: &Repo) -> bool {
-        let link = fs::read_to_string(self.state.path.join(".git")).unwrap_or_default();
-        let linked = link
-            .trim_end()
-            .strip_prefix("gitdir: ")
-            .map(|to| self.state.path.join(to));
-        let linked = linked.and_then(|git_dir| git_dir.canonicalize().ok());
-        linked.is_some_and(|git_dir| !git_dir.starts_with(repo.common_dir()))
+        Ok(Claim::Taken)
     }
 
     /// Removes the worktree, whose content the caller knows to be safe, and keeps the slot.
     pub fn start_over(&mut self, repo: &Repo) -> Result<()> {
-        let State { path, root, .. } = self.state.clone();
+        if self.state.set_aside {
+            return Err(GitError::CannotCapture(self.state.path.clone()));
+        }
+        let State {
+            path,
+            root,
+            submodules,
+            ..
+        } = self.state.clone();
         // A half-removed worktree must not be captured as its holder's deletions.
         self.state = State {
             path,
             root,
+            submodules,
             ..State::default()
         };
         self.known = Known::Nothing;
@@ -221,6 +228,9 @@ impl Slot {
     }
 
     fn unregister(&self, repo: &Repo) -> Result<()> {
+        for submodule in &self.state.submodules {
+            self.unregister_submodule(repo, submodule)?;
+        }
         self.registrations(repo)
             .try_for_each(|git_dir| remove(&git_dir))
     }
@@ -231,28 +241,24 @@ impl Slot {
             .flatten();
         all.flatten()
             .map(|entry| entry.path())
-            .filter(|git_dir| self.is_registered_in(git_dir))
+            .filter(|git_dir| is_registered(&self.state.path, git_dir))
     }
 
-    fn is_registered_in(&self, git_dir: &Path) -> bool {
-        let link = fs::read_to_string(git_dir.join("gitdir")).unwrap_or_default();
-        Path::new(link.trim_end()) == self.state.path.join(".git")
+    /// Two `worktree add` at once can each trip over the other's half-written files.
+    pub fn turn_to_register(repo: &Repo) -> Result<File> {
+        let path = pool_dir(repo).join("add.lock");
+        let file = File::create(&path).at(&path)?;
+        file.lock().at(&path).map(|()| file)
     }
 
     /// Makes an empty worktree, and gives its git folder.
     pub fn register(&mut self, repo: &Repo, head: &CommitId) -> Result<PathBuf> {
         self.start_over(repo)?;
-        // Two `worktree add` at once can each trip over the other's half-written files.
-        let turn = pool_dir(repo).join("add.lock");
-        let turn = File::create(&turn)
-            .and_then(|file| file.lock().map(|()| file))
-            .at(&turn)?;
-        (repo.git("worktree").settings(SETTINGS))
-            .settings(["worktree.useRelativePaths=false"])
+        let _turn = Self::turn_to_register(repo)?;
+        (self.git_in(repo.root(), "worktree")?)
             .args(["add", "--quiet", "--detach", "--no-checkout"])
             .arg(&self.state.path)
             .arg(head.as_str())
-            .holding(self.lock.as_ref().unwrap_or(&turn))?
             .run()?;
         let git_dir = self
             .registrations(repo)
@@ -269,26 +275,44 @@ impl Slot {
             .common_dir()
             .join("worktrees")
             .join(self.state.registered_as.as_ref()?);
-        self.is_registered_in(&git_dir).then_some(git_dir)
+        is_registered(&self.state.path, &git_dir).then_some(git_dir)
+    }
+
+    pub fn relink(&self, repo: &Repo) -> Result<()> {
+        if let Some(git_dir) = self.git_dir(repo) {
+            link(&self.state.path, &git_dir)?;
+        }
+        self.relink_submodules(repo)
     }
 
     pub fn index(&self) -> PathBuf {
         self.dir.join("index")
     }
 
+    /// Only a git that held the slot can have made it, and none is left.
+    pub fn remove_index_lock(&self) -> Result<()> {
+        remove(&self.index().with_extension("lock"))
+    }
+
     /// Git on this worktree and its private index. Everything is spelled out, so that it does not
     /// matter what an agent did to the `.git` file, HEAD or the index that it sees.
     pub fn git(&self, repo: &Repo, name: &'static str) -> Result<Git> {
-        let git = Git::new(&self.state.path, name)
-            .settings(SETTINGS)
+        Ok((self.git_in(&self.state.path, name)?)
+            // Otherwise `status` would not keep what it learns.
+            .env("GIT_OPTIONAL_LOCKS", "1")
             .env(
                 "GIT_DIR",
                 self.git_dir(repo).as_deref().unwrap_or(repo.common_dir()),
             )
             .env("GIT_WORK_TREE", &self.state.path)
-            .env("GIT_INDEX_FILE", self.index());
+            .env("GIT_INDEX_FILE", self.index()))
+    }
+
+    /// Git in any folder, on this slot's account.
+    pub fn git_in(&self, dir: &Path, name: &'static str) -> Result<Git> {
+        let git = Git::new(dir, name).settings(SETTINGS);
         match &self.lock {
-            Some(lock) => git.holding(lock),
+            Some(lock) => git.holding(&lock.git),
             None => Ok(git),
         }
     }

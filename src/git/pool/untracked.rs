@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::Worktree;
-use super::slot::remove;
+use super::disk::{remove, stays_inside};
 use crate::git::Result;
 use crate::git::checkout::files_on_disk;
 use crate::git::command::items;
@@ -117,12 +117,4 @@ impl Worktree {
             .filter(|file| patterns.matches(file) && is_new(file))
             .collect())
     }
-}
-
-/// Whether no folder on the way to `path` is a link or a file.
-fn stays_inside(root: &Path, path: &RepoPath) -> bool {
-    path.folders().all(|folder| {
-        let about = fs::symlink_metadata(root.join(RepoPath::new(folder).as_path()));
-        about.ok().is_none_or(|about| about.is_dir())
-    })
 }

@@ -1,28 +1,17 @@
 //! A leased worktree: moving it, and telling work from what checks leave behind.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
-use super::slot::{Known, Slot, remove};
-use super::{Capture, Pool, SetupState};
-use crate::git::command::Git;
+use super::disk::{open_up, open_up_all, remove, stays_inside};
+use super::head::{abandon_operations, remove_locks};
+use super::slot::{Known, Slot};
+use super::{Capture, Pool, SetupState, submodules};
 use crate::git::error::At;
 use crate::git::{Change, Line, Repo, Result};
-use crate::model::{CommitId, Digest, TreeId};
-
-/// What an agent's own git commands may leave in a worktree's git folder.
-const LEFTOVERS: [&str; 9] = [
-    "index.lock",
-    "HEAD.lock",
-    "MERGE_HEAD",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-    "BISECT_START",
-    "rebase-merge",
-    "rebase-apply",
-    "sequencer",
-];
+use crate::model::{CommitId, Digest, RepoPath, TreeId};
 
 /// Goes back to the pool when dropped.
 pub struct Worktree {
@@ -70,7 +59,7 @@ impl Worktree {
         head: &CommitId,
         tree: &TreeId,
     ) -> Result<bool> {
-        let discard = self
+        let discard: Vec<String> = self
             .pool
             .0
             .workspace
@@ -85,6 +74,11 @@ impl Worktree {
             && slot.git_dir(repo).is_some();
         if !in_place {
             slot.move_to(repo, head, tree)?;
+            if slot.state.discard.iter().any(|old| !discard.contains(old)) {
+                slot.remove_untracked(repo)?;
+            }
+        } else if let Some(git_dir) = slot.git_dir(repo) {
+            remove_locks(&git_dir)?;
         }
         slot.relink(repo)?;
         slot.state.holder = holder.cloned();
@@ -183,30 +177,27 @@ impl Slot {
             Some(git_dir) => git_dir,
             None => self.register(repo, head)?,
         };
+        self.keep_commits(repo)?;
+        let submodules = submodules::wanted(repo, tree)?;
         let from = self.state.tree.take();
         self.state.holder = None;
         self.known = Known::Nothing;
         self.save()?;
+        if !self.state.set_aside {
+            self.remove_submodules_except(repo, &submodules)?;
+        }
         self.read_tree(repo, from.as_ref(), tree)?;
 
-        for leftover in LEFTOVERS {
-            remove(&git_dir.join(leftover))?;
-        }
+        remove_locks(&git_dir)?;
+        abandon_operations(&git_dir)?;
         // Git replaces an index and never rewrites it, so the two names part at the next change.
         // A copy would have a later time, and git would then trust an edit of the same second.
         let shown = git_dir.join("index");
         remove(&shown)?;
         fs::hard_link(self.index(), &shown).at(&shown)?;
-        self.git(repo, "update-ref")?
-            .args(["--no-deref", "HEAD", head.as_str()])
-            .run()?;
-        if repo.entry(tree, b".gitmodules")?.is_some() {
-            self.relink(repo)?;
-            let update = Git::new(&self.state.path, "submodule");
-            update
-                .args(["update", "--quiet", "--init", "--recursive", "--checkout"])
-                .run()?;
-        }
+        self.set_head(repo, head)?;
+        self.check_out_submodules(repo, submodules)?;
+        self.state.moved_at = Some(SystemTime::now());
         self.state.head = Some(head.clone());
         self.state.tree = Some(tree.clone());
         self.known = Known::IndexAndFiles { at: Instant::now() };
@@ -222,8 +213,18 @@ impl Slot {
                 .run()
         };
         let Some(from) = from else {
+            open_up_all(&self.state.path);
             return read(self, &["--reset"]).map(drop);
         };
+        // Where a folder is read-only, git only warns that a file could not be removed.
+        let changes = repo.diff(from, to)?;
+        let folders: BTreeSet<&[u8]> = changes.iter().flat_map(|it| it.path.folders()).collect();
+        open_up(&self.state.path);
+        for folder in folders.into_iter().map(RepoPath::new) {
+            if stays_inside(&self.state.path, &folder) {
+                open_up(&self.state.path.join(folder.as_path()));
+            }
+        }
         if read(self, &["-m", from.as_str()]).is_err() {
             // A file is in the way: a copied or discarded one, or an edit of a moment ago.
             self.capture(repo)?;
@@ -232,30 +233,20 @@ impl Slot {
             read(self, &["--reset"])?;
         }
         // Files that only the old rules ignored would be taken for the next holder's work.
-        let changes = repo.diff(from, to)?;
         if changes
             .iter()
             .any(|change| change.old.is_some() && change.path.as_path().ends_with(".gitignore"))
         {
-            let removed = self.git(repo, "clean")?.args(["--force", "-d"]).run()?;
-            if !removed.is_empty() {
-                self.state.setup.clear();
-            }
+            self.remove_untracked(repo)?;
         }
         Ok(())
     }
 
-    /// Mends a `.git` file that an agent removed or that a moved repository left stale. Without it,
-    /// git commands in the worktree would find some repository further up.
-    fn relink(&self, repo: &Repo) -> Result<()> {
-        let Some(git_dir) = self.git_dir(repo) else {
-            return Ok(());
-        };
-        let file = self.state.path.join(".git");
-        let link = [b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat();
-        if fs::read(&file).ok().as_ref() != Some(&link) {
-            remove(&file)?;
-            fs::write(&file, link).at(&file)?;
+    /// Removes the files that are neither tracked nor ignored. Setup may have made some of them.
+    fn remove_untracked(&mut self, repo: &Repo) -> Result<()> {
+        let removed = self.git(repo, "clean")?.args(["--force", "-d"]).run()?;
+        if !removed.is_empty() {
+            self.state.setup.clear();
         }
         Ok(())
     }

@@ -32,7 +32,7 @@ const MOMENTS: u32 = 100;
 /// What an undisturbed run does.
 pub struct Baseline {
     start: Project,
-    tree: String,
+    files: String,
     time: Duration,
     calls: HashMap<Point, u64>,
 }
@@ -44,7 +44,7 @@ impl Baseline {
         start.workflow(WORKFLOW).commit("Start");
         let mut baseline = Self {
             start,
-            tree: String::new(),
+            files: String::new(),
             time: Duration::MAX,
             calls: HashMap::from([(Point::Time, MOMENTS.into())]),
         };
@@ -59,7 +59,7 @@ impl Baseline {
                 assert!(!ran.events(event).is_empty(), "no `{event}` in {ran}");
             }
             assert_eq!(project.landed("index"), "a.txt b.txt");
-            baseline.tree = project.git("rev-parse fleet/work^{tree}");
+            baseline.files = landed_files(&project);
             let calls = fs::metadata(mark(&project)).expect("calls were counted");
             baseline.calls.insert(point, calls.len());
         }
@@ -94,8 +94,7 @@ impl Baseline {
         assert_eq!(second.code, Some(0), "{story}");
         wait_until("every process to end", || !has_processes(&project));
 
-        let tree = project.git("rev-parse fleet/work^{tree}");
-        assert_eq!(tree, self.tree, "another tree\n{story}");
+        assert_eq!(landed_files(&project), self.files, "{story}");
         assert_eq!(landed_tasks(&project), TASKS, "{story}");
         let record = project.probe("record");
         for task in landed {
@@ -115,6 +114,7 @@ impl Baseline {
                 assert!(saved.contains(draft), "`{draft}` is in no ref\n{story}");
             }
         }
+        Ran::of(fleet(&project).args(["plan", "--check"])).exits(0);
         project.git("fsck --strict --no-dangling");
         struck
     }
@@ -159,6 +159,19 @@ fn no_work_is_repeated(record: &str, first: &Ran, story: &str) {
 /// A kill may cut the last line short.
 fn events(ran: &Ran) -> impl Iterator<Item = Value> {
     (ran.stdout.lines()).filter_map(|line| serde_json::from_str(line).ok())
+}
+
+/// The lock file is there only by name: its digests tell which task won the race for `index`.
+fn landed_files(project: &Project) -> String {
+    let listing = project.git("ls-tree -r fleet/work");
+    let rows = listing.lines().map(|row| {
+        if row.ends_with("\tfleet.lock") {
+            "fleet.lock"
+        } else {
+            row
+        }
+    });
+    rows.collect::<Vec<_>>().join("\n")
 }
 
 /// Sorted, with repeats, and empty while there is no result branch.

@@ -1,0 +1,100 @@
+//! What an agent's own git commands do to a worktree: its HEAD, its commits and its leavings.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use super::disk::remove;
+use super::slot::Slot;
+use crate::git::{Repo, Result};
+use crate::model::{CommitId, RepoPath};
+
+/// What a git that was killed leaves in a worktree's git folder.
+const LOCKS: [&str; 3] = ["index.lock", "HEAD.lock", "reftable/tables.list.lock"];
+
+/// `git commit` always leaves this behind.
+const SIGN_OF_COMMITS: &str = "COMMIT_EDITMSG";
+
+/// What an operation that was left half done does.
+const OPERATIONS: [&str; 7] = [
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "BISECT_START",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+];
+
+pub(super) fn remove_locks(git_dir: &Path) -> Result<()> {
+    LOCKS.iter().try_for_each(|it| remove(&git_dir.join(it)))
+}
+
+pub(super) fn abandon_operations(git_dir: &Path) -> Result<()> {
+    OPERATIONS
+        .iter()
+        .try_for_each(|it| remove(&git_dir.join(it)))
+}
+
+impl Slot {
+    pub fn set_head(&self, repo: &Repo, commit: &CommitId) -> Result<()> {
+        let git = self.git(repo, "update-ref")?;
+        (git.args(["--no-deref", "HEAD", commit.as_str()]).run()).map(drop)
+    }
+
+    fn head_in(repo: &Repo, git_dir: &Path) -> Result<Option<CommitId>> {
+        let name = git_dir.file_name().unwrap_or_default().to_string_lossy();
+        repo.resolve(&format!("worktrees/{name}/HEAD"))
+    }
+
+    /// Lets go of a branch that an agent checked out, which nobody else could then check out or move.
+    pub fn detach(&self, repo: &Repo) -> Result<()> {
+        let (Some(git_dir), Some(start)) = (self.git_dir(repo), &self.state.head) else {
+            return Ok(());
+        };
+        if fs::read(git_dir.join("HEAD")).is_ok_and(|head| head.starts_with(b"ref:")) {
+            remove_locks(&git_dir)?;
+            let head = Self::head_in(repo, &git_dir)?;
+            self.set_head(repo, head.as_ref().unwrap_or(start))?;
+        }
+        Ok(())
+    }
+
+    /// Sets aside the files of commits that only this worktree's HEAD and its log know of, such as
+    /// one that the agent made and then checked out another over. Copied files are left out.
+    pub fn keep_commits(&self, repo: &Repo) -> Result<()> {
+        let (Some(git_dir), Some(start)) = (self.git_dir(repo), &self.state.head) else {
+            return Ok(());
+        };
+        let sign = git_dir.join(SIGN_OF_COMMITS);
+        let head = Self::head_in(repo, &git_dir)?;
+        if !sign.exists() && head.is_none_or(|head| head == *start) {
+            return Ok(());
+        }
+        let log = self.git(repo, "rev-list")?;
+        let log = log.args(["--walk-reflogs", "HEAD", "--"]).line()?;
+        let made = (self.git(repo, "rev-list")?)
+            .args(["--topo-order", "--reverse", "HEAD"])
+            .args(log.lines().collect::<BTreeSet<_>>())
+            .args(["--not", "--branches", "--remotes", start.as_str(), "--"])
+            .line()?;
+
+        let copied: Vec<RepoPath> = self.state.copied.iter().map(RepoPath::new).collect();
+        let mut last = start.clone();
+        for commit in made.lines().map(CommitId::new) {
+            let without_copies = copied.iter().map(|path| (path, None));
+            let tree = repo.edit(&repo.tree_of(&commit)?, without_copies)?;
+            if self.state.tree.as_ref() != Some(&tree) {
+                let message = format!("Committed in {} as {commit}", self.state.path.display());
+                last = repo.private_commit(&tree, &[&last], &message)?;
+            }
+        }
+        if last != *start {
+            repo.set_aside(&last)?;
+        }
+        remove_locks(&git_dir)?;
+        let expire = self.git(repo, "reflog")?;
+        expire.args(["expire", "--expire=all", "HEAD"]).run()?;
+        remove(&sign)
+    }
+}

@@ -1,0 +1,162 @@
+//! Submodules, each checked out as a linked worktree of the user's own copy of it.
+//!
+//! So nothing is fetched, the repository's config is left alone, and a commit made inside one is in
+//! the user's copy from the start. One that the user has not checked out stays empty here too.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use super::disk::{is_registered, link, linked_git_dir, remove, stays_inside};
+use super::slot::Slot;
+use crate::git::command::items;
+use crate::git::{GitError, Repo, Result};
+use crate::model::{CommitId, RepoPath, TreeId};
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Submodule {
+    /// From the top of the worktree.
+    path: BString,
+    /// From [`anchor`] where it is below that, so that the repository can be moved.
+    git_dir: PathBuf,
+}
+
+fn anchor(repo: &Repo) -> &Path {
+    repo.common_dir().parent().unwrap_or(repo.common_dir())
+}
+
+/// A submodule that a tree names, with the user's copy of it.
+pub(super) struct Wanted {
+    path: RepoPath,
+    commit: CommitId,
+    copy: Repo,
+}
+
+/// The submodules of `tree` that the user has, each before those inside it.
+pub(super) fn wanted(repo: &Repo, tree: &TreeId) -> Result<Vec<Wanted>> {
+    let Some(list) = repo.entry(tree, b".gitmodules")? else {
+        return Ok(Vec::new());
+    };
+    let git = repo.git("config").args(["-z", "--blob", list.id.as_str()]);
+    let exit = git
+        .args(["--get-regexp", r"^submodule\..*\.path$"])
+        .output()?;
+    // It exits 1 when there is none.
+    if exit.code() == Some(1) {
+        return Ok(Vec::new());
+    }
+    let mut found = Vec::new();
+    for (_, path) in items(&exit.success()?).filter_map(|row| row.split_once_str("\n")) {
+        let path = RepoPath::new(path);
+        let folder = repo.root().join(path.as_path());
+        let entry = repo.entry(tree, path.as_bytes())?;
+        let Some(entry) = entry.filter(|it| it.is_submodule() && folder.join(".git").exists())
+        else {
+            continue;
+        };
+        let copy = Repo::discover(&folder)?;
+        let Some(commit) = copy.resolve(entry.id.as_str())? else {
+            let commit = CommitId::new(entry.id.as_str());
+            return Err(GitError::SubmoduleBehind { folder, commit });
+        };
+        let inner = wanted(&copy, &copy.tree_of(&commit)?)?;
+        let inner = inner.into_iter().map(|it| Wanted {
+            path: RepoPath::new([path.as_bytes(), b"/", it.path.as_bytes()].concat()),
+            ..it
+        });
+        let inner: Vec<Wanted> = inner.collect();
+        found.push(Wanted { path, commit, copy });
+        found.extend(inner);
+    }
+    Ok(found)
+}
+
+impl Slot {
+    /// Its folder, unless an agent has removed or emptied that, or put a link in its place.
+    fn folder_of(&self, submodule: &Submodule) -> Option<PathBuf> {
+        let git_file = RepoPath::new([submodule.path.as_slice(), b"/.git"].concat());
+        let folder = self.state.path.join(submodule.path.to_path_lossy());
+        let has_files = fs::read_dir(&folder).is_ok_and(|mut files| files.next().is_some());
+        (has_files && stays_inside(&self.state.path, &git_file)).then_some(folder)
+    }
+
+    /// Says whether the submodule at `path` is one that fleet checked out.
+    pub fn has_submodule(&self, path: &[u8]) -> bool {
+        self.state.submodules.iter().any(|it| it.path == path)
+    }
+
+    pub fn relink_submodules(&self, repo: &Repo) -> Result<()> {
+        for submodule in &self.state.submodules {
+            let git_dir = anchor(repo).join(&submodule.git_dir);
+            if let Some(folder) = self.folder_of(submodule)
+                && is_registered(&folder, &git_dir)
+            {
+                link(&folder, &git_dir)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the commit that each submodule is at a ref in the user's copy.
+    pub fn keep_submodule_commits(&self) -> Result<()> {
+        for folder in (self.state.submodules.iter()).filter_map(|it| self.folder_of(it)) {
+            let submodule = Repo::discover(&folder)?;
+            if let Some(commit) = submodule.resolve("HEAD")? {
+                submodule.set_aside(&commit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Git leaves the files of a submodule that a tree no longer has.
+    pub fn remove_submodules_except(&mut self, repo: &Repo, wanted: &[Wanted]) -> Result<()> {
+        let stays = |old: &Submodule| wanted.iter().any(|it| old.path == it.path.as_bytes());
+        for old in self.state.submodules.iter().filter(|old| !stays(old)) {
+            if let Some(folder) = self.folder_of(old) {
+                remove(&folder)?;
+            }
+            self.unregister_submodule(repo, old)?;
+        }
+        self.state.submodules.retain(stays);
+        Ok(())
+    }
+
+    pub fn unregister_submodule(&self, repo: &Repo, submodule: &Submodule) -> Result<()> {
+        let git_dir = anchor(repo).join(&submodule.git_dir);
+        let folder = self.state.path.join(submodule.path.to_path_lossy());
+        // One outside the repository may belong to the original of a copied repository.
+        if submodule.git_dir.is_relative() && is_registered(&folder, &git_dir) {
+            remove(&git_dir)?;
+        }
+        Ok(())
+    }
+
+    pub fn check_out_submodules(&mut self, repo: &Repo, wanted: Vec<Wanted>) -> Result<()> {
+        for Wanted { path, commit, copy } in wanted {
+            let folder = self.state.path.join(path.as_path());
+            let git = if folder.join(".git").exists() {
+                self.git_in(&folder, "checkout")?.arg("--detach")
+            } else {
+                let add = self.git_in(copy.root(), "worktree")?;
+                add.args(["add", "--force", "--detach"]).arg(&folder)
+            };
+            let _turn = Self::turn_to_register(repo)?;
+            git.args(["--quiet", commit.as_str()]).run()?;
+            let git_dir = linked_git_dir(&folder).filter(|it| it.starts_with(copy.common_dir()));
+            let submodules = &mut self.state.submodules;
+            submodules.retain(|it| it.path != path.as_bytes());
+            submodules.extend(git_dir.map(|git_dir| {
+                Submodule {
+                    path: path.as_bytes().into(),
+                    git_dir: git_dir
+                        .strip_prefix(anchor(repo))
+                        .unwrap_or(&git_dir)
+                        .into(),
+                }
+            }));
+        }
+        Ok(())
+    }
+}
