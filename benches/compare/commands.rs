@@ -10,10 +10,16 @@ pub fn run() {
 fn on(tasks: usize, files: usize, runs: usize) {
     println!("  {tasks} tasks, {files} files");
     let sandbox = Sandbox::with_files(files, 1);
-    let writers = lines(tasks, |n| format!("  t{n}: {{ run: echo done | sed p >> {0}, owns: {0} }}", source_file(n * files / tasks)));
+    let writers = lines(tasks, |n| {
+        format!(
+            "  t{n}: {{ run: echo done | sed p >> {0}, owns: {0} }}",
+            source_file(n * files / tasks)
+        )
+    });
     sandbox.write("fleet.yaml", &format!("tasks:\n{writers}"));
     sandbox.sh("git add -A; git commit -qm Workflow");
-    let repeated = |what: &str, arguments: &str| report(what, &median(runs, || sandbox.fleet(arguments)), "");
+    let repeated =
+        |what: &str, arguments: &str| report(what, &median(runs, || sandbox.fleet(arguments)), "");
     let once = |arguments: &str| report(arguments, &sandbox.fleet(arguments), "");
 
     repeated("validate", "validate");
@@ -21,7 +27,17 @@ fn on(tasks: usize, files: usize, runs: usize) {
     once("apply --yes");
     repeated("plan, up to date", "plan --check");
     repeated("apply, up to date", "apply --yes");
-    for arguments in ["status", "status --json", "show t1", "logs", "diff", "graph", "report", "report --html ../report.html", "doctor"] {
+    for arguments in [
+        "status",
+        "status --json",
+        "show t1",
+        "logs",
+        "diff",
+        "graph",
+        "report",
+        "report --html ../report.html",
+        "doctor",
+    ] {
         repeated(arguments, arguments);
     }
     for arguments in ["revert t1", "apply --yes t1", "merge --yes", "clean"] {

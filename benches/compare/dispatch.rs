@@ -16,14 +16,43 @@ pub fn run() {
 fn trivial_tasks() {
     let sandbox = Sandbox::with_files(10, 1);
     let command = |n: usize| format!("mkdir ../done/{n}");
-    let names = (0..TASKS).map(|n| format!("t{n}")).collect::<Vec<_>>().join(", ");
-    sandbox.write("fleet.yaml", &format!("defaults: {{ isolation: shared }}\ntasks:\n{}", lines(TASKS, |n| format!("  t{n}: {{ run: {} }}", command(n)))));
-    sandbox.write("build.ninja", &format!("rule run\n  command = $line\n{}", lines(TASKS, |n| format!("build t{n}: run\n  line = {}", command(n)))));
+    let names = (0..TASKS)
+        .map(|n| format!("t{n}"))
+        .collect::<Vec<_>>()
+        .join(", ");
+    sandbox.write(
+        "fleet.yaml",
+        &format!(
+            "defaults: {{ isolation: shared }}\ntasks:\n{}",
+            lines(TASKS, |n| format!("  t{n}: {{ run: {} }}", command(n)))
+        ),
+    );
+    sandbox.write(
+        "build.ninja",
+        &format!(
+            "rule run\n  command = $line\n{}",
+            lines(TASKS, |n| format!(
+                "build t{n}: run\n  line = {}",
+                command(n)
+            ))
+        ),
+    );
     let tasks = lines(TASKS, |n| format!("  t{n}: {{ cmds: [{}] }}", command(n)));
-    sandbox.write("Taskfile.yml", &format!("version: '3'\ntasks:\n  default:\n    deps: [{names}]\n{tasks}"));
+    sandbox.write(
+        "Taskfile.yml",
+        &format!("version: '3'\ntasks:\n  default:\n    deps: [{names}]\n{tasks}"),
+    );
 
-    let runners: [&[&str]; 3] = [&["ninja", "-j5"], &["task", "-C5"], &["fleet", "apply", "--yes"]];
-    let mut runners: Vec<_> = runners.into_iter().filter(|words| sandbox.has(words[0])).map(|words| (words, Vec::new())).collect();
+    let runners: [&[&str]; 3] = [
+        &["ninja", "-j5"],
+        &["task", "-C5"],
+        &["fleet", "apply", "--yes"],
+    ];
+    let mut runners: Vec<_> = runners
+        .into_iter()
+        .filter(|words| sandbox.has(words[0]))
+        .map(|words| (words, Vec::new()))
+        .collect();
     let done = sandbox.repo.join("../done");
     // In turns, so that a noisy moment falls on all alike.
     for _ in 0..ROUNDS {
@@ -31,21 +60,38 @@ fn trivial_tasks() {
             let _ = std::fs::remove_dir_all(sandbox.repo.join(".git/fleet"));
             std::fs::create_dir(&done).unwrap();
             timings.push(sandbox.time(words));
-            assert_eq!(done.read_dir().unwrap().count(), TASKS, "{words:?} did not run every task");
+            assert_eq!(
+                done.read_dir().unwrap().count(),
+                TASKS,
+                "{words:?} did not run every task"
+            );
             std::fs::remove_dir_all(&done).unwrap();
         }
     }
-    let mut timings: Vec<_> = runners.into_iter().map(|(words, timings)| (words[0], middle(timings))).collect();
+    let mut timings: Vec<_> = runners
+        .into_iter()
+        .map(|(words, timings)| (words[0], middle(timings)))
+        .collect();
     let (_, fleet) = timings.pop().unwrap();
     for (name, timing) in &timings {
-        report(name, timing, format_args!("fleet takes {:.2} of its time", fleet.seconds / timing.seconds));
+        report(
+            name,
+            timing,
+            format_args!(
+                "fleet takes {:.2} of its time",
+                fleet.seconds / timing.seconds
+            ),
+        );
     }
     report("fleet, 1,000 tasks", &fleet, "");
 }
 
 fn fan_out_into_fan_out(items: usize) {
     let sandbox = Sandbox::with_files(10, 1);
-    let list = (0..items).map(|n| n.to_string()).collect::<Vec<_>>().join(", ");
+    let list = (0..items)
+        .map(|n| n.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
     let workflow = format!(
         "agents:\n  general-purpose: {{ command: [sh, -c, 'cat > /dev/null; echo $FLEET_TASK'] }}\n\
          defaults: {{ isolation: shared }}\n\
@@ -56,6 +102,13 @@ fn fan_out_into_fan_out(items: usize) {
     );
     sandbox.write("fleet.yaml", &workflow);
     let timing = sandbox.fleet("apply --yes");
-    assert!(timing.stdout.contains(&format!("{} done", 2 * items + 1)), "not every item ran");
-    report(&format!("{items} items feeding {items}"), &timing, format_args!("{:.2} ms a task", timing.seconds * 500.0 / items as f64));
+    assert!(
+        timing.stdout.contains(&format!("{} done", 2 * items + 1)),
+        "not every item ran"
+    );
+    report(
+        &format!("{items} items feeding {items}"),
+        &timing,
+        format_args!("{:.2} ms a task", timing.seconds * 500.0 / items as f64),
+    );
 }

@@ -23,7 +23,10 @@ const CASES: [(&str, fn()); 8] = [
 ];
 
 fn main() {
-    let wanted: Vec<String> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<String> = env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     for (name, run) in CASES {
         if wanted.is_empty() || wanted.iter().any(|word| name.starts_with(word)) {
             println!("\n{name}");

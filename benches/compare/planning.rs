@@ -6,32 +6,63 @@ const RUNS: usize = 5;
 
 fn plan(sandbox: &Sandbox, tasks: &str, count: usize) -> Timing {
     sandbox.write("fleet.yaml", &format!("tasks:\n{tasks}"));
-    let timing = median(if count > 10_000 { 1 } else { RUNS }, || sandbox.fleet("plan"));
-    assert!(timing.stdout.contains(&format!("Plan: {count} to run")), "not every task was planned");
+    let timing = median(if count > 10_000 { 1 } else { RUNS }, || {
+        sandbox.fleet("plan")
+    });
+    assert!(
+        timing.stdout.contains(&format!("Plan: {count} to run")),
+        "not every task was planned"
+    );
     timing
 }
 
 /// Each task needs the one a hundred before it.
 fn layered(n: usize, key: &str) -> String {
-    n.checked_sub(100).map(|earlier| format!("\n    {key}: [t{earlier}]")).unwrap_or_default()
+    n.checked_sub(100)
+        .map(|earlier| format!("\n    {key}: [t{earlier}]"))
+        .unwrap_or_default()
 }
 
 fn two_patterns(count: usize) -> String {
-    lines(count, |n| format!("  t{n}:\n    run: echo {n}\n    owns: [\"src/m{n}/**\", \"docs/m{n}/*.md\"]{}", layered(n, "needs")))
+    lines(count, |n| {
+        format!(
+            "  t{n}:\n    run: echo {n}\n    owns: [\"src/m{n}/**\", \"docs/m{n}/*.md\"]{}",
+            layered(n, "needs")
+        )
+    })
 }
 
 pub fn against_task() {
     const TASKS: usize = 10_000;
     let sandbox = Sandbox::with_files(100, 1);
-    report("fleet plan, 1,000 tasks", &plan(&sandbox, &two_patterns(1000), 1000), "");
+    report(
+        "fleet plan, 1,000 tasks",
+        &plan(&sandbox, &two_patterns(1000), 1000),
+        "",
+    );
     let fleet = plan(&sandbox, &two_patterns(TASKS), TASKS);
     let mut ratio = String::new();
     if sandbox.has("task") {
-        let all = (0..TASKS).map(|n| format!("t{n}")).collect::<Vec<_>>().join(", ");
-        let tasks = lines(TASKS, |n| format!("  t{n}:\n    cmds: [echo {n}]\n    sources: [\"src/m{n}/**\", \"docs/m{n}/*.md\"]{}", layered(n, "deps")));
-        sandbox.write("Taskfile.yml", &format!("version: '3'\nrun: once\ntasks:\n  default:\n    deps: [{all}]\n{tasks}"));
+        let all = (0..TASKS)
+            .map(|n| format!("t{n}"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let tasks = lines(TASKS, |n| {
+            format!(
+                "  t{n}:\n    cmds: [echo {n}]\n    sources: [\"src/m{n}/**\", \"docs/m{n}/*.md\"]{}",
+                layered(n, "deps")
+            )
+        });
+        sandbox.write(
+            "Taskfile.yml",
+            &format!("version: '3'\nrun: once\ntasks:\n  default:\n    deps: [{all}]\n{tasks}"),
+        );
         let task = median(3, || sandbox.time(&["task", "--dry"]));
-        assert_eq!(sandbox.stderr().matches("] echo ").count(), TASKS, "Task did not list every task");
+        assert_eq!(
+            sandbox.stderr().matches("] echo ").count(),
+            TASKS,
+            "Task did not list every task"
+        );
         report("task --dry, 10,000 tasks", &task, "");
         ratio = format!("{:.1}x Task", task.seconds / fleet.seconds);
     }
@@ -41,13 +72,47 @@ pub fn against_task() {
 pub fn shapes() {
     const TASKS: usize = 10_000;
     let sandbox = Sandbox::with_files(20_000, 1);
-    let each = |keys: fn(usize) -> String| lines(TASKS, |n| format!("  t{n}: {{ brief: Do {n}, {} }}", keys(n)));
+    let each = |keys: fn(usize) -> String| {
+        lines(TASKS, |n| {
+            format!("  t{n}: {{ brief: Do {n}, {} }}", keys(n))
+        })
+    };
     let shapes = [
-        ("every pattern starts with **/", each(|n| format!("owns: ['**/a{n}.ts', '**/b{n}.md']")), TASKS),
-        ("one chain that owns one folder", each(|n| format!("owns: src/{}", if n > 0 { format!(", needs: t{}", n - 1) } else { String::new() })), TASKS),
-        ("a fan-in", each(|n| format!("owns: f{n}")) + "  last: { brief: Sum up, owns: '**', needs: '*' }\n", TASKS + 1),
-        ("each reads a folder", each(|n| format!("owns: f{n}, inputs: src/package{}/", n % 20)), TASKS),
-        ("for_each over 20,000 files", "  t: { for_each: { files: '**/*.ts' }, brief: 'Do {{ item }}', owns: '{{ item }}' }\n".into(), 20_000),
+        (
+            "every pattern starts with **/",
+            each(|n| format!("owns: ['**/a{n}.ts', '**/b{n}.md']")),
+            TASKS,
+        ),
+        (
+            "one chain that owns one folder",
+            each(|n| {
+                format!(
+                    "owns: src/{}",
+                    if n > 0 {
+                        format!(", needs: t{}", n - 1)
+                    } else {
+                        String::new()
+                    }
+                )
+            }),
+            TASKS,
+        ),
+        (
+            "a fan-in",
+            each(|n| format!("owns: f{n}")) + "  last: { brief: Sum up, owns: '**', needs: '*' }\n",
+            TASKS + 1,
+        ),
+        (
+            "each reads a folder",
+            each(|n| format!("owns: f{n}, inputs: src/package{}/", n % 20)),
+            TASKS,
+        ),
+        (
+            "for_each over 20,000 files",
+            "  t: { for_each: { files: '**/*.ts' }, brief: 'Do {{ item }}', owns: '{{ item }}' }\n"
+                .into(),
+            20_000,
+        ),
         ("100,000 tasks", two_patterns(100_000), 100_000),
     ];
     for (name, tasks, count) in shapes {
@@ -58,7 +123,13 @@ pub fn shapes() {
 pub fn after_long_history() {
     const TASKS: usize = 1000;
     let sandbox = Sandbox::with_files(2000, 10_000);
-    let tasks = lines(TASKS, |n| format!("  t{n}: {{ run: echo done >> {0}, owns: {0}, inputs: {1} }}", source_file(n), source_file(n + TASKS)));
+    let tasks = lines(TASKS, |n| {
+        format!(
+            "  t{n}: {{ run: echo done >> {0}, owns: {0}, inputs: {1} }}",
+            source_file(n),
+            source_file(n + TASKS)
+        )
+    });
     sandbox.write("fleet.yaml", &format!("tasks:\n{tasks}"));
     sandbox.sh("git add -A; git commit -qm Workflow");
     report("apply, 1,000 writers", &sandbox.fleet("apply --yes"), "");
@@ -69,5 +140,11 @@ pub fn after_long_history() {
     report("merge", &sandbox.fleet("merge --yes"), "");
     check("plan --check, merged");
     sandbox.sh("git clone -q . ../clone");
-    report("plan --check, in a fresh clone", &median(RUNS, || sandbox.time(&["sh", "-c", "cd ../clone && exec fleet plan --check"])), "");
+    report(
+        "plan --check, in a fresh clone",
+        &median(RUNS, || {
+            sandbox.time(&["sh", "-c", "cd ../clone && exec fleet plan --check"])
+        }),
+        "",
+    );
 }

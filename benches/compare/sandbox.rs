@@ -15,7 +15,19 @@ use wait4::Wait4;
 
 /// All that can be found on the PATH, so that no agent can be.
 const TOOLS: [&str; 13] = [
-    "git", "sh", "cat", "chmod", "flock", "mkdir", "sed", "sleep", "true", "make", "ninja", "task", "parallel-orchestra",
+    "git",
+    "sh",
+    "cat",
+    "chmod",
+    "flock",
+    "mkdir",
+    "sed",
+    "sleep",
+    "true",
+    "make",
+    "ninja",
+    "task",
+    "parallel-orchestra",
 ];
 
 pub struct Sandbox {
@@ -39,14 +51,20 @@ impl Sandbox {
         for folder in ["repo", "home", "bin"] {
             fs::create_dir(at(folder)).unwrap();
         }
-        for (tool, path) in TOOLS.iter().filter_map(|tool| Some((tool, which::which(tool).ok()?))) {
+        for (tool, path) in TOOLS
+            .iter()
+            .filter_map(|tool| Some((tool, which::which(tool).ok()?)))
+        {
             symlink(path, at("bin").join(tool)).unwrap();
         }
         let fleet = env::var_os("FLEET_BINARY").unwrap_or(env!("CARGO_BIN_EXE_fleet").into());
         symlink(fleet, at("bin/fleet")).unwrap();
         let settings = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n[init]\ndefaultBranch = main\n";
         fs::write(at("home/.gitconfig"), settings).unwrap();
-        Self { repo: at("repo"), dir }
+        Self {
+            repo: at("repo"),
+            dir,
+        }
     }
 
     /// A repository of `files` seeded source files, 50 to a folder, behind `commits` commits.
@@ -54,11 +72,26 @@ impl Sandbox {
         let mut random = Rng::with_seed(files as u64);
         let mut stream = String::new();
         for commit in 0..commits {
-            let _ = write!(stream, "commit refs/heads/main\ncommitter Bench <bench@example.com> {} +0000\ndata 6\nChange\n", 1_700_000_000 + commit);
-            for number in if commit == 0 { 0..files } else { commit % files..commit % files + 1 } {
-                let lines = iter::repeat_with(|| format!("export const v{} = {};\n", random.u32(..), random.u32(..)));
+            let _ = write!(
+                stream,
+                "commit refs/heads/main\ncommitter Bench <bench@example.com> {} +0000\ndata 6\nChange\n",
+                1_700_000_000 + commit
+            );
+            for number in if commit == 0 {
+                0..files
+            } else {
+                commit % files..commit % files + 1
+            } {
+                let lines = iter::repeat_with(|| {
+                    format!("export const v{} = {};\n", random.u32(..), random.u32(..))
+                });
                 let content: String = lines.take(10 + number % 40).collect();
-                let _ = write!(stream, "M 100644 inline {}\ndata {}\n{content}\n", source_file(number), content.len());
+                let _ = write!(
+                    stream,
+                    "M 100644 inline {}\ndata {}\n{content}\n",
+                    source_file(number),
+                    content.len()
+                );
             }
         }
         let sandbox = Self::new();
@@ -92,25 +125,51 @@ impl Sandbox {
     }
 
     pub fn fleet(&self, arguments: &str) -> Timing {
-        self.time(&iter::once("fleet").chain(arguments.split(' ')).collect::<Vec<_>>())
+        self.time(
+            &iter::once("fleet")
+                .chain(arguments.split(' '))
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// Runs a program that must succeed.
     pub fn time(&self, words: &[&str]) -> Timing {
         let at = |name| self.dir.path().join(name);
         let mut command = Command::new(at("bin").join(words[0]));
-        command.args(&words[1..]).current_dir(&self.repo).env_clear();
-        command.env("PATH", at("bin")).env("HOME", at("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .args(&words[1..])
+            .current_dir(&self.repo)
+            .env_clear();
+        command
+            .env("PATH", at("bin"))
+            .env("HOME", at("home"))
+            .env("GIT_CONFIG_NOSYSTEM", "1");
         // The sandbox is inside this project's checkout, which nothing in it should find.
         command.env("GIT_CEILING_DIRECTORIES", self.dir.path());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(File::create(at("stderr")).unwrap());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(File::create(at("stderr")).unwrap());
         let (start, mut stdout) = (Instant::now(), String::new());
         let mut child = command.spawn().unwrap();
-        child.stdout.take().unwrap().read_to_string(&mut stdout).unwrap();
+        child
+            .stdout
+            .take()
+            .unwrap()
+            .read_to_string(&mut stdout)
+            .unwrap();
         let ended = child.wait4().unwrap();
         let seconds = start.elapsed().as_secs_f64();
-        assert!(ended.status.success(), "{words:?} failed\n{stdout}{}", self.stderr());
-        Timing { seconds, megabytes: ended.rusage.maxrss / 1_000_000, stdout }
+        assert!(
+            ended.status.success(),
+            "{words:?} failed\n{stdout}{}",
+            self.stderr()
+        );
+        Timing {
+            seconds,
+            megabytes: ended.rusage.maxrss / 1_000_000,
+            stdout,
+        }
     }
 
     /// Of the last program.
@@ -120,7 +179,11 @@ impl Sandbox {
 }
 
 pub fn source_file(number: usize) -> String {
-    format!("src/package{}/module{}/file{number}.ts", number / 1000, number / 50)
+    format!(
+        "src/package{}/module{}/file{number}.ts",
+        number / 1000,
+        number / 50
+    )
 }
 
 /// The middle one of several runs.
@@ -134,10 +197,16 @@ pub fn middle(mut timings: Vec<Timing>) -> Timing {
 }
 
 pub fn report(what: &str, timing: &Timing, remark: impl fmt::Display) {
-    println!("  {what:44} {:>9.3} s {:>5} MB  {remark}", timing.seconds, timing.megabytes);
+    println!(
+        "  {what:44} {:>9.3} s {:>5} MB  {remark}",
+        timing.seconds, timing.megabytes
+    );
 }
 
 /// `count` lines of text, each made from its number.
 pub fn lines(count: usize, line: impl FnMut(usize) -> String) -> String {
-    (0..count).map(line).flat_map(|line| [line, "\n".into()]).collect()
+    (0..count)
+        .map(line)
+        .flat_map(|line| [line, "\n".into()])
+        .collect()
 }

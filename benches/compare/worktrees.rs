@@ -20,7 +20,9 @@ pub fn generated() {
 
 pub fn real() {
     let Ok(source) = env::var("FLEET_BENCH_REPOSITORY") else {
-        return println!("  set FLEET_BENCH_REPOSITORY to the path or URL of a repository to run this");
+        return println!(
+            "  set FLEET_BENCH_REPOSITORY to the path or URL of a repository to run this"
+        );
     };
     let sandbox = Sandbox::new();
     sandbox.time(&["git", "clone", "-q", &source, "."]);
@@ -31,9 +33,22 @@ pub fn real() {
 
 fn compare(sandbox: &Sandbox) {
     let listing = sandbox.sh("git ls-files --stage");
-    let is_plain = |path: &&str| path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) && !path.contains(".git");
-    let all: Vec<&str> = listing.lines().filter_map(|line| line.strip_prefix("100644")?.split('\t').nth(1)).filter(is_plain).collect();
-    let files: Vec<&str> = all.iter().copied().step_by(all.len() / TASKS).take(TASKS).collect();
+    let is_plain = |path: &&str| {
+        path.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
+            && !path.contains(".git")
+    };
+    let all: Vec<&str> = listing
+        .lines()
+        .filter_map(|line| line.strip_prefix("100644")?.split('\t').nth(1))
+        .filter(is_plain)
+        .collect();
+    let files: Vec<&str> = all
+        .iter()
+        .copied()
+        .step_by(all.len() / TASKS)
+        .take(TASKS)
+        .collect();
     println!("  {} files", listing.lines().count());
     sandbox.write("../bin/stub", STUB);
     sandbox.sh("chmod +x ../bin/stub; git tag start");
@@ -49,7 +64,8 @@ fn compare(sandbox: &Sandbox) {
     let worktrees = sandbox.sh("git worktree list").lines().count() - 1;
     sandbox.fleet("clean");
 
-    let peers: [(&str, fn(&Sandbox, &[&str]) -> Timing); 2] = [("make", make), ("parallel-orchestra", parallel_orchestra)];
+    let peers: [(&str, fn(&Sandbox, &[&str]) -> Timing); 2] =
+        [("make", make), ("parallel-orchestra", parallel_orchestra)];
     let mut fastest = None::<f64>;
     for (name, run) in peers.into_iter().filter(|(name, _)| sandbox.has(name)) {
         sandbox.sh("git reset -q --hard start");
@@ -59,20 +75,41 @@ fn compare(sandbox: &Sandbox) {
         report(name, &timing, "");
         fastest = Some(fastest.map_or(timing.seconds, |best| best.min(timing.seconds)));
     }
-    for (what, timing) in [("fleet, cold pool", middle(cold)), ("fleet, warm pool", middle(warm))] {
+    for (what, timing) in [
+        ("fleet, cold pool", middle(cold)),
+        ("fleet, warm pool", middle(warm)),
+    ] {
         let ratio = fastest.map(|peer| format!("{:.1}x the faster peer, ", peer / timing.seconds));
-        report(what, &timing, format_args!("{}{worktrees} worktrees", ratio.unwrap_or_default()));
+        report(
+            what,
+            &timing,
+            format_args!("{}{worktrees} worktrees", ratio.unwrap_or_default()),
+        );
     }
 }
 
 fn require_all_done(sandbox: &Sandbox, branch: &str, line: &str) {
-    let changed = sandbox.sh(&format!("git diff --name-only -S'{line}-line' start {branch}"));
-    assert_eq!(changed.lines().count(), TASKS, "not all of the work is on {branch}");
+    let changed = sandbox.sh(&format!(
+        "git diff --name-only -S'{line}-line' start {branch}"
+    ));
+    assert_eq!(
+        changed.lines().count(),
+        TASKS,
+        "not all of the work is on {branch}"
+    );
 }
 
 fn fleet(sandbox: &Sandbox, files: &[&str], name: &str) -> Timing {
-    let tasks = lines(TASKS, |n| format!("  t{n}: {{ brief: APPEND {name}-line {0}, owns: '{0}' }}", files[n]));
-    sandbox.write("fleet.yaml", &format!("name: {name}\nagents:\n  general-purpose: {{ command: [stub] }}\ntasks:\n{tasks}"));
+    let tasks = lines(TASKS, |n| {
+        format!(
+            "  t{n}: {{ agent: stub, brief: APPEND {name}-line {0}, owns: '{0}' }}",
+            files[n]
+        )
+    });
+    sandbox.write(
+        "fleet.yaml",
+        &format!("name: {name}\nagents:\n  stub: {{ command: [stub] }}\ntasks:\n{tasks}"),
+    );
     let timing = sandbox.fleet("apply --yes");
     require_all_done(sandbox, &format!("fleet/{name}"), name);
     timing
@@ -80,21 +117,48 @@ fn fleet(sandbox: &Sandbox, files: &[&str], name: &str) -> Timing {
 
 /// What people write by hand: a worktree and a commit for each task, and then the merges.
 fn make(sandbox: &Sandbox, files: &[&str]) -> Timing {
-    let names = (0..TASKS).map(|n| format!("t{n}")).collect::<Vec<_>>().join(" ");
+    let names = (0..TASKS)
+        .map(|n| format!("t{n}"))
+        .collect::<Vec<_>>()
+        .join(" ");
     let rules = lines(TASKS, |n| {
         let steps = [
             format!("flock ../lock git worktree add -q --no-checkout -b t{n} ../t{n}"),
-            format!("cd ../t{n} && git reset -q --hard && stub APPEND peer-line {} && git add -A && git commit -qm t{n}", files[n]),
+            format!(
+                "cd ../t{n} && git reset -q --hard && stub APPEND peer-line {} && git add -A && git commit -qm t{n}",
+                files[n]
+            ),
             format!("git worktree remove ../t{n}"),
         ];
         format!("t{n}:\n\t{}", steps.join("\n\t"))
     });
-    sandbox.write("../Makefile", &format!("all: {names}\n\tgit cherry-pick {names}\n.PHONY: all {names}\n{rules}"));
+    sandbox.write(
+        "../Makefile",
+        &format!("all: {names}\n\tgit cherry-pick {names}\n.PHONY: all {names}\n{rules}"),
+    );
     sandbox.time(&["make", "-s", "-j5", "-f", "../Makefile"])
 }
 
 fn parallel_orchestra(sandbox: &Sandbox, files: &[&str]) -> Timing {
-    let tasks = lines(TASKS, |n| format!("  - {{ id: t{n}, agent: stub, read_only: false, prompt: APPEND peer-line {} }}", files[n]));
-    sandbox.write("plan.md", &format!("---\npo_plan_version: \"0.1\"\nname: bench\ncwd: \".\"\ntasks:\n{tasks}---\n"));
-    sandbox.time(&["parallel-orchestra", "run", "plan.md", "--max-workers", "5", "--claude-exe", "stub", "--no-dashboard", "--quiet"])
+    let tasks = lines(TASKS, |n| {
+        format!(
+            "  - {{ id: t{n}, agent: stub, read_only: false, prompt: APPEND peer-line {} }}",
+            files[n]
+        )
+    });
+    sandbox.write(
+        "plan.md",
+        &format!("---\npo_plan_version: \"0.1\"\nname: bench\ncwd: \".\"\ntasks:\n{tasks}---\n"),
+    );
+    sandbox.time(&[
+        "parallel-orchestra",
+        "run",
+        "plan.md",
+        "--max-workers",
+        "5",
+        "--claude-exe",
+        "stub",
+        "--no-dashboard",
+        "--quiet",
+    ])
 }

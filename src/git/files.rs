@@ -46,6 +46,10 @@ impl Files for TreeFiles {
         })
     }
 
+    fn names_in(&self, folder: &RepoPath) -> Vec<Vec<u8>> {
+        self.noting(self.repo.names_in(&self.tree, folder.as_bytes()))
+    }
+
     fn is_dir(&self, path: &RepoPath) -> bool {
         let entry = self.noting(self.repo.entry(&self.tree, path.as_bytes()));
         entry.is_some_and(|entry| entry.is_folder())

@@ -164,6 +164,15 @@ impl Repo {
         Ok(found)
     }
 
+    pub fn names_in(&self, tree: &TreeId, folder: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let folder = self.entry(tree, folder)?.and_then(|entry| entry.subtree());
+        Ok(self
+            .tree_or_empty(folder.as_ref())?
+            .rows()
+            .map(|row| row.name().into())
+            .collect())
+    }
+
     pub fn read_file(&self, tree: &TreeId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         let file = self.entry(tree, path.as_bytes())?.filter(Entry::is_blob);
         file.map(|file| self.read_blob(&file.id)).transpose()

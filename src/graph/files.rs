@@ -12,6 +12,8 @@ use crate::workflow::Workflow;
 pub trait Files: Send + Sync {
     /// All of them, sorted. It may be slow the first time, so it is called only when needed.
     fn paths(&self) -> &[RepoPath];
+    /// The files and folders directly in a folder. The root's path is empty.
+    fn names_in(&self, folder: &RepoPath) -> Vec<Vec<u8>>;
     fn is_dir(&self, path: &RepoPath) -> bool;
     fn read(&self, path: &RepoPath) -> Option<Vec<u8>>;
 }
@@ -53,6 +55,20 @@ impl Files for DiskFiles {
             paths.sort_unstable();
             paths
         })
+    }
+
+    fn names_in(&self, folder: &RepoPath) -> Vec<Vec<u8>> {
+        let entries = self
+            .root
+            .join(folder.as_path())
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .map(|entry| entry.file_name().into_encoded_bytes())
+            .filter(|name| name != b".git")
+            .collect()
     }
 
     fn is_dir(&self, path: &RepoPath) -> bool {

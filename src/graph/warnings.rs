@@ -109,7 +109,7 @@ impl Graph {
 struct Typos<'a> {
     graph: &'a Graph,
     /// The names in each folder that was looked at, sorted.
-    folders: HashMap<Vec<u8>, Vec<&'a [u8]>>,
+    folders: HashMap<Vec<u8>, Vec<Vec<u8>>>,
     /// Patterns for a kind of file at the root, such as `*.ts`, that were looked at.
     kinds: HashSet<&'a str>,
     comparisons: usize,
@@ -168,12 +168,12 @@ impl<'a> Typos<'a> {
         if pattern.excludes() || self.comparisons > MAX_COMPARISONS {
             return None;
         }
-        let paths = self.graph.base.files.paths();
+        let files = &self.graph.base.files;
         let matches_a_file = |text: &str| {
-            PatternSet::parse([text]).is_ok_and(|set| set.select(paths).next().is_some())
+            PatternSet::parse([text]).is_ok_and(|set| set.select(files.paths()).next().is_some())
         };
         if text.starts_with("*.") && !text.contains('/') && self.kinds.insert(text) {
-            self.comparisons += paths.len() / 10;
+            self.comparisons += files.paths().len() / 10;
             let anywhere = format!("**/{text}");
             return (!matches_a_file(text) && matches_a_file(&anywhere)).then_some(anywhere);
         }
@@ -199,14 +199,15 @@ impl<'a> Typos<'a> {
         {
             let (folder, name) = reached.split_at(start);
             start = reached.len() + 1;
-            if !self.folders.contains_key(folder) {
-                self.folders.insert(
-                    folder.to_vec(),
-                    names_in(folder, self.graph.base.files.paths()),
-                );
-            }
-            let names = &self.folders[folder];
-            if names.binary_search(&name).is_err() {
+            let names = self.folders.entry(folder.to_vec()).or_insert_with(|| {
+                let mut names = self.graph.base.files.names_in(&RepoPath::new(folder));
+                names.sort_unstable();
+                names
+            });
+            if names
+                .binary_search_by(|known| known.as_slice().cmp(name))
+                .is_err()
+            {
                 self.comparisons += names.len();
                 let near = names.iter().find(|known| is_slip(name, known))?;
                 return Some((
@@ -217,20 +218,6 @@ impl<'a> Typos<'a> {
         }
         None
     }
-}
-
-/// The files and folders directly in `folder`, which is empty or ends with `/`.
-fn names_in<'a>(folder: &[u8], sorted: &'a [RepoPath]) -> Vec<&'a [u8]> {
-    let first = sorted.partition_point(|path| path.as_bytes() < folder);
-    let below = sorted[first..]
-        .iter()
-        .map_while(|path| path.as_bytes().strip_prefix(folder));
-    let mut names: Vec<_> = below
-        .filter_map(|rest| rest.split(|&byte| byte == b'/').next())
-        .collect();
-    names.dedup();
-    names.sort_unstable();
-    names
 }
 
 /// Whether `typed` looks like a slip for `known`, and not like the name of a new file beside it.

@@ -160,7 +160,7 @@ fn the_checkout_is_byte_for_byte_as_it_was() {
 }
 
 #[test]
-fn many_tasks_share_as_many_worktrees_as_run_at_once() {
+fn many_tasks_make_no_more_worktrees_than_run_at_once() {
     let items: Vec<String> = (0..20).map(|number| number.to_string()).collect();
     let project = Project::new(&format!(
         "tasks:\n  t: {{ for_each: [{}], run: 'echo x > f{{{{ item }}}}', owns: 'f{{{{ item }}}}' }}",
@@ -168,5 +168,5 @@ fn many_tasks_share_as_many_worktrees_as_run_at_once() {
     ));
     project.apply().exits(0);
     assert_eq!(project.landed_tasks().len(), 20);
-    assert_eq!(project.git("worktree list").lines().count(), 1 + 5);
+    assert!(project.git("worktree list").lines().count() <= 1 + 5);
 }

@@ -2,8 +2,11 @@
 
 mod capture;
 mod disk;
+mod growth;
 mod head;
 mod inventory;
+mod moving;
+mod shelf;
 mod slot;
 mod submodules;
 mod untracked;
@@ -11,7 +14,8 @@ mod worktree;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use etcetera::BaseStrategy;
 
@@ -22,12 +26,14 @@ use crate::workflow::Workspace;
 
 pub use capture::Capture;
 pub use inventory::{PoolEntry, worktrees};
+use shelf::Shelf;
 pub use slot::Claim;
 use slot::Slot;
+use worktree::Role;
 pub use worktree::Worktree;
 
-/// How many worktrees past the concurrency may be made to leave failed tasks' worktrees alone.
-const SPARE: usize = 2;
+/// How often a job that waits for a worktree asks whether one should be made.
+const WAIT: Duration = Duration::from_millis(2);
 
 const SCRATCH: &str = "scratch";
 
@@ -41,17 +47,10 @@ struct Shared {
     repo: Repo,
     workspace: Workspace,
     home: PathBuf,
-    capacity: usize,
     shelf: Mutex<Shelf>,
+    given_back: Condvar,
     /// The files that `workspace.copy` names in the user's checkout.
     copies: OnceLock<Vec<RepoPath>>,
-}
-
-#[derive(Default)]
-struct Shelf {
-    /// Those given back last are at the end.
-    idle: Vec<Slot>,
-    leased: usize,
 }
 
 impl Pool {
@@ -62,8 +61,8 @@ impl Pool {
             repo: repo.clone(),
             workspace: workspace.clone(),
             home: Self::home(repo, workspace.root.as_deref())?,
-            capacity: concurrency + SPARE,
-            shelf: Mutex::new(Shelf { idle, leased: 0 }),
+            shelf: Mutex::new(Shelf::new(idle, concurrency, workspace.root.clone())),
+            given_back: Condvar::new(),
             copies: OnceLock::new(),
         })))
     }
@@ -95,13 +94,12 @@ impl Pool {
         Ok(root.join(format!("{}-{identity}", slug(&name))))
     }
 
-    /// The best worktree for `line`, with whatever was in it safely in a ref: the line's own, else
-    /// a free one (whose setup fits, if possible), else a new one, and last a failed task's.
+    /// The best worktree for `line`, with whatever was in it safely in a ref.
     pub fn lease(&self, line: Option<&Line>, setup: &SetupState) -> Result<Worktree> {
         loop {
             let chosen = self.take(line, setup)?;
             let own = chosen.is_held_by(line);
-            let mut worktree = Worktree::new(self.clone(), chosen);
+            let mut worktree = Worktree::new(self.clone(), chosen, Role::Job);
             match worktree.secure() {
                 Err(error) if own || error.is_out_of_space() => return Err(error),
                 // It stays set aside, and the next best is tried.
@@ -113,46 +111,54 @@ impl Pool {
     }
 
     fn take(&self, line: Option<&Line>, setup: &SetupState) -> Result<Slot> {
-        let Shared {
-            repo,
-            workspace,
-            home,
-            capacity,
-            shelf,
-            ..
-        } = &*self.0;
-        let mut shelf = locked(shelf);
-        let usable = |slot: &Slot| !slot.state.set_aside && slot.state.root == workspace.root;
-        let slot = loop {
-            let may_grow =
-                shelf.leased + shelf.idle.iter().filter(|slot| usable(slot)).count() < *capacity;
-            let rank = |slot: &Slot| match &slot.state {
-                _ if slot.is_held_by(line) => Some(0),
-                _ if !usable(slot) => None,
-                state if state.kept => (!may_grow).then_some(3),
-                state => Some(if state.setup == *setup { 1 } else { 2 }),
-            };
-            let ranked = shelf
-                .idle
-                .iter()
-                .enumerate()
-                .filter_map(|(at, slot)| Some((rank(slot)?, at)));
-            let Some((_, best)) = ranked.min() else {
-                break Slot::create(repo, home, workspace.root.clone())?;
-            };
-            let mut slot = shelf.idle.remove(best);
-            // One that another run holds is forgotten for the rest of this one.
-            if slot.claim(repo)? == Claim::Taken {
-                break slot;
+        let mut shelf = self.shelf();
+        loop {
+            if let Some(mut slot) = shelf.take_best(line, setup) {
+                // One that another run holds is forgotten for the rest of this one.
+                if slot.claim(&self.0.repo)? == Claim::Taken {
+                    return Ok(lend(&mut shelf, slot));
+                }
+            } else if shelf.grows() {
+                return Ok(lend(&mut shelf, self.new_slot()?));
+            } else {
+                shelf = self.wait(shelf);
             }
-        };
-        shelf.leased += 1;
-        Ok(slot)
+        }
+    }
+
+    /// A new worktree to make ready while tasks run, until the pool has `wanted`.
+    pub fn lease_spare(&self, wanted: usize) -> Result<Option<Worktree>> {
+        let mut shelf = self.shelf();
+        while shelf.at_hand() < wanted {
+            if shelf.grows() {
+                let slot = lend(&mut shelf, self.new_slot()?);
+                shelf.is_preparing = true;
+                return Ok(Some(Worktree::new(self.clone(), slot, Role::Spare)));
+            }
+            shelf = self.wait(shelf);
+        }
+        Ok(None)
+    }
+
+    fn new_slot(&self) -> Result<Slot> {
+        Slot::create(&self.0.repo, &self.0.home, self.0.workspace.root.clone())
+    }
+
+    fn shelf(&self) -> MutexGuard<'_, Shelf> {
+        locked(&self.0.shelf)
+    }
+
+    fn wait<'a>(&self, mut shelf: MutexGuard<'a, Shelf>) -> MutexGuard<'a, Shelf> {
+        shelf.growth.count_waiting(1, Instant::now());
+        let woken = self.0.given_back.wait_timeout(shelf, WAIT);
+        let (mut shelf, _) = woken.unwrap_or_else(PoisonError::into_inner);
+        shelf.growth.count_waiting(-1, Instant::now());
+        shelf
     }
 
     /// Captures the worktree that `line` last worked in. Says whether there still is one.
     pub fn rescue(&self, line: &Line) -> Result<bool> {
-        let mut shelf = locked(&self.0.shelf);
+        let mut shelf = self.shelf();
         let Some(at) = shelf
             .idle
             .iter()
@@ -183,9 +189,18 @@ impl Pool {
             .join(slug(task.as_str()))
     }
 
-    fn give_back(&self, slot: Slot) {
-        let mut shelf = locked(&self.0.shelf);
+    fn give_back(&self, slot: Slot, role: Role) {
+        let mut shelf = self.shelf();
         shelf.leased -= 1;
+        shelf.is_preparing &= role != Role::Spare;
         shelf.idle.push(slot);
+        self.0.given_back.notify_one();
     }
+}
+
+/// A lease begins with git at work on it.
+fn lend(shelf: &mut Shelf, slot: Slot) -> Slot {
+    shelf.leased += 1;
+    shelf.growth.count_in_git(1, Instant::now());
+    slot
 }

@@ -6,7 +6,7 @@
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
@@ -80,6 +80,8 @@ pub(super) struct State {
     pub head: Option<CommitId>,
     /// What its files were when last seen. `None` while they are being moved.
     pub tree: Option<TreeId>,
+    /// What its first checkout took.
+    pub made_in: Duration,
     /// When git last finished writing its files.
     pub moved_at: Option<SystemTime>,
     pub holder: Option<Line>,

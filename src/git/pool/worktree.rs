@@ -1,30 +1,47 @@
-//! A leased worktree: moving it, and telling work from what checks leave behind.
+//! A leased worktree: telling work from what checks leave behind.
 
-use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
-use super::disk::{open_up, open_up_all, remove, stays_inside};
-use super::head::{abandon_operations, remove_locks};
+use super::head::remove_locks;
 use super::slot::{Known, Slot};
-use super::{Capture, Pool, SetupState, submodules};
-use crate::git::error::At;
+use super::{Capture, Pool, SetupState};
 use crate::git::{Change, Line, Repo, Result};
-use crate::model::{CommitId, Digest, RepoPath, TreeId};
+use crate::model::{CommitId, Digest, TreeId};
 
 /// Goes back to the pool when dropped.
 pub struct Worktree {
     pub(super) pool: Pool,
     slot: Option<Slot>,
+    role: Role,
+    /// Git is at work on it, and not an agent or a command.
+    is_in_git: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Job,
+    /// It is being made ready for whichever job comes next.
+    Spare,
 }
 
 impl Worktree {
-    pub(super) fn new(pool: Pool, slot: Slot) -> Self {
+    pub(super) fn new(pool: Pool, slot: Slot, role: Role) -> Self {
         Self {
             pool,
             slot: Some(slot),
+            role,
+            is_in_git: true,
         }
+    }
+
+    fn set_in_git(&mut self, is_in_git: bool) {
+        let change = isize::from(is_in_git) - isize::from(self.is_in_git);
+        self.pool
+            .shelf()
+            .growth
+            .count_in_git(change, Instant::now());
+        self.is_in_git = is_in_git;
     }
 
     pub(super) fn slot(&self) -> &Slot {
@@ -85,6 +102,8 @@ impl Worktree {
         slot.state.writing = false;
         slot.state.kept = holder.is_some();
         slot.state.discard = discard;
+        let cost = slot.state.made_in;
+        self.pool.shelf().growth.cost = cost;
         if !in_place {
             self.remove_stale_files()?;
         }
@@ -94,23 +113,27 @@ impl Worktree {
 
     /// From now until [`Self::capture`], what changes is the holder's work.
     pub fn begin_work(&mut self) -> Result<()> {
+        self.set_in_git(false);
         self.parts().1.expect_changes(true)
     }
 
     /// Records the holder's work, as the files are, in the ref of its line.
     pub fn capture(&mut self) -> Result<Capture> {
+        self.set_in_git(true);
         let (repo, slot) = self.parts();
         slot.capture(repo)
     }
 
     /// From now until [`Self::undo_checks`], what changes is nobody's work.
     pub fn begin_checks(&mut self) -> Result<()> {
+        self.set_in_git(false);
         self.parts().1.expect_changes(false)
     }
 
     /// Sets aside whatever changed since [`Self::begin_checks`], puts the files back, and says what
     /// had changed.
     pub fn undo_checks(&mut self) -> Result<Vec<Change>> {
+        self.set_in_git(true);
         let (repo, slot) = self.parts();
         let before = slot.state.head.clone().zip(slot.state.tree.clone());
         let after = slot.capture(repo)?.tree;
@@ -157,7 +180,8 @@ impl Drop for Worktree {
         slot.state.writing |= matches!(slot.known, Known::IndexAndFiles { .. });
         // Unsaved, the older state only makes the next run set more aside.
         let _ = slot.save();
-        self.pool.give_back(slot);
+        self.pool.give_back(slot, self.role);
+        self.set_in_git(false);
     }
 }
 
@@ -168,86 +192,5 @@ impl Slot {
             self.known = Known::Index;
         }
         self.save()
-    }
-
-    /// Moves the files, which must all be in a ref, at a cost that follows what differs.
-    fn move_to(&mut self, repo: &Repo, head: &CommitId, tree: &TreeId) -> Result<()> {
-        let is_whole = self.state.head.is_some() && self.index().exists();
-        let git_dir = match self.git_dir(repo).filter(|_| is_whole) {
-            Some(git_dir) => git_dir,
-            None => self.register(repo, head)?,
-        };
-        self.keep_commits(repo)?;
-        let submodules = submodules::wanted(repo, tree)?;
-        let from = self.state.tree.take();
-        self.state.holder = None;
-        self.known = Known::Nothing;
-        self.save()?;
-        if !self.state.set_aside {
-            self.remove_submodules_except(repo, &submodules)?;
-        }
-        self.read_tree(repo, from.as_ref(), tree)?;
-
-        remove_locks(&git_dir)?;
-        abandon_operations(&git_dir)?;
-        // Git replaces an index and never rewrites it, so the two names part at the next change.
-        // A copy would have a later time, and git would then trust an edit of the same second.
-        let shown = git_dir.join("index");
-        remove(&shown)?;
-        fs::hard_link(self.index(), &shown).at(&shown)?;
-        self.set_head(repo, head)?;
-        self.check_out_submodules(repo, submodules)?;
-        self.state.moved_at = Some(SystemTime::now());
-        self.state.head = Some(head.clone());
-        self.state.tree = Some(tree.clone());
-        self.known = Known::IndexAndFiles { at: Instant::now() };
-        Ok(())
-    }
-
-    fn read_tree(&mut self, repo: &Repo, from: Option<&TreeId>, to: &TreeId) -> Result<()> {
-        let read = |slot: &Self, how: &[&str]| {
-            slot.git(repo, "read-tree")?
-                .arg("-u")
-                .args(how)
-                .arg(to.as_str())
-                .run()
-        };
-        let Some(from) = from else {
-            open_up_all(&self.state.path);
-            return read(self, &["--reset"]).map(drop);
-        };
-        // Where a folder is read-only, git only warns that a file could not be removed.
-        let changes = repo.diff(from, to)?;
-        let folders: BTreeSet<&[u8]> = changes.iter().flat_map(|it| it.path.folders()).collect();
-        open_up(&self.state.path);
-        for folder in folders.into_iter().map(RepoPath::new) {
-            if stays_inside(&self.state.path, &folder) {
-                open_up(&self.state.path.join(folder.as_path()));
-            }
-        }
-        if read(self, &["-m", from.as_str()]).is_err() {
-            // A file is in the way: a copied or discarded one, or an edit of a moment ago.
-            self.capture(repo)?;
-            self.state.tree = None;
-            self.save()?;
-            read(self, &["--reset"])?;
-        }
-        // Files that only the old rules ignored would be taken for the next holder's work.
-        if changes
-            .iter()
-            .any(|change| change.old.is_some() && change.path.as_path().ends_with(".gitignore"))
-        {
-            self.remove_untracked(repo)?;
-        }
-        Ok(())
-    }
-
-    /// Removes the files that are neither tracked nor ignored. Setup may have made some of them.
-    fn remove_untracked(&mut self, repo: &Repo) -> Result<()> {
-        let removed = self.git(repo, "clean")?.args(["--force", "-d"]).run()?;
-        if !removed.is_empty() {
-            self.state.setup.clear();
-        }
-        Ok(())
     }
 }

@@ -1,0 +1,140 @@
+//! Taking a worktree from one tree to another.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Instant, SystemTime};
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
+
+use super::disk::{open_up, open_up_all, remove, stays_inside};
+use super::head::{abandon_operations, remove_locks};
+use super::slot::{Known, Slot};
+use super::submodules;
+use crate::git::checkout::files_on_disk;
+use crate::git::error::At;
+use crate::git::{Repo, Result};
+use crate::model::{CommitId, RepoPath, TreeId};
+
+/// Git reads fewer files than this in less time than it takes to start.
+const WORTH_BACK_DATING: usize = 200;
+
+impl Slot {
+    /// Moves the files, which must all be in a ref, at a cost that follows what differs.
+    pub fn move_to(&mut self, repo: &Repo, head: &CommitId, tree: &TreeId) -> Result<()> {
+        let began = Instant::now();
+        let is_whole = self.state.head.is_some() && self.index().exists();
+        let git_dir = match self.git_dir(repo).filter(|_| is_whole) {
+            Some(git_dir) => git_dir,
+            None => self.register(repo, head)?,
+        };
+        self.keep_commits(repo)?;
+        let submodules = submodules::wanted(repo, tree)?;
+        let from = self.state.tree.take();
+        self.state.holder = None;
+        self.known = Known::Nothing;
+        self.save()?;
+        if !self.state.set_aside {
+            self.remove_submodules_except(repo, &submodules)?;
+        }
+        self.read_tree(repo, from.as_ref(), tree)?;
+        if self.state.head.is_none() {
+            self.back_date(repo)?;
+            self.state.made_in = began.elapsed();
+        }
+
+        remove_locks(&git_dir)?;
+        abandon_operations(&git_dir)?;
+        // Git replaces an index and never rewrites it, so the two names part at the next change.
+        // A copy would have a later time, and git would then trust an edit of the same second.
+        let shown = git_dir.join("index");
+        remove(&shown)?;
+        fs::hard_link(self.index(), &shown).at(&shown)?;
+        self.set_head(repo, head)?;
+        self.check_out_submodules(repo, submodules)?;
+        self.state.moved_at = Some(SystemTime::now());
+        self.state.head = Some(head.clone());
+        self.state.tree = Some(tree.clone());
+        self.known = Known::IndexAndFiles { at: Instant::now() };
+        Ok(())
+    }
+
+    fn read_tree(&mut self, repo: &Repo, from: Option<&TreeId>, to: &TreeId) -> Result<()> {
+        let read = |slot: &Self, how: &[&str]| {
+            slot.git(repo, "read-tree")?
+                .arg("-u")
+                .args(how)
+                .arg(to.as_str())
+                .run()
+        };
+        let Some(from) = from else {
+            open_up_all(&self.state.path);
+            return read(self, &["--reset"]).map(drop);
+        };
+        // Where a folder is read-only, git only warns that a file could not be removed.
+        let changes = repo.diff(from, to)?;
+        let folders: BTreeSet<&[u8]> = changes.iter().flat_map(|it| it.path.folders()).collect();
+        open_up(&self.state.path);
+        for folder in folders.into_iter().map(RepoPath::new) {
+            if stays_inside(&self.state.path, &folder) {
+                open_up(&self.state.path.join(folder.as_path()));
+            }
+        }
+        if read(self, &["-m"]).is_err() {
+            // A file is in the way: a copied or discarded one, or an edit of a moment ago.
+            self.capture(repo)?;
+            self.state.tree = None;
+            self.save()?;
+            read(self, &["--reset"])?;
+        }
+        // Files that only the old rules ignored would be taken for the next holder's work.
+        if changes
+            .iter()
+            .any(|change| change.old.is_some() && change.path.as_path().ends_with(".gitignore"))
+        {
+            self.remove_untracked(repo)?;
+        }
+        Ok(())
+    }
+
+    /// Git cannot trust the time of a file that is no older than the index, to the second, and reads
+    /// each such file at every call. A new worktree has nothing else, and no build that could mind.
+    fn back_date(&self, repo: &Repo) -> Result<()> {
+        let root = &self.state.path;
+        let second = fs::metadata(self.index()).at(self.index())?.mtime();
+        let earlier = Timespec {
+            tv_sec: second - 1,
+            tv_nsec: 0,
+        };
+        let times = Timestamps {
+            last_access: earlier,
+            last_modification: earlier,
+        };
+        let files = files_on_disk(root, Path::new("")).map(|file| root.join(file.as_path()));
+        let doubted: Vec<_> = files
+            .filter(|file| fs::symlink_metadata(file).is_ok_and(|it| it.mtime() >= second))
+            .collect();
+        if doubted.len() < WORTH_BACK_DATING {
+            return Ok(());
+        }
+        for file in doubted {
+            utimensat(CWD, &file, &times, AtFlags::SYMLINK_NOFOLLOW)
+                .map_err(Into::into)
+                .at(&file)?;
+        }
+        self.git(repo, "update-index")?
+            .args(["-q", "--refresh"])
+            .run()
+            .map(drop)
+    }
+
+    /// Removes the files that are neither tracked nor ignored. Setup may have made some of them.
+    pub fn remove_untracked(&mut self, repo: &Repo) -> Result<()> {
+        let removed = self.git(repo, "clean")?.args(["--force", "-d"]).run()?;
+        if !removed.is_empty() {
+            self.state.setup.clear();
+        }
+        Ok(())
+    }
+}
