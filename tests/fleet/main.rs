@@ -4,3 +4,8 @@ mod apply;
 mod demo;
 mod faults;
 mod harness;
+mod histories;
+mod lock_file;
+mod merging;
+mod planning;
+mod rebuilding;
