@@ -85,6 +85,13 @@ pub enum BranchError {
     )]
     InTheWay(Vec<RepoPath>),
 
+    #[error("the merge has conflicts, and resolving them would commit what you have staged: {}", listing(.0))]
+    #[diagnostic(
+        code(staged_changes),
+        help("commit or stash that, then run `fleet merge` again")
+    )]
+    Staged(Vec<RepoPath>),
+
     #[error("a {0} is in progress in your checkout")]
     #[diagnostic(code(checkout_busy), help("finish it, or run `git {0} --abort`"))]
     Busy(&'static str),

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::survey::Approach;
+use super::fork::Approach;
 use super::{Branch, BranchError, Landed, Result, Survey};
-use crate::git::Merged;
+use crate::git::{Incoming, Merged};
 use crate::model::{CommitId, RepoPath, TaskId, TreeId};
 use crate::store::{LockFile, Receipts};
 
@@ -32,6 +32,10 @@ impl Branch {
             return Err(BranchError::Busy(operation));
         }
         let survey = self.survey_as(Approach::MergeIn)?;
+        let tip = &survey.head.commit;
+        if chosen.is_none() && self.repo.merge_base(&self.base.commit, tip)?.is_none() {
+            return Err(BranchError::Unrelated(self.name.clone()));
+        }
         let here = self.content(&self.base.commit)?;
         let content = match (&chosen, &survey.behind) {
             (None, None) => Ok(self.content(&survey.head.commit)?),
@@ -45,14 +49,10 @@ impl Branch {
                     .unmerged
                     .iter()
                     .filter(|it| chosen.contains(&it.task));
-                let tree = self.replay_all(
-                    here,
-                    picked.map(|it| (&it.parent, &it.commit)),
-                    |_, files| {
-                        conflicts.extend(files);
-                        Ok(())
-                    },
-                )?;
+                let tree = self.replay_all(here, picked.map(Landed::step), |_, files| {
+                    conflicts.extend(files);
+                    Ok(())
+                })?;
                 if conflicts.is_empty() {
                     Ok(tree)
                 } else {
@@ -132,7 +132,7 @@ impl Merging<'_> {
     fn picked_onto(&self, start: &CommitId) -> Result<CommitId> {
         let repo = &self.branch.repo;
         self.incoming().try_fold(start.clone(), |tip, it| {
-            let step = std::iter::once((&it.parent, &it.commit));
+            let step = std::iter::once(it.step());
             let tree = self.branch.replay_all(repo.tree_of(&tip)?, step, |_, files| {
                 Err(BranchError::Conflict {
                     situation: format!("`{}` builds on other changes of `{}` to", it.task, self.branch.name),
@@ -144,31 +144,52 @@ impl Merging<'_> {
         })
     }
 
+    /// Git is told what the two sides have in common, which it cannot know after a squash, and is
+    /// shown a lock file that only one side has changed. What conflicts is then only what must.
     fn leave_to_the_person(&self, files: &[RepoPath], lock: &LockFile) -> Result<MergeEnd> {
         let Branch {
-            repo,
-            base,
-            lock_path,
-            ..
+            repo, base, name, ..
         } = self.branch;
-        let fork = self
-            .survey
-            .behind
-            .as_ref()
-            .map_or(&base.commit, |behind| &behind.fork);
-        let theirs = match self.chosen {
-            Some(_) => self.picked_onto(fork)?,
+        let (fork, common) = match &self.survey.behind {
+            Some(behind) => (&behind.fork, behind.common.clone()),
+            None => (&base.commit, self.branch.content(&base.commit)?),
+        };
+        let commit = match self.chosen {
+            Some(_) => self.picked_onto(&self.holding(fork, &common)?)?,
             None => self.survey.head.commit.clone(),
         };
-        // What HEAD would be with each incoming file in place.
+        let common = self
+            .branch
+            .with_lock(&common, &self.branch.lock_in(&base.commit)?)?;
+        let theirs = self.branch.with_lock(&repo.tree_of(&commit)?, lock)?;
+
         let here = repo.tree_of(&base.commit)?;
-        let touched = repo.apply(&repo.diff_commits(fork, &theirs)?, &here)?;
-        self.require_room(&here, &self.branch.with_lock(&touched, lock)?)?;
-        repo.start_merge(&theirs, &self.subject())?;
-        if let Some(path) = lock_path.as_ref().filter(|_| !lock.is_empty()) {
-            repo.resolve_file(path, lock.to_string().as_bytes())?;
+        self.require_room(&here, &repo.apply(&repo.diff(&common, &theirs)?, &here)?)?;
+        let staged = repo.staged()?;
+        if !staged.is_empty() {
+            return Err(BranchError::Staged(staged));
         }
+        repo.begin_merge(&Incoming {
+            commit: &commit,
+            label: name.as_str(),
+            common: &common,
+            theirs: &theirs,
+            message: &self.subject(),
+        })?;
         Ok(MergeEnd::Conflict(files.to_vec()))
+    }
+
+    /// `fork`, with a commit on top if more than its files are common to both sides.
+    fn holding(&self, fork: &CommitId, common: &TreeId) -> Result<CommitId> {
+        if self.branch.content(fork)? == *common {
+            return Ok(fork.clone());
+        }
+        let tree = self.branch.with_lock(common, &self.branch.lock_in(fork)?)?;
+        let message = format!(
+            "Start from what is already merged of {}\n",
+            self.branch.name
+        );
+        Ok(self.branch.repo.commit(&tree, &[fork], &message)?)
     }
 
     fn require_room(&self, here: &TreeId, after: &TreeId) -> Result<()> {

@@ -1,22 +1,26 @@
 //! The result branch: what is on it, and the few ways in which it changes.
 
 mod error;
+mod fork;
 mod inputs;
 mod land;
+mod ledger;
 mod merge;
 mod rebuild;
 mod stamp;
 mod survey;
+mod traces;
 
 pub use error::{BranchError, Result};
 pub use inputs::Inputs;
 pub use land::{Candidate, Head, Staged};
+pub use ledger::Landed;
 pub use merge::{MergeEnd, Merging};
 pub use rebuild::Rebuild;
-pub use survey::{Landed, Survey};
+pub use survey::Survey;
 
 use crate::git::{BranchName, Entry, Repo};
-use crate::model::{CommitId, RepoPath, TreeId, WorkflowName};
+use crate::model::{CommitId, RepoPath, TreeId, WorkflowName, shell_word};
 use crate::store::LockFile;
 
 /// Where work starts.
@@ -31,6 +35,8 @@ pub struct Base {
 pub struct Branch {
     pub repo: Repo,
     pub workflow: WorkflowName,
+    /// The workflow's file, if that is in the repository.
+    pub file: Option<RepoPath>,
     pub name: BranchName,
     pub base: Base,
     /// `None` where no lock file is kept.
@@ -38,6 +44,16 @@ pub struct Branch {
 }
 
 impl Branch {
+    /// How to call fleet on this workflow, for the commands that errors suggest.
+    fn fleet(&self) -> String {
+        match &self.file {
+            Some(file) if !matches!(file.as_bytes(), b"fleet.yaml" | b"fleet.yml") => {
+                format!("fleet -f {}", shell_word(file))
+            }
+            _ => "fleet".into(),
+        }
+    }
+
     fn lock_in(&self, commit: &CommitId) -> Result<LockFile> {
         let Some(path) = &self.lock_path else {
             return Ok(LockFile::default());

@@ -7,62 +7,62 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::stamp::Stamp;
+use super::survey::Behind;
 use super::{Branch, BranchError, Head, Landed, Result, Survey};
 use crate::git::Change;
 use crate::model::{CommitId, RepoPath, TaskId, TreeId, listing, shell_word};
+use crate::store::{LockFile, Receipts};
 
 /// A rebuild that is known to apply.
 pub struct Rebuild {
+    undone: Vec<Landed>,
+    /// The branch's files without that work.
+    without: TreeId,
+    /// Those, on the present base.
     content: TreeId,
-    removed: BTreeSet<TaskId>,
 }
 
 impl Branch {
     /// Works out the branch on the present base without the unmerged results of `removed`.
     pub fn rebuilt(&self, survey: &Survey, removed: BTreeSet<TaskId>) -> Result<Rebuild> {
-        let (unwanted, wanted): (Vec<_>, Vec<_>) = survey
+        let (undone, wanted): (Vec<_>, Vec<_>) = survey
             .unmerged
             .iter()
+            .cloned()
             .partition(|it| removed.contains(&it.task));
-        let undoings = unwanted.iter().rev().map(|it| (&it.commit, &it.parent));
-        let mut content = self.replay_all(
-            self.content(&survey.head.commit)?,
-            undoings,
-            |commit, files| {
-                let task = unwanted
-                    .iter()
-                    .filter(|it| it.commit == *commit)
-                    .map(|it| &it.task);
-                let situation = format!(
-                    "the work of {} cannot be taken off `{}`, because later commits changed",
-                    listing(task),
-                    self.name
-                );
-                let by_hand = format!("undo those later changes on `{}`", self.name);
-                Err(self.conflict(situation, files, &wanted, &by_hand)?)
-            },
-        )?;
-        if let Some(behind) = &survey.behind {
-            content = match self.repo.replay(
-                &behind.common,
-                &content,
-                &self.content(&self.base.commit)?,
-            )? {
-                Ok(content) => content,
-                Err(files) => {
-                    let situation = format!(
-                        "the base has moved, and it and `{}` both changed",
-                        self.name
-                    );
-                    let by_hand = format!(
-                        "merge the base into `{}` yourself, or run `fleet merge` and resolve it there",
-                        self.name
-                    );
-                    return Err(self.conflict(situation, files, &wanted, &by_hand)?);
-                }
-            };
-        }
-        Ok(Rebuild { content, removed })
+        let without = self.undo(&survey.head.commit, &undone, &wanted)?;
+        let content = match &survey.behind {
+            Some(behind) => self.bring_in_base(behind, &without, &wanted)?,
+            None => without.clone(),
+        };
+        Ok(Rebuild {
+            undone,
+            without,
+            content,
+        })
+    }
+
+    fn undo(&self, tip: &CommitId, undone: &[Landed], wanted: &[Landed]) -> Result<TreeId> {
+        let undoings = undone.iter().rev().map(|it| (&it.commit, &it.parent));
+        self.replay_all(self.content(tip)?, undoings, |commit, files| {
+            let (branch, fleet) = (&self.name, self.fleet());
+            let task = listing(undone.iter().filter(|it| it.commit == *commit).map(|it| &it.task));
+            let situation = format!("the work of {task} cannot be taken off `{branch}`, because later commits changed");
+            let by_hand = format!(
+                "undo those later changes on `{branch}`, or take the branch as it is with `{fleet} merge`: tasks are then redone on top of it"
+            );
+            Err(self.conflict(situation, files, wanted, &by_hand)?)
+        })
+    }
+
+    fn bring_in_base(&self, behind: &Behind, ours: &TreeId, wanted: &[Landed]) -> Result<TreeId> {
+        let base = self.content(&self.base.commit)?;
+        self.repo.replay(&behind.common, ours, &base)?.or_else(|files| {
+            let (branch, fleet) = (&self.name, self.fleet());
+            let situation = format!("the base has moved, and it and `{branch}` both changed");
+            let by_hand = format!("merge the base into `{branch}` yourself, or run `{fleet} merge` and resolve it there");
+            Err(self.conflict(situation, files, wanted, &by_hand)?)
+        })
     }
 
     /// The files as they would be with the base and all of the branch. Where the two conflict, the
@@ -83,47 +83,81 @@ impl Branch {
         }
     }
 
-    /// Commits a rebuild on top of the old tip, if it changes anything.
+    /// Commits a rebuild on top of the old tip, if it changes anything. What comes off does so in
+    /// ordinary commits, because a rebase leaves merge commits out.
     pub fn rebuild(&self, survey: &Survey, rebuild: Rebuild) -> Result<Head> {
-        let Rebuild { content, removed } = rebuild;
-        let undone: Vec<&Landed> = survey
-            .unmerged
-            .iter()
-            .filter(|it| removed.contains(&it.task))
-            .collect();
-        if undone.is_empty() && survey.behind.is_none() {
+        let mut tip = survey.head.commit.clone();
+        if !rebuild.undone.is_empty() {
+            tip = self.commit_undoing(survey, &rebuild)?;
+        }
+        if let Some(behind) = &survey.behind {
+            if behind.is_fork_abandoned {
+                tip = self.commit_abandoning(tip, &behind.fork)?;
+            }
+            let lock = self.lock_without(survey.lock.clone(), &rebuild.undone, &survey.merged);
+            let subject = format!("Bring {} up to date with its base", self.name);
+            let message = self.message(&subject, None, &Stamp::Rebuild(behind.retired.clone()));
+            let tree = self.with_lock(&rebuild.content, &lock)?;
+            tip = self
+                .repo
+                .commit(&tree, &[&tip, &self.base.commit], &message)?;
+        }
+        if tip == survey.head.commit {
             return Ok(survey.head.clone());
         }
-        let mut receipts = survey.lock.receipts(&self.workflow).clone();
-        for it in &undone {
-            receipts.remove(&it.task);
-            receipts.extend(
-                survey
-                    .merged
-                    .get(&it.task)
-                    .map(|merged| (it.task.clone(), *merged)),
-            );
-        }
-        let tree = self.with_lock(
-            &content,
-            &survey.lock.clone().with(&self.workflow, receipts),
-        )?;
+        self.advance(&survey.head, tip)?
+            .ok_or_else(|| BranchError::Moved(self.name.clone()))
+    }
 
-        let mut parents = vec![&survey.head.commit];
-        let mut retired: Vec<_> = undone.iter().filter_map(|it| it.identity()).collect();
-        if let Some(behind) = &survey.behind {
-            parents.push(&self.base.commit);
-            retired.extend(behind.retired.iter().cloned());
-        }
+    fn commit_undoing(&self, survey: &Survey, rebuild: &Rebuild) -> Result<CommitId> {
+        let (tip, undone) = (&survey.head.commit, &rebuild.undone);
+        let fork = survey
+            .behind
+            .as_ref()
+            .map_or(&self.base.commit, |it| &it.fork);
+        let at_fork = self.lock_in(fork)?;
+        let lock = self.lock_without(self.lock_in(tip)?, undone, at_fork.receipts(&self.workflow));
         let subject = match &undone[..] {
-            [] => format!("Bring {} up to date with its base", self.name),
             [one] => format!("Take {} off {}", one.task, self.name),
             many => format!("Take {} tasks off {}", many.len(), self.name),
         };
+        let retired = undone.iter().filter_map(Landed::identity).collect();
         let message = self.message(&subject, None, &Stamp::Rebuild(retired));
-        let commit = self.repo.commit(&tree, &parents, &message)?;
-        self.advance(&survey.head, commit)?
-            .ok_or_else(|| BranchError::Moved(self.name.clone()))
+        Ok(self
+            .repo
+            .commit(&self.with_lock(&rebuild.without, &lock)?, &[tip], &message)?)
+    }
+
+    /// `tip`, less the changes that the base has lost. Where work builds on those they stay, for the
+    /// merge with the base to settle.
+    fn commit_abandoning(&self, tip: CommitId, old_base: &CommitId) -> Result<CommitId> {
+        let Some(kept) = self.repo.merge_base(old_base, &self.base.commit)? else {
+            return Ok(tip);
+        };
+        let [from, to, onto] = [old_base, &kept, &tip].map(|commit| self.content(commit));
+        let Ok(content) = self.repo.replay(&from?, &to?, &onto?)? else {
+            return Ok(tip);
+        };
+        let lock = LockFile::merge(
+            &self.lock_in(old_base)?,
+            &self.lock_in(&tip)?,
+            &self.lock_in(&kept)?,
+        );
+        let subject = format!("Take what its base no longer has off {}", self.name);
+        let message = self.message(&subject, None, &Stamp::Rebuild(Vec::new()));
+        Ok(self
+            .repo
+            .commit(&self.with_lock(&content, &lock)?, &[&tip], &message)?)
+    }
+
+    /// `lock`, with the entries of `undone` back to what `earlier` has for them.
+    fn lock_without(&self, lock: LockFile, undone: &[Landed], earlier: &Receipts) -> LockFile {
+        let mut receipts = lock.receipts(&self.workflow).clone();
+        for Landed { task, .. } in undone {
+            receipts.remove(task);
+            receipts.extend(earlier.get(task).map(|it| (task.clone(), *it)));
+        }
+        lock.with(&self.workflow, receipts)
     }
 
     /// `tree` with what changed from each first commit to its second. `on_conflict` gets the first
@@ -144,20 +178,7 @@ impl Branch {
         };
         for (from, to) in steps {
             let changes = self.repo.diff_commits(from, to)?;
-            let meets_pending = |change: &Change| {
-                let path = change.path.as_bytes();
-                let below = RepoPath::new([path, b"/"].concat());
-                change
-                    .path
-                    .folders()
-                    .chain([path])
-                    .any(|path| pending.contains_key(path))
-                    || pending
-                        .range(below.clone()..)
-                        .next()
-                        .is_some_and(|(next, _)| next.as_bytes().starts_with(below.as_bytes()))
-            };
-            if !changes.iter().any(meets_pending)
+            if !changes.iter().any(|change| meets(&pending, &change.path))
                 && self.repo.disturbed(&changes, &tree)?.is_empty()
             {
                 pending.extend(
@@ -183,7 +204,7 @@ impl Branch {
         &self,
         situation: String,
         files: Vec<RepoPath>,
-        wanted: &[&Landed],
+        wanted: &[Landed],
         by_hand: &str,
     ) -> Result<BranchError> {
         let mut forces = String::new();
@@ -200,7 +221,8 @@ impl Branch {
         let help = match forces.as_str() {
             "" => format!("nothing was changed; {by_hand}"),
             _ => format!(
-                "nothing was changed; do that work again with `fleet apply{forces}`, or {by_hand}"
+                "nothing was changed; do that work again with `{} apply{forces}`, or {by_hand}",
+                self.fleet()
             ),
         };
         Ok(BranchError::Conflict {
@@ -209,4 +231,14 @@ impl Branch {
             help,
         })
     }
+}
+
+/// Whether one of `changes` is to `path`, to a folder above it or to a file below it.
+fn meets(changes: &BTreeMap<RepoPath, Change>, path: &RepoPath) -> bool {
+    let below = RepoPath::new([path.as_bytes(), b"/"].concat());
+    let next = changes.range(below.clone()..).next();
+    path.folders()
+        .chain([path.as_bytes()])
+        .any(|path| changes.contains_key(path))
+        || next.is_some_and(|(next, _)| next.as_bytes().starts_with(below.as_bytes()))
 }

@@ -19,6 +19,15 @@ pub(super) enum Stamp {
     Lock,
 }
 
+/// What one of fleet's commits was made from.
+pub(super) struct Origin {
+    pub base: Base,
+    pub file: Option<String>,
+}
+
+/// The names and values of a message's `Fleet-` lines.
+struct Trailers<'a>(Vec<(&'a str, &'a str)>);
+
 impl Branch {
     /// What every commit of this workflow's has in its message.
     pub(super) fn mark(&self) -> String {
@@ -38,6 +47,9 @@ impl Branch {
             add("Ticket", &one_line(ticket));
         }
         add("Fleet-Workflow", self.workflow.as_str());
+        if let Some(file) = &self.file {
+            add("Fleet-File", &one_line(&file.to_string()));
+        }
         match stamp {
             Stamp::Task(task, receipt) => {
                 let rest = receipt
@@ -65,58 +77,68 @@ impl Branch {
         message
     }
 
-    /// What a commit is and which base it was made on, or `None` for anyone else's commit.
-    pub(super) fn stamp(&self, commit: &LoggedCommit) -> Result<Option<(Stamp, Base)>> {
-        let trailers: Vec<(&str, &str)> = (commit.message.lines().skip(1))
-            .filter_map(|line| line.strip_prefix("Fleet-")?.split_once(": "))
-            .collect();
-        let all = |name: &'static str| {
-            trailers
-                .iter()
-                .filter(move |it| it.0 == name)
-                .map(|it| it.1)
-        };
+    /// What a commit is and what it was made from, or `None` for anyone else's commit.
+    pub(super) fn stamp(&self, commit: &LoggedCommit) -> Result<Option<(Stamp, Origin)>> {
+        let trailers = Trailers::of(&commit.message);
         // A squash holds the trailers of many commits, and is none of them.
-        if !all("Workflow").eq([self.workflow.as_str()]) {
+        if !trailers.all("Workflow").eq([self.workflow.as_str()]) {
             return Ok(None);
         }
-        if all("Format").any(|format| format.parse().is_ok_and(|format: u32| format > FORMAT)) {
+        let format = trailers.get("Format").and_then(|it| it.parse().ok());
+        if format > Some(FORMAT) {
             let (branch, commit) = (self.name.clone(), commit.id.short().into());
             return Err(BranchError::Newer { branch, commit });
         }
-        let read = || {
-            let stamp = match all("Commit").next() {
-                Some("lock") => Stamp::Lock,
-                Some(_) => {
-                    let retired = all("Retires").filter_map(|line| {
-                        let (made, task) = line.split_once(' ')?;
-                        Some((TaskId::new(task), made.parse().ok()?))
-                    });
-                    Stamp::Rebuild(retired.collect())
-                }
-                None => {
-                    let rest = all("Receipt")
-                        .next()?
-                        .split(' ')
-                        .filter_map(|field| field.split_once('='));
-                    let fields = rest
-                        .chain([("key", all("Key").next()?)])
-                        .map(|(name, digest)| (name, serde_json::Value::from(digest)));
-                    let receipt =
-                        Receipt::deserialize(MapDeserializer::<_, serde_json::Error>::new(fields));
-                    Stamp::Task(TaskId::new(all("Task").next()?), receipt.ok()?)
-                }
-            };
-            let mut base = all("Base").next()?.split(' ');
-            let commit = CommitId::new(base.next()?);
-            Some((
-                stamp,
-                Base {
-                    commit,
-                    branch: base.next().map(BranchName::new),
-                },
-            ))
+        Ok(trailers.stamp().zip(trailers.origin()))
+    }
+}
+
+impl<'a> Trailers<'a> {
+    fn of(message: &'a str) -> Self {
+        let trailer = |line: &'a str| line.strip_prefix("Fleet-")?.split_once(": ");
+        Self(message.lines().skip(1).filter_map(trailer).collect())
+    }
+
+    fn all(&self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |it| it.0 == name).map(|it| it.1)
+    }
+
+    fn get(&self, name: &str) -> Option<&'a str> {
+        self.all(name).next()
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        let retired = |line: &str| {
+            let (made, task) = line.split_once(' ')?;
+            Some((TaskId::new(task), made.parse().ok()?))
         };
-        Ok(read())
+        Some(match self.get("Commit") {
+            Some("lock") => Stamp::Lock,
+            Some(_) => Stamp::Rebuild(self.all("Retires").filter_map(retired).collect()),
+            None => Stamp::Task(TaskId::new(self.get("Task")?), self.receipt()?),
+        })
+    }
+
+    fn receipt(&self) -> Option<Receipt> {
+        let rest = self
+            .get("Receipt")?
+            .split(' ')
+            .filter_map(|it| it.split_once('='));
+        let fields = rest
+            .chain([("key", self.get("Key")?)])
+            .map(|(name, digest)| (name, serde_json::Value::from(digest)));
+        Receipt::deserialize(MapDeserializer::<_, serde_json::Error>::new(fields)).ok()
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        let mut words = self.get("Base")?.split(' ');
+        let base = Base {
+            commit: CommitId::new(words.next()?),
+            branch: words.next().map(BranchName::new),
+        };
+        Some(Origin {
+            base,
+            file: self.get("File").map(String::from),
+        })
     }
 }

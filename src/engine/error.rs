@@ -117,6 +117,10 @@ pub enum Error {
     )]
     Unfinished(Vec<TaskId>),
 
+    #[error("`{0}` is named by both `--force` and `--keep`")]
+    #[diagnostic(code(forced_and_kept), help("leave it out of one of them"))]
+    ForcedAndKept(TaskId),
+
     #[error("{} has no unmerged work", listing(.0))]
     #[diagnostic(
         code(nothing_to_revert),

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Choice, Error, Project, Result, RunLock};
-use crate::branch::{Base, Branch, Inputs, MergeEnd};
+use super::settle::receipts;
+use super::{Choice, Error, Planned, Project, Result, RunLock};
+use crate::branch::{Base, Branch, Inputs, MergeEnd, Merging};
 use crate::git::BranchName;
 use crate::model::{RepoPath, TaskId};
-use crate::plan::{Reason, Selection};
+use crate::pattern::PatternSet;
+use crate::plan::{Facts, PlannedTask, Reason, Selection};
 
 /// What a merge would bring, for the person to confirm.
 pub struct MergePreview {
@@ -30,78 +32,21 @@ impl Project {
             targets: targets.into(),
             ..Choice::default()
         })?;
-        let (graph, mut facts) = (&planned.plan.graph, planned.facts);
-        let is_unfinished = |it: &&crate::plan::PlannedTask| {
-            let has_result = facts.finished(&it.id).is_some() && !facts.is_off_branch(&it.id);
-            let is_excused =
-                it.decision.has(&Reason::Skipped) || it.decision.has(&Reason::NotNeeded);
-            let is_tried = facts
-                .records
-                .get(&it.id)
-                .is_some_and(|record| record.error.is_some());
-            let is_under_way = facts
-                .records
-                .get(&it.id)
-                .is_some_and(|record| record.progress.is_some());
-            it.task.is_some_and(|task| {
-                !(has_result && !is_under_way
-                    || is_excused
-                    || graph.spec(task).optional && is_tried)
-            })
-        };
-        let unfinished: Vec<TaskId> = planned
-            .plan
-            .tasks
-            .iter()
-            .filter(is_unfinished)
-            .map(|it| it.id.clone())
-            .collect();
-        if !unfinished.is_empty() {
-            return Err(Error::Unfinished(unfinished));
-        }
-
-        let selection = (!targets.is_empty())
-            .then(|| Selection::named(&self.graph, targets))
+        require_finished(&planned)?;
+        let chosen = (!targets.is_empty())
+            .then(|| self.with_needs(targets, &planned.facts))
             .transpose()?;
-        let chosen: Option<BTreeSet<TaskId>> = selection.map(|selection| {
-            let selection = selection.with_needs(&self.graph);
-            facts
-                .records
-                .keys()
-                .filter(|id| selection.contains_id(&self.graph, id))
-                .cloned()
-                .collect()
-        });
-        let commit = self.repo.resolve("HEAD")?.ok_or(Error::NoCommit)?;
-        let here = Branch {
-            base: Base {
-                commit,
-                branch: self.repo.branch_named_by("HEAD")?,
-            },
-            ..self.branch.clone()
-        };
+        let here = self.branch_against_checkout()?;
         let merging = here.merging(chosen.clone())?;
         if merging.is_up_to_date() {
             return Ok(Some(MergeEnd::UpToDate));
         }
-        let files = match &merging.content {
-            Ok(content) => Inputs::new(&self.repo, content.clone()).changed_since(
-                &self.repo.tree_of(&here.base.commit)?,
-                &crate::pattern::PatternSet::everything(),
-            )?,
-            Err(_) => Vec::new(),
-        };
-        let preview = MergePreview {
-            into: here.base.branch.clone(),
-            tasks: merging.incoming().map(|it| it.task.clone()).collect(),
-            files,
-            conflicts: merging.content.clone().err().unwrap_or_default(),
-        };
-        if !confirm(&preview) {
+        if !confirm(&self.preview(&here.base, &merging)?) {
             return Ok(None);
         }
         self.repo.check_committing(&here.base.commit)?;
 
+        let (graph, mut facts) = (&planned.plan.graph, planned.facts);
         if let Ok(content) = &merging.content {
             self.settle(
                 graph,
@@ -110,17 +55,79 @@ impl Project {
                 &merging.survey.head.commit,
             )?;
         }
-        let mut receipts = self.receipts(graph, &facts, &merging.survey.merged);
+        let merged = &merging.survey.merged;
+        let mut listed = receipts(graph, &facts, merged);
         if let Some(chosen) = &chosen {
-            receipts.retain(|id, _| chosen.contains(id));
-            receipts = merging
-                .survey
-                .merged
-                .clone()
-                .into_iter()
-                .chain(receipts)
-                .collect();
+            listed.retain(|id, _| chosen.contains(id));
+            let others = merged.iter().filter(|(id, _)| !chosen.contains(*id));
+            listed.extend(others.map(|(id, receipt)| (id.clone(), *receipt)));
         }
-        Ok(Some(merging.carry_out(receipts)?))
+        Ok(Some(merging.carry_out(listed)?))
     }
+
+    /// Of the tasks on record, `targets` and those that they need.
+    fn with_needs(&self, targets: &[String], facts: &Facts) -> Result<BTreeSet<TaskId>> {
+        let selection = Selection::named(&self.graph, targets)?.with_needs(&self.graph);
+        let is_chosen = |id: &&TaskId| selection.contains_id(&self.graph, id);
+        Ok(facts.records.keys().filter(is_chosen).cloned().collect())
+    }
+
+    /// The result branch, with the user's HEAD as its base.
+    fn branch_against_checkout(&self) -> Result<Branch> {
+        let base = Base {
+            commit: self.repo.resolve("HEAD")?.ok_or(Error::NoCommit)?,
+            branch: self.repo.branch_named_by("HEAD")?,
+        };
+        Ok(Branch {
+            base,
+            ..self.branch.clone()
+        })
+    }
+
+    fn preview(&self, into: &Base, merging: &Merging) -> Result<MergePreview> {
+        let (files, conflicts) = match merging.content.clone() {
+            Ok(content) => {
+                let before = self.repo.tree_of(&into.commit)?;
+                let mut after = Inputs::new(&self.repo, content);
+                (
+                    after.changed_since(&before, &PatternSet::everything())?,
+                    Vec::new(),
+                )
+            }
+            Err(conflicts) => (Vec::new(), conflicts),
+        };
+        Ok(MergePreview {
+            into: into.branch.clone(),
+            tasks: merging.incoming().map(|it| it.task.clone()).collect(),
+            files,
+            conflicts,
+        })
+    }
+}
+
+fn require_finished(planned: &Planned) -> Result<()> {
+    let open = planned
+        .plan
+        .tasks
+        .iter()
+        .filter(|it| !is_finished(planned, it));
+    let open: Vec<TaskId> = open.map(|it| it.id.clone()).collect();
+    if open.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::Unfinished(open))
+    }
+}
+
+/// A result that has gone stale still counts: it can be merged, and redone on top.
+fn is_finished(Planned { plan, facts, .. }: &Planned, it: &PlannedTask) -> bool {
+    let Some(task) = it.task else { return true };
+    if it.decision.has(&Reason::Skipped) || it.decision.has(&Reason::NotNeeded) {
+        return true;
+    }
+    facts.records.get(&it.id).is_some_and(|record| {
+        let has_result =
+            record.finished.is_some() && record.progress.is_none() && !facts.is_off_branch(&it.id);
+        has_result || (plan.graph.spec(task).optional && record.error.is_some())
+    })
 }

@@ -45,10 +45,16 @@ impl Project {
     /// Works out what `apply` would do. It changes nothing, and runs none of the workflow's commands.
     pub fn plan(&self, choice: &Choice) -> Result<Planned> {
         let request = Request::new(&self.graph, &choice.targets, &choice.force, &choice.keep)?;
+        if let Some(task) = request.contradiction(&self.graph) {
+            return Err(Error::ForcedAndKept(task.clone()));
+        }
         let scratch = self.in_scratch()?;
         let ((records, rows), damage) =
             self.read(|store| Ok((store.records(self.name())?, store.workflows()?)))?;
         let mut gathered = scratch.gather(records)?;
+        if let Some(file) = &gathered.survey.file {
+            self.require_name_free(file, self.given_vars())?;
+        }
         let mut inputs = InputWatch::new(&scratch.branch, &gathered)?;
         inputs.look(&self.graph, self.graph.tasks(), &mut gathered.facts)?;
         let Gathered { survey, mut facts } = gathered;

@@ -63,6 +63,7 @@ impl Project {
         let branch = Branch {
             repo: repo.clone(),
             workflow: workflow.name.clone(),
+            file: workflow.path.clone(),
             name: BranchName::new(place.branch.as_ref().unwrap_or(&workflow.branch)),
             base: Base {
                 branch: repo.branch_named_by(named)?,
@@ -85,7 +86,9 @@ impl Project {
             place,
             files,
         };
-        project.require_own_name(&earlier)?;
+        if let Some(row) = earlier.iter().find(|row| row.name == *project.name()) {
+            project.require_name_free(&row.file, &row.vars)?;
+        }
         Ok(project)
     }
 
@@ -112,6 +115,11 @@ impl Project {
 
     pub fn name(&self) -> &WorkflowName {
         &self.workflow().name
+    }
+
+    /// Each `--var` that holds, whether it was given now or to an unfinished run.
+    pub fn given_vars(&self) -> &[(String, String)] {
+        &self.place.vars
     }
 
     /// Where a task's output is. Without a task, that of the gate.
@@ -180,19 +188,16 @@ impl Project {
         file_key(&self.repo, &self.workflow().file)
     }
 
-    fn require_own_name(&self, earlier: &[WorkflowRow]) -> Result<()> {
-        let Some(row) = earlier
-            .iter()
-            .find(|row| row.name == *self.name() && row.file != self.file_key())
-        else {
-            return Ok(());
-        };
-        // A file that has been moved, or has taken another name, has no claim.
+    /// Refuses the name if `file`, which has used it, is another file and still gives it.
+    pub(super) fn require_name_free(&self, file: &str, vars: &[(String, String)]) -> Result<()> {
         let root = self.repo.root();
-        match Workflow::read(&root.join(&row.file), root, &row.vars) {
-            (Some(other), _) if other.name == row.name => Err(Error::NameInUse {
-                name: row.name.clone(),
-                file: row.file.clone(),
+        if file_key(&self.repo, &root.join(file)) == self.file_key() {
+            return Ok(());
+        }
+        match Workflow::read(&root.join(file), root, vars).0 {
+            Some(other) if other.name == *self.name() => Err(Error::NameInUse {
+                name: other.name,
+                file: file.into(),
             }),
             _ => Ok(()),
         }

@@ -1,15 +1,31 @@
-//! Taking the digests of inputs in a final tree, and saying what its lock file lists.
+//! Ending a change to a branch: taking the digests of inputs, and writing the lock file.
 
 use super::gather::task_named;
 use super::{Project, Result};
 use crate::branch::{Head, Inputs};
 use crate::graph::Graph;
-use crate::model::{CommitId, TaskId, TreeId};
+use crate::model::{CommitId, Digest, Finished, Receipt, TaskId, TaskRecord, TreeId};
 use crate::plan::Facts;
 use crate::store::Receipts;
 use crate::workflow::Isolation;
 
 impl Project {
+    /// Settles the tasks in the branch's final tree, and commits the lock file if there is cause.
+    /// Gives the tasks whose records changed.
+    pub(super) fn close_branch(
+        &self,
+        graph: &Graph,
+        facts: &mut Facts,
+        head: &Head,
+    ) -> Result<Vec<TaskId>> {
+        let head = self.branch.catch_up(head)?;
+        let tree = self.repo.tree_of(&head.commit)?;
+        let mut changed = self.settle(graph, facts, tree, &head.commit)?;
+        let listed = self.write_lock(graph, facts, &head)?;
+        changed.extend(mark_published(facts, &listed));
+        Ok(changed)
+    }
+
     /// Takes each up-to-date task's inputs as they are in `tree`, so that the workflow's own changes
     /// make nothing stale. Gives the tasks whose records changed.
     pub(super) fn settle(
@@ -20,102 +36,128 @@ impl Project {
         commit: &CommitId,
     ) -> Result<Vec<TaskId>> {
         let mut inputs = Inputs::new(&self.repo, tree);
-        let current: Vec<TaskId> = (facts.records.keys())
-            .filter(|id| !facts.is_off_branch(id) && !facts.stale_inputs.contains_key(*id))
-            .cloned()
-            .collect();
         let mut changed = Vec::new();
-        for id in current {
-            let record = facts
+        for id in with_fresh_inputs(facts) {
+            let Some(finished) = facts
                 .records
                 .get_mut(&id)
-                .filter(|record| record.changed_inputs.is_empty());
-            let Some(finished) = record.and_then(|record| record.finished.as_mut()) else {
+                .and_then(|it| it.finished.as_mut())
+            else {
                 continue;
             };
-            let digest = match task_named(graph, &id).map(|task| &graph[task].inputs) {
-                Some(Some(patterns)) if !finished.is_skipped() => inputs.digest(patterns)?,
-                Some(_) => None,
-                None => finished.receipt.inputs,
-            };
-            if finished.settled && finished.receipt.inputs == digest {
-                continue;
+            let digest = inputs_digest(graph, &id, finished, &mut inputs)?;
+            if !finished.settled || finished.receipt.inputs != digest {
+                settle_at(finished, digest, commit);
+                changed.push(id);
             }
-            if digest.is_some() || finished.seen.is_none() {
-                finished.seen = Some(commit.clone());
-            }
-            finished.receipt.inputs = digest;
-            finished.settled = true;
-            finished.published = false;
-            changed.push(id);
         }
         Ok(changed)
     }
 
-    /// What the lock file of a tree with these facts lists. `merged` is what the base's does.
-    pub(super) fn receipts(&self, graph: &Graph, facts: &Facts, merged: &Receipts) -> Receipts {
-        let receipt = |(id, record): (&TaskId, &crate::model::TaskRecord)| {
-            let finished = record
-                .finished
-                .as_ref()
-                .filter(|_| !facts.is_off_branch(id));
-            let receipt = finished
-                .map(|it| it.receipt)
-                .or_else(|| merged.get(id).copied())?;
-            let is_listed = match graph.find(id.group()).map(|need| graph.group_of(need)) {
-                Some(group) => {
-                    let spec = &graph[group].spec;
-                    let is_never_up_to_date = spec.always
-                        || (spec.isolation == Isolation::Shared && spec.agent().is_none());
-                    spec.branch.is_none() && (receipt.made.is_some() || !is_never_up_to_date)
-                }
-                None => receipt.made.is_some() && record.branch.is_none(),
-            };
-            is_listed.then(|| (id.clone(), receipt))
-        };
-        facts.records.iter().filter_map(receipt).collect()
-    }
-
-    /// Ends a change to the result branch: settles, and commits the lock file if there is cause.
-    /// Gives the tasks whose records changed.
-    pub(super) fn close_branch(
-        &self,
-        graph: &Graph,
-        facts: &mut Facts,
-        head: &Head,
-    ) -> Result<Vec<TaskId>> {
-        let head = self.branch.catch_up(head)?;
-        let mut changed =
-            self.settle(graph, facts, self.repo.tree_of(&head.commit)?, &head.commit)?;
+    /// Gives what the lock file lists afterwards.
+    fn write_lock(&self, graph: &Graph, facts: &Facts, head: &Head) -> Result<Receipts> {
+        if self.branch.lock_path.is_none() {
+            return Ok(Receipts::new());
+        }
         let survey = self.branch.survey()?;
-        let receipts = self.receipts(graph, facts, &survey.merged);
-        // A reader's new result alone is not worth a branch; a writer's saves a teammate its cost.
-        let is_writers_news = |(id, receipt): (&TaskId, &crate::model::Receipt)| {
-            task_named(graph, id).is_some_and(|task| graph.spec(task).is_writer())
-                && survey.merged.get(id) != Some(receipt)
-        };
-        let is_live = head.commit != self.branch.base.commit;
-        let is_written =
-            is_live || (!survey.merged.is_empty() && receipts.iter().any(is_writers_news));
-        if is_written {
-            self.branch
-                .commit_lock(&head, receipts.clone(), !survey.unsettled.is_empty())?;
+        let receipts = receipts(graph, facts, &survey.merged);
+        let has_commits = head.commit != self.branch.base.commit;
+        if !has_commits && !is_worth_a_branch(graph, &receipts, &survey.merged) {
+            return Ok(survey.lock.receipts(self.name()).clone());
         }
-        let listed = if is_written && self.branch.lock_path.is_some() {
-            &receipts
-        } else {
-            survey.lock.receipts(self.name())
-        };
-        for (id, record) in &mut facts.records {
-            if let Some(finished) = record
-                .finished
-                .as_mut()
-                .filter(|it| !it.published && listed.get(id) == Some(&it.receipt))
-            {
-                finished.published = true;
-                changed.push(id.clone());
-            }
-        }
-        Ok(changed)
+        self.branch
+            .commit_lock(head, receipts.clone(), survey.has_open_run)?;
+        Ok(receipts)
     }
+}
+
+/// What the lock file of a tree with these facts lists. `merged` is what the base's does.
+pub(super) fn receipts(graph: &Graph, facts: &Facts, merged: &Receipts) -> Receipts {
+    let entry = |(id, record): (&TaskId, &TaskRecord)| {
+        let in_tree = record
+            .finished
+            .as_ref()
+            .filter(|_| !facts.is_off_branch(id));
+        let receipt = in_tree.map(|it| &it.receipt).or(merged.get(id))?;
+        is_listed(graph, id, record, receipt).then(|| (id.clone(), *receipt))
+    };
+    facts.records.iter().filter_map(entry).collect()
+}
+
+/// Changes in the tree are always listed. A result without any is, if it can spare someone a run.
+fn is_listed(graph: &Graph, id: &TaskId, record: &TaskRecord, receipt: &Receipt) -> bool {
+    let has_changes = receipt.made.is_some();
+    let Some(need) = graph.find(id.group()) else {
+        return has_changes && record.branch.is_none();
+    };
+    let spec = &graph[graph.group_of(need)].spec;
+    let reads_checkout = spec.isolation == Isolation::Shared && spec.agent().is_none();
+    spec.branch.is_none() && (has_changes || !(spec.always || reads_checkout))
+}
+
+/// With nothing landed, a branch is made only to bring the entry of a merged workflow's writer up
+/// to date, which saves a teammate its cost.
+fn is_worth_a_branch(graph: &Graph, receipts: &Receipts, merged: &Receipts) -> bool {
+    let is_writer = |id| task_named(graph, id).is_some_and(|task| graph.spec(task).is_writer());
+    let mut news = receipts
+        .iter()
+        .filter(|(id, receipt)| merged.get(*id) != Some(receipt));
+    !merged.is_empty() && news.any(|(id, _)| is_writer(id))
+}
+
+/// The tasks whose results the tree has, and whose inputs are not known to have changed. Any other
+/// keeps its old digest, and so stays stale.
+fn with_fresh_inputs(facts: &Facts) -> Vec<TaskId> {
+    let is_fresh = |(id, record): &(&TaskId, &TaskRecord)| {
+        record.changed_inputs.is_empty()
+            && !facts.stale_inputs.contains_key(*id)
+            && !facts.is_off_branch(id)
+    };
+    facts
+        .records
+        .iter()
+        .filter(is_fresh)
+        .map(|(id, _)| id.clone())
+        .collect()
+}
+
+fn inputs_digest(
+    graph: &Graph,
+    id: &TaskId,
+    finished: &Finished,
+    inputs: &mut Inputs,
+) -> Result<Option<Digest>> {
+    // With its patterns unknown, as for an item that has left its group, the old digest stands.
+    let Some(task) = task_named(graph, id) else {
+        return Ok(finished.receipt.inputs);
+    };
+    match &graph[task].inputs {
+        Some(patterns) if !finished.is_skipped() => Ok(inputs.digest(patterns)?),
+        _ => Ok(None),
+    }
+}
+
+fn settle_at(finished: &mut Finished, inputs: Option<Digest>, commit: &CommitId) {
+    // With no inputs, `seen` stays the commit that the task looked at, which gives a report its age.
+    if inputs.is_some() || finished.seen.is_none() {
+        finished.seen = Some(commit.clone());
+    }
+    finished.receipt.inputs = inputs;
+    finished.settled = true;
+    finished.published = false;
+}
+
+/// Gives the tasks whose receipts a lock file now carries for the first time.
+fn mark_published(facts: &mut Facts, listed: &Receipts) -> Vec<TaskId> {
+    let mut marked = Vec::new();
+    for (id, record) in &mut facts.records {
+        if let Some(finished) = &mut record.finished
+            && !finished.published
+            && listed.get(id) == Some(&finished.receipt)
+        {
+            finished.published = true;
+            marked.push(id.clone());
+        }
+    }
+    marked
 }

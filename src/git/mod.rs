@@ -6,6 +6,7 @@
 mod checkout;
 mod command;
 mod commit;
+mod conflict;
 mod error;
 mod files;
 mod history;
@@ -18,6 +19,7 @@ mod repo;
 mod tree;
 
 pub use checkout::Surroundings;
+pub use conflict::Incoming;
 pub use error::{GitError, Result};
 pub use files::TreeFiles;
 pub use history::{LoggedCommit, MessageFilter};

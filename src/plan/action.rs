@@ -40,6 +40,14 @@ impl Decision {
         }
     }
 
+    /// What the task was asked and what it is asked now, if they differ and both are known.
+    pub fn request_change(&self) -> Option<(&str, &str)> {
+        self.reasons.iter().find_map(|reason| match reason {
+            Reason::KeyChanged { before, after } => Some((before.as_deref()?, after.as_str())),
+            _ => None,
+        })
+    }
+
     pub fn has(&self, reason: &Reason) -> bool {
         self.reasons.contains(reason)
     }

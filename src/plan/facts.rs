@@ -37,9 +37,7 @@ impl Facts {
         asked: impl Fn(&TaskId) -> Option<Digest>,
     ) -> Self {
         for id in sightings.keys() {
-            if !records.contains_key(id) {
-                records.insert(id.clone(), TaskRecord::default());
-            }
+            records.entry(id.clone()).or_default();
         }
         for (id, record) in &mut records {
             reconcile_progress(record, sightings.get(id));
@@ -107,21 +105,20 @@ impl Facts {
     }
 }
 
+/// Work in progress goes on only if what it builds on is still there.
 fn reconcile_progress(record: &mut TaskRecord, sighting: Option<&Sighting>) {
-    let made = sighting.and_then(|it| it.receipt.made);
-    match &record.progress {
-        Some(progress) if progress.adds_to == made => {}
+    let in_tree = sighting.and_then(|it| it.receipt.made);
+    let Some(progress) = record.progress.as_ref().filter(|it| it.adds_to != in_tree) else {
+        return;
+    };
+    let has_landed = progress.next == Step::Land && progress.final_receipt().made == in_tree;
+    if has_landed {
         // The branch moved, and fleet was killed before it could note that.
-        Some(progress) if progress.next == Step::Land && progress.final_receipt().made == made => {
-            record.finish(sighting.and_then(|it| it.commit.clone()));
-        }
-        // What it was building on is no longer what is there.
-        Some(_) => {
-            record.progress = None;
-            record.hold = None;
-            record.state = TaskState::Pending;
-        }
-        None => {}
+        record.finish(sighting.and_then(|it| it.commit.clone()));
+    } else {
+        record.progress = None;
+        record.hold = None;
+        record.state = TaskState::Pending;
     }
 }
 
@@ -130,48 +127,69 @@ fn reconcile_result(
     sighting: Option<&Sighting>,
     asked: impl Fn() -> Option<Digest>,
 ) {
-    let made = sighting.and_then(|it| it.receipt.made);
-    let stands =
-        |own: &Finished| own.receipt.made == made || (own.work.is_some() && own.adds_to == made);
-    let own = record.finished.take().filter(stands);
-    let Some(Sighting {
-        receipt,
-        commit,
-        in_lock_file,
-    }) = sighting.cloned()
-    else {
-        record.finished = own.map(|own| Finished {
-            published: false,
-            ..own
-        });
-        return;
-    };
-    let is_outdated =
-        |own: &Finished| own.receipt.key != receipt.key && asked() == Some(receipt.key);
-    let theirs = |own: Finished| Finished {
-        receipt,
-        commit: commit.clone().or(own.commit),
-        settled: in_lock_file,
-        published: in_lock_file,
-        ..own
-    };
-    record.finished = Some(match own {
-        Some(own) if own.receipt.made != made && is_outdated(&own) => {
-            theirs(Finished::new(receipt))
-        }
-        Some(own) if own.receipt.made != made => Finished {
-            published: false,
-            ..own
-        },
-        Some(own) if own.published && in_lock_file || is_outdated(&own) => theirs(own),
-        Some(own) => Finished {
-            commit: commit.clone().or(own.commit),
-            published: false,
-            ..own
-        },
-        None => {
+    let in_tree = sighting.and_then(|it| it.receipt.made);
+    let own = record.finished.take().filter(|own| fits(own, in_tree));
+    record.finished = match (own, sighting) {
+        (Some(own), Some(sighting)) => Some(choose(own, sighting, asked)),
+        (Some(own), None) => Some(unpublished(own)),
+        (None, Some(sighting)) => {
             record.changed_inputs.clear();
-            theirs(Finished::new(receipt))
+            Some(sighting.result())
         }
-    });
+        (None, None) => None,
+    };
+}
+
+/// Whether this machine's result is what the tree has of its task, or can be put on top of that.
+fn fits(own: &Finished, in_tree: Option<Digest>) -> bool {
+    own.receipt.made == in_tree || (own.work.is_some() && own.adds_to == in_tree)
+}
+
+/// Of this machine's result and git's, the newer.
+fn choose(own: Finished, sighting: &Sighting, asked: impl Fn() -> Option<Digest>) -> Finished {
+    let seen = sighting.receipt;
+    let is_same_work = own.receipt.made == seen.made;
+    let is_outdated = own.receipt.key != seen.key && asked() == Some(seen.key);
+    // Once a lock file has carried a receipt, one that differs from it came later.
+    let is_overtaken = own.published && sighting.in_lock_file;
+    match is_same_work {
+        true if is_outdated || is_overtaken => sighting.update(own),
+        true => unpublished(Finished {
+            commit: sighting.commit.clone().or(own.commit),
+            ..own
+        }),
+        false if is_outdated => sighting.result(),
+        false => unpublished(own),
+    }
+}
+
+fn unpublished(own: Finished) -> Finished {
+    Finished {
+        published: false,
+        ..own
+    }
+}
+
+impl Sighting {
+    /// The result, for a machine that knows no more of it than git does.
+    fn result(&self) -> Finished {
+        self.update(Finished::new(self.receipt))
+    }
+
+    /// `own`, with git's receipt and commit.
+    fn update(&self, own: Finished) -> Finished {
+        let is_same_request = own.receipt.key == self.receipt.key;
+        Finished {
+            receipt: self.receipt,
+            commit: self.commit.clone().or(own.commit),
+            asked: if is_same_request {
+                own.asked
+            } else {
+                String::new()
+            },
+            settled: self.in_lock_file,
+            published: self.in_lock_file,
+            ..own
+        }
+    }
 }

@@ -31,6 +31,13 @@ impl Request {
         })
     }
 
+    /// A task that is to be both done again and taken as it is.
+    pub fn contradiction<'a>(&self, graph: &'a Graph) -> Option<&'a TaskId> {
+        let is_both =
+            |&task: &TaskIx| self.force.contains(graph, task) && self.keep.contains(graph, task);
+        graph.tasks().find(is_both).map(|task| &graph[task].id)
+    }
+
     pub fn covers(&self, graph: &Graph, task: TaskIx) -> bool {
         self.targets.as_ref().is_none_or(|targets| {
             targets.contains(graph, task)

@@ -37,7 +37,10 @@ pub(super) fn text_diff(page: &mut Page, indent: &str, before: &str, after: &str
         if number > 0 {
             page.put(Tone::Plain, indent).line(Tone::Faint, "  ⋮");
         }
-        for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
+        let mut changes: Vec<_> = hunk.iter().flat_map(|op| diff.iter_changes(op)).collect();
+        // A line that is not indented is a heading, and says nothing about what comes before it.
+        changes.pop_if(|last| last.tag() == ChangeTag::Equal && !last.value().starts_with(' '));
+        for change in changes {
             let (tone, sign) = match change.tag() {
                 ChangeTag::Delete => (Tone::Bad, '-'),
                 ChangeTag::Insert => (Tone::Good, '+'),

@@ -1,6 +1,6 @@
 //! The plan, to be read at a glance.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use unicode_width::UnicodeWidthStr;
 
@@ -10,10 +10,12 @@ use super::{Page, Tone};
 use crate::agent::command_line;
 use crate::engine::{Planned, Project};
 use crate::model::{counted, listing, shell_word};
-use crate::plan::{Action, PlannedTask, Reason};
+use crate::plan::{Action, PlannedTask};
 
 /// In a larger plan, the tasks that are up to date are only counted.
 const MOST_LISTED_WHOLE: usize = 40;
+/// One edit to a template changes every item alike.
+const MOST_DIFFS_OF_A_GROUP: usize = 2;
 const WIDEST_PADDED_ID: usize = 40;
 const DETAIL: &str = "        ";
 
@@ -38,8 +40,23 @@ fn look(action: Action) -> (char, &'static str, Tone) {
 }
 
 pub fn plan_page(project: &Project, planned: &Planned, detail: Detail) -> Page {
-    let (branch, plan) = (&project.branch, &planned.plan);
     let mut page = Page::default();
+    heading(&mut page, project, planned);
+    waves(&mut page, planned, detail);
+    let besides = planned.removed_besides();
+    if !besides.is_empty() {
+        let message = format!(
+            "The work of {} builds on what is redone, and comes off the branch until a full `fleet apply`.",
+            listing(besides)
+        );
+        page.end().line(Tone::Caution, message);
+    }
+    totals(page.end(), planned);
+    page
+}
+
+fn heading(page: &mut Page, project: &Project, planned: &Planned) {
+    let branch = &project.branch;
     let base = branch
         .base
         .branch
@@ -55,6 +72,16 @@ pub fn plan_page(project: &Project, planned: &Planned, detail: Detail) -> Page {
             branch.name
         ),
     );
+    if !project.given_vars().is_empty() {
+        let vars = project
+            .given_vars()
+            .iter()
+            .map(|(name, value)| format!("--var {name}={}", shell_word(value)));
+        page.line(
+            Tone::Plain,
+            format_args!("With {}", vars.collect::<Vec<_>>().join(" ")),
+        );
+    }
     if let Some(remote) = &planned.survey.adopted {
         page.line(
             Tone::Plain,
@@ -70,7 +97,10 @@ pub fn plan_page(project: &Project, planned: &Planned, detail: Detail) -> Page {
             ),
         );
     }
+}
 
+fn waves(page: &mut Page, planned: &Planned, detail: Detail) {
+    let plan = &planned.plan;
     let is_listed = |task: &&PlannedTask| {
         task.decision.action != Action::Keep
             || plan.tasks.len() <= MOST_LISTED_WHOLE
@@ -98,26 +128,24 @@ pub fn plan_page(project: &Project, planned: &Planned, detail: Detail) -> Page {
         if tasks.peek().is_some() {
             page.end().line(Tone::Faint, title);
         }
+        let mut diffs: HashMap<&str, usize> = HashMap::new();
         for task in tasks {
-            task_lines(&mut page, task, id_width.min(WIDEST_PADDED_ID));
+            task_line(page, task, id_width.min(WIDEST_PADDED_ID));
+            if let Some((before, after)) = task.decision.request_change() {
+                let shown = diffs.entry(task.id.group()).or_default();
+                *shown += 1;
+                if *shown <= MOST_DIFFS_OF_A_GROUP || detail == Detail::Briefs {
+                    text_diff(page, DETAIL, before, after);
+                }
+            }
             if detail == Detail::Briefs {
-                brief_lines(&mut page, planned, task);
+                brief_lines(page, planned, task);
             }
         }
     }
-    let besides = planned.removed_besides();
-    if !besides.is_empty() {
-        let message = format!(
-            "The work of {} depends on it, and comes off the branch until a full `fleet apply`.",
-            listing(besides)
-        );
-        page.end().line(Tone::Caution, message);
-    }
-    totals(page.end(), planned);
-    page
 }
 
-fn task_lines(page: &mut Page, task: &PlannedTask, id_width: usize) {
+fn task_line(page: &mut Page, task: &PlannedTask, id_width: usize) {
     let (mark, word, tone) = look(task.decision.action);
     let padding = id_width.saturating_sub(task.id.as_str().width());
     let reasons: Vec<String> = task
@@ -131,15 +159,6 @@ fn task_lines(page: &mut Page, task: &PlannedTask, id_width: usize) {
         format_args!("  {mark} {}{:padding$}  {word:7}  ", task.id, ""),
     );
     page.line(Tone::Faint, reasons.join("; "));
-    for reason in &task.decision.reasons {
-        if let Reason::KeyChanged {
-            before: Some(before),
-            after,
-        } = reason
-        {
-            text_diff(page, DETAIL, before, after);
-        }
-    }
 }
 
 fn brief_lines(page: &mut Page, planned: &Planned, listed: &PlannedTask) {

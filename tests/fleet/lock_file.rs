@@ -45,7 +45,16 @@ fn merged_work_is_known_everywhere_however_it_was_merged() {
 
 #[test]
 fn the_lock_file_has_a_sorted_line_for_each_task_and_no_agents_text() {
-    insta::assert_snapshot!(applied(WORKFLOW).landed("fleet.lock"), @"");
+    // If these digests change, every user's finished work runs again.
+    insta::assert_snapshot!(applied(WORKFLOW).landed("fleet.lock"), @r#"
+    # Written by fleet: the tasks whose work is in this tree. Commit it; do not edit it.
+    version: 1
+    workflows:
+      "work":
+        "a": { key: 134e3c419af0ab79, made: db4234a9b1146e89, said: 1a5384cea3b90f53 }
+        "b": { key: 95da41b83a2ee2c7, needs: fc3645bfdd54e2c7, took: 4b04af6ca6663e1c, made: 7e8621b136b2b5bc, said: e572dff82304700b }
+    # End of fleet's lock file.
+    "#);
 }
 
 #[test]

@@ -54,8 +54,30 @@ fn a_plan_shows_every_action_with_its_reason() {
     project.write("README.md", "Changed.\n").commit("Edit");
 
     let plan = project.fleet("plan").exits(0).stdout;
-    let plan = plan.replace(&project.git("rev-parse --short=7 HEAD"), "COMMIT");
-    insta::assert_snapshot!(plan.split(" About ").next().unwrap(), @"");
+    let plan = plan.replace(&project.git("rev-parse --short=10 HEAD"), "COMMIT");
+    insta::assert_snapshot!(plan.split(" About ").next().unwrap(), @"
+    work: from main at COMMIT, onto fleet/work
+    The base has moved: fleet/work is brought up to date first.
+
+    wave 1
+        kept     keep     up to date
+      ~ edited   redo     what it is asked to do changed
+                Be brief.
+            -   do: echo one > e.txt
+            +   do: echo two > e.txt
+      * checked  recheck  `verify` changed
+      ~ reading  redo     inputs changed: `README.md`
+      > failed   resume   failed; goes on from its saved work
+      + new      run      never done
+
+    wave 2
+      ? after    maybe    is redone only if `edited` comes out different
+
+    no longer in the workflow
+      - old      drop     no longer in the workflow: its work comes off the branch
+
+    Plan: 1 to run, 1 to resume, 2 to redo, 1 maybe, 1 to recheck, 1 to drop, 1 up to date. At most 2 agent launches.
+    ");
     project.fleet("plan --check").exits(1);
     let json = project.fleet("plan --json").exits(0).json();
     assert_eq!(json["waves"][1], serde_json::json!(["after"]));
@@ -130,7 +152,7 @@ fn a_changed_check_calls_the_agent_only_if_it_fails() {
     let project = applied(
         r#"
         tasks:
-          a: { brief: "do: echo A > a.txt; if told 'grep -q B'; then echo B >> a.txt; fi", owns: a.txt, verify: test -f a.txt }
+          a: { brief: "do: test -e a.txt && echo B >> a.txt || echo A > a.txt", owns: a.txt, verify: test -f a.txt }
         "#,
     );
     project.edit("test -f", "test -s");

@@ -179,15 +179,67 @@ fn peoples_commits_outlast_a_redo_and_a_moved_base() {
 
 #[test]
 fn a_redo_never_takes_a_persons_edit_with_it() {
+    for is_edit_wanted in [false, true] {
+        let project = applied(WORKFLOW);
+        commit_to_branch(&project, "echo fixed >> a.txt");
+        project.edit("echo A", "echo Z");
+        project
+            .apply()
+            .exits(3)
+            .says("`a.txt`")
+            .says("undo those later changes")
+            .says("fleet merge");
+        assert_eq!(project.landed("a.txt"), "A\nfixed");
+        if is_edit_wanted {
+            project.fleet("merge --yes").exits(0);
+        } else {
+            commit_to_branch(&project, "git revert -n HEAD");
+        }
+        project.apply().exits(0);
+        assert_eq!(
+            project.landed("b.txt"),
+            if is_edit_wanted { "A\nfixed\nZ" } else { "Z" }
+        );
+    }
+}
+
+#[test]
+fn merged_work_that_a_rewound_base_lost_is_restored() {
     let project = applied(WORKFLOW);
-    commit_to_branch(&project, "echo fixed >> c.txt");
-    project.edit("echo C", "echo D");
-    project.apply().exits(3).says("`c.txt`").says("--keep c");
-    assert_eq!(project.landed("c.txt"), "C\nfixed");
-    project.fleet("plan --check --keep c").exits(0);
-    commit_to_branch(&project, "git revert -n HEAD");
+    let start = project.git("rev-parse HEAD");
+    project.fleet("merge --yes").exits(0);
+    project
+        .edit("tasks:\n", "tasks:\n  d: { run: touch d, owns: d }\n")
+        .apply()
+        .exits(0);
+    project.git(&format!("reset -q --keep {start}"));
+    assert_eq!(project.actions(), "d=keep a=restore b=restore c=restore");
     project.apply().exits(0);
-    assert_eq!(project.landed("c.txt"), "D");
+    assert_eq!(
+        (project.launches(), changed(&project)),
+        (String::new(), "a.txt b.txt c.txt d".into())
+    );
+    project.fleet("plan --check").exits(0);
+}
+
+#[test]
+fn suggested_commands_name_the_workflow_file() {
+    let project = Project::new(WORKFLOW);
+    project.git("mv fleet.yaml other.yaml");
+    project
+        .commit("Rename")
+        .fleet("apply --yes -f other.yaml")
+        .exits(0);
+    project
+        .write("a.txt", "mine\n")
+        .commit("Write the same file");
+    project
+        .fleet("apply --yes -f other.yaml")
+        .exits(3)
+        .says("`fleet -f other.yaml apply --force a`");
+    project
+        .fleet("-f other.yaml apply --force a --yes")
+        .exits(0);
 }
 
 #[test]

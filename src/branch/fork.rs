@@ -1,0 +1,112 @@
+//! Where a branch left its base, and what has been committed to it since.
+
+use super::ledger::{Landed, Ledger};
+use super::{Base, Branch, BranchError, Result};
+use crate::git::{LoggedCommit, MessageFilter};
+use crate::model::CommitId;
+
+/// What a branch is read for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Approach {
+    /// More work will be put on it, so it must belong to this base.
+    Continue,
+    /// It is to be merged here, wherever it started.
+    MergeIn,
+}
+
+/// The commits that are a branch's own.
+pub(super) struct Stretch {
+    pub tip: CommitId,
+    /// The commit that they start from. `None` if the history here does not reach it.
+    pub fork: Option<CommitId>,
+    pub commits: Vec<LoggedCommit>,
+    pub ledger: Ledger,
+    /// If the base was amended or rewound, so that it no longer has `fork`: the results that it lost.
+    pub abandoned: Option<Vec<Landed>>,
+}
+
+impl Branch {
+    /// `None` if the base has every commit of `tip`.
+    pub(super) fn stretch(&self, tip: CommitId, approach: Approach) -> Result<Option<Stretch>> {
+        let commits = self
+            .repo
+            .log(&tip, &[&self.base.commit], MessageFilter::Any)?;
+        if commits.is_empty() {
+            return Ok(None);
+        }
+        let mut stretch = Stretch {
+            tip,
+            fork: None,
+            ledger: self.ledger(&commits)?,
+            commits,
+            abandoned: None,
+        };
+        match self.abandoned_base(&stretch, approach) {
+            Some(old) => self.leave_out(old, &mut stretch)?,
+            None => stretch.fork = self.fork_of(&stretch)?,
+        }
+        Ok(Some(stretch))
+    }
+
+    /// The commit that fleet last built on, if the base no longer has it.
+    fn abandoned_base(&self, stretch: &Stretch, approach: Approach) -> Option<CommitId> {
+        let old = stretch.built_on()?;
+        // Merging into another branch brings all that this one has, as it would with git.
+        let is_ours = approach == Approach::Continue || old.branch == self.base.branch;
+        let is_gone = stretch.commits.iter().any(|commit| commit.id == old.commit);
+        (is_ours && is_gone).then(|| old.commit.clone())
+    }
+
+    /// The commits of an abandoned base are still on the branch, and are nobody's work.
+    fn leave_out(&self, old_base: CommitId, stretch: &mut Stretch) -> Result<()> {
+        let bases = [&self.base.commit, &old_base];
+        stretch.commits = self.repo.log(&stretch.tip, &bases, MessageFilter::Any)?;
+        stretch.ledger = self.ledger(&stretch.commits)?;
+        let lost = self.repo.log(&old_base, &bases[..1], MessageFilter::Any)?;
+        stretch.abandoned = Some(self.ledger(&lost)?.landed);
+        stretch.fork = Some(old_base);
+        Ok(())
+    }
+
+    fn fork_of(&self, stretch: &Stretch) -> Result<Option<CommitId>> {
+        let base = &self.base.commit;
+        let follows_base = stretch
+            .commits
+            .iter()
+            .any(|commit| commit.parents.contains(base));
+        // In a shallow clone, only the trailers can tell.
+        let is_cut_off = stretch.commits[0].parents.is_empty();
+        if follows_base || (is_cut_off && stretch.built_on().is_some_and(|old| old.commit == *base))
+        {
+            return Ok(Some(base.clone()));
+        }
+        Ok(self.repo.merge_base(base, &stretch.tip)?)
+    }
+
+    /// Refuses work that started from another branch. A detached HEAD has only its history to go by.
+    pub(super) fn require_same_base(&self, stretch: &Stretch) -> Result<()> {
+        let Some(old) = stretch.built_on() else {
+            return Ok(());
+        };
+        let is_same = match (&old.branch, &self.base.branch) {
+            (Some(then), Some(now)) => then == now,
+            _ => stretch.abandoned.is_none(),
+        };
+        if is_same {
+            return Ok(());
+        }
+        Err(BranchError::OtherBase {
+            branch: self.name.clone(),
+            started_from: old
+                .branch
+                .as_ref()
+                .map_or_else(|| old.commit.short().into(), ToString::to_string),
+        })
+    }
+}
+
+impl Stretch {
+    fn built_on(&self) -> Option<&Base> {
+        self.ledger.origin.as_ref().map(|origin| &origin.base)
+    }
+}

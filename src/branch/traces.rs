@@ -1,0 +1,83 @@
+//! Finding merged work that no lock file lists, by what it has left in the base's history.
+
+use super::fork::Stretch;
+use super::stamp::Stamp;
+use super::{Branch, Result};
+use crate::git::MessageFilter;
+use crate::model::{CommitId, RepoPath, TreeId};
+use crate::store::Receipts;
+
+/// How many of the base's latest changes to a file are tried as the one that merged something.
+const MERGES_TRIED: usize = 20;
+
+impl Branch {
+    /// The results whose own commits are in the base: all of them where no lock file is kept, else
+    /// those of a run that was cut short and then merged with git.
+    pub fn merged_by_history(&self) -> Result<Receipts> {
+        let mark = self.mark();
+        let commits = self
+            .repo
+            .log(&self.base.commit, &[], MessageFilter::Containing(&mark))?;
+        let landed = self.ledger(&commits)?.landed.into_iter();
+        let unlisted = landed.filter(|it| self.lock_path.is_none() || !it.is_settled);
+        Ok(unlisted.map(|it| (it.task, it.receipt)).collect())
+    }
+
+    /// Whether the base took in what changed between two commits, whatever has been edited since.
+    pub fn base_took(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
+        let changes = self.repo.diff_commits(from, to)?;
+        let Some(change) = changes.first() else {
+            return Ok(true);
+        };
+        let base = self.repo.tree_of(&self.base.commit)?;
+        if self.repo.entry(&base, change.path.as_bytes())? == change.old {
+            return Ok(false);
+        }
+        self.any_holds(&self.likely_merges(from, &change.path)?, from, to)
+    }
+
+    /// The latest commit up to which the base has all of the branch, people's commits too. Only
+    /// trying tells: the lock file does not list those, and a squash leaves no other trace.
+    pub(super) fn last_squashed(
+        &self,
+        fork: &CommitId,
+        stretch: &Stretch,
+    ) -> Result<Option<CommitId>> {
+        let merges = match &self.lock_path {
+            Some(lock) => self.likely_merges(fork, lock)?,
+            None => vec![self.content(&self.base.commit)?],
+        };
+        for point in stretch.commits.iter().rev() {
+            let is_mid_run =
+                point.id != stretch.tip && matches!(self.stamp(point)?, Some((Stamp::Task(..), _)));
+            if !is_mid_run && self.any_holds(&merges, fork, &point.id)? {
+                return Ok(Some(point.id.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The base's files as they are, and as they were each time that `path` changed after `since`.
+    fn likely_merges(&self, since: &CommitId, path: &RepoPath) -> Result<Vec<TreeId>> {
+        let base = &self.base.commit;
+        let commits =
+            self.repo
+                .commits_changing(&format!("{since}..{base}"), path, MERGES_TRIED)?;
+        commits
+            .iter()
+            .chain([base])
+            .map(|commit| self.content(commit))
+            .collect()
+    }
+
+    /// Whether making the change from `from` to `to` would add nothing to one of `trees`.
+    fn any_holds(&self, trees: &[TreeId], from: &CommitId, to: &CommitId) -> Result<bool> {
+        let (from, to) = (self.content(from)?, self.content(to)?);
+        for tree in trees {
+            if self.repo.replay(&from, &to, tree)?.as_ref() == Ok(tree) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

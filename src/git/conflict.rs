@@ -1,0 +1,62 @@
+//! Leaving a merge in the user's checkout, for them to resolve.
+
+use std::fs;
+
+use super::command::items;
+use super::error::At;
+use super::{Repo, Result};
+use crate::model::{CommitId, RepoPath, TreeId};
+
+/// The other side of a merge.
+pub struct Incoming<'a> {
+    /// The second parent of the commit that the person will make.
+    pub commit: &'a CommitId,
+    /// Its name in conflict markers.
+    pub label: &'a str,
+    /// What it brings is the difference between these two.
+    pub common: &'a TreeId,
+    pub theirs: &'a TreeId,
+    pub message: &'a str,
+}
+
+impl Repo {
+    /// The files that the index has otherwise than HEAD.
+    pub fn staged(&self) -> Result<Vec<RepoPath>> {
+        let git = self.git("diff-index");
+        let listing = git
+            .args(["--cached", "--name-only", "-z", "HEAD", "--"])
+            .run()?;
+        Ok(items(&listing).map(RepoPath::new).collect())
+    }
+
+    /// Leaves the checkout as `git merge --no-commit` would. That command cannot be given a merge
+    /// base, and when it is refused it resets the checkout, which loses edits to `assume-unchanged` files.
+    pub fn begin_merge(&self, incoming: &Incoming) -> Result<()> {
+        let common = self.private_commit(incoming.common, &[], "common")?;
+        let theirs = self.private_commit(incoming.theirs, &[&common], "theirs")?;
+        // A file that was only touched would count as edited. It exits 1 if any really is.
+        self.git("update-index")
+            .args(["-q", "--refresh"])
+            .answer()?;
+        (self.git("merge-recursive"))
+            .env(&format!("GITHEAD_{theirs}"), incoming.label)
+            .args([
+                "--no-renames",
+                common.as_str(),
+                "--",
+                "HEAD",
+                theirs.as_str(),
+            ])
+            .answer()?;
+        let head = format!("{}\n", incoming.commit);
+        for (name, content) in [
+            ("MERGE_MSG", incoming.message),
+            ("MERGE_MODE", "no-ff"),
+            ("MERGE_HEAD", &head),
+        ] {
+            let file = self.git_dir().join(name);
+            fs::write(&file, content).at(&file)?;
+        }
+        Ok(())
+    }
+}
