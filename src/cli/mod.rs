@@ -10,6 +10,7 @@ mod detach;
 mod diff;
 mod draft;
 mod exit;
+mod graph;
 mod init;
 mod logs;
 mod man;
@@ -17,12 +18,14 @@ mod merge;
 mod orders;
 mod plan;
 mod prompt;
+mod report;
 mod revert;
 mod schema;
 mod show;
 mod status;
 mod validate;
 mod wait;
+mod watch;
 
 use std::env;
 use std::ffi::OsString;
@@ -80,6 +83,8 @@ enum Command {
     Logs(logs::Logs),
     Diff(diff::Diff),
     Wait(wait::Wait),
+    Report(report::Report),
+    Graph(graph::Graph),
     Steer(orders::Steer),
     Cancel(orders::Cancel),
     Approve(orders::Approve),
@@ -106,6 +111,8 @@ impl Command {
             Self::Logs(command) => command.run(context),
             Self::Diff(command) => command.run(context),
             Self::Wait(command) => command.run(context),
+            Self::Report(command) => command.run(context),
+            Self::Graph(command) => command.run(context),
             Self::Steer(command) => command.run(context),
             Self::Cancel(command) => command.run(context),
             Self::Approve(command) => command.run(context),

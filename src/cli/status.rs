@@ -1,17 +1,26 @@
 use clap::Args;
 
-use super::Context;
 use super::exit::{Exit, Outcome};
+use super::{Context, watch};
 use crate::engine::Memory;
 use crate::view::{json, status_page};
 
 /// Show where each task stands, and why it waits
 #[derive(Args)]
-#[command(after_long_help = "Examples:\n  fleet status\n  fleet status --json")]
-pub struct Status {}
+#[command(
+    after_long_help = "Examples:\n  fleet status\n  fleet status --watch\n  fleet status --json"
+)]
+pub struct Status {
+    /// Open a dashboard with logs, diffs and keys; without a terminal, print changes until the run ends
+    #[arg(short, long)]
+    watch: bool,
+}
 
 impl Status {
     pub fn run(self, context: &mut Context) -> Outcome {
+        if self.watch {
+            return watch::watch(context);
+        }
         let status = context.project(Memory::LastRun)?.status()?;
         if context.globals.json {
             context.console.data(&json::status(&status));

@@ -38,6 +38,11 @@ impl TaskState {
         matches!(self, Self::Done | Self::Skipped)
     }
 
+    /// Whether it has stopped short of a result.
+    pub fn is_troubled(self) -> bool {
+        !self.is_finished() && !matches!(self, Self::Pending | Self::Running)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Pending => "pending",

@@ -1,11 +1,13 @@
 //! Standard output and standard error. A closed pipe is the reader's choice, and never an error.
 
+use std::env;
 use std::io::{self, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
 use super::Page;
+use super::text::one_line;
 use crate::model::Masker;
 
 const WIDTH_WITHOUT_TERMINAL: usize = 120;
@@ -40,6 +42,11 @@ impl Console {
 
     /// One line of JSON.
     pub fn data(&self, value: &impl Serialize) {
+        self.feed(value);
+    }
+
+    /// One line of JSON among many. Says whether anyone is still reading.
+    pub fn feed(&self, value: &impl Serialize) -> bool {
         let mut line = serde_json::to_string(value).unwrap_or_default();
         if !self.masker.leaked(line.as_bytes()).is_empty()
             && let Ok(mut value) = serde_json::to_value(value)
@@ -48,11 +55,16 @@ impl Console {
             line = value.to_string();
         }
         line.push('\n');
-        let _ = io::stdout().write_all(line.as_bytes());
+        io::stdout().write_all(line.as_bytes()).is_ok()
     }
 
     pub(super) fn render(&self, page: &Page) -> String {
         page.render(|text| self.masker.mask(text))
+    }
+
+    /// Text that may be cut to fit.
+    pub(super) fn safe_line(&self, text: &str) -> String {
+        one_line(&self.masker.mask(text))
     }
 
     /// Whether there is a person to ask.
@@ -62,6 +74,20 @@ impl Console {
 
     pub(super) fn has_colour(&self) -> bool {
         AutoStream::choice(&io::stderr()) != ColorChoice::Never
+    }
+
+    /// Whether standard output is a terminal that can move its cursor.
+    pub fn has_screen(&self) -> bool {
+        io::stdout().is_terminal() && env::var_os("TERM").is_some_and(|term| term != "dumb")
+    }
+
+    /// Whether standard output is to have colours.
+    pub fn shows_colour(&self) -> bool {
+        AutoStream::choice(&io::stdout()) != ColorChoice::Never
+    }
+
+    pub(super) fn height(&self) -> usize {
+        terminal_size::terminal_size().map_or(usize::MAX, |(_, height)| height.0.into())
     }
 
     pub fn width(&self) -> usize {

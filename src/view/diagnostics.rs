@@ -2,7 +2,7 @@
 
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
-use super::page::defused;
+use super::text::defused;
 use super::{Console, Page, Tone};
 use crate::model::counted;
 use crate::workflow::Diagnostic;

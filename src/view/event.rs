@@ -1,9 +1,9 @@
 //! An event as a line or two.
 
 use super::figures::cost;
-use super::page::headline;
+use super::text::headline;
 use super::{Page, Tone};
-use crate::model::{Event, EventKind, Failure, Hold, Pause, counted, listing};
+use crate::model::{Event, EventKind, Failure, Hold, Pause, RunEnd, counted, listing};
 
 const DETAIL: &str = "           ";
 const HEADLINE_WIDTH: usize = 300;
@@ -124,6 +124,16 @@ fn with_list(title: &str, items: &[String]) -> String {
     items
         .iter()
         .fold(title.into(), |text, item| format!("{text}\n- {item}"))
+}
+
+pub(super) fn ending(end: RunEnd) -> (Tone, &'static str) {
+    match end {
+        RunEnd::Done => (Tone::Good, "Done"),
+        RunEnd::Failed => (Tone::Bad, "Failed"),
+        RunEnd::Refused => (Tone::Bad, "Not started"),
+        RunEnd::Paused => (Tone::Caution, "Paused"),
+        RunEnd::Interrupted => (Tone::Caution, "Interrupted"),
+    }
 }
 
 /// Why a run paused, and how to go on.

@@ -34,6 +34,14 @@ pub(super) fn dollars(usd: f64) -> String {
     )
 }
 
+/// For a column: dollars where they are known, and otherwise tokens.
+pub(super) fn short_cost(usage: Usage) -> String {
+    let tokens = usage
+        .tokens()
+        .map(|it| format!("{} tok", scaled(it, ["", "k", "M", "G"])));
+    usage.usd.map(dollars).or(tokens).unwrap_or_default()
+}
+
 /// Empty when nothing was reported. What an agent does not report is unknown, never zero.
 pub fn cost(usage: Usage) -> String {
     let tokens = usage

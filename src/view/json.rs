@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Outline;
 use crate::engine::{Planned, Project, Status, TaskStatus};
 use crate::model::{Note, TaskId};
 use crate::plan::{Action, PlannedTask, Reason};
@@ -89,6 +90,19 @@ fn task_plan<'a>(planned: &'a Planned, listed: &'a PlannedTask) -> TaskPlan<'a> 
         command: instructions.command,
         verify: instructions.verify,
     }
+}
+
+pub fn graph(outline: &Outline) -> Value {
+    let nodes = outline.nodes.iter().map(|node| {
+        json!({
+            "id": node.id,
+            "wave": node.wave,
+            "group": node.is_group,
+            "caption": node.caption,
+            "needs": outline.needs_of(node),
+        })
+    });
+    json!({ "nodes": nodes.collect::<Value>() })
 }
 
 pub fn status(status: &Status) -> Value {

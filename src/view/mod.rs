@@ -4,25 +4,32 @@
 //! escapes. So nothing that a user or an agent wrote needs care anywhere else.
 
 mod console;
+pub mod dashboard;
 mod diagnostics;
 mod diff;
 mod event;
 mod figures;
+mod footer;
+mod graph;
 pub mod json;
+mod outline;
 mod page;
 mod plan;
 mod progress;
+pub mod report;
 mod status;
 mod summary;
 mod table;
 mod task;
+mod text;
 
 pub use console::Console;
 pub use diff::patch_page;
 pub use figures::{cost, size};
+pub use outline::Outline;
 pub use page::{Page, Tone};
 pub use plan::{Detail, plan_page};
 pub use progress::Progress;
-pub use status::status_page;
+pub use status::{changes_page, status_page};
 pub use summary::summary_page;
 pub use task::{decision_page, task_page};

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::model::TaskState;
+use super::text::defused;
+use crate::model::{Masker, TaskState};
 
 /// What a piece of text means, which decides its colour.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,6 +43,9 @@ impl Tone {
         }
     }
 }
+
+/// A line of a screen: masked, defused, and with no tab.
+pub(super) type Row = Vec<(Tone, String)>;
 
 #[derive(Debug, Clone, Default)]
 pub struct Page {
@@ -99,6 +102,27 @@ impl Page {
         self
     }
 
+    pub(super) fn spans(&self) -> impl Iterator<Item = (Tone, &str)> {
+        self.spans.iter().map(|(tone, text)| (*tone, text.as_str()))
+    }
+
+    pub(super) fn rows(&self, masker: &Masker) -> Vec<Row> {
+        let (mut rows, mut row) = (Vec::new(), Row::new());
+        for (tone, span) in self.spans() {
+            for piece in defused(&masker.mask(span)).split_inclusive('\n') {
+                row.push((
+                    tone,
+                    piece.trim_end_matches(['\r', '\n']).replace('\t', "    "),
+                ));
+                if piece.ends_with('\n') {
+                    rows.push(std::mem::take(&mut row));
+                }
+            }
+        }
+        rows.extend(Some(row).filter(|row| !row.is_empty()));
+        rows
+    }
+
     /// With colours, and with each span first passed through `mask`.
     pub(super) fn render(&self, mask: impl Fn(&str) -> Cow<'_, str>) -> String {
         let mut text = String::new();
@@ -107,66 +131,5 @@ impl Page {
             let _ = write!(text, "{style}{}{style:#}", defused(&mask(span)));
         }
         text
-    }
-}
-
-/// `text` with a visible sign for each character that a terminal would obey instead of show.
-pub(super) fn defused(text: &str) -> Cow<'_, str> {
-    let is_reordering = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let is_obeyed = |c: char| (c.is_control() && c != '\n' && c != '\t') || is_reordering(c);
-    if !text.contains(is_obeyed) {
-        return Cow::Borrowed(text);
-    }
-    let mut chars = text.chars().peekable();
-    let mut safe = String::with_capacity(text.len());
-    while let Some(c) = chars.next() {
-        let is_harmless = !is_obeyed(c) || (c == '\r' && chars.peek() == Some(&'\n'));
-        // Unicode has a picture for each of the first 32 control characters.
-        let picture = char::from_u32(0x2400 + u32::from(c)).filter(|_| c < ' ');
-        safe.push(if is_harmless {
-            c
-        } else {
-            picture.unwrap_or(char::REPLACEMENT_CHARACTER)
-        });
-    }
-    Cow::Owned(safe)
-}
-
-/// The first line of `text` that is not blank, cut to `width` columns.
-pub(super) fn headline(text: &str, width: usize) -> String {
-    let line = text
-        .lines()
-        .map(str::trim)
-        .find(|line| !line.is_empty())
-        .unwrap_or_default();
-    let line = defused(line).replace('\t', " ");
-    if line.width() <= width {
-        return line;
-    }
-    let mut room = width.saturating_sub(1);
-    let fits = |c: &char| {
-        room.checked_sub(c.width().unwrap_or(0))
-            .map(|left| room = left)
-            .is_some()
-    };
-    line.chars().take_while(fits).chain(['…']).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{defused, headline};
-
-    #[test]
-    fn escapes_are_shown_and_not_obeyed() {
-        assert_eq!(
-            defused("a\x1b[2J\x07\u{9b}b\rc\u{202e}\r\n\td"),
-            "a␛[2J␇\u{fffd}b␍c\u{fffd}\r\n\td"
-        );
-    }
-
-    #[test]
-    fn a_headline_counts_columns() {
-        assert_eq!(headline("\n  日本語のテキスト\nmore", 8), "日本語…");
-        assert_eq!(headline("fits", 4), "fits");
     }
 }

@@ -1,23 +1,23 @@
 //! A run as it goes: a line for each event, and on a terminal the running tasks below them.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use indexmap::IndexMap;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use unicode_width::UnicodeWidthStr;
 
 use super::event::event_page;
-use super::figures::{cost, duration};
-use super::page::headline;
+use super::figures::{duration, short_cost};
+use super::footer::Footer;
+use super::text::{headline, padded, shortened};
 use super::{Console, Page, Tone};
 use crate::model::{Activity, Event, EventKind, TaskId, Usage};
 
 const REDRAW: Duration = Duration::from_millis(100);
 const MOST_ROWS: usize = 10;
-const WIDEST_ID: usize = 32;
+const BAR_WIDTH: usize = 10;
 
 /// Clones share one display.
 #[derive(Clone)]
@@ -26,7 +26,7 @@ pub struct Progress(Arc<Mutex<Display>>);
 struct Display {
     console: Console,
     /// `None` without a terminal.
-    footer: Option<ProgressBar>,
+    footer: Option<Footer>,
     /// Lines that are yet to be printed. They wait while a person is being asked something.
     unprinted: Page,
     is_held: bool,
@@ -35,6 +35,7 @@ struct Display {
     open: HashSet<TaskId>,
     over: usize,
     failed: usize,
+    waiting: HashSet<TaskId>,
     running: IndexMap<TaskId, Row>,
     usage: Usage,
 }
@@ -47,9 +48,7 @@ struct Row {
 
 impl Progress {
     pub fn new(console: Console) -> Self {
-        let footer = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
-        footer.set_style(ProgressStyle::with_template("{msg}").expect("the template is valid"));
-        let footer = (io::stdout().is_terminal() && !footer.is_hidden()).then_some(footer);
+        let footer = console.has_screen().then(Footer::default);
         let is_live = footer.is_some();
         let progress = Self(Arc::new(Mutex::new(Display {
             console,
@@ -61,6 +60,7 @@ impl Progress {
             open: HashSet::new(),
             over: 0,
             failed: 0,
+            waiting: HashSet::new(),
             running: IndexMap::new(),
             usage: Usage::default(),
         })));
@@ -111,6 +111,13 @@ impl Progress {
 
 impl Display {
     fn follow(&mut self, event: &Event) {
+        if let Some(task) = &event.task {
+            match event.kind {
+                EventKind::Waiting { .. } => drop(self.waiting.insert(task.clone())),
+                EventKind::Warning { .. } => {}
+                _ => drop(self.waiting.remove(task)),
+            }
+        }
         match (&event.kind, &event.task) {
             (
                 EventKind::RunStarted {
@@ -162,82 +169,74 @@ impl Display {
         }
     }
 
-    fn print_lines(&mut self) {
-        let lines = std::mem::take(&mut self.unprinted);
-        match &self.footer {
-            _ if lines.is_empty() => {}
-            Some(footer) => drop(footer.suspend(|| self.console.show(&lines))),
-            None => drop(self.console.show(&lines)),
-        }
-    }
-
     fn draw(&mut self) {
-        if self.is_held {
-            return;
-        }
-        self.print_lines();
-        if let Some(footer) = &self.footer {
-            let text = self
-                .console
-                .render(&self.footer_page(self.console.width().saturating_sub(1)));
-            footer.set_message(if self.console.has_colour() {
-                text
-            } else {
-                anstream::adapter::strip_str(&text).to_string()
-            });
+        if !self.is_held {
+            let footer = self.footer.is_some().then(|| self.footer_page());
+            self.print(&footer.unwrap_or_default());
         }
     }
 
     /// Prints what is due, takes the footer away, and draws no more.
     fn clear(&mut self) {
-        self.print_lines();
+        self.print(&Page::default());
         self.is_held = true;
-        if let Some(footer) = &self.footer {
-            footer.set_message("");
-            footer.force_draw();
+    }
+
+    fn print(&mut self, below: &Page) {
+        let lines = mem::take(&mut self.unprinted);
+        match &mut self.footer {
+            Some(footer) => footer.draw(&self.console, &lines, below),
+            None if lines.is_empty() => {}
+            None => drop(self.console.show(&lines)),
         }
     }
 
-    fn footer_page(&self, width: usize) -> Page {
+    /// No line of it wraps, and it takes at most half of the screen.
+    fn footer_page(&self) -> Page {
+        let width = self.console.width().saturating_sub(1);
+        let most_rows = MOST_ROWS.min((self.console.height() / 2).saturating_sub(2));
+        let rows = self.running.iter().take(most_rows);
+        let names: Vec<String> = (rows.clone())
+            .map(|(task, _)| self.console.safe_line(task.as_str()))
+            .collect();
+        let name_width = names.iter().map(|name| name.width()).max();
+        let name_width = name_width.unwrap_or(0).min(width * 2 / 5);
+        let room = width.saturating_sub(BAR_WIDTH + 1);
+
         let mut page = Page::default();
-        let rows = self.running.iter().take(MOST_ROWS);
-        let id_width = rows
-            .clone()
-            .map(|(task, _)| task.as_str().chars().count())
-            .max()
-            .unwrap_or(0)
-            .min(WIDEST_ID);
-        for (task, Row { since, step, doing }) in rows {
-            let task = headline(task.as_str(), id_width);
+        for (name, (_, Row { since, step, doing })) in names.iter().zip(rows) {
+            let name = padded(&shortened(name, name_width), name_width);
             let rest = format!(
-                "{task:id_width$}  {:>6}  {doing}",
-                duration(since.elapsed())
+                "{name}  {:>6}  {}",
+                duration(since.elapsed()),
+                headline(doing, room)
             );
-            page.put(Tone::Active, format_args!("{step:>10} "))
-                .line(Tone::Plain, headline(&rest, width.saturating_sub(11)));
+            page.put(Tone::Active, format_args!("{step:>BAR_WIDTH$} "))
+                .line(Tone::Plain, headline(&rest, room));
         }
-        let left = self
-            .estimate
-            .and_then(|estimate| estimate.checked_sub(self.began.elapsed()));
-        let parts = [
-            Some(format!(
-                "{} of {} over",
-                self.over,
-                self.over + self.open.len()
-            )),
-            Some(format!("{} running", self.running.len())),
-            (self.failed > 0).then(|| format!("{} failed or blocked", self.failed)),
-            Some(duration(self.began.elapsed())),
-            left.map(|left| format!("about {} left", duration(left))),
-            Some(cost(self.usage)).filter(|cost| !cost.is_empty()),
-        ];
-        page.put(
-            Tone::Faint,
-            headline(
-                &parts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
-                width,
-            ),
-        );
+        let filled = BAR_WIDTH * self.over / (self.over + self.open.len()).max(1);
+        page.put(Tone::Active, "━".repeat(filled))
+            .put(Tone::Faint, "─".repeat(BAR_WIDTH - filled))
+            .line(
+                Tone::Plain,
+                format_args!(" {}", headline(&self.totals(), room)),
+            );
         page
+    }
+
+    fn totals(&self) -> String {
+        let count = |count: usize, what: &str| (count > 0).then(|| format!("{count} {what}"));
+        let elapsed = self.began.elapsed();
+        let left = self.estimate.and_then(|whole| whole.checked_sub(elapsed));
+        let parts = [
+            Some(format!("{}/{}", self.over, self.over + self.open.len())),
+            count(self.running.len(), "running"),
+            count(self.waiting.len(), "waiting"),
+            count(self.failed, "not done"),
+            Some(duration(elapsed)),
+            Some(short_cost(self.usage)).filter(|cost| !cost.is_empty()),
+            left.map(|left| format!("about {} left", duration(left))),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
 }

@@ -6,11 +6,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::event::explain;
-use super::figures::{cost, duration};
+use super::figures::{cost, duration, short_cost};
 use super::table::{Cell, table};
+use super::text::headline;
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
-use crate::model::{TaskState, counted};
+use crate::model::{TaskState, Usage, counted};
 
 pub fn status_page(status: &Status, width: usize) -> Page {
     let mut page = Page::default();
@@ -44,42 +45,37 @@ pub(super) fn task_table<'a>(
 
 fn row(task: &TaskStatus) -> [Cell; 7] {
     let record = &task.record;
-    let number = |count: usize| {
-        if count == 0 {
-            String::new()
-        } else {
-            count.to_string()
-        }
-    };
     [
         (Tone::Plain, task.id.to_string()),
         (Tone::of(record.state), record.state.to_string()),
-        (Tone::Plain, number(record.attempts as usize)),
+        (Tone::Plain, count_or_blank(record.attempts as usize)),
         (
             Tone::Plain,
             time_taken(task).map(duration).unwrap_or_default(),
         ),
         (
             Tone::Plain,
-            number(task.work().map_or(0, |work| work.files.len())),
+            count_or_blank(task.work().map_or(0, |work| work.files.len())),
         ),
-        (Tone::Plain, cost(record.usage)),
+        (Tone::Plain, short_cost(record.usage)),
         (Tone::Faint, note(task)),
     ]
 }
 
-pub(super) fn time_taken(task: &TaskStatus) -> Option<Duration> {
-    match task
-        .record
-        .started
-        .filter(|_| task.record.state == TaskState::Running)
-    {
-        Some(started) => Some(Timestamp::now().duration_since(started).unsigned_abs()),
-        None => task
-            .record
-            .started
-            .map(|_| Duration::from_millis(task.record.busy_ms)),
+pub(super) fn count_or_blank(count: usize) -> String {
+    if count == 0 {
+        String::new()
+    } else {
+        count.to_string()
     }
+}
+
+/// Its time at work, which leaves out queues, people and the time between runs.
+pub(super) fn time_taken(task: &TaskStatus) -> Option<Duration> {
+    let job = task.live.as_ref().filter(|live| live.step.is_some());
+    let job = job.map(|live| Timestamp::now().duration_since(live.since).unsigned_abs());
+    let earlier = Duration::from_millis(task.record.busy_ms);
+    Some(earlier + job.unwrap_or_default()).filter(|time| !time.is_zero())
 }
 
 /// What a person most wants to know about a task in its state.
@@ -113,29 +109,69 @@ pub(super) fn note(task: &TaskStatus) -> String {
         .unwrap_or_default()
 }
 
+/// A line for each task whose state is not what it was `before`.
+pub fn changes_page(before: &Status, now: &Status, width: usize) -> Page {
+    let states = before
+        .tasks
+        .iter()
+        .map(|task| (&task.id, task.record.state));
+    let states: HashMap<_, _> = states.collect();
+    let mut page = Page::default();
+    for task in &now.tasks {
+        let state = task.record.state;
+        if states.get(&task.id) != Some(&state) {
+            let note = headline(&note(task), width);
+            page.put(Tone::of(state), format_args!("{state:>11} "))
+                .put(Tone::Strong, &task.id)
+                .put(Tone::Plain, if note.is_empty() { "" } else { ": " })
+                .line(Tone::Plain, note);
+        }
+    }
+    if !now.is_live {
+        page.end().line(Tone::Plain, tally(now));
+    }
+    page
+}
+
 /// "5 tasks: 3 done, 2 pending. 12.0k tokens, $0.40."
 pub(super) fn tally(status: &Status) -> String {
-    let mut counts: HashMap<TaskState, usize> = HashMap::new();
-    for task in &status.tasks {
-        *counts.entry(task.record.state).or_default() += 1;
-    }
-    let parts = TaskState::ALL
-        .iter()
-        .filter_map(|state| Some(format!("{} {state}", counts.get(state)?)));
-    let (parts, cost) = (parts.collect::<Vec<_>>().join(", "), cost(status.usage()));
-    let is_partial = status.usage().usd.is_some()
-        && status
-            .tasks
-            .iter()
-            .any(|task| task.record.usage.tokens().is_some() && task.record.usage.usd.is_none());
-    let cost = match (cost.is_empty(), is_partial) {
-        (true, _) => String::new(),
-        (_, true) => format!(" {cost}, and more that some agents do not report."),
-        _ => format!(" {cost}."),
-    };
+    let records = || status.tasks.iter().map(|task| &task.record);
+    let states = state_counts(records().map(|record| record.state));
+    let cost = total_cost(records().map(|record| record.usage));
     format!(
-        "{}{}{parts}.{cost}",
+        "{}{}{states}.{}",
         counted(status.tasks.len(), "task"),
-        if parts.is_empty() { "" } else { ": " }
+        if states.is_empty() { "" } else { ": " },
+        cost.map(|cost| format!(" {cost}.")).unwrap_or_default(),
     )
+}
+
+/// Each state that occurs, and how often.
+pub(super) fn count_states(states: impl Iterator<Item = TaskState>) -> Vec<(TaskState, usize)> {
+    let mut counts: HashMap<TaskState, usize> = HashMap::new();
+    for state in states {
+        *counts.entry(state).or_default() += 1;
+    }
+    let count = |state| Some((state, *counts.get(&state)?));
+    TaskState::ALL.into_iter().filter_map(count).collect()
+}
+
+/// "3 done, 2 pending".
+pub(super) fn state_counts(states: impl Iterator<Item = TaskState>) -> String {
+    let counts = count_states(states).into_iter();
+    let counts = counts.map(|(state, count)| format!("{count} {state}"));
+    counts.collect::<Vec<_>>().join(", ")
+}
+
+/// The sum, which says so when it lacks some tasks' dollars.
+pub(super) fn total_cost(usages: impl Iterator<Item = Usage> + Clone) -> Option<String> {
+    let sum: Usage = usages.clone().sum();
+    let mut unpriced = usages.filter(|usage| usage.tokens().is_some() && usage.usd.is_none());
+    let is_partial = sum.usd.is_some() && unpriced.next().is_some();
+    let more = if is_partial {
+        ", and more that some agents do not report"
+    } else {
+        ""
+    };
+    (!sum.is_unknown()).then(|| cost(sum) + more)
 }

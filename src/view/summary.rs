@@ -1,44 +1,23 @@
 //! The end of a run: results, follow-ups, and what to do next.
 
-use super::event::explain;
+use super::event::{ending, explain};
 use super::status::{tally, task_table};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
 use crate::model::{Hold, RunEnd, TaskState, shell_word};
 
-/// In a larger workflow, the table has only the tasks that are not finished.
-const MOST_LISTED_WHOLE: usize = 60;
+/// In a larger workflow, the table has only the tasks that are in trouble.
+const MOST_LISTED_WHOLE: usize = 30;
+const MOST_LISTED: usize = 12;
 const MOST_HINTS: usize = 5;
 
 /// `fleet` is how the user would call it again, with any `-f`.
 pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize) -> Page {
     let mut page = Page::default();
-    let is_listed = |task: &&TaskStatus| {
-        status.tasks.len() <= MOST_LISTED_WHOLE || !task.record.state.is_finished()
-    };
-    if status.tasks.iter().any(|task| is_listed(&task)) {
-        task_table(page.end(), status.tasks.iter().filter(is_listed), width);
-    }
-    let mut follow_ups = status
-        .tasks
-        .iter()
-        .flat_map(|task| task.record.follow_ups.iter().map(move |note| (task, note)))
-        .peekable();
-    if follow_ups.peek().is_some() {
-        page.end().line(Tone::Strong, "Follow-ups");
-    }
-    for (task, note) in follow_ups {
-        page.put(Tone::Plain, format_args!("  {}: ", task.id))
-            .line(Tone::Plain, &note.text);
-    }
+    results(&mut page, status, fleet, width);
+    follow_ups(&mut page, status, fleet);
 
-    let (tone, word) = match outcome {
-        RunEnd::Done => (Tone::Good, "Done"),
-        RunEnd::Failed => (Tone::Bad, "Failed"),
-        RunEnd::Refused => (Tone::Bad, "Not started"),
-        RunEnd::Paused => (Tone::Caution, "Paused"),
-        RunEnd::Interrupted => (Tone::Caution, "Interrupted"),
-    };
+    let (tone, word) = ending(outcome);
     page.end()
         .put(tone, word)
         .line(Tone::Plain, format_args!(". {}", tally(status)));
@@ -80,6 +59,45 @@ pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize)
         _ => drop(page.line(Tone::Plain, format_args!("`{fleet} apply` goes on from here, and repeats no finished task."))),
     }
     page
+}
+
+fn results(page: &mut Page, status: &Status, fleet: &str, width: usize) {
+    let mut tasks: Vec<&TaskStatus> = status.tasks.iter().collect();
+    let mut more = 0;
+    if tasks.len() > MOST_LISTED_WHOLE {
+        tasks.retain(|task| task.record.state.is_troubled());
+        // Those that only followed from another's trouble come last.
+        tasks.sort_by_key(|task| task.record.progress.is_none());
+        more = tasks.len().saturating_sub(MOST_LISTED);
+        tasks.truncate(MOST_LISTED);
+    }
+    if !tasks.is_empty() {
+        task_table(page.end(), tasks.into_iter(), width);
+    }
+    if more > 0 {
+        page.line(
+            Tone::Faint,
+            format_args!("and {more} more, which `{fleet} status` lists"),
+        );
+    }
+}
+
+fn follow_ups(page: &mut Page, status: &Status, fleet: &str) {
+    let tasks = status.tasks.iter();
+    let mut notes =
+        tasks.flat_map(|task| task.record.follow_ups.iter().map(move |note| (task, note)));
+    for (number, (task, note)) in notes.by_ref().take(MOST_LISTED).enumerate() {
+        if number == 0 {
+            page.end().line(Tone::Strong, "Follow-ups");
+        }
+        page.block(Tone::Plain, "  ", &format!("{}: {}", task.id, note.text));
+    }
+    if let more @ 1.. = notes.count() {
+        page.line(
+            Tone::Faint,
+            format_args!("  and {more} more, which `{fleet} report` lists"),
+        );
+    }
 }
 
 fn hint(task: &TaskStatus, fleet: &str) -> Option<String> {

@@ -2,13 +2,13 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::page::headline;
+use super::text::headline;
 use super::{Page, Tone};
 
 const GAP: usize = 2;
 /// One long id must not push every other row's columns off the screen.
 const WIDEST_PADDED: usize = 48;
-const NARROWEST_LAST: usize = 24;
+const NARROWEST_LAST: usize = 12;
 
 pub(super) type Cell = (Tone, String);
 

@@ -145,15 +145,20 @@ fn dated(note: &Note) -> String {
     )
 }
 
-fn verdict(verdict: &Verdict) -> String {
+pub(super) fn verdict_title(verdict: &Verdict) -> String {
     let word = |passed| if passed { "passed" } else { "not passed" };
-    let title = format!(
+    format!(
         "spec {}, quality {}",
         word(verdict.spec),
         word(verdict.quality)
-    );
+    )
+}
+
+fn verdict(verdict: &Verdict) -> String {
     verdict
         .findings
         .iter()
-        .fold(title, |text, finding| format!("{text}\n- {finding}"))
+        .fold(verdict_title(verdict), |text, finding| {
+            format!("{text}\n- {finding}")
+        })
 }

@@ -1,0 +1,45 @@
+use clap::{Args, ValueEnum};
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::engine::Memory;
+use crate::view::{Outline, Page, Tone, json};
+
+/// Draw the tasks and what each needs
+///
+/// A task with `for_each` is one node, however many items it has.
+#[derive(Args)]
+#[command(
+    after_long_help = "Examples:\n  fleet graph\n  fleet graph --format mermaid\n  fleet graph --format dot | dot -Tsvg > graph.svg"
+)]
+pub struct Graph {
+    /// What to draw it in
+    #[arg(long, value_enum, default_value_t, conflicts_with = "json")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Mermaid,
+    Dot,
+}
+
+impl Graph {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let project = context.project(Memory::LastRun)?;
+        let outline = Outline::of(&project.graph, &project.masker);
+        let console = &context.console;
+        if context.globals.json {
+            console.data(&json::graph(&outline));
+            return Ok(Exit::Done);
+        }
+        console.show(&match self.format {
+            Format::Text => outline.text(),
+            Format::Mermaid => Page::of(Tone::Plain, outline.mermaid().trim_end()),
+            Format::Dot => Page::of(Tone::Plain, outline.dot().trim_end()),
+        });
+        Ok(Exit::Done)
+    }
+}

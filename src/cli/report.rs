@@ -1,0 +1,83 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::json;
+
+use super::Context;
+use super::exit::{Exit, Outcome, Trouble};
+use crate::engine::{self, Memory, Project, RunSummary};
+use crate::view::{Page, Tone, report};
+
+/// Write up the work as Markdown for a pull request, or as one HTML page
+///
+/// It covers every task's present result, whichever runs made it. With `--run` it covers one run,
+/// as that went at the time.
+#[derive(Args)]
+#[command(
+    after_long_help = "Examples:\n  fleet report | gh pr create --head fleet/work --title 'Add types' --body-file -\n  fleet report --html report.html\n  fleet report --list\n  fleet report --run 2"
+)]
+pub struct Report {
+    /// Write a page with the graph, a timeline and every diff to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Report on this run alone
+    #[arg(long, value_name = "NUMBER")]
+    run: Option<usize>,
+    /// List the runs, with their numbers
+    #[arg(long, conflicts_with_all = ["html", "run"])]
+    list: bool,
+}
+
+impl Report {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let project = context.project(Memory::LastRun)?;
+        let (console, is_json) = (&context.console, context.globals.json);
+        if self.list {
+            let runs = project.masker.masked(project.run_summaries()?);
+            if is_json {
+                console.data(&json!({ "runs": runs }));
+            } else {
+                console.show(&report::runs_page(&runs, console.width()));
+            }
+            return Ok(Exit::Done);
+        }
+
+        let report = match self.run {
+            Some(number) => project.report_of(numbered(context, &project, number)?)?,
+            None => project.report()?,
+        };
+        if let Some(path) = &self.html {
+            write_page(&project, &report, path)?;
+            let wrote = format!("Wrote {}.", path.display());
+            console.remark(&Page::of(Tone::Plain, wrote));
+        }
+        if is_json {
+            console.data(&report);
+        } else if self.html.is_none() {
+            console.show(&Page::of(Tone::Plain, report::markdown(&report).trim_end()));
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn numbered(context: &Context, project: &Project, number: usize) -> Result<RunSummary, Trouble> {
+    let runs = project.run_summaries()?;
+    let fleet = context.fleet();
+    let help = match runs.len() {
+        0 => format!("it has not been run in this clone; start a run with `{fleet} apply`"),
+        last => format!("the last is run {last}; `{fleet} report --list` shows them all"),
+    };
+    let run = runs.into_iter().find(|run| run.number == number);
+    run.ok_or_else(|| Trouble::new(format!("`{}` has no run {number}", project.name()), help))
+}
+
+fn write_page(project: &Project, report: &engine::Report, path: &Path) -> Result<(), Trouble> {
+    let page = report::html(report, |changes| project.diff_of(changes))?;
+    fs::write(path, page).map_err(|error| {
+        Trouble::new(
+            format!("cannot write `{}`: {error}", path.display()),
+            "give `--html` a file in a folder that exists and that you may write to",
+        )
+    })
+}

@@ -1,0 +1,84 @@
+//! Keeping the dashboard's status fresh.
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use super::Message;
+use crate::engine::{Memory, Place, Project, Result, Status, TaskStatus};
+use crate::model::TaskId;
+use crate::view::Tone;
+use crate::view::dashboard::{Board, News};
+
+const POLL: Duration = Duration::from_millis(400);
+/// Between runs only orders, merges and edits change anything.
+const IDLE_POLL: Duration = Duration::from_secs(2);
+
+pub(super) struct Sight {
+    pub project: Arc<Project>,
+    pub status: Status,
+}
+
+impl Sight {
+    pub fn of(project: Arc<Project>) -> Result<Self> {
+        let status = project.status()?;
+        Ok(Self { project, status })
+    }
+
+    pub fn board(&self) -> Board {
+        Board::of(&self.project, &self.status)
+    }
+
+    pub fn task(&self, id: &TaskId) -> Option<&TaskStatus> {
+        self.status.tasks.iter().find(|task| task.id == *id)
+    }
+}
+
+/// Waits before the next look. The longer one takes the longer that is, to leave the machine to the run.
+pub(super) fn rest(last_look: Duration) {
+    sleep(POLL.max(last_look * 2));
+}
+
+pub(super) fn start(place: Place, mut sight: Arc<Sight>, sender: Sender<Message>) {
+    thread::spawn(move || {
+        let (mut took, mut looked) = (Duration::ZERO, Instant::now());
+        let mut trouble = None;
+        loop {
+            rest(took);
+            if !sight.status.is_live && !sight.project.is_live() && looked.elapsed() < IDLE_POLL {
+                continue;
+            }
+            let began = Instant::now();
+            let (seen, error) = look(&place, &sight);
+            if let Some(seen) = seen {
+                sight = Arc::new(seen);
+                let _ = sender.send(Message::Seen(Arc::clone(&sight), sight.board()));
+            }
+            if error != trouble {
+                let notice = match &error {
+                    Some(error) => News::Notice(Tone::Bad, format!("Out of date: {error}")),
+                    None => News::Notice(Tone::Good, "Up to date again.".into()),
+                };
+                let _ = sender.send(Message::News(notice));
+                trouble = error;
+            }
+            (took, looked) = (began.elapsed(), Instant::now());
+        }
+    });
+}
+
+/// A run keeps the file and the values that it began with, so those are read again only between runs.
+fn look(place: &Place, last: &Sight) -> (Option<Sight>, Option<String>) {
+    let run_count = last.project.runs().map_or(0, |runs| runs.len());
+    let is_same_run = last.status.is_live && run_count == last.status.runs.len();
+    let opened = (!is_same_run).then(|| Project::open(place, Memory::LastRun));
+    let (project, trouble) = match opened {
+        Some(Ok(project)) => (Arc::new(project), None),
+        unopened => (Arc::clone(&last.project), unopened.and_then(Result::err)),
+    };
+    match Sight::of(project) {
+        Ok(sight) => (Some(sight), trouble.map(|error| error.to_string())),
+        Err(error) => (None, Some(error.to_string())),
+    }
+}

@@ -1,0 +1,39 @@
+//! Fetching what the dashboard's pane shows.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+use std::thread;
+
+use super::Message;
+use super::lookout::Sight;
+use crate::view::dashboard::{Focus, News, Tab, diff_view, log_view};
+use crate::view::{Page, Tone, task_page};
+
+pub(super) fn start(sender: Sender<Message>) -> Sender<(Arc<Sight>, Focus)> {
+    let (asker, asked) = channel::<(Arc<Sight>, Focus)>();
+    thread::spawn(move || {
+        while let Ok(first) = asked.recv() {
+            // A held key passes over tasks faster than git can show them.
+            let (sight, focus) = asked.try_iter().last().unwrap_or(first);
+            let page = read(&sight, &focus);
+            let _ = sender.send(Message::News(News::Pane(focus, page)));
+        }
+    });
+    asker
+}
+
+fn read(sight: &Sight, focus: &Focus) -> Page {
+    let (project, Some(task)) = (&sight.project, sight.task(&focus.task)) else {
+        return Page::default();
+    };
+    let patch = match focus.tab {
+        Tab::Log => return log_view(&project.log_path(Some(&task.id))),
+        Tab::Details => return task_page(task),
+        Tab::Diff if project.graph[task.group].is_final_review() => project.whole_diff(),
+        Tab::Diff => project.task_diff(task),
+    };
+    patch.map_or_else(
+        |error| Page::of(Tone::Bad, error),
+        |patch| diff_view(&patch),
+    )
+}

@@ -1,0 +1,33 @@
+//! Watching without a screen. It ends with the run, so a script is never left waiting.
+
+use std::time::{Duration, Instant};
+
+use super::lookout::rest;
+use crate::cli::Context;
+use crate::cli::exit::{Exit, Outcome};
+use crate::engine::Project;
+use crate::view::{changes_page, json, status_page};
+
+pub(super) fn follow(context: &Context, project: &Project) -> Outcome {
+    let (console, is_json) = (&context.console, context.globals.json);
+    let mut status = project.status()?;
+    let mut is_read = if is_json {
+        console.feed(&json::status(&status))
+    } else {
+        console.show(&status_page(&status, console.width()))
+    };
+    let mut took = Duration::ZERO;
+    while status.is_live && is_read {
+        rest(took);
+        let began = Instant::now();
+        let before = std::mem::replace(&mut status, project.status()?);
+        is_read = if is_json {
+            let now = json::status(&status);
+            now == json::status(&before) || console.feed(&now)
+        } else {
+            console.show(&changes_page(&before, &status, console.width()))
+        };
+        took = began.elapsed();
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,222 @@
+//! Working out from events what became of each task, and when.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::{Account, Changes, Check, RunSummary, Span, millis_between};
+use crate::model::{Activity, Event, EventKind, TaskId, TaskState};
+
+pub(super) struct Replay {
+    pub branch: String,
+    pub needs: IndexMap<TaskId, Vec<TaskId>>,
+    pub runs: Vec<RunSummary>,
+    pub accounts: IndexMap<TaskId, Account>,
+    /// Those of the last run.
+    pub warnings: Vec<String>,
+    /// Where on the timeline the next run starts.
+    offset: u64,
+}
+
+/// A span that has begun.
+struct Open {
+    step: Option<Activity>,
+    from_ms: u64,
+    /// When its last check ended. What follows that is time in a queue.
+    checked_ms: Option<u64>,
+}
+
+impl Replay {
+    pub fn new(branch: String) -> Self {
+        Self {
+            branch,
+            needs: IndexMap::new(),
+            runs: Vec::new(),
+            accounts: IndexMap::new(),
+            warnings: Vec::new(),
+            offset: 0,
+        }
+    }
+
+    /// Plays a run after those before it, less the events of tasks that `counts` turns down.
+    pub fn add(
+        &mut self,
+        events: &[Event],
+        mut run: RunSummary,
+        counts: impl Fn(&TaskId, Timestamp) -> bool,
+    ) {
+        self.warnings.clear();
+        let mut open: HashMap<&TaskId, Open> = HashMap::new();
+        let mut now = self.offset;
+        for Event { time, kind, task } in events {
+            now = now.max(self.offset + millis_between(run.started, *time));
+            match (task, kind) {
+                (None, _) => self.follow_run(kind),
+                (Some(group), EventKind::Expanded { tasks }) => {
+                    self.accounts.shift_remove(group);
+                    self.expect(tasks);
+                }
+                (Some(task), _) if counts(task, *time) => {
+                    let account = self.accounts.entry(task.clone()).or_default();
+                    follow_task(account, kind);
+                    let span = follow_span(account, open.remove(task), kind, now);
+                    open.extend(span.map(|span| (task, span)));
+                }
+                _ => {}
+            }
+        }
+
+        let end = now.max(self.offset + run.millis.unwrap_or(0));
+        for (task, span) in open {
+            if let Some(account) = self.accounts.get_mut(task) {
+                close(account, &span, end);
+            }
+        }
+        for account in self.accounts.values_mut() {
+            if account.state == TaskState::Running && !run.live {
+                account.state = TaskState::Interrupted;
+            }
+        }
+        // Items made at run time belong where their group stands in the file.
+        (self.accounts).sort_by_cached_key(|id, _| self.needs.get_index_of(id.group()));
+        run.millis = Some(end - self.offset);
+        self.offset = end;
+        self.runs.push(run);
+    }
+
+    fn expect(&mut self, tasks: &[TaskId]) {
+        for task in tasks {
+            self.accounts.entry(task.clone()).or_default();
+        }
+    }
+
+    fn follow_run(&mut self, kind: &EventKind) {
+        match kind {
+            EventKind::RunStarted {
+                branch,
+                tasks,
+                needs,
+                ..
+            } => {
+                self.branch.clone_from(branch);
+                self.needs.clone_from(needs);
+                self.expect(tasks);
+            }
+            EventKind::Warning { message } => self.warnings.push(message.clone()),
+            EventKind::Failed { failure } => self.warnings.push(failure.message.clone()),
+            _ => {}
+        }
+    }
+}
+
+fn follow_task(account: &mut Account, kind: &EventKind) {
+    let mut enter =
+        |state, reason: Option<String>| (account.state, account.reason) = (state, reason);
+    match kind {
+        EventKind::Started { .. } | EventKind::Step { .. } => enter(TaskState::Running, None),
+        EventKind::Waiting { hold } => enter(TaskState::Waiting, Some(hold.to_string())),
+        EventKind::Approved | EventKind::Rejected { .. } => enter(TaskState::Pending, None),
+        EventKind::Done { .. } | EventKind::Kept => enter(TaskState::Done, None),
+        EventKind::Skipped => enter(TaskState::Skipped, None),
+        EventKind::Failed { failure } => enter(TaskState::Failed, Some(failure.message.clone())),
+        EventKind::Blocked { reason } => enter(TaskState::Blocked, Some(reason.clone())),
+        EventKind::Cancelled => enter(TaskState::Cancelled, None),
+        EventKind::Interrupted => enter(TaskState::Interrupted, None),
+        _ => {}
+    }
+    match kind.clone() {
+        EventKind::Started {
+            attempt,
+            agent,
+            brief,
+        } => {
+            account.attempts = attempt;
+            // It may start again at its review, whose agent did not do the work.
+            account.agent = account.agent.take().or(agent);
+            account.brief = brief;
+            account.checks.clear();
+        }
+        EventKind::Step {
+            step: Activity::Verify,
+        } => account.checks.clear(),
+        EventKind::Spent { usage } => account.usage += usage,
+        EventKind::Answered { summary } => account.summary = Some(summary),
+        EventKind::Captured {
+            start,
+            commit,
+            files,
+        } => {
+            account.files = files;
+            account.changes = Some(Changes {
+                from: start.to_string(),
+                to: commit.to_string(),
+            });
+        }
+        EventKind::Done { commit, files } => {
+            account.files = files;
+            account.changes = commit.as_ref().map(|commit| Changes {
+                from: format!("{commit}^"),
+                to: commit.to_string(),
+            });
+            account.commit = commit;
+        }
+        EventKind::Checked { command, passed } => account.checks.push(Check { command, passed }),
+        EventKind::Reviewed { verdict } => account.reviews.push(verdict),
+        EventKind::Decision { text } => account.decisions.push(text),
+        EventKind::FollowUp { text } => account.follow_ups.push(text),
+        EventKind::Retrying { failure } => account.setbacks.push(failure.message),
+        EventKind::Steered { message } | EventKind::Rejected { message } => {
+            account.told.push(message);
+        }
+        EventKind::Warning { message } => account.warnings.push(message),
+        _ => {}
+    }
+}
+
+/// The span that is open after the event.
+fn follow_span(
+    account: &mut Account,
+    open: Option<Open>,
+    kind: &EventKind,
+    now: u64,
+) -> Option<Open> {
+    let begin = |step| Open {
+        step,
+        from_ms: now,
+        checked_ms: None,
+    };
+    let next = match kind {
+        EventKind::Step { step } => Some(begin(Some(*step))),
+        EventKind::Waiting { .. } => Some(begin(None)),
+        EventKind::Checked { .. } => {
+            let checked_ms = Some(now);
+            return open.map(|open| Open { checked_ms, ..open });
+        }
+        EventKind::Steered { .. } if open.as_ref().is_some_and(|it| it.step.is_none()) => None,
+        EventKind::Reviewed { .. }
+        | EventKind::Retrying { .. }
+        | EventKind::Requeued { .. }
+        | EventKind::Approved
+        | EventKind::Rejected { .. }
+        | EventKind::Done { .. }
+        | EventKind::Failed { .. }
+        | EventKind::Blocked { .. }
+        | EventKind::Cancelled
+        | EventKind::Interrupted => None,
+        _ => return open,
+    };
+    if let Some(open) = open {
+        let went_on = open.checked_ms.filter(|_| next.is_some());
+        close(account, &open, went_on.unwrap_or(now));
+    }
+    next
+}
+
+fn close(account: &mut Account, open: &Open, to_ms: u64) {
+    account.spans.push(Span {
+        step: open.step,
+        from_ms: open.from_ms,
+        to_ms,
+    });
+}

@@ -1,0 +1,81 @@
+//! As much of a status as the dashboard lists.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::engine::{Project, Status, TaskStatus};
+use crate::model::{TaskId, TaskState};
+use crate::view::Tone;
+use crate::view::event::{ending, explain};
+use crate::view::figures::{duration, short_cost};
+use crate::view::status::{note, time_taken};
+use crate::view::text::{headline, one_line};
+
+/// Wider than any screen's column for it.
+const LONGEST_NOTE: usize = 400;
+
+/// All of its text is masked and defused.
+pub struct Board {
+    pub(super) name: String,
+    pub(super) standing: (Tone, String),
+    /// The branch, and the run's time and cost.
+    pub(super) facts: Vec<String>,
+    pub(super) pause: Option<String>,
+    /// By wave.
+    pub(super) cards: Vec<Card>,
+}
+
+pub(super) struct Card {
+    pub id: TaskId,
+    /// The id as it is shown.
+    pub name: String,
+    /// From 1.
+    pub wave: usize,
+    pub state: TaskState,
+    pub time: String,
+    pub cost: String,
+    pub note: String,
+}
+
+impl Board {
+    pub fn of(project: &Project, status: &Status) -> Self {
+        let safe = |text: &str| one_line(&project.masker.mask(text));
+        let card = |task: &TaskStatus| Card {
+            id: task.id.clone(),
+            name: safe(task.id.as_str()),
+            wave: project.graph[task.group].wave + 1,
+            state: task.record.state,
+            time: time_taken(task).map(duration).unwrap_or_default(),
+            cost: short_cost(task.record.usage),
+            note: headline(&project.masker.mask(&note(task)), LONGEST_NOTE),
+        };
+        let mut cards: Vec<Card> = status.tasks.iter().map(card).collect();
+        cards.sort_by_key(|card| card.wave);
+
+        let run = status.runs.last().map(|(_, run)| run);
+        let (tone, word) = match run.map(|run| run.outcome) {
+            _ if status.is_live => (Tone::Active, "running"),
+            None => (Tone::Faint, "no run yet"),
+            Some(None) => (Tone::Caution, "killed"),
+            Some(Some(end)) => ending(end),
+        };
+        let time: Option<Duration> = run.and_then(|run| {
+            let until = run.ended.or(status.is_live.then(Timestamp::now))?;
+            Some(until.duration_since(run.started).unsigned_abs())
+        });
+        let facts = [
+            time.map(duration).unwrap_or_default(),
+            short_cost(status.usage()),
+            safe(&status.branch.to_string()),
+        ];
+        let pause = run.and_then(|run| run.pause.as_ref()).map(explain);
+        Self {
+            name: safe(status.name.as_str()),
+            standing: (tone, word.to_lowercase()),
+            facts: facts.into_iter().filter(|it| !it.is_empty()).collect(),
+            pause: pause.map(|(why, help)| safe(&format!("{why}; {help}"))),
+            cards,
+        }
+    }
+}

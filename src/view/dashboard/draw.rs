@@ -1,0 +1,294 @@
+//! The dashboard on a frame.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::style::{Color, Style};
+use ratatui::text::{Line, Span, Text};
+use ratatui::widgets::{Block, Borders};
+use unicode_width::UnicodeWidthStr;
+
+use super::board::Card;
+use super::keys::{HELP, Mode, message};
+use super::{Dashboard, Tab};
+use crate::model::{Order, TaskState};
+use crate::view::Tone;
+use crate::view::status::count_states;
+use crate::view::text::{headline, last_columns, one_line, padded, shortened};
+
+/// From this width on, the pane is beside the list and not below it.
+const SIDE_BY_SIDE: u16 = 150;
+const STATE_WIDTH: usize = "interrupted".len();
+const TIME_WIDTH: usize = "59m59s".len();
+
+enum Entry {
+    Wave(usize),
+    /// A place among the cards that are shown.
+    Task(usize),
+}
+
+impl Dashboard {
+    pub fn draw(&mut self, frame: &mut Frame) {
+        let header = self.header(frame.area().width.into());
+        let [top, body, bottom] = Layout::vertical([
+            Constraint::Length(header.len() as u16),
+            Constraint::Fill(1),
+            Constraint::Length(1),
+        ])
+        .areas(frame.area());
+        frame.render_widget(Text::from(header), top);
+        self.draw_footer(frame, bottom);
+        if self.mode == Mode::Help {
+            return frame.render_widget(self.help(), body);
+        }
+        if self.is_zoomed {
+            return self.draw_pane(frame, body);
+        }
+
+        let entries = self.entries();
+        let [list, pane] = if body.width >= SIDE_BY_SIDE {
+            let [list, pane] = Layout::horizontal([Constraint::Fill(1); 2])
+                .spacing(1)
+                .areas(body);
+            let rule = Block::new().borders(Borders::LEFT);
+            let rule = rule.border_style(self.style(Tone::Faint));
+            frame.render_widget(&rule, pane);
+            [list, rule.inner(pane)]
+        } else {
+            let height = (entries.len() + 1).min(usize::from(body.height) * 3 / 5);
+            Layout::vertical([Constraint::Length(height as u16), Constraint::Fill(1)]).areas(body)
+        };
+        self.draw_list(frame, list, &entries);
+        self.draw_pane(frame, pane);
+    }
+
+    fn style(&self, tone: Tone) -> Style {
+        let colour = match tone {
+            Tone::Plain => return Style::new(),
+            Tone::Strong => return Style::new().bold(),
+            Tone::Faint => return Style::new().dim(),
+            _ if !self.has_colour => return Style::new(),
+            Tone::Good => Color::Green,
+            Tone::Bad => Color::Red,
+            Tone::Caution => Color::Yellow,
+            Tone::Active => Color::Cyan,
+        };
+        Style::new().fg(colour)
+    }
+
+    fn span(&self, tone: Tone, text: impl Into<String>) -> Span<'static> {
+        Span::styled(text.into(), self.style(tone))
+    }
+
+    fn header(&self, width: usize) -> Vec<Line<'static>> {
+        let board = &self.board;
+        let title = Line::from(vec![
+            self.span(Tone::Strong, format!(" {}  ", board.name)),
+            self.span(board.standing.0, &board.standing.1),
+            self.span(Tone::Faint, format!(" · {}", board.facts.join(" · "))),
+        ]);
+        let mut counts = Line::default();
+        for (state, count) in count_states(board.cards.iter().map(|card| card.state)) {
+            counts.push_span(self.span(Tone::of(state), format!(" {count} {state} ")));
+        }
+        let pause = board.pause.as_ref().map(|pause| {
+            let text = headline(pause, width.saturating_sub(1));
+            Line::from(self.span(Tone::Caution, format!(" {text}")))
+        });
+        [title, counts]
+            .into_iter()
+            .chain(pause)
+            .chain([Line::default()])
+            .collect()
+    }
+
+    fn help(&self) -> Text<'static> {
+        let line = |(keys, meaning)| {
+            let keys = self.span(Tone::Strong, format!("  {}", padded(keys, 12)));
+            Line::from(vec![keys, self.span(Tone::Plain, meaning)])
+        };
+        HELP.into_iter().map(line).collect()
+    }
+
+    fn entries(&self) -> Vec<Entry> {
+        let (mut entries, mut wave) = (Vec::new(), 0);
+        for (place, card) in self.cards().enumerate() {
+            if card.wave != wave {
+                wave = card.wave;
+                entries.push(Entry::Wave(wave));
+            }
+            entries.push(Entry::Task(place));
+        }
+        entries
+    }
+
+    fn draw_list(&mut self, frame: &mut Frame, area: Rect, entries: &[Entry]) {
+        if entries.is_empty() {
+            return frame.render_widget(self.span(Tone::Faint, " No task matches."), area);
+        }
+        let (width, height) = (usize::from(area.width), usize::from(area.height).max(1));
+        let is_chosen = |entry: &Entry| matches!(entry, Entry::Task(it) if *it == self.chosen);
+        let chosen = entries.iter().position(is_chosen).unwrap_or(0);
+        // A little of what is above the choice stays in view, and more of what is below.
+        let (above, below) = (height / 6, height / 3);
+        self.list_height = height;
+        self.list_top = (self.list_top)
+            .max((chosen + below + 1).saturating_sub(height))
+            .min(chosen.saturating_sub(above.max(usize::from(height > 2))))
+            .min(entries.len().saturating_sub(height));
+
+        let widest = |part: fn(&Card) -> &str| self.cards().map(|it| part(it).width()).max();
+        let name_width = widest(|card| &card.name).unwrap_or(0).min(width * 3 / 8);
+        let cost_width = widest(|card| &card.cost).unwrap_or(0);
+        let line = |entry: &Entry| match *entry {
+            Entry::Wave(wave) => Line::from(self.span(Tone::Strong, format!(" Wave {wave}"))),
+            Entry::Task(place) => self.task_line(place, [name_width, cost_width, width]),
+        };
+        let lines: Text = entries
+            .iter()
+            .skip(self.list_top)
+            .take(height)
+            .map(line)
+            .collect();
+        frame.render_widget(lines, area);
+    }
+
+    fn task_line(
+        &self,
+        place: usize,
+        [name_width, cost_width, width]: [usize; 3],
+    ) -> Line<'static> {
+        let card = &self.board.cards[self.shown[place]];
+        let is_chosen = place == self.chosen;
+        let name = padded(&shortened(&card.name, name_width), name_width);
+        let cost_width = if cost_width == 0 { 0 } else { cost_width + 2 };
+        let name = match is_chosen {
+            true => Span::styled(format!(" › {name} "), Style::new().reversed()),
+            false => Span::raw(format!("   {name} ")),
+        };
+        let figures = format!("{:>TIME_WIDTH$}{:>cost_width$}  ", card.time, card.cost);
+        let mut line = Line::from(vec![
+            name,
+            self.span(
+                Tone::of(card.state),
+                format!(" {:STATE_WIDTH$}", card.state),
+            ),
+            self.span(Tone::Plain, figures),
+        ]);
+        let is_quiet = card.state.is_finished() || card.state == TaskState::Pending;
+        let note = headline(&card.note, width.saturating_sub(line.width()));
+        line.push_span(self.span(if is_quiet { Tone::Faint } else { Tone::Plain }, note));
+        line
+    }
+
+    fn draw_pane(&mut self, frame: &mut Frame, area: Rect) {
+        let [top, body] =
+            Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
+        let body = body.inner(Margin::new(1, 0));
+        let (rows, below) = match self.pane.focus == self.focus() {
+            true => self.pane.view(body.width.into(), body.height.into()),
+            false => (&[][..], 0),
+        };
+        let rows = rows.to_vec().into_iter();
+        let lines = rows
+            .map(|row| Line::from_iter(row.into_iter().map(|(tone, text)| self.span(tone, text))));
+        frame.render_widget(Text::from_iter(lines), body);
+
+        let name = self.card().map_or("", |card| &card.name);
+        let mut title = Line::from(vec![
+            self.span(Tone::Faint, "─ "),
+            self.span(Tone::Strong, shortened(name, usize::from(area.width) / 2)),
+            self.span(Tone::Faint, " ─"),
+        ]);
+        for tab in Tab::ALL {
+            let style = if tab == self.tab {
+                Style::new().reversed()
+            } else {
+                self.style(Tone::Faint)
+            };
+            title.push_span(Span::styled(format!(" {} ", tab.title()), style));
+        }
+        let rest = match below {
+            0 => String::new(),
+            rows if self.pane.is_held() => format!(" held, {rows} more ↓ "),
+            rows => format!(" {rows} more ↓ "),
+        };
+        let fill = usize::from(area.width).saturating_sub(title.width() + rest.width());
+        title.push_span(self.span(Tone::Faint, "─".repeat(fill) + &rest));
+        frame.render_widget(title, top);
+    }
+
+    fn draw_footer(&self, frame: &mut Frame, area: Rect) {
+        let width = usize::from(area.width);
+        let (question, typed) = match &self.mode {
+            Mode::Filtering => ("Filter:".into(), self.filter.as_str()),
+            Mode::Writing(order) | Mode::Confirming(order) => {
+                (self.question(order, width), message(order))
+            }
+            Mode::Help => {
+                return frame.render_widget(self.span(Tone::Faint, " Any key goes back."), area);
+            }
+            Mode::Browsing => return frame.render_widget(self.hints(width), area),
+        };
+        let mut line = Line::from(self.span(Tone::Strong, format!(" {question} ")));
+        let room = width.saturating_sub(line.width() + 1);
+        line.push_span(last_columns(&one_line(typed), room).to_owned());
+        frame.set_cursor_position((
+            area.x + line.width().min(width.saturating_sub(1)) as u16,
+            area.y,
+        ));
+        frame.render_widget(line, area);
+    }
+
+    fn question(&self, order: &Order, width: usize) -> String {
+        let task = order.task().map_or("", |task| task.as_str());
+        let task = shortened(&one_line(&self.masker.mask(task)), width / 3);
+        match order {
+            Order::Steer { .. } => format!("Tell {task}:"),
+            Order::Reject { .. } => format!("Reject {task}, because:"),
+            Order::Approve { .. } => format!("Approve {task}? [y/N]"),
+            Order::Cancel { .. } | Order::Defer { .. } => format!("Cancel {task}? [y/N]"),
+            Order::CancelRun => "Cancel the whole run? [y/N]".into(),
+        }
+    }
+
+    /// The last notice, or the keys that matter most for the chosen task.
+    fn hints(&self, width: usize) -> Line<'static> {
+        if let Some((tone, text)) = &self.notice {
+            return self
+                .span(
+                    *tone,
+                    format!(" {}", headline(text, width.saturating_sub(1))),
+                )
+                .into();
+        }
+        let state = self.card().map(|card| card.state);
+        let is_waiting = state == Some(TaskState::Waiting);
+        let is_open = state.is_some_and(|it| !it.is_finished() && it != TaskState::Cancelled);
+        let clear = format!("clear /{}", headline(&self.filter, 12));
+        let hints = [
+            (true, "q", "quit"),
+            (true, "?", "keys"),
+            (
+                !self.filter.is_empty() && !self.is_zoomed,
+                "Esc",
+                clear.as_str(),
+            ),
+            (is_waiting, "a", "approve"),
+            (is_waiting, "r", "reject"),
+            (state.is_some(), "s", "steer"),
+            (is_open, "c", "cancel"),
+            (true, "Tab", "view"),
+            (true, "Enter", if self.is_zoomed { "back" } else { "zoom" }),
+            (true, "n", "next"),
+            (true, "/", "filter"),
+        ];
+        let mut line = Line::default();
+        for (_, key, meaning) in hints.into_iter().filter(|(applies, ..)| *applies) {
+            if line.width() + key.width() + meaning.width() + 2 <= width {
+                line.push_span(self.span(Tone::Strong, format!(" {key}")));
+                line.push_span(self.span(Tone::Faint, format!(" {meaning} ")));
+            }
+        }
+        line
+    }
+}

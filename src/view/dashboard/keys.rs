@@ -1,0 +1,210 @@
+//! What each key does.
+
+use std::mem;
+
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+
+use super::{Dashboard, Tab};
+use crate::model::{Order, TaskId, TaskState};
+
+/// What the dashboard cannot do itself.
+#[derive(Debug, PartialEq)]
+pub enum Request {
+    Quit,
+    Interrupt,
+    Suspend,
+    /// Whether the order makes sense, before a person is put to typing or confirming it.
+    Check(Order),
+    Give(Order),
+}
+
+/// An order holds its task, so a list that moves meanwhile cannot turn it on another.
+#[derive(Debug, PartialEq)]
+pub(super) enum Mode {
+    Browsing,
+    Help,
+    Filtering,
+    Writing(Order),
+    Confirming(Order),
+}
+
+pub(super) const HELP: [(&str, &str); 14] = [
+    ("↑ ↓  k j", "choose a task; when zoomed, scroll"),
+    ("PgUp PgDn", "the same by a screenful"),
+    ("g G", "the first, or the last"),
+    ("n", "the next task that runs, waits or has failed"),
+    (
+        "/",
+        "list only the tasks with this in their id, or this state",
+    ),
+    ("Tab  ← →", "the log, the diff or the details"),
+    ("K J", "scroll them"),
+    ("Enter", "zoom in on them, or out"),
+    ("s", "steer: tell the task's agent something"),
+    ("a", "approve its work"),
+    ("r", "reject its work, with a reason"),
+    ("c  C", "cancel the task, or the whole run"),
+    ("Esc", "go back"),
+    ("q", "quit; the run goes on"),
+];
+
+impl Dashboard {
+    pub fn input(&mut self, event: &Event) -> Option<Request> {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.key(*key),
+            // Pasted text is never taken for keys: it could hold an `a` and a `y`.
+            Event::Paste(text) => {
+                let text = text.replace("\r\n", "\n").replace('\r', "\n");
+                self.edit(|typed| typed.push_str(&text));
+                None
+            }
+            _ => None,
+        }
+    }
+
+    /// Asks for what an order that has passed its [`Request::Check`] still lacks.
+    pub fn propose(&mut self, order: Order) {
+        self.mode = match order {
+            Order::Steer { .. } | Order::Reject { .. } => Mode::Writing(order),
+            _ => Mode::Confirming(order),
+        };
+    }
+
+    fn key(&mut self, key: KeyEvent) -> Option<Request> {
+        self.notice = None;
+        if key.modifiers.contains(KeyModifiers::CONTROL) {
+            match key.code {
+                KeyCode::Char('c') => return Some(Request::Interrupt),
+                KeyCode::Char('z') => return Some(Request::Suspend),
+                KeyCode::Char('u') => self.edit(String::clear),
+                KeyCode::Char('h') => self.edit(backspace),
+                _ => {}
+            }
+            return None;
+        }
+        match (mem::replace(&mut self.mode, Mode::Browsing), key.code) {
+            (Mode::Browsing, code) => return self.browse(code),
+            (Mode::Confirming(order), KeyCode::Char('y' | 'Y')) => {
+                return Some(Request::Give(order));
+            }
+            (Mode::Writing(order), KeyCode::Enter) if !message(&order).trim().is_empty() => {
+                return Some(Request::Give(order));
+            }
+            (Mode::Filtering, KeyCode::Esc) => self.refilter(String::clear),
+            (Mode::Help | Mode::Confirming(_), _)
+            | (Mode::Filtering, KeyCode::Enter)
+            | (Mode::Writing(_), KeyCode::Esc) => {}
+            (mode, code) => {
+                self.mode = mode;
+                match code {
+                    KeyCode::Char(c) => self.edit(|typed| typed.push(c)),
+                    KeyCode::Backspace => self.edit(backspace),
+                    _ => {}
+                }
+            }
+        }
+        None
+    }
+
+    fn browse(&mut self, code: KeyCode) -> Option<Request> {
+        let screenful = if self.is_zoomed {
+            self.pane.height
+        } else {
+            self.list_height
+        };
+        let screenful = screenful.cast_signed();
+        let half_pane = self.pane.height.div_ceil(2).cast_signed();
+        let message = String::new();
+        match code {
+            KeyCode::Char('q') => return Some(Request::Quit),
+            KeyCode::Char('s') => return self.order(|task| Order::Steer { task, message }),
+            KeyCode::Char('r') => return self.order(|task| Order::Reject { task, message }),
+            KeyCode::Char('a') => return self.order(|task| Order::Approve { task }),
+            KeyCode::Char('c') => return self.order(|task| Order::Cancel { task }),
+            KeyCode::Char('C') => return Some(Request::Check(Order::CancelRun)),
+            KeyCode::Up | KeyCode::Char('k') => self.go(-1),
+            KeyCode::Down | KeyCode::Char('j') => self.go(1),
+            KeyCode::PageUp => self.go(-screenful),
+            KeyCode::PageDown | KeyCode::Char(' ') => self.go(screenful),
+            KeyCode::Home | KeyCode::Char('g') => self.go(isize::MIN),
+            KeyCode::End | KeyCode::Char('G') => self.go(isize::MAX),
+            KeyCode::Char('K') => self.scroll(-half_pane),
+            KeyCode::Char('J') => self.scroll(half_pane),
+            KeyCode::Char('n') => self.choose_next_of_note(),
+            KeyCode::Tab | KeyCode::Right => self.turn(1),
+            KeyCode::BackTab | KeyCode::Left => self.turn(Tab::ALL.len() - 1),
+            KeyCode::Enter => self.is_zoomed = !self.is_zoomed,
+            KeyCode::Esc if self.is_zoomed => self.is_zoomed = false,
+            KeyCode::Esc => self.refilter(String::clear),
+            KeyCode::Char('/') => (self.mode, self.is_zoomed) = (Mode::Filtering, false),
+            KeyCode::Char('?') => self.mode = Mode::Help,
+            _ => {}
+        }
+        None
+    }
+
+    fn order(&mut self, make: impl FnOnce(TaskId) -> Order) -> Option<Request> {
+        self.is_following = false;
+        Some(Request::Check(make(self.card()?.id.clone())))
+    }
+
+    fn go(&mut self, by: isize) {
+        if self.is_zoomed {
+            return self.scroll(by);
+        }
+        self.is_following = false;
+        let last = self.shown.len().saturating_sub(1);
+        self.chosen = self.chosen.saturating_add_signed(by).min(last);
+    }
+
+    fn scroll(&mut self, by: isize) {
+        self.is_following = false;
+        self.pane.scroll(by);
+    }
+
+    fn turn(&mut self, by: usize) {
+        self.is_following = false;
+        self.tab = Tab::ALL[(self.tab as usize + by) % Tab::ALL.len()];
+    }
+
+    fn choose_next_of_note(&mut self) {
+        self.is_following = false;
+        let count = self.shown.len();
+        let mut onwards = (1..=count).map(|step| (self.chosen + step) % count);
+        let found = onwards.find(|&place| {
+            let state = self.board.cards[self.shown[place]].state;
+            matches!(
+                state,
+                TaskState::Running | TaskState::Waiting | TaskState::Failed
+            )
+        });
+        self.chosen = found.unwrap_or(self.chosen);
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut String)) {
+        match &mut self.mode {
+            Mode::Writing(Order::Steer { message, .. } | Order::Reject { message, .. }) => {
+                change(message);
+            }
+            Mode::Filtering => self.refilter(change),
+            _ => {}
+        }
+    }
+
+    fn refilter(&mut self, change: impl FnOnce(&mut String)) {
+        let chosen = self.card().map(|card| card.id.clone());
+        change(&mut self.filter);
+        self.arrange(chosen);
+    }
+}
+
+fn backspace(typed: &mut String) {
+    typed.pop();
+}
+
+pub(super) fn message(order: &Order) -> &str {
+    match order {
+        Order::Steer { message, .. } | Order::Reject { message, .. } => message,
+        _ => "",
+    }
+}

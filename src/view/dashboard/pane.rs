@@ -1,0 +1,161 @@
+//! The chosen task's log, diff or details.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::Focus;
+use crate::model::Masker;
+use crate::view::figures::size;
+use crate::view::page::Row;
+use crate::view::text::first_columns;
+use crate::view::{Page, Tone, patch_page};
+
+/// Only the end of a log is read, so its length costs nothing.
+const LOG_BYTES: u64 = 128_000;
+const DIFF_BYTES: usize = 512_000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Tab {
+    Log,
+    Diff,
+    Details,
+}
+
+impl Tab {
+    pub(super) const ALL: [Self; 3] = [Self::Log, Self::Diff, Self::Details];
+
+    pub(super) fn title(self) -> &'static str {
+        match self {
+            Self::Log => "log",
+            Self::Diff => "diff",
+            Self::Details => "details",
+        }
+    }
+}
+
+pub fn log_view(path: &Path) -> Page {
+    match read_end(path) {
+        Ok((0, bytes)) => Page::of(Tone::Plain, String::from_utf8_lossy(&bytes).trim_end()),
+        Ok((skipped, bytes)) => {
+            let text = String::from_utf8_lossy(&bytes);
+            let text = text.trim_end();
+            let whole_lines = text.split_once('\n').map_or(text, |(_, rest)| rest);
+            let note = format!("`fleet logs` has the {} before this.", size(skipped));
+            let mut page = Page::of(Tone::Faint, note);
+            page.line(Tone::Plain, whole_lines);
+            page
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Page::of(Tone::Faint, "Nothing has been logged.")
+        }
+        Err(error) => Page::of(Tone::Bad, format_args!("cannot read the log: {error}")),
+    }
+}
+
+/// How many bytes were skipped, and the rest.
+fn read_end(path: &Path) -> io::Result<(u64, Vec<u8>)> {
+    let mut file = File::open(path)?;
+    let skipped = file.metadata()?.len().saturating_sub(LOG_BYTES);
+    file.seek(SeekFrom::Start(skipped))?;
+    let mut bytes = Vec::new();
+    file.take(LOG_BYTES).read_to_end(&mut bytes)?;
+    Ok((skipped, bytes))
+}
+
+/// `patch` is masked already, as a secret could not be found once cut.
+pub fn diff_view(patch: &str) -> Page {
+    if patch.is_empty() {
+        return Page::of(Tone::Faint, "No changes have been captured.");
+    }
+    let (shown, rest) = patch.split_at(patch.floor_char_boundary(DIFF_BYTES));
+    let mut page = patch_page(shown);
+    if !rest.is_empty() {
+        let note = format!("`fleet diff` has the other {}.", size(rest.len() as u64));
+        page.end().line(Tone::Faint, note);
+    }
+    page
+}
+
+#[derive(Default)]
+pub(super) struct Pane {
+    pub focus: Option<Focus>,
+    lines: Vec<Row>,
+    /// The lines folded to this width.
+    rows: Option<(usize, Vec<Row>)>,
+    /// The first row on the screen. `None` keeps to the end.
+    top: Option<usize>,
+    /// How many rows it last had room for.
+    pub height: usize,
+}
+
+impl Pane {
+    pub fn fill(&mut self, focus: Focus, page: &Page, masker: &Masker) {
+        if self.focus.as_ref() != Some(&focus) {
+            self.top = (focus.tab != Tab::Log).then_some(0);
+        } else if self.is_held() {
+            return;
+        }
+        self.focus = Some(focus);
+        self.lines = page.rows(masker);
+        self.rows = None;
+    }
+
+    fn is_log(&self) -> bool {
+        (self.focus.as_ref()).is_some_and(|focus| focus.tab == Tab::Log)
+    }
+
+    /// A log stands still while a person has scrolled back in it.
+    pub fn is_held(&self) -> bool {
+        self.is_log() && self.top.is_some()
+    }
+
+    fn last_top(&self) -> usize {
+        let rows = self.rows.as_ref().map_or(self.lines.len(), |it| it.1.len());
+        rows.saturating_sub(self.height)
+    }
+
+    pub fn scroll(&mut self, by: isize) {
+        let last = self.last_top();
+        let top = self.top.unwrap_or(last).min(last).saturating_add_signed(by);
+        self.top = (top < last || !self.is_log()).then_some(top.min(last));
+    }
+
+    /// The rows that are in view, and how many are below them.
+    pub fn view(&mut self, width: usize, height: usize) -> (&[Row], usize) {
+        self.height = height;
+        if self.rows.as_ref().is_none_or(|(was, _)| *was != width) {
+            let rows = self.lines.iter().flat_map(|line| folded(line, width));
+            self.rows = Some((width, rows.collect()));
+        }
+        let last = self.last_top();
+        let top = self.top.unwrap_or(last).min(last);
+        let rows = self.rows.as_ref().map_or(&[][..], |(_, rows)| &rows[top..]);
+        (&rows[..height.min(rows.len())], last - top)
+    }
+}
+
+/// A line as rows of at most `width` columns.
+fn folded(line: &Row, width: usize) -> Vec<Row> {
+    // Any one character then fits on a row.
+    let width = width.max(4);
+    let (mut rows, mut row, mut room) = (Vec::new(), Row::new(), width);
+    for (tone, text) in line {
+        let mut rest = text.as_str();
+        loop {
+            let piece = first_columns(rest, room);
+            row.push((*tone, piece.into()));
+            room = room.saturating_sub(piece.width());
+            rest = &rest[piece.len()..];
+            if rest.is_empty() {
+                break;
+            }
+            rows.push(std::mem::take(&mut row));
+            room = width;
+        }
+    }
+    rows.push(row);
+    rows
+}

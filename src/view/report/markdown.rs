@@ -1,0 +1,201 @@
+//! A report as the description of a pull request.
+
+use indexmap::IndexMap;
+
+use super::prose::{block, code, code_in_table, sentence};
+use super::{checks_brief, notices, outline, standing, time, total_time, whole_cost};
+use crate::engine::{Account, Report, TaskReport};
+use crate::model::{TaskState, counted};
+use crate::view::figures::short_cost;
+use crate::view::status::{count_or_blank, state_counts};
+use crate::view::text::excerpt;
+
+/// GitHub refuses a description of more than 65,536 characters. The rest is room for a person's own.
+const MOST_BYTES: usize = 60_000;
+/// No section may crowd out those after it.
+const MOST_SECTION_BYTES: usize = 12_000;
+/// With more tasks, each group is one row.
+const MOST_ROWS: usize = 40;
+const MOST_NODES: usize = 25;
+const MOST_FILES: usize = 20;
+const MOST_ON_PATH: usize = 12;
+const LONGEST_NOTE: usize = 500;
+const LONGEST_BLOCK: usize = 2_000;
+
+pub fn markdown(report: &Report) -> String {
+    let mut text = Text(opening(report));
+    text.section("", notices(report).map(|it| item("Note", &it)));
+    text.table(report);
+    text.section("Not finished", report.tasks.iter().filter_map(trouble));
+    text.section("Review findings", report.tasks.iter().flat_map(findings));
+    text.section("Decisions", notes(report, |it| &it.decisions));
+    text.section("Follow-ups", notes(report, |it| &it.follow_ups));
+    text.section("Warnings", notes(report, |it| &it.warnings));
+    text.section("Order", order(report).into_iter());
+    let details = report.tasks.iter().filter_map(details);
+    text.fill("\n### What each task did\n", details, MOST_BYTES);
+    text.0
+}
+
+struct Text(String);
+
+impl Text {
+    fn section(&mut self, title: &str, entries: impl Iterator<Item = String>) {
+        let head = match title {
+            "" => "\n".into(),
+            title => format!("\n### {title}\n\n"),
+        };
+        self.fill(&head, entries, MOST_SECTION_BYTES);
+    }
+
+    /// Adds `head` and the entries that fit in `room`, whole, and says how many did not.
+    fn fill(&mut self, head: &str, entries: impl Iterator<Item = String>, room: usize) {
+        let mut entries = entries.peekable();
+        if entries.peek().is_none() {
+            return;
+        }
+        let limit = MOST_BYTES.min(self.0.len() + room);
+        self.0 += head;
+        while let Some(entry) = entries.next_if(|entry| self.0.len() + entry.len() <= limit) {
+            self.0 += &entry;
+        }
+        if let more @ 1.. = entries.count() {
+            self.0 += &format!("\nAnd {more} more, which `fleet report --html FILE` has.\n");
+        }
+    }
+
+    fn table(&mut self, report: &Report) {
+        let mut groups: IndexMap<&str, Vec<&Account>> = IndexMap::new();
+        for TaskReport { id, account } in &report.tasks {
+            let is_folded = report.tasks.len() > MOST_ROWS;
+            let name = if is_folded { id.group() } else { id.as_str() };
+            groups.entry(name).or_default().push(account);
+        }
+        let rows: Vec<_> = groups.iter().map(|(name, all)| row(name, all)).collect();
+        let line = |cells: [&str; 7]| {
+            let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
+            let used = (0..cells.len()).filter(is_used).map(|column| cells[column]);
+            format!("| {} |\n", used.collect::<Vec<_>>().join(" | "))
+        };
+        let titles = line(["Task", "State", "Tries", "Time", "Files", "Checks", "Cost"]);
+        let rule = line(["---", "---", "--:", "--:", "--:", "---", "--:"]);
+        let lines = (rows.iter()).map(|row| line(row.each_ref().map(String::as_str)));
+        self.fill(&format!("\n{titles}{rule}"), lines, MOST_SECTION_BYTES);
+    }
+}
+
+fn opening(report: &Report) -> String {
+    let run = report.run.map(|number| format!(", run {number}"));
+    let states = state_counts(report.tasks.iter().map(|task| task.account.state));
+    let facts = [
+        Some(states).filter(|states| !states.is_empty()),
+        total_time(report),
+        whole_cost(report),
+    ];
+    let facts: String = (facts.iter().flatten())
+        .map(|fact| format!(" · {fact}"))
+        .collect();
+    format!(
+        "## {}{}: {}\n\n{} on {}{facts}\n",
+        code(report.name.as_str()),
+        run.unwrap_or_default(),
+        standing(report).1.to_lowercase(),
+        counted(report.tasks.len(), "task"),
+        code(&report.branch),
+    )
+}
+
+fn row(name: &str, accounts: &[&Account]) -> [String; 7] {
+    let all = || accounts.iter().copied();
+    let millis = all().filter_map(Account::millis).reduce(|a, b| a + b);
+    [
+        code_in_table(name),
+        match accounts {
+            [one] if one.state.is_troubled() => format!("**{}**", one.state),
+            [one] => one.state.to_string(),
+            _ => state_counts(all().map(|it| it.state)),
+        },
+        count_or_blank(all().map(|it| it.attempts as usize).sum()),
+        millis.map(time).unwrap_or_default(),
+        count_or_blank(all().map(|it| it.files.len()).sum()),
+        checks_brief(all()),
+        short_cost(all().map(|it| it.usage).sum()),
+    ]
+}
+
+fn item(lead: &str, text: &str) -> String {
+    format!("- {lead}: {}\n", sentence(&excerpt(text, LONGEST_NOTE)))
+}
+
+fn notes(report: &Report, of: fn(&Account) -> &Vec<String>) -> impl Iterator<Item = String> {
+    report.tasks.iter().flat_map(move |task| {
+        let notes = of(&task.account).iter();
+        notes.map(|note| item(&code(task.id.as_str()), note))
+    })
+}
+
+fn trouble(TaskReport { id, account }: &TaskReport) -> Option<String> {
+    let reason = account
+        .reason
+        .as_ref()
+        .filter(|_| account.state.is_troubled())?;
+    let first_line = reason.lines().next().unwrap_or_default();
+    let lead = format!("{} ({})", code(id.as_str()), account.state);
+    Some(item(&lead, first_line))
+}
+
+fn findings(TaskReport { id, account }: &TaskReport) -> impl Iterator<Item = String> {
+    (1..)
+        .zip(&account.reviews)
+        .flat_map(move |(round, review)| {
+            let is_superseded = round < account.reviews.len();
+            let then = if is_superseded { ", then redone" } else { "" };
+            let lead = format!("{} (round {round}{then})", code(id.as_str()));
+            (review.findings.iter()).map(move |finding| item(&lead, finding))
+        })
+}
+
+/// The graph, where it has anything to show and is small enough to read, and the critical path.
+fn order(report: &Report) -> Vec<String> {
+    let (outline, _) = outline(report);
+    let mut entries = Vec::new();
+    if outline.nodes.len() <= MOST_NODES && outline.edges().next().is_some() {
+        entries.push(format!("```mermaid\n{}```\n\n", outline.mermaid()));
+    }
+    if (2..=MOST_ON_PATH).contains(&report.critical_path.len()) {
+        let path = report.critical_path.iter().map(|id| code(id.as_str()));
+        let path = path.collect::<Vec<_>>().join(" → ");
+        entries.push(format!("Critical path: {path}\n"));
+    }
+    entries
+}
+
+fn details(TaskReport { id, account }: &TaskReport) -> Option<String> {
+    let has_failed = matches!(account.state, TaskState::Failed | TaskState::Blocked);
+    let error = (account.reason.as_ref()).filter(|it| has_failed && it.trim().contains('\n'));
+    let texts = [account.summary.as_ref(), error].into_iter().flatten();
+    let mut parts: Vec<String> = texts
+        .filter(|text| !text.trim().is_empty())
+        .map(|text| block(&excerpt(text, LONGEST_BLOCK)))
+        .collect();
+
+    let mut facts = String::new();
+    if !account.files.is_empty() {
+        let named = account.files.iter().take(MOST_FILES).map(|it| code(it));
+        facts += &format!("- Changed {}", named.collect::<Vec<_>>().join(", "));
+        if account.files.len() > MOST_FILES {
+            facts += &format!(" and {} more", account.files.len() - MOST_FILES);
+        }
+        if let Some(commit) = &account.commit {
+            facts += &format!(" in {}", commit.short());
+        }
+        facts += "\n";
+    }
+    for check in &account.checks {
+        let verdict = if check.passed { "Passed" } else { "**Failed**" };
+        let command = excerpt(check.command.trim(), LONGEST_NOTE);
+        facts += &format!("- {verdict} {}\n", code(&command));
+    }
+    parts.extend(Some(facts).filter(|facts| !facts.is_empty()));
+    (!parts.is_empty()).then(|| format!("\n#### {}\n\n{}", code(id.as_str()), parts.join("\n")))
+}

@@ -1,0 +1,122 @@
+//! Making text safe to show, and making it fit. Mask it first: a secret that is cut is not found.
+
+use std::borrow::Cow;
+
+use textwrap::{Options, WordSeparator, WordSplitter};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// `text` with a visible sign for each character that a terminal would obey instead of show.
+pub(super) fn defused(text: &str) -> Cow<'_, str> {
+    let is_reordering = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_obeyed = |c: char| (c.is_control() && c != '\n' && c != '\t') || is_reordering(c);
+    if !text.contains(is_obeyed) {
+        return Cow::Borrowed(text);
+    }
+    let mut chars = text.chars().peekable();
+    let mut safe = String::with_capacity(text.len());
+    while let Some(c) = chars.next() {
+        let is_harmless = !is_obeyed(c) || (c == '\r' && chars.peek() == Some(&'\n'));
+        // Unicode has a picture for each of the first 32 control characters.
+        let picture = char::from_u32(0x2400 + u32::from(c)).filter(|_| c < ' ');
+        safe.push(if is_harmless {
+            c
+        } else {
+            picture.unwrap_or(char::REPLACEMENT_CHARACTER)
+        });
+    }
+    Cow::Owned(safe)
+}
+
+/// `text`, defused, with a visible sign for each line break too.
+pub(super) fn one_line(text: &str) -> String {
+    let line = defused(text).replace('\t', " ");
+    line.replace('\r', "␍").replace('\n', "␊")
+}
+
+/// The first line of `text` that is not blank, cut to `width` columns.
+pub(super) fn headline(text: &str, width: usize) -> String {
+    let line = text.lines().map(str::trim).find(|line| !line.is_empty());
+    let line = one_line(line.unwrap_or_default());
+    match width.checked_sub(1) {
+        _ if line.width() <= width => line,
+        Some(room) => format!("{}…", first_columns(&line, room)),
+        None => String::new(),
+    }
+}
+
+/// A name with its middle left out, since the items of a group differ at their ends.
+pub(super) fn shortened(name: &str, width: usize) -> String {
+    if name.width() <= width {
+        return name.into();
+    }
+    let head = first_columns(name, width / 3);
+    let tail = last_columns(name, width.saturating_sub(head.width() + 1));
+    format!("{head}…{tail}")
+}
+
+/// As much of the start of `text` as fits in `width` columns.
+pub(super) fn first_columns(text: &str, width: usize) -> &str {
+    &text[..fitting_bytes(text.chars(), width)]
+}
+
+pub(super) fn last_columns(text: &str, width: usize) -> &str {
+    &text[text.len() - fitting_bytes(text.chars().rev(), width)..]
+}
+
+fn fitting_bytes(chars: impl Iterator<Item = char>, width: usize) -> usize {
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= width
+    };
+    chars.take_while(fits).map(char::len_utf8).sum()
+}
+
+/// `format!` pads by characters, not by columns.
+pub(super) fn padded(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
+}
+
+/// The start of a text of more than `most` bytes, marked as such.
+pub(super) fn excerpt(text: &str, most: usize) -> Cow<'_, str> {
+    if text.len() <= most {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(format!("{} …", &text[..text.floor_char_boundary(most)]))
+}
+
+/// Lines that are broken only at spaces, so that paths and addresses stay whole.
+pub(super) fn wrapped(text: &str, width: usize) -> Vec<Cow<'_, str>> {
+    let options = Options::new(width)
+        .break_words(false)
+        .word_separator(WordSeparator::AsciiSpace)
+        .word_splitter(WordSplitter::NoHyphenation);
+    (text.lines().flat_map(|line| textwrap::wrap(line, &options))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{defused, headline, shortened};
+
+    #[test]
+    fn escapes_are_shown_and_not_obeyed() {
+        assert_eq!(
+            defused("a\x1b[2J\x07\u{9b}b\rc\u{202e}\r\n\td"),
+            "a␛[2J␇\u{fffd}b␍c\u{fffd}\r\n\td"
+        );
+    }
+
+    #[test]
+    fn a_headline_counts_columns() {
+        assert_eq!(headline("\n  日本語のテキスト\nmore", 8), "日本語…");
+        assert_eq!(headline("fits", 4), "fits");
+    }
+
+    #[test]
+    fn a_shortened_name_keeps_both_ends() {
+        assert_eq!(
+            shortened("types:src/models/user.ts", 18),
+            "types:…els/user.ts"
+        );
+    }
+}
