@@ -3,9 +3,11 @@
 mod apply;
 mod demo;
 mod faults;
+mod draft;
 mod harness;
 mod histories;
 mod lock_file;
 mod merging;
 mod planning;
 mod rebuilding;
+mod init;
