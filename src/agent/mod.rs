@@ -14,6 +14,8 @@ mod conversation;
 mod copilot;
 mod dialect;
 mod driver;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod gemini;
 mod gemini_chat;
 mod installed;

@@ -299,7 +299,7 @@ impl<'c, 'a> Turn<'c, 'a> {
     }
 }
 
-fn parse_event(line: &[u8]) -> Option<Value> {
+pub(super) fn parse_event(line: &[u8]) -> Option<Value> {
     static SURROGATE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\\u[dD][89a-fA-F][[:xdigit:]]{2}").expect("a test uses the pattern")
     });

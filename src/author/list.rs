@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use anstream::adapter::strip_str;
 use regex::Regex;
 
 /// A bullet or a number, then a checkbox. Any of them may be missing.
@@ -82,6 +83,8 @@ impl<'a> Line<'a> {
 impl TaskList {
     /// A task for each line. What is indented under a bullet, or fenced, is that task's details.
     pub fn from_lines(text: &str) -> Self {
+        // A list that was piped from another tool may be in colour.
+        let text = strip_str(text).to_string();
         let mut list = Self::default();
         let mut lines = text.lines().map(Line::new).peekable();
         // The indent of the bullet that is open, and whether it was left out.

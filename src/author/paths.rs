@@ -5,11 +5,13 @@ use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use regex::Regex;
+use unicode_normalization::UnicodeNormalization;
 
 use super::list::closer_of;
 use crate::graph::Files;
 use crate::model::RepoPath;
 use crate::pattern::{PatternSet, escape};
+use crate::workflow::is_letter;
 
 /// Quoted text, or a word.
 static PIECE: LazyLock<Regex> = LazyLock::new(|| {
@@ -59,7 +61,9 @@ impl<'a> PathFinder<'a> {
     /// A pattern for each path that `text` names, in order.
     pub fn patterns(&self, text: &str) -> Vec<String> {
         let mut found = indexmap::IndexSet::new();
-        for piece in PIECE.find_iter(text).map(|piece| piece.as_str()) {
+        // An accent that was typed apart from its letter is in one piece in git's names.
+        let text: String = text.nfc().collect();
+        for piece in PIECE.find_iter(&text).map(|piece| piece.as_str()) {
             let inside = piece.trim_matches(['`', '"', '“', '”', '\'']);
             if inside != piece && self.exists(inside) {
                 found.insert(self.literal(inside));
@@ -88,6 +92,10 @@ impl<'a> PathFinder<'a> {
         if is_plain || path.starts_with(['~', '!', '@', '-', '$']) || path.contains("..") {
             return Vec::new();
         }
+        let decomposed: String = rooted.nfd().collect();
+        if self.is_file(&decomposed) {
+            return vec![escape(&decomposed)];
+        }
         if self.is_file(rooted) || has_slash && self.exists(rooted) {
             return vec![self.literal(rooted)];
         }
@@ -98,7 +106,7 @@ impl<'a> PathFinder<'a> {
         if let Some(files) = self.ending_in(path).filter(|_| !is_placed) {
             return files;
         }
-        let is_odd = |c: char| !c.is_alphanumeric() && !"/._-+@$[]()".contains(c);
+        let is_odd = |c: char| !is_letter(c) && !"/._-+@$[]()".contains(c);
         let is_host = has_slash && first.rfind('.').is_some_and(|dot| dot > 0);
         if first.is_empty() || is_host && !is_placed || path.contains(is_odd) {
             return Vec::new();

@@ -64,7 +64,7 @@ fn agents(cli: Option<Cli>) -> String {
              cli: {cli}\n"
         ),
         None => format!(
-            "# fleet takes the first of these that is installed: {choices}. To choose:\n\
+            "# fleet takes the first of these that is installed: {choices}.\n\
              # agents:\n#   general-purpose: {{ cli: {} }}\n",
             Cli::ALL[0]
         ),

@@ -5,11 +5,13 @@ use std::ops::ControlFlow;
 
 use indexmap::IndexSet;
 use serde::Serialize;
+use unicode_normalization::UnicodeNormalization;
 
 use super::list::Item;
 use super::paths::PathFinder;
 use crate::graph::Files;
 use crate::pattern::{PatternSet, candidates};
+use crate::workflow::is_letter;
 
 const WORDS_IN_ID: usize = 4;
 const LONGEST_WORD_IN_ID: usize = 16;
@@ -42,21 +44,20 @@ pub fn tasks(items: &[Item], files: &dyn Files) -> Vec<Task> {
         .map(|item| finder.patterns(&format!("{}\n{}", item.title, item.details)))
         .collect();
     let ids = ids(items);
-    let parts = items.iter().zip(&ids).zip(&named).zip(needs(&named));
-    let task =
-        |(((item, id), owns), needs): (((&Item, &String), &Vec<String>), BTreeSet<usize>)| Task {
-            id: id.clone(),
-            is_unplaced: owns.is_empty(),
-            goal: verbatim(&item.title),
-            brief: verbatim(&item.details),
-            ticket: item.ticket.map(|number| format!("#{number}")),
-            owns: match &owns[..] {
-                [] => vec!["**".into()],
-                owns => owns.iter().map(|pattern| verbatim(pattern)).collect(),
-            },
-            needs: needs.into_iter().map(|need| ids[need].clone()).collect(),
-        };
-    parts.map(task).collect()
+    let needs = needs(&named);
+    let task = |(place, item): (usize, &Item)| Task {
+        id: ids[place].clone(),
+        is_unplaced: named[place].is_empty(),
+        goal: verbatim(&item.title),
+        brief: verbatim(&item.details),
+        ticket: item.ticket.map(|number| format!("#{number}")),
+        owns: match &named[place][..] {
+            [] => vec!["**".into()],
+            owns => owns.iter().map(|pattern| verbatim(pattern)).collect(),
+        },
+        needs: needs[place].iter().map(|&need| ids[need].clone()).collect(),
+    };
+    items.iter().enumerate().map(task).collect()
 }
 
 /// Ids come from the words and not the places, so that reordering a list renames nothing.
@@ -79,16 +80,14 @@ fn stem(item: &Item) -> String {
     if let Some(number) = item.ticket {
         return format!("issue-{number}");
     }
-    let title = item.title.to_lowercase();
-    // Of a path, the last name says the most.
-    let names =
-        (title.split_whitespace()).filter_map(|word| word.rsplit('/').find(|it| !it.is_empty()));
-    let words: Vec<String> = names
-        .flat_map(|name| name.split(|c: char| !c.is_alphanumeric()))
-        .filter(|word| !word.is_empty())
-        .enumerate()
-        .filter(|(place, word)| *place == 0 || !FILLERS.contains(word))
-        .map(|(_, word)| word.chars().take(LONGEST_WORD_IN_ID).collect())
+    let title = item.title.to_lowercase().nfc().collect::<String>();
+    let words: Vec<String> = (title.split_whitespace())
+        .filter(|word| !FILLERS.contains(word))
+        // Of a path, the last name says the most.
+        .filter_map(|word| word.rsplit('/').find(|name| !name.is_empty()))
+        .flat_map(|name| name.split(|c| !is_letter(c)))
+        .filter(|word| word.starts_with(char::is_alphanumeric))
+        .map(|word| word.chars().take(LONGEST_WORD_IN_ID).collect())
         .take(WORDS_IN_ID)
         .collect();
     if words.is_empty() {

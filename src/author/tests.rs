@@ -57,7 +57,7 @@ fn titles(list: &TaskList) -> Vec<&str> {
 #[test]
 fn every_kind_of_mark_is_taken_off() {
     let list = TaskList::from_lines(
-        "# Plan\n\nplain\n- dash\n* star\n+ plus\n• dot\n1. one\n12) twelve\n(3) three\n- [ ] open\n\
+        "# Plan\n\n\x1b[32mplain\x1b[0m\n- dash\n* star\n+ plus\n• dot\n1. one\n12) twelve\n(3) three\n- [ ] open\n\
          [] bare\n4. [ ] both\n- [x] done\n* [X] done\n---\n-\n<!-- note -->\n1.5 is a version\n\
          --force is a flag\n**bold** start\n[x](y) is a link\n",
     );
@@ -140,6 +140,7 @@ fn paths_are_told_from_other_words() {
         ),
         ("Follow [the notes](docs/café.md)", "docs/café.md"),
         ("修复src/a.ts的错误，更新README.md", "src/a.ts README.md"),
+        ("Fix docs/cafe\u{301}.md", "docs/café.md"),
         ("Add docs/説明.md", "docs/説明.md"),
         ("Fix src/a.ts,src/b.js", "src/a.ts src/b.js"),
         (

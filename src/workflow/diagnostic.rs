@@ -76,6 +76,10 @@ impl Label {
         &self.origin.text()[self.bytes.clone()]
     }
 
+    pub(super) fn start(&self) -> usize {
+        self.bytes.start
+    }
+
     fn can_be_drawn(&self) -> bool {
         self.origin.line_at(self.bytes.start).1.len() <= MAX_DRAWN_LINE
     }

@@ -102,7 +102,7 @@ fn a_list_becomes_tasks_that_run_and_land() {
         .says("narrow `owns`: `something-else`");
     assert_eq!(
         planned(&project, "owns"),
-        json!([["src/a.ts"], ["**"], ["src/a.ts"]])
+        json!([["src/a.ts"], ["src/a.ts"], ["**"]])
     );
 
     project.edit(

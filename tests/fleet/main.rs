@@ -2,8 +2,8 @@
 
 mod apply;
 mod demo;
-mod faults;
 mod draft;
+mod faults;
 mod harness;
 mod histories;
 mod lock_file;
@@ -11,3 +11,5 @@ mod merging;
 mod planning;
 mod rebuilding;
 mod init;
+mod input;
+mod limits;

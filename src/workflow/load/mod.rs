@@ -8,6 +8,8 @@ mod tasks;
 mod values;
 mod vars;
 
+pub use settings::is_letter;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -17,7 +19,7 @@ use super::file::File;
 use super::source::{MAX_FILE_BYTES, ReadError, Source};
 use super::template::Compiler;
 use super::yaml::{self, Spellings};
-use super::{Agent, Diagnostic, Diagnostics, OutputSchema, Span, Vars, Workflow, shape};
+use super::{Agent, Diagnostic, Diagnostics, OutputSchema, Span, Vars, Workflow, shape, slips};
 use crate::model::RepoPath;
 
 const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(5).unwrap();
@@ -137,8 +139,17 @@ impl Location {
             Ok(source) => source,
             Err(why) => return (None, self.unreadable(&why).into()),
         };
-        let (top, mut found) = (Span::document(&source), Diagnostics::default());
-        let (document, spellings) = match yaml::parse(&source, &mut found) {
+        let (workflow, found) = self.interpret(&source, overrides);
+        // One such slip causes many errors, none of which names it.
+        match found.iter().find_map(|fault| slips::behind(&source, fault)) {
+            Some(slip) => (None, slip.into()),
+            None => (workflow, found),
+        }
+    }
+
+    fn interpret(&self, source: &Arc<Source>, overrides: &[(String, String)]) -> Reading {
+        let (top, mut found) = (Span::document(source), Diagnostics::default());
+        let (document, spellings) = match yaml::parse(source, &mut found) {
             Ok(parsed) => parsed,
             Err(fault) => return (None, fault.into()),
         };

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use unicode_normalization::char::is_combining_mark;
+
 use super::{Loader, resolved};
 use crate::model::WorkflowName;
 use crate::workflow::branch_name::{BRANCH_RULES, MAX_NAME_BYTES, is_branch};
@@ -127,11 +129,16 @@ pub(super) fn budget(file: &File, top: &Span, found: &mut Diagnostics) -> Budget
     budget
 }
 
+/// A letter or a digit, or an accent or a vowel sign that goes with one.
+pub fn is_letter(c: char) -> bool {
+    c.is_alphanumeric() || is_combining_mark(c)
+}
+
 /// `text` as a name: its runs of letters and digits, with `-` between them.
 pub(super) fn slug(text: &str) -> String {
     let text = &text[..text.floor_char_boundary(MAX_NAME_BYTES)];
     let words: Vec<_> = text
-        .split(|c: char| !c.is_alphanumeric())
+        .split(|c: char| !is_letter(c))
         .filter(|word| !word.is_empty())
         .collect();
     if words.is_empty() {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Loader;
 use super::agents::DEFAULT_AGENT;
 use super::keys::{TaskKeys, key};
-use super::settings::slug;
+use super::settings::{is_letter, slug};
 use crate::model::TaskId;
 use crate::workflow::file::{File, Items, Review, Task};
 use crate::workflow::forms::{List, ListOr, Text, TextOr};
@@ -77,9 +77,7 @@ impl Loader<'_> {
     }
 
     fn is_id(&mut self, id: &str, span: &Span) -> bool {
-        let is_valid = id
-            .chars()
-            .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'))
+        let is_valid = id.chars().all(|c| is_letter(c) || matches!(c, '-' | '_'))
             && !id.is_empty()
             && !id.starts_with('-');
         if !is_valid {
@@ -210,6 +208,12 @@ impl Loader<'_> {
             let compiled = self.compiler.named(&self.text(name, &span), span, sees);
             self.usable(compiled, Template::uses)
         });
+        if let Some(blank) = named.as_ref().filter(|it| it.source().trim().is_empty()) {
+            let fault = Diagnostic::error("template", "this template is empty");
+            let fault = fault.label(blank.span(), "the agent would get no brief");
+            self.found
+                .push(fault.help("write the brief in it, or remove the key"));
+        }
         self.one(key!(keys, brief), Mode::Text, sees).or(named)
     }
 

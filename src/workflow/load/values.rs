@@ -10,7 +10,7 @@ use crate::pattern::{Pattern, PatternSet};
 use crate::workflow::forms::{List, Text};
 use crate::workflow::template::{Mode, Sees};
 use crate::workflow::{
-    Diagnostic, Diagnostics, OutputSchema, Renderer, Scope, Span, Template, Uses, to_value,
+    Diagnostic, Diagnostics, OutputSchema, Renderer, Scope, Span, Template, Uses, slips, to_value,
 };
 
 /// Less than `1M`, which is a month where a minute was meant.
@@ -41,7 +41,9 @@ impl Loader<'_> {
         let compiled = self
             .compiler
             .inline(&self.text(text, &span), span, mode, sees);
-        self.usable(compiled, Template::uses)
+        let template = self.usable(compiled, Template::uses)?;
+        self.found.extend(slips::in_words(&template, mode));
+        Some(template)
     }
 
     /// Leaves out what uses a missing var, since rendering it would only repeat that error.

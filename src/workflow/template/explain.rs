@@ -9,6 +9,7 @@ use minijinja::{Error, ErrorKind, Value};
 use super::engine::{MAX_OUTPUT_BYTES, MAX_STEPS, is_list};
 use super::names::undefined;
 use super::scan::{Outline, Reference};
+use crate::workflow::slips::ODD_SPACE;
 use crate::workflow::suggest::choices;
 use crate::workflow::{Diagnostic, Span};
 
@@ -35,9 +36,14 @@ fn problem(error: &Error) -> String {
 pub fn syntax(error: &Error, body: &Span, source: &str) -> Diagnostic {
     let problem = problem(error);
     let from_error = error.range().and_then(|bytes| source.get(bytes.start..));
-    let help = if from_error
-        .is_some_and(|rest| rest.starts_with(['&', '!']) || source.contains("||"))
-    {
+    let first = from_error.and_then(|rest| rest.chars().next());
+    if first.is_some_and(|c| c.is_whitespace() && !c.is_ascii()) {
+        let found = Diagnostic::error("template", ODD_SPACE.0);
+        return found.label(&place(error, body), "here").help(ODD_SPACE.1);
+    }
+    let help = if matches!(first, Some('“' | '‘')) {
+        "use straight quotes in place of curly ones"
+    } else if from_error.is_some_and(|rest| rest.starts_with(['&', '!']) || source.contains("||")) {
         "write `and`, `or` and `not` for `&&`, `||` and `!`"
     } else if problem.contains("comment") {
         "`{#` opens a comment. To keep it as it is, put it between `{% raw %}` and `{% endraw %}`"

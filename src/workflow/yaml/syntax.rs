@@ -161,7 +161,12 @@ fn likely_cause(source: &Arc<Source>, at: usize, said: &str) -> Option<Diagnosti
         '"' | '\'' => "the text goes on after its closing quote".to_owned(),
         '[' | '{' if said.contains("flow") => return None,
         first @ ('[' | '{' | '@' | '`' | '%' | '&' | '|' | '>') => {
-            format!("YAML does not read text that starts with an unquoted `{first}` as text")
+            let mark = if first == '`' {
+                "backtick".into()
+            } else {
+                format!("`{first}`")
+            };
+            format!("YAML does not read text that starts with an unquoted {mark} as text")
         }
         _ if in_brackets && written.contains(['[', '{']) => {
             "inside `[..]` or `{..}`, unquoted text cannot hold brackets".to_owned()

@@ -1,0 +1,36 @@
+//! What the targets share: a repository that is only in memory.
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use fleet::graph::{Files, Graph};
+use fleet::model::RepoPath;
+use fleet::workflow::{Diagnostics, Workflow};
+
+pub struct Repository;
+
+impl Files for Repository {
+    fn paths(&self) -> &[RepoPath] {
+        static PATHS: LazyLock<[RepoPath; 4]> = LazyLock::new(|| {
+            ["README.md", "app/[id]/é.tsx", "src/a.ts", "src/b/a.ts"].map(RepoPath::new)
+        });
+        &*PATHS
+    }
+
+    fn is_dir(&self, path: &RepoPath) -> bool {
+        let mut folders = self.paths().iter().flat_map(RepoPath::folders);
+        folders.any(|folder| folder == path.as_bytes())
+    }
+
+    fn read(&self, path: &RepoPath) -> Option<Vec<u8>> {
+        self.paths().contains(path).then(|| b"text".into())
+    }
+}
+
+pub fn load(text: &str) -> Result<Graph, Diagnostics> {
+    let root = Path::new("/nonexistent");
+    match Workflow::read_source(text, &root.join("fleet.yaml"), root, &[]) {
+        (Some(workflow), found) => Graph::build(workflow, found, Arc::new(Repository)),
+        (None, found) => Err(found),
+    }
+}

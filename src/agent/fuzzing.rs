@@ -1,0 +1,71 @@
+//! A way in for `fuzz/`, which cannot afford a process for each input.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use super::access::Access;
+use super::dialect::{Exit, Request};
+use super::lines::{Line, Lines};
+use super::turn::parse_event;
+use super::{acp, claude, codex, codex_exec, copilot, gemini, opencode, text};
+use crate::process::Env;
+use crate::workflow::Allow;
+
+/// Has every dialect read `stream` as its agent's stdout and stderr.
+pub fn read_stream(stream: &[u8]) {
+    let mut lines = Vec::new();
+    let mut cutter = Lines::new(1 << 12);
+    for chunk in stream.chunks(97) {
+        let kept = cutter.push(chunk, |line| {
+            if let Line::Whole(line) = line {
+                lines.push((
+                    parse_event(line),
+                    String::from_utf8_lossy(line).into_owned(),
+                ));
+            }
+            Ok(())
+        });
+        kept.expect("keeping a line cannot fail");
+    }
+    let nowhere = Path::new("/nonexistent");
+    let request = Request {
+        prompt: "Greet.",
+        model: None,
+        profile: None,
+        args: &[],
+        access: &Access::new(false, &Allow::Commands(Vec::new()), &["sh test.sh".into()]),
+        resume: None,
+        new_id: "session",
+        root: nowhere,
+        dir: nowhere,
+        scratch: nowhere,
+        env: &Env::new(),
+    };
+    let starts = [
+        acp::start,
+        claude::start,
+        codex::start,
+        codex_exec::start,
+        copilot::start,
+        gemini::start,
+        text::start,
+    ];
+    let starts = starts.into_iter().map(|start| start(&request));
+    for mut start in starts.chain(opencode::start(&request)) {
+        let (dialect, effects) = (&mut start.dialect, &mut start.opening);
+        for (event, line) in &lines {
+            match (event, line.trim()) {
+                (Some(event), _) => dialect.event(event, effects),
+                (None, "steer") => drop(dialect.steer("Turn.", effects)),
+                (None, "stop") => drop(dialect.interrupt(effects)),
+                (None, line) => dialect.stderr_line(line, effects),
+            }
+        }
+        let exit = Exit {
+            status: ExitStatus::from_raw((stream.len() as i32 % 2) << 8),
+            stderr: lines.last().map_or("", |(_, line)| line),
+        };
+        dialect.exited(&exit, effects);
+    }
+}

@@ -1,0 +1,75 @@
+//! Slips that are valid text, and so would be misread or blamed on something else.
+
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+
+use super::source::Source;
+use super::template::Mode;
+use super::{Diagnostic, Span, Template};
+
+/// Where YAML needs a space (in an indent, or after a `-` or a key), another kind or none.
+static BAD_SPACE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^[ -]*(?:(?:[\w-]+:)?(?<odd>[\p{Zs}--[ ]])|[a-z_]+(?<tight>:)[^\s/:][^:]*$)")
+        .expect("a test uses the pattern")
+});
+
+/// What lies behind `fault`, if that is how the file was pasted or spaced.
+pub fn behind(source: &Arc<Source>, fault: &Diagnostic) -> Option<Diagnostic> {
+    let label = fault.labels.first().filter(|it| it.file == source.name())?;
+    let is_misread = ["yaml", "unknown-key", "bad-value", "bad-name"].contains(&fault.code);
+    let (_, line) = is_misread.then(|| source.line_at(label.start()))?;
+    let text = source.text();
+    if text[line.clone()].starts_with("```") {
+        let found = Diagnostic::error("yaml", "a Markdown code fence is not YAML");
+        let found = found.label(&Span::bytes(source, line), "a fence");
+        return Some(found.help("remove this line, and the other fence too"));
+    }
+    // Without its space a key is text, and the parser stops only on the line after it.
+    let before = text[..line.start].trim_end().len();
+    let earlier = (fault.code == "yaml").then(|| source.line_at(before).1);
+    [line].into_iter().chain(earlier).find_map(|line| {
+        let found = BAD_SPACE.captures(&text[line.clone()])?;
+        let (place, message, help) = match found.name("odd") {
+            Some(odd) => (odd, ODD_SPACE.0, ODD_SPACE.1),
+            None if fault.message.contains("mapping values") => {
+                let message = "a key needs a space after its `:`";
+                (found.name("tight")?, message, "add one")
+            }
+            None => return None,
+        };
+        let place = Span::bytes(source, line.start + place.start()..line.start + place.end());
+        Some(
+            Diagnostic::error("yaml", message)
+                .label(&place, "here")
+                .help(help),
+        )
+    })
+}
+
+pub const ODD_SPACE: (&str, &str) = (
+    "this is a no-break or wide space, which is not read as a space",
+    "replace each with an ordinary space; they come with text pasted from a web page",
+);
+
+/// A command or a pattern that cannot be what its writer meant.
+pub fn in_words(template: &Template, mode: Mode) -> Option<Diagnostic> {
+    let text = template.source().trim();
+    let (message, help) = if mode == Mode::Text {
+        return None;
+    } else if text.starts_with(['“', '‘']) && text.ends_with(['”', '’']) {
+        (
+            "curly quotes do not quote: they would be part of the text",
+            "use straight quotes, or none",
+        )
+    } else if mode == Mode::Pattern && template.literal()?.replace("\\,", "").contains(", ") {
+        (
+            "this would be one pattern, with a comma and a space in a name",
+            "write a list as `[a, b]` and choices as `{a,b}`; `\\,` is the comma itself",
+        )
+    } else {
+        return None;
+    };
+    let found = Diagnostic::error("bad-value", message);
+    Some(found.label(template.span(), "here").help(help))
+}
