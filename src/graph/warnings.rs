@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use bstr::ByteSlice;
+use unicode_normalization::UnicodeNormalization;
 
 use super::task::PathKey;
 use super::{Graph, GroupIx, TaskIx};
@@ -225,7 +226,9 @@ fn is_slip(typed: &[u8], known: &[u8]) -> bool {
     let split = |name: &[u8]| name.rfind_byte(b'.').unwrap_or(name.len());
     let ((stem, extension), (known_stem, known_extension)) =
         (typed.split_at(split(typed)), known.split_at(split(known)));
-    if typed.eq_ignore_ascii_case(known) {
+    // An accent can be stored with its letter or after it, and the two look the same.
+    let composed = |name: &[u8]| name.to_str_lossy().nfc().collect::<String>();
+    if typed.eq_ignore_ascii_case(known) || !typed.is_ascii() && composed(typed) == composed(known) {
         return true;
     }
     let letters = |name: &[u8]| {
