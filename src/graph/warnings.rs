@@ -228,7 +228,8 @@ fn is_slip(typed: &[u8], known: &[u8]) -> bool {
         (typed.split_at(split(typed)), known.split_at(split(known)));
     // An accent can be stored with its letter or after it, and the two look the same.
     let composed = |name: &[u8]| name.to_str_lossy().nfc().collect::<String>();
-    if typed.eq_ignore_ascii_case(known) || !typed.is_ascii() && composed(typed) == composed(known) {
+    if typed.eq_ignore_ascii_case(known) || !typed.is_ascii() && composed(typed) == composed(known)
+    {
         return true;
     }
     let letters = |name: &[u8]| {

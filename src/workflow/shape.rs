@@ -136,7 +136,7 @@ pub fn read(
                 {
                     damaged.insert(id.to_string());
                 }
-                repair(&mut document, &path, rename);
+                repair(&mut document, top, &path, rename);
             }
         }
         fits = Keys::deserialize(&document);
@@ -308,7 +308,7 @@ impl Checker<'_> {
 }
 
 /// Takes out the key that holds a fault. A name that others may refer to is emptied instead.
-fn repair(document: &mut Value, path: &[Step], rename: Option<String>) {
+fn repair(document: &mut Value, top: &Span, path: &[Step], rename: Option<String>) {
     let keys = path.iter().map_while(|step| match step {
         Step::Key(key) => Some(&**key),
         Step::Item(_) => None,
@@ -331,8 +331,10 @@ fn repair(document: &mut Value, path: &[Step], rename: Option<String>) {
             if let Some((value, meant)) = map
                 .swap_remove(*last)
                 .zip(rename.filter(|_| keys.len() == path.len()))
+                && !map.contains_key(&meant)
             {
-                map.entry(meant).or_insert(value);
+                top.source().read_as(path, &meant);
+                map.insert(meant, value);
             }
         }
     }

@@ -1,14 +1,16 @@
 //! The text of a workflow or template file, the same however an editor saved it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use miette::{MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
 
+use super::span::Step;
 use super::yaml::Index;
 
 pub const MAX_FILE_BYTES: usize = 16 << 20;
@@ -53,6 +55,8 @@ pub struct Source {
     index: OnceLock<Index>,
     line_starts: OnceLock<Vec<usize>>,
     printable: OnceLock<String>,
+    /// Each mistyped key that checking goes on with, by the way to the key that was meant.
+    mistyped: Mutex<BTreeMap<Vec<Step>, Step>>,
 }
 
 impl Source {
@@ -66,6 +70,7 @@ impl Source {
             index: OnceLock::new(),
             line_starts: OnceLock::new(),
             printable: OnceLock::new(),
+            mistyped: Mutex::default(),
         }))
     }
 
@@ -83,6 +88,28 @@ impl Source {
 
     pub fn index(&self) -> &Index {
         self.index.get_or_init(|| Index::of(&self.text))
+    }
+
+    /// Notes that the key at the end of `path` is read as `meant`.
+    pub fn read_as(&self, path: &[Step], meant: &str) {
+        if let Some((typed, above)) = path.split_last() {
+            let way = [above, &[Step::Key(meant.to_owned().into())]].concat();
+            let mut mistyped = self.mistyped.lock().unwrap_or_else(PoisonError::into_inner);
+            mistyped.insert(way, typed.clone());
+        }
+    }
+
+    /// The way to a value, by the keys that the file has.
+    pub fn as_typed(&self, steps: &[&Step]) -> Vec<Step> {
+        let mistyped = self.mistyped.lock().unwrap_or_else(PoisonError::into_inner);
+        let meant: Vec<Step> = steps.iter().copied().cloned().collect();
+        let typed = |last: usize| {
+            mistyped
+                .get(&meant[..=last])
+                .unwrap_or(&meant[last])
+                .clone()
+        };
+        (0..meant.len()).map(typed).collect()
     }
 
     /// The number, from 1, and the bytes of the line that holds `offset`, without its line break.

@@ -91,11 +91,13 @@ impl Span {
     /// Its bytes in the file.
     pub(super) fn locate(&self) -> Range<usize> {
         let source = self.source();
+        let typed = source.as_typed(&self.steps());
+        let steps: Vec<_> = typed.iter().collect();
         match &*self.0 {
             Place::Bytes(_, bytes) => bytes.clone(),
-            Place::Document(_) | Place::Child(..) => source.index().value(&self.steps()),
-            Place::Key(_) => source.index().key(&self.steps()),
-            Place::Within(_, bytes) => source.index().within(&self.steps(), bytes, source.text()),
+            Place::Document(_) | Place::Child(..) => source.index().value(&steps),
+            Place::Key(_) => source.index().key(&steps),
+            Place::Within(_, bytes) => source.index().within(&steps, bytes, source.text()),
         }
     }
 }

@@ -117,6 +117,21 @@ fn each_slip_gets_one_error_with_its_place_and_its_fix() {
 }
 
 #[test]
+fn a_fault_under_a_mistyped_key_is_shown_where_it_is() {
+    let found = findings(
+        &folder(),
+        "taks:\n  a:\n    run: x\n    depends_on: [b]\n",
+        2,
+    );
+    let unknown = found
+        .iter()
+        .find(|it| it["code"] == "unknown-task")
+        .unwrap();
+    let label = &unknown["labels"][0];
+    assert_eq!([&label["line"], &label["column"]], [4, 18]);
+}
+
+#[test]
 fn what_only_looks_like_a_slip_is_taken_as_written() {
     let text = "tasks:\n  cafe\u{301}:\n    goal: “Fix\u{a0}it”\n    brief: |\n      \u{a0}a\n      b:c\n    \
         owns: 'a\\, b.txt'\n  परीक्षण: { run: 'echo a, b' }\n";

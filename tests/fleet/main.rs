@@ -2,6 +2,7 @@
 
 mod apply;
 mod demo;
+mod docs;
 mod draft;
 mod faults;
 mod harness;
