@@ -1,6 +1,6 @@
 use std::io;
 
-use clap::{Args, Command};
+use clap::{Arg, Args, Command};
 use clap_mangen::Man as Sections;
 use clap_mangen::roff::{Roff, roman};
 
@@ -17,14 +17,16 @@ pub struct Man {}
 
 impl Man {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let page = page(&super::command()).expect("writing to memory cannot fail");
+        let page = page(super::command()).expect("writing to memory cannot fail");
         context.console.show(Page::default().put(Tone::Plain, page));
         Ok(Exit::Done)
     }
 }
 
 /// One page for all commands, so that installing it is one file.
-fn page(fleet: &Command) -> io::Result<String> {
+fn page(fleet: Command) -> io::Result<String> {
+    let mut fleet = fleet.disable_help_subcommand(true);
+    fleet.build();
     let mut page = Vec::new();
     let sections = Sections::new(fleet.clone());
     sections.render_title(&mut page)?;
@@ -32,13 +34,13 @@ fn page(fleet: &Command) -> io::Result<String> {
     sections.render_synopsis_section(&mut page)?;
     sections.render_description_section(&mut page)?;
     sections.render_options_section(&mut page)?;
-    after_help(fleet).to_writer(&mut page)?;
+    after_help(&fleet).to_writer(&mut page)?;
     let mut page = String::from_utf8_lossy(&page).into_owned();
 
     page.push_str(".SH COMMANDS\n");
     for command in fleet.get_subcommands().filter(|it| !it.is_hide_set()) {
         let name = format!("fleet {}", command.get_name());
-        let sections = Sections::new(command.clone().bin_name(&name).disable_help_flag(true));
+        let sections = Sections::new(command.clone().mut_args(hide_if_common));
         let mut part = Vec::new();
         sections.render_synopsis_section(&mut part)?;
         sections.render_description_section(&mut part)?;
@@ -51,6 +53,11 @@ fn page(fleet: &Command) -> io::Result<String> {
         }
     }
     Ok(page)
+}
+
+fn hide_if_common(option: Arg) -> Arg {
+    let is_hidden = option.is_hide_set() || option.is_global_set() || option.get_id() == "help";
+    option.hide(is_hidden)
 }
 
 /// Each block of the text after `--help`, such as `Examples:`, as a section with its lines kept.

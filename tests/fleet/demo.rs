@@ -49,6 +49,7 @@ fn it_overwrites_nothing_and_an_inherited_cli_is_not_called() {
     assert_eq!(project.sh("ls -A fleet-demo"), "README.md");
     assert_eq!(project.read("fleet-demo/README.md"), "Mine.");
     assert!(!project.sandbox.join("probe/called").exists());
+    assert_eq!(project.sh("find ../home -type f"), "");
 }
 
 #[test]

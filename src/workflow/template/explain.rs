@@ -37,9 +37,13 @@ pub fn syntax(error: &Error, body: &Span, source: &str) -> Diagnostic {
     let problem = problem(error);
     let from_error = error.range().and_then(|bytes| source.get(bytes.start..));
     let first = from_error.and_then(|rest| rest.chars().next());
-    if first.is_some_and(|c| c.is_whitespace() && !c.is_ascii()) {
+    if let Some((space, bytes)) = first
+        .filter(|c| c.is_whitespace() && !c.is_ascii())
+        .zip(error.range())
+    {
+        let place = body.within(bytes.start..bytes.start + space.len_utf8());
         let found = Diagnostic::error("template", ODD_SPACE.0);
-        return found.label(&place(error, body), "here").help(ODD_SPACE.1);
+        return found.label(&place, "here").help(ODD_SPACE.1);
     }
     let help = if matches!(first, Some('“' | '‘')) {
         "use straight quotes in place of curly ones"
