@@ -158,7 +158,7 @@ impl Index {
             let Kind::Scalar(value, style) = &node.kind else {
                 return None;
             };
-            let visible = |text: &str| text.chars().filter(|c| !c.is_whitespace()).count();
+            let visible = |text: &str| text.chars().filter(|c| !c.is_ascii_whitespace()).count();
             let before = visible(value.get(..part.start)?);
             let count = visible(value.get(part.clone())?);
             let mut written = visible_characters(file, node.bytes.clone(), *style).skip(before);
@@ -181,7 +181,7 @@ fn content(text: &str, bytes: Range<usize>, kind: &Kind) -> Range<usize> {
         }
         Kind::Scalar(value, style @ (ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted)) => {
             let mut written = visible_characters(text, start..bytes.end, *style);
-            let closer = written.nth(value.chars().filter(|c| !c.is_whitespace()).count());
+            let closer = written.nth(value.chars().filter(|c| !c.is_ascii_whitespace()).count());
             start..closer.map_or(bytes.end, |closer| closer.end)
         }
         _ => start..bytes.end,
@@ -204,8 +204,8 @@ fn visible_characters(
                 (ScalarStyle::DoubleQuoted, '\\', Some('x')) => (4, true),
                 (ScalarStyle::DoubleQuoted, '\\', Some('u')) => (6, true),
                 (ScalarStyle::DoubleQuoted, '\\', Some('U')) => (10, true),
-                (ScalarStyle::DoubleQuoted, '\\', Some(c)) => (2, "\\\"/0abe".contains(c)),
-                (_, c, _) => (c.len_utf8(), !c.is_whitespace()),
+                (ScalarStyle::DoubleQuoted, '\\', Some(c)) => (2, "\\\"/0abev_NLP".contains(c)),
+                (_, c, _) => (c.len_utf8(), !c.is_ascii_whitespace()),
             };
             at += length;
             if visible {
