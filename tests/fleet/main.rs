@@ -1,9 +1,11 @@
 //! fleet as its users meet it: the real binary, real git, real SQLite and real processes.
 
 mod apply;
+mod capture;
 mod demo;
 mod docs;
 mod draft;
+mod equipped;
 mod faults;
 mod harness;
 mod histories;
@@ -13,4 +15,9 @@ mod limits;
 mod lock_file;
 mod merging;
 mod planning;
+mod pool;
 mod rebuilding;
+mod repositories;
+mod state;
+mod submodules;
+mod workspace;

@@ -1,0 +1,256 @@
+//! Repositories as people have them: their shapes, their settings and their hooks.
+
+use crate::harness::{Project, Ran};
+
+const TWO_TASKS: &str = r#"
+    tasks:
+      a: { brief: "do: cat README.md > a; git status --porcelain > $PROBE/status", owns: a }
+      b: { run: 'mkdir -p deep; cat a > deep/b', owns: deep/b, needs: a, verify: test -e deep/b }
+"#;
+
+/// Runs both tasks, which must find `readme`, and merges them.
+fn works(project: &Project, readme: &str) {
+    project
+        .apply()
+        .exits(0)
+        .never_says("changed during the run");
+    assert_eq!(project.landed("deep/b"), readme);
+    assert_eq!(project.probe("status"), "?? a\n");
+    project.fleet("merge --yes").exits(0);
+    project.fleet("plan --check").exits(0);
+    project.fleet("clean").exits(0).says("Removed 1 worktree");
+    project.git("fsck --strict");
+}
+
+fn made_with(options: &str) -> Option<Project> {
+    let project = Project::empty();
+    let init = Ran::of(project.command("git").args(["init", "-b", "main", options]));
+    (init.code == Some(0)).then(|| {
+        project.write("README.md", "A project.\n");
+        project.workflow(TWO_TASKS).commit("Start");
+        project
+    })
+}
+
+#[test]
+fn tasks_start_at_the_head_that_fleet_is_run_from() {
+    for (arrange, folder) in [
+        ("git checkout -qb feature", "repo"),
+        ("git checkout -q --detach", "repo"),
+        ("git worktree add -q ../linked", "linked"),
+        (
+            "git clone -q --bare . ../bare; git -C ../bare worktree add -q ../linked",
+            "linked",
+        ),
+        (
+            "git clone -q --separate-git-dir ../apart . ../clone",
+            "clone",
+        ),
+    ] {
+        let project = Project::new(TWO_TASKS);
+        project.sh(arrange);
+        let checkout = project.at(project.sandbox.join(folder));
+        checkout.write("README.md", "Unpushed.").write("sub/x", "");
+        checkout.commit("More");
+        works(&checkout.at(checkout.root.join("sub")), "Unpushed.");
+    }
+}
+
+#[test]
+fn a_repository_with_no_commit_is_told_to_make_one() {
+    let project = Project::empty();
+    project.workflow(TWO_TASKS);
+    project.apply().exits(2).says("git init");
+    project.git("init -q");
+    project.apply().exits(2).says("no commit yet");
+}
+
+#[test]
+fn sha256_repositories_work() {
+    works(&made_with("--object-format=sha256").unwrap(), "A project.");
+}
+
+#[test]
+fn reftable_repositories_work_where_git_has_them() {
+    if let Some(project) = made_with("--ref-format=reftable") {
+        project.git("checkout -qb fleet/work");
+        project.fleet("apply --yes --base main").says("checked out");
+        assert_eq!(project.launches(), "");
+        project.git("checkout -q main");
+        works(&project, "A project.");
+    }
+}
+
+#[test]
+fn sparse_shallow_and_partial_clones_give_tasks_every_file() {
+    for options in [
+        "--sparse",
+        "--depth=1",
+        "--filter=tree:0",
+        "--sparse --filter=blob:none",
+    ] {
+        let origin = Project::new(TWO_TASKS);
+        origin.edit("cat README.md", "cat far/away");
+        origin.write("far/away", "Far away.").commit("More");
+        origin.git("config uploadpack.allowFilter true");
+        origin.sh(&format!("git clone -q {options} file://$PWD ../clone"));
+        let clone = origin.at(origin.sandbox.join("clone"));
+        works(&clone, "Far away.");
+        assert_eq!(clone.root.join("far").exists(), !options.contains("sparse"));
+    }
+}
+
+#[test]
+fn folders_may_have_spaces_accents_and_quotes() {
+    let project = Project::new(TWO_TASKS);
+    let (root, state) = (
+        project.sandbox.join("mon café; 100% \"l'un\"?"),
+        project.sandbox.join("état d'un"),
+    );
+    std::fs::rename(&project.root, &root).unwrap();
+    let project = project
+        .at(root)
+        .with_env("XDG_STATE_HOME", state.to_str().unwrap());
+    works(&project, "A project.");
+}
+
+/// macOS refuses such names.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_checkouts_path_need_not_be_utf8() {
+    use std::os::unix::ffi::OsStrExt;
+    let project = Project::new(TWO_TASKS);
+    let root = project
+        .sandbox
+        .join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    std::fs::rename(&project.root, &root).unwrap();
+    works(&project.at(root), "A project.");
+}
+
+#[test]
+fn no_hook_runs_and_no_setting_or_variable_gets_in_the_way() {
+    let project = Project::new(TWO_TASKS);
+    project.sh(
+        r#"for hook in pre-commit commit-msg post-checkout post-merge reference-transaction; do
+               printf '#!/bin/sh\necho $0 >> $PROBE/hooks; exit 1\n' > .git/hooks/$hook; chmod +x .git/hooks/$hook
+           done
+           for setting in color.ui=always core.splitIndex=true diff.noprefix=true feature.manyFiles=true \
+               log.showSignature=true merge.ff=false core.logAllRefUpdates=false status.branch=true
+           do git config ${setting%=*} ${setting#*=}; done"#,
+    );
+    let project =
+        (project.with_env("GIT_OPTIONAL_LOCKS", "0")).with_env("GIT_ICASE_PATHSPECS", "1");
+    let mut apply = project.fleet_command("apply --yes");
+    Ran::of(
+        apply
+            .env("GIT_INDEX_FILE", ".git/index")
+            .env("GIT_DIR", ".git"),
+    )
+    .exits(0);
+    project.fleet("merge --yes").exits(0);
+    assert_eq!(project.read("deep/b"), "A project.\n");
+    assert_eq!(project.probe("hooks"), "");
+}
+
+#[test]
+fn a_missing_identity_or_a_broken_signer_is_found_before_an_agent_is_paid() {
+    for (harm, said) in [
+        (
+            "rm ~/.gitconfig; git config user.useConfigOnly true",
+            "user.email",
+        ),
+        (
+            "git config commit.gpgsign true; git config gpg.program false",
+            "sign",
+        ),
+    ] {
+        let project = Project::new(TWO_TASKS);
+        project.sh(harm);
+        project.apply().exits(2).says(said);
+        assert_eq!(project.launches(), "");
+    }
+}
+
+#[test]
+fn work_is_saved_when_committing_breaks_during_the_run() {
+    let project = Project::new(TWO_TASKS);
+    project.edit(
+        "cat README.md > a",
+        "echo precious > a; mv ~/.gitconfig ~/away; git config user.useConfigOnly true",
+    );
+    project.apply().exits(3);
+    assert!(project.is_saved("precious"));
+
+    project.sh("mv ~/away ~/.gitconfig");
+    project.apply().exits(0);
+    assert_eq!(project.launches(), "a");
+}
+
+#[test]
+fn filters_apply_on_the_way_out_and_on_the_way_in() {
+    let project =
+        Project::new("tasks:\n  a: { run: 'cp x.up $PROBE/seen; echo NEW > y.up', owns: y.up }");
+    project.sh("git config filter.up.smudge 'tr a-z A-Z'; git config filter.up.clean 'tr A-Z a-z'");
+    project
+        .write(".gitattributes", "*.up filter=up\n")
+        .write("x.up", "OLD\n");
+    project.commit("Filter").apply().exits(0);
+    assert_eq!(
+        (project.probe("seen"), project.landed("y.up")),
+        ("OLD\n".into(), "new".into())
+    );
+}
+
+#[test]
+fn a_failing_checkout_filter_stops_the_task_and_deletes_nothing() {
+    let project = Project::new(TWO_TASKS);
+    project.sh(
+        "git config filter.f.clean cat; git config filter.f.required true
+         git config filter.f.smudge 'test ! -e $PROBE/broken && cat'",
+    );
+    project.write(".gitattributes", "*.f filter=f\n");
+    // In a new worktree, and then in one that is moved.
+    for content in ["one", "two"] {
+        project.write("x.f", content).commit("Filtered");
+        project.signal("broken");
+        project
+            .fleet("apply --yes --force a")
+            .exits(1)
+            .says("filter");
+        assert_eq!(project.launches(), "");
+
+        project.sh("rm $PROBE/broken");
+        project.apply().exits(0);
+        assert_eq!(
+            (project.landed("x.f"), project.launches()),
+            (content.into(), "a".into())
+        );
+    }
+}
+
+#[test]
+fn line_endings_are_converted_as_git_would() {
+    let project = Project::new(
+        r#"tasks: { a: { run: 'cp README.md $PROBE/seen; printf "a\r\nb\n" > a', owns: a } }"#,
+    );
+    project.sh("git config core.autocrlf true; git config core.safecrlf true");
+    project.apply().exits(0);
+    assert_eq!(
+        (project.probe("seen"), project.landed("a")),
+        ("A project.\r\n".into(), "a\nb".into())
+    );
+}
+
+#[test]
+fn a_file_that_was_committed_against_its_attributes_is_no_tasks_change() {
+    let project = Project::new(TWO_TASKS);
+    project.write("dos.txt", "one\r\n").commit("DOS");
+    project.sh(
+        "echo '*.txt text' > .gitattributes; git add .gitattributes; git commit -qm Attributes",
+    );
+    project.apply().exits(0);
+    assert_eq!(
+        project.git("diff --name-only main fleet/work"),
+        "a\ndeep/b\nfleet.lock"
+    );
+}
