@@ -142,12 +142,22 @@ impl Bench<'_> {
         tree: &TreeId,
     ) -> Result<(), Halt> {
         worktree.check_out(line, head, tree)?;
+        self.set_up(worktree, tree, &self.site.setup).await
+    }
+
+    /// Runs those of `steps` that are due in a worktree that holds `tree`.
+    pub async fn set_up(
+        &mut self,
+        worktree: &mut Worktree,
+        tree: &TreeId,
+        steps: &[SetupStep],
+    ) -> Result<(), Halt> {
         let wanted = self.setup_state(tree)?;
         let is_due = |step: &&SetupStep| {
             let digest = wanted.get(&step.run);
             digest.is_none() || digest != worktree.setup().get(&step.run)
         };
-        let due: Vec<&SetupStep> = self.site.setup.iter().filter(is_due).collect();
+        let due: Vec<&SetupStep> = steps.iter().filter(is_due).collect();
         if due.is_empty() {
             return Ok(());
         }

@@ -10,6 +10,7 @@ mod landing;
 mod report;
 mod review;
 mod run;
+mod spares;
 mod work;
 
 pub use bench::{Errand, Link, Site};
@@ -18,3 +19,4 @@ pub use landing::{Fate, Landing, LandingReport, check_start};
 pub use report::{Halt, News, Passed};
 pub use review::Review;
 pub use run::{Attempt, Emptiness};
+pub use spares::Spares;

@@ -16,6 +16,7 @@ mod lock_file;
 mod merging;
 mod planning;
 mod pool;
+mod pool_growth;
 mod rebuilding;
 mod repositories;
 mod state;

@@ -37,8 +37,13 @@ impl Run<'_> {
     }
 
     pub(super) fn gate_errand(&self) -> Errand {
-        let mut env = self.env(self.scheduler.slots());
-        env.set("FLEET_TASK", "gate").set("FLEET_ATTEMPT", "1");
+        self.errand_beside_tasks("gate", 0)
+    }
+
+    /// For commands that are no task's. `place` counts on from the tasks' last slot.
+    pub(super) fn errand_beside_tasks(&self, name: &str, place: usize) -> Errand {
+        let mut env = self.env(self.scheduler.slots() + place);
+        env.set("FLEET_TASK", name).set("FLEET_ATTEMPT", "1");
         Errand {
             env,
             log: Log::new(self.project.log_path(None), self.project.masker.clone()),

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::{Message, Observer};
 use crate::attempt::{
-    self, Attempt, Errand, Halt, Landing, LandingReport, Link, Passed, Review, Site,
+    self, Attempt, Errand, Halt, Landing, LandingReport, Link, Passed, Review, Site, Spares,
 };
 use crate::graph::TaskIx;
 use crate::model::{Activity, CommitId, Failure, FailureKind, Step, TaskId, Verdict};
@@ -27,6 +27,7 @@ pub(super) enum Job {
     Attempt(Box<Attempt>),
     Review(Box<Review>),
     Landing(Box<Landing>),
+    Spares(Box<Spares>),
     CheckStart {
         errand: Errand,
         gate: Vec<String>,
@@ -39,6 +40,7 @@ pub(super) enum Report {
     Verdict(Verdict),
     Landed(LandingReport),
     StartChecked(Option<Failure>),
+    SparesEnded,
     Halted(Halt),
 }
 
@@ -61,6 +63,8 @@ pub(super) struct Jobs {
     unstarted: Vec<(JobId, Job, Controls)>,
     unacknowledged: Vec<oneshot::Sender<()>>,
     count: u64,
+    /// The job that makes worktrees ready, which is of use only while there are others.
+    spares: Option<JobId>,
     stopping_since: Option<Instant>,
 }
 
@@ -69,7 +73,7 @@ impl Job {
         match self {
             Self::Attempt(attempt) => Some((&attempt.members[0].line.task, &mut attempt.errand)),
             Self::Review(review) => Some((&review.line.task, &mut review.errand)),
-            Self::Landing(_) | Self::CheckStart { .. } => None,
+            Self::Landing(_) | Self::Spares(_) | Self::CheckStart { .. } => None,
         }
     }
 
@@ -78,6 +82,10 @@ impl Job {
             Self::Attempt(attempt) => attempt.run(site, link).await.map(Report::Passed),
             Self::Review(review) => review.run(site, link).await.map(Report::Verdict),
             Self::Landing(landing) => Ok(Report::Landed(landing.run(site, link).await)),
+            Self::Spares(spares) => {
+                let _ = spares.run(site, link).await;
+                Ok(Report::SparesEnded)
+            }
             Self::CheckStart {
                 errand,
                 gate,
@@ -105,6 +113,9 @@ impl Jobs {
                 controls,
             },
         );
+        if matches!(job, Job::Spares(_)) {
+            self.spares = Some(id);
+        }
         self.unstarted.push((id, job, inbox));
     }
 
@@ -121,6 +132,13 @@ impl Jobs {
     ) {
         for waiting in mem::take(&mut self.unacknowledged) {
             let _ = waiting.send(());
+        }
+        if let Some(spares) = self
+            .spares
+            .filter(|_| self.flights.len() == 1)
+            .and_then(|id| self.flights.get(&id))
+        {
+            spares.send(Control::Stop);
         }
         for (id, mut job, controls) in mem::take(&mut self.unstarted) {
             if let Some((task, errand)) = job.traced()

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::mem;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
@@ -10,6 +11,8 @@ use crate::engine::{Project, Result};
 use crate::model::{Activity, Event, EventKind, Order, Pause, RunEnd, TaskId, Usage};
 use crate::plan::Facts;
 use crate::store::{Live, Run, RunId, Store, WorkflowRow};
+
+const PASSING_NEWS_WAITS: Duration = Duration::from_millis(20);
 
 pub(super) struct Journal<'a> {
     project: &'a Project,
@@ -25,6 +28,7 @@ pub(super) struct Journal<'a> {
     /// When each task that is at a step left the queue.
     busy_since: HashMap<TaskId, Timestamp>,
     orders_taken: Option<i64>,
+    committed: Instant,
 }
 
 impl<'a> Journal<'a> {
@@ -71,6 +75,7 @@ impl<'a> Journal<'a> {
             live: HashMap::new(),
             busy_since: HashMap::new(),
             orders_taken: None,
+            committed: Instant::now(),
         };
         if let Some(aside) = damaged {
             journal.warn(format!(
@@ -165,12 +170,24 @@ impl<'a> Journal<'a> {
         Ok(orders.into_iter().map(|(_, order)| order).collect())
     }
 
+    /// What only says how a task is getting on rides with the next change that matters.
+    fn is_due(&self) -> bool {
+        let is_passing =
+            |event: &Event| matches!(event.kind, EventKind::Step { .. } | EventKind::Doing { .. });
+        let has_passing_news = !self.events.is_empty() || !self.live.is_empty();
+        !self.touched.is_empty()
+            || self.is_summary_stale
+            || self.orders_taken.is_some()
+            || !self.events.iter().all(is_passing)
+            || (has_passing_news && self.committed.elapsed() >= PASSING_NEWS_WAITS)
+    }
+
     /// Writes a checkpoint, then shows its events. If it fails, the next one tries the records again.
     pub fn commit(&mut self, facts: &Facts) -> Result<()> {
-        let is_empty = self.touched.is_empty() && self.events.is_empty() && self.live.is_empty();
-        if is_empty && !self.is_summary_stale && self.orders_taken.is_none() {
+        if !self.is_due() {
             return Ok(());
         }
+        self.committed = Instant::now();
         let (events, live) = (mem::take(&mut self.events), mem::take(&mut self.live));
         let written = self.store.checkpoint(self.project.name(), |to| {
             for task in &self.touched {

@@ -13,6 +13,9 @@ impl Run<'_> {
     pub(super) fn job_ended(&mut self, job: JobId, report: Report) {
         let flight = self.jobs.remove(job);
         let (tasks, step) = (&flight.tasks, flight.step);
+        if matches!(report, Report::SparesEnded) {
+            return;
+        }
         if tasks.is_empty() {
             return self.start_checked(report);
         }
@@ -39,7 +42,9 @@ impl Run<'_> {
                     // Another item of its batch was cancelled.
                     Report::Halted(Halt::Stopped) if is_run_going => Next::Job,
                     Report::Halted(halt) => life.halted(halt.clone(), step, shared),
-                    Report::Landed(_) | Report::StartChecked(_) => unreachable!("handled above"),
+                    Report::Landed(_) | Report::StartChecked(_) | Report::SparesEnded => {
+                        unreachable!("handled above")
+                    }
                 }
             });
             self.follow(task, next);

@@ -1,10 +1,10 @@
 //! The start of a run: saving what the last one left, and bringing the branch to where it should be.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
 use super::jobs::Job;
-use crate::attempt;
+use crate::attempt::{self, Spares};
 use crate::branch::BranchError;
 use crate::engine::Result;
 use crate::engine::gather::task_named;
@@ -67,7 +67,40 @@ impl Run<'_> {
             };
             self.jobs.add(job, Vec::new(), Step::Check, None);
         }
+        self.prepare_spares(plan);
         Ok(())
+    }
+
+    /// Where a later wave is wider than the first, its worktrees are made while the first runs.
+    fn prepare_spares(&mut self, plan: &Plan) {
+        let mut widths: BTreeMap<usize, usize> = BTreeMap::new();
+        for (task, action) in plan.active() {
+            let group = &plan.graph[plan.graph[task].group];
+            let is_sure = action != Action::Maybe
+                && group.spec.isolation == Isolation::Worktree
+                && group.spec.batch.is_none();
+            *widths.entry(group.wave).or_default() += usize::from(is_sure);
+        }
+        let mut widths = widths
+            .into_values()
+            .map(|width| width.min(self.scheduler.slots()));
+        let first = widths.next().unwrap_or(0);
+        if let Some(wanted) = widths.max().filter(|&widest| widest > first) {
+            let (start, errand) = (
+                self.heads[&None].commit.clone(),
+                self.errand_beside_tasks("setup", 1),
+            );
+            self.jobs.add(
+                Job::Spares(Box::new(Spares {
+                    wanted,
+                    start,
+                    errand,
+                })),
+                Vec::new(),
+                Step::Check,
+                None,
+            );
+        }
     }
 
     /// Captures the worktrees of unfinished tasks before any is leased to another.

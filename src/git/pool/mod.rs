@@ -127,9 +127,13 @@ impl Pool {
     }
 
     /// A new worktree to make ready while tasks run, until the pool has `wanted`.
-    pub fn lease_spare(&self, wanted: usize) -> Result<Option<Worktree>> {
+    pub fn lease_spare(
+        &self,
+        wanted: usize,
+        is_called_off: impl Fn() -> bool,
+    ) -> Result<Option<Worktree>> {
         let mut shelf = self.shelf();
-        while shelf.at_hand() < wanted {
+        while shelf.at_hand() < wanted && !is_called_off() {
             if shelf.grows() {
                 let slot = lend(&mut shelf, self.new_slot()?);
                 shelf.is_preparing = true;
