@@ -8,7 +8,6 @@ use std::time::SystemTime;
 use bstr::ByteSlice;
 
 use super::command::items;
-use super::error::At;
 use super::{Change, Repo, Result};
 use crate::model::{CommitId, RepoPath};
 
@@ -119,31 +118,6 @@ impl Repo {
         .args(["--no-verify-signatures", "--quiet", commit.as_str()])
         .run()
         .map(drop)
-    }
-
-    /// Begins a merge that is known to conflict, and leaves it for the person to finish.
-    pub fn start_merge(&self, commit: &CommitId, message: &str) -> Result<()> {
-        let exit = (self.changing("merge")?)
-            .settings(["merge.directoryRenames=false"])
-            .args(["--no-ff", "--no-commit", "--no-autostash", "--no-squash"])
-            .args(["--no-verify-signatures", "-m", message, commit.as_str()])
-            .output()?;
-        if self.operation_in_progress().is_some() {
-            Ok(())
-        } else {
-            Err(exit.error())
-        }
-    }
-
-    /// Settles one file of a merge in progress.
-    pub fn resolve_file(&self, path: &RepoPath, content: &[u8]) -> Result<()> {
-        let file = self.root().join(path.as_path());
-        fs::write(&file, content).at(&file)?;
-        self.git("add")
-            .args(["--force", "--"])
-            .arg(path.as_path())
-            .run()
-            .map(drop)
     }
 
     /// Commits all files of a repository that [`Repo::init`] made.

@@ -21,14 +21,20 @@ pub struct Summaries {
 impl Graph {
     /// Whether anything that `need` answers can reach this group's brief, commands, `when` or items.
     pub fn reads_answer(&self, group: GroupIx, need: Need) -> bool {
-        let (group, whole) = (&self[group], self.group_of(need));
-        let id = self[whole].id.as_str();
+        let summarised = &self[group].summarised;
         let summarises = |need: Need| {
-            group
-                .summarised
+            summarised
                 .binary_search_by_key(&self.id(need), |&known| self.id(known))
                 .is_ok()
         };
+        summarises(need)
+            || summarises(Need::Group(self.group_of(need)))
+            || self.refers_to(group, need)
+    }
+
+    /// Whether one of this group's own templates or expressions uses `need`.
+    pub fn refers_to(&self, group: GroupIx, need: Need) -> bool {
+        let (group, id) = (&self[group], self[self.group_of(need)].id.as_str());
         let uses = group
             .instructions()
             .map(Template::uses)
@@ -39,11 +45,8 @@ impl Graph {
                     .get(1)
                     .is_none_or(|named| named.split(':').next() == Some(id))
         };
-        summarises(need)
-            || summarises(Need::Group(whole))
-            || uses
-                .flat_map(|uses| &uses.paths)
-                .any(|(path, _)| reads(path))
+        uses.flat_map(|uses| &uses.paths)
+            .any(|(path, _)| reads(path))
     }
 
     /// The digest of the part of its needs' answers that reaches its brief or command, if any does.

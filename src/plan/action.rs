@@ -90,6 +90,8 @@ pub enum Reason {
     Aged(usize),
     /// It stands for a group whose items are not known yet.
     ItemsUnknown,
+    /// It stands for a group that was finished, and now has an item that is not.
+    ItemsOpen,
 }
 
 impl Reason {
@@ -164,6 +166,7 @@ impl fmt::Display for Reason {
                     crate::model::counted(*commits, "commit")
                 );
             }
+            Self::ItemsOpen => "not all of its items are finished",
             Self::ItemsUnknown => "its items come from the tasks it needs",
         };
         f.write_str(text)

@@ -1,8 +1,10 @@
 //! Whether one task runs.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{Action, Decision, Facts, Flow, Reason, Request};
 use crate::graph::{Graph, TaskIx};
-use crate::model::{Finished, Receipt, TaskId, TaskRecord};
+use crate::model::{Digest, Finished, Progress, Receipt, TaskId, TaskRecord};
 use crate::workflow::{Doer, Isolation};
 
 /// How the tasks that a task needs stand.
@@ -28,222 +30,267 @@ impl Judge<'_> {
             facts,
             request,
         } = self;
-        let id = &graph[task].id;
-        let blank = TaskRecord::default();
+        let (id, blank) = (&graph[task].id, TaskRecord::default());
         let record = facts.records.get(id).unwrap_or(&blank);
-        let finished = record.finished.as_ref().filter(|it| !it.is_skipped());
-        let afresh = if finished.is_some() {
-            Action::Redo
-        } else {
-            Action::Run
-        };
+        Case {
+            graph,
+            facts,
+            request,
+            flow,
+            task,
+            id,
+            record,
+            needs,
+        }
+        .decide()
+    }
+}
 
-        if self.is_skipped(flow, task, record, needs) {
-            let action = if facts.unmerged.contains(id) {
+/// One task, with all that bears on it.
+struct Case<'a> {
+    graph: &'a Graph,
+    facts: &'a Facts,
+    request: &'a Request,
+    flow: &'a mut Flow,
+    task: TaskIx,
+    id: &'a TaskId,
+    record: &'a TaskRecord,
+    needs: Needs<'a>,
+}
+
+/// What some work, finished or not, was started with.
+struct Terms<'a> {
+    receipt: &'a Receipt,
+    /// Empty for work that another machine did.
+    asked: &'a str,
+    given: &'a BTreeMap<String, Digest>,
+}
+
+impl<'a> Case<'a> {
+    fn decide(mut self) -> Decision {
+        if self.is_skipped() {
+            let is_on_branch = self.facts.unmerged.contains(self.id);
+            let action = if is_on_branch {
                 Action::Drop
             } else {
                 Action::Keep
             };
             return Decision::new(action, Reason::Skipped);
         }
-        if request.force.contains(graph, task) {
-            return Decision::new(afresh, Reason::Forced);
-        }
-        if request.keep.contains(graph, task) {
-            let action = if facts.is_off_branch(id) {
+        let progress = self.record.progress.as_ref();
+        self.as_ordered()
+            .or_else(|| self.as_unfinished(progress?))
+            .or_else(|| Some(self.as_finished(self.result()?)))
+            .unwrap_or_else(|| self.as_new())
+    }
+
+    fn result(&self) -> Option<&'a Finished> {
+        self.record.finished.as_ref().filter(|it| !it.is_skipped())
+    }
+
+    /// What `--force` and `--keep` say. An earlier run's `--force` holds until the task has started.
+    fn as_ordered(&self) -> Option<Decision> {
+        let (graph, task) = (self.graph, self.task);
+        if self.request.keep.contains(graph, task) {
+            let action = if self.facts.is_off_branch(self.id) {
                 Action::Restore
             } else {
                 Action::Keep
             };
-            return Decision::new(action, Reason::Kept);
+            return Some(Decision::new(action, Reason::Kept));
         }
-        if record.forced {
-            return Decision::new(afresh, Reason::Forced);
-        }
-        if let Some(progress) = &record.progress {
-            let changes = self.changes(
-                flow,
-                task,
-                &progress.receipt,
-                (&progress.asked, &progress.needs),
-                needs,
-            );
-            if changes.is_empty() {
-                let (state, next, hold) = (record.state, progress.next, record.hold.clone());
-                let reason = if record.steers.is_empty() {
-                    Reason::Unfinished { state, next, hold }
-                } else {
-                    Reason::Steered
-                };
-                return Self::unless_needs_change(Decision::new(Action::Resume, reason), needs);
-            }
-            if finished.is_none() {
-                return Decision {
-                    action: Action::Run,
-                    reasons: changes,
-                };
-            }
-        }
-        match (finished, &record.finished, needs) {
-            (Some(finished), ..) => self.decide_finished(flow, task, record, finished, needs),
-            (None, Some(_), Needs::WillRun(_)) if graph.when_uses_needs(task) => {
-                Self::unless_needs_change(
-                    Decision::new(Action::Maybe, Reason::NoLongerSkipped),
-                    needs,
-                )
-            }
-            (None, Some(_), _) => Decision::new(Action::Run, Reason::NoLongerSkipped),
-            (None, None, _) => Decision::new(Action::Run, Reason::NeverDone),
-        }
+        let action = if self.result().is_some() {
+            Action::Redo
+        } else {
+            Action::Run
+        };
+        let is_forced = self.record.forced || self.request.force.contains(graph, task);
+        is_forced.then(|| Decision::new(action, Reason::Forced))
     }
 
-    fn decide_finished(
-        self,
-        flow: &mut Flow,
-        task: TaskIx,
-        record: &TaskRecord,
-        finished: &Finished,
-        needs: Needs,
-    ) -> Decision {
-        let Self { graph, facts, .. } = self;
-        let (id, spec) = (&graph[task].id, graph.spec(task));
-        let mut reasons = self.changes(
-            flow,
-            task,
-            &finished.receipt,
-            (&finished.asked, &finished.needs),
-            needs,
-        );
-        if !record.changed_inputs.is_empty() {
-            reasons.push(Reason::InputsChanged(record.changed_inputs.clone()));
-        } else if let Some(files) = facts.stale_inputs.get(id) {
-            reasons.push(Reason::InputsChanged(files.clone()));
+    /// `None` if the work is out of date, and an earlier result may not be.
+    fn as_unfinished(&mut self, progress: &Progress) -> Option<Decision> {
+        let terms = Terms {
+            receipt: &progress.receipt,
+            asked: &progress.asked,
+            given: &progress.needs,
+        };
+        if let Some(change) = self.change_since(&terms) {
+            return self
+                .result()
+                .is_none()
+                .then(|| Decision::new(Action::Run, change));
         }
-        if spec.always {
-            reasons.push(Reason::Always);
-        } else if spec.isolation == Isolation::Shared && matches!(spec.doer, Doer::Command { .. }) {
-            reasons.push(Reason::ReadsCheckout);
-        }
+        let TaskRecord {
+            state,
+            hold,
+            steers,
+            ..
+        } = self.record;
+        let reason = if steers.is_empty() {
+            Reason::Unfinished {
+                state: *state,
+                next: progress.next,
+                hold: hold.clone(),
+            }
+        } else {
+            Reason::Steered
+        };
+        Some(self.unless_needs_change(Action::Resume, vec![reason]))
+    }
+
+    fn as_finished(&mut self, finished: &Finished) -> Decision {
+        let reasons = self.reasons_to_redo(finished);
         if !reasons.is_empty() {
             return Decision {
                 action: Action::Redo,
                 reasons,
             };
         }
-        if !record.steers.is_empty() {
-            return Self::unless_needs_change(
-                Decision::new(Action::Resume, Reason::Steered),
-                needs,
-            );
+        if !self.record.steers.is_empty() {
+            return self.unless_needs_change(Action::Resume, vec![Reason::Steered]);
         }
-
-        let checks = graph[task].checks;
-        let mut decision = Decision {
-            action: Action::Keep,
-            reasons,
+        if self.has_open_items(finished) {
+            return Decision::new(Action::Resume, Reason::ItemsOpen);
+        }
+        let checks = self.graph[self.task].checks;
+        let has_new_checks = checks.is_some() && checks != finished.receipt.checks;
+        let is_off_branch = self.facts.is_off_branch(self.id);
+        let action = match self.needs {
+            Needs::WillRun(_) => Action::Maybe,
+            Needs::Settled if is_off_branch => Action::Restore,
+            Needs::Settled if has_new_checks => Action::Recheck,
+            Needs::Settled => return self.as_up_to_date(finished),
         };
-        if checks.is_some() && checks != finished.receipt.checks {
-            decision.action = Action::Recheck;
-            decision.reasons.push(Reason::ChecksChanged);
-        }
-        if facts.is_off_branch(id) {
-            decision.action = Action::Restore;
-            decision.reasons.push(Reason::OffBranch);
-        }
-        if matches!(needs, Needs::WillRun(_)) {
-            return Self::unless_needs_change(
-                Decision {
-                    action: Action::Maybe,
-                    ..decision
-                },
-                needs,
-            );
-        }
-        if decision.action == Action::Keep {
-            let is_merged = finished
-                .receipt
-                .made
-                .is_some_and(|made| facts.merged.get(id) == Some(&made));
-            decision.reasons.push(if is_merged {
+        let chores = [
+            has_new_checks.then_some(Reason::ChecksChanged),
+            is_off_branch.then_some(Reason::OffBranch),
+        ];
+        self.unless_needs_change(action, chores.into_iter().flatten().collect())
+    }
+
+    fn as_up_to_date(&self, finished: &Finished) -> Decision {
+        let made = finished.receipt.made;
+        let is_merged = made.is_some() && made.as_ref() == self.facts.merged.get(self.id);
+        Decision::new(
+            Action::Keep,
+            if is_merged {
                 Reason::Merged
             } else {
                 Reason::UpToDate
-            });
-        }
-        decision
+            },
+        )
     }
 
-    fn unless_needs_change(mut decision: Decision, needs: Needs) -> Decision {
-        if let Needs::WillRun(tasks) = needs {
-            decision
-                .reasons
-                .insert(0, Reason::NeedsWillRun(tasks.to_vec()));
+    fn as_new(&self) -> Decision {
+        let is_undecided =
+            matches!(self.needs, Needs::WillRun(_)) && self.graph.when_uses_needs(self.task);
+        match self.record.finished {
+            None => Decision::new(Action::Run, Reason::NeverDone),
+            Some(_) if is_undecided => {
+                self.unless_needs_change(Action::Maybe, vec![Reason::NoLongerSkipped])
+            }
+            Some(_) => Decision::new(Action::Run, Reason::NoLongerSkipped),
         }
-        decision
     }
 
-    fn is_skipped(self, flow: &mut Flow, task: TaskIx, record: &TaskRecord, needs: Needs) -> bool {
-        let Self { graph, facts, .. } = self;
+    fn unless_needs_change(&self, action: Action, mut reasons: Vec<Reason>) -> Decision {
+        if let Needs::WillRun(tasks) = self.needs {
+            reasons.insert(0, Reason::NeedsWillRun(tasks.to_vec()));
+        }
+        Decision { action, reasons }
+    }
+
+    fn is_skipped(&mut self) -> bool {
+        let (graph, task) = (self.graph, self.task);
         if graph.spec(task).when.is_none() {
             return false;
         }
         if graph.when_uses_needs(task) {
-            let Needs::Settled = needs else { return false };
-            let intake = flow.intake(graph, facts, graph[task].group);
+            let Needs::Settled = self.needs else {
+                return false;
+            };
+            let intake = self.flow.intake(graph, self.facts, graph[task].group);
             if !intake.is_known {
-                return record
-                    .finished
-                    .as_ref()
+                let earlier = self.record.finished.as_ref();
+                return earlier
                     .is_some_and(|it| it.is_skipped() && it.receipt.needs == intake.digest);
             }
         }
         // A `when` that cannot be worked out fails the task when it starts.
-        graph.when(task, &flow.results).is_ok_and(|holds| !holds)
+        graph
+            .when(task, &self.flow.results)
+            .is_ok_and(|holds| !holds)
     }
 
-    /// How what the task would be given now differs from what `receipt` is for.
-    fn changes(
-        self,
-        flow: &mut Flow,
-        task: TaskIx,
-        receipt: &Receipt,
-        (asked, given): (&str, &Given),
-        needs: Needs,
-    ) -> Vec<Reason> {
-        let Self { graph, facts, .. } = self;
-        if receipt.key != graph[task].key {
-            let before = (!asked.is_empty()).then(|| asked.into());
-            return vec![Reason::KeyChanged {
-                before,
-                after: graph[task].asked.clone(),
-            }];
-        }
-        let Needs::Settled = needs else {
-            return Vec::new();
+    fn reasons_to_redo(&mut self, finished: &Finished) -> Vec<Reason> {
+        let terms = Terms {
+            receipt: &finished.receipt,
+            asked: &finished.asked,
+            given: &finished.needs,
         };
-        let intake = flow.intake(graph, facts, graph[task].group);
-        if intake.digest == receipt.needs
-            || intake.is_lost
-            || flow.took(graph, &intake, task) == receipt.took
-        {
-            return Vec::new();
+        let inputs = Some(&self.record.changed_inputs).filter(|files| !files.is_empty());
+        let inputs = inputs.or(self.facts.stale_inputs.get(self.id)).cloned();
+        let spec = self.graph.spec(self.task);
+        let reads_checkout =
+            spec.isolation == Isolation::Shared && matches!(spec.doer, Doer::Command { .. });
+        let standing = spec
+            .always
+            .then_some(Reason::Always)
+            .or(reads_checkout.then_some(Reason::ReadsCheckout));
+        [
+            self.change_since(&terms),
+            inputs.map(Reason::InputsChanged),
+            standing,
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+
+    /// Whether it stands for a group whose items cannot be listed here, and some item has work to do.
+    fn has_open_items(&self, finished: &Finished) -> bool {
+        let is_steered = |(_, record): (_, &TaskRecord)| !record.steers.is_empty();
+        self.graph.is_placeholder(self.task)
+            && (finished.receipt.said != Some(self.facts.roll_call(self.id))
+                || self.request.force.reaches(self.graph, self.task)
+                || self.facts.family(self.id).any(is_steered))
+    }
+
+    /// How what the task would be given now differs from `terms`.
+    fn change_since(&mut self, terms: &Terms) -> Option<Reason> {
+        let task = &self.graph[self.task];
+        let is_own = !terms.asked.is_empty();
+        if terms.receipt.key != task.key {
+            let before = is_own.then(|| terms.asked.into());
+            return Some(Reason::KeyChanged {
+                before,
+                after: task.asked.clone(),
+            });
         }
-        let differs = |need: &&String| given.get(*need) != intake.by_need.get(*need);
-        let mut changed: Vec<String> = intake
-            .by_need
-            .keys()
-            .chain(given.keys())
-            .filter(differs)
-            .cloned()
-            .collect();
-        changed.sort();
-        changed.dedup();
-        vec![Reason::NeedsChanged(if asked.is_empty() {
-            Vec::new()
-        } else {
-            changed
-        })]
+        let Needs::Settled = self.needs else {
+            return None;
+        };
+        let intake = self.flow.intake(self.graph, self.facts, task.group);
+        let is_same = intake.is_lost
+            || intake.digest == terms.receipt.needs
+            || self.flow.took(self.graph, &intake, self.task) == terms.receipt.took;
+        let names = || {
+            if is_own {
+                differing(terms.given, &intake.by_need)
+            } else {
+                Vec::new()
+            }
+        };
+        (!is_same).then(|| Reason::NeedsChanged(names()))
     }
 }
 
-type Given = std::collections::BTreeMap<String, crate::model::Digest>;
+/// The keys that the two do not have alike.
+fn differing(a: &BTreeMap<String, Digest>, b: &BTreeMap<String, Digest>) -> Vec<String> {
+    let keys: BTreeSet<&String> = a.keys().chain(b.keys()).collect();
+    keys.into_iter()
+        .filter(|key| a.get(*key) != b.get(*key))
+        .cloned()
+        .collect()
+}

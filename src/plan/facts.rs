@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
 
-use crate::model::{CommitId, Digest, Finished, Receipt, Step, TaskId, TaskRecord, TaskState};
+use crate::model::{
+    CommitId, Digest, Finished, Hasher, Receipt, Step, TaskId, TaskRecord, TaskState,
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
@@ -89,6 +91,19 @@ impl Facts {
             .records
             .range::<str, _>((Bound::Included(&*first), Bound::Excluded(&*past)));
         self.records.get_key_value(group).into_iter().chain(items)
+    }
+
+    /// A digest of the items of a group that the tree has. It is what a run-time group itself has
+    /// said, by which a machine that cannot list the items knows that none has gone missing.
+    pub fn roll_call(&self, group: &TaskId) -> Digest {
+        let mut hasher = Hasher::default();
+        for (id, record) in self.family(group).filter(|(id, _)| *id != group) {
+            let made = self.made.get(id).copied();
+            if made.is_some() || (record.finished.is_some() && !self.is_off_branch(id)) {
+                hasher.field(id.as_str()).digest(made);
+            }
+        }
+        hasher.finish()
     }
 
     pub fn note_landed(&mut self, id: &TaskId, made: Option<Digest>) {

@@ -195,6 +195,11 @@ impl Flow {
                 None => made.extend(facts.made.get(id)),
             }
         }
+        // Which items a run-time group has now follows from what it was given.
+        let group = graph.group_of(need);
+        if graph[group].placeholder.is_some() {
+            said.extend(self.intake(graph, facts, group).digest);
+        }
         let gift = Gift {
             made: of_all(made),
             said: of_all(said),

@@ -146,22 +146,8 @@ impl Plan {
     /// The finished tasks whose answer is not here, and is needed by one that will run.
     fn missing_answers(&self, facts: &Facts) -> Vec<TaskId> {
         let graph = &self.graph;
-        let kept = self
-            .tasks
-            .iter()
-            .filter(|it| it.decision.action == Action::Keep || it.decision.action == Action::Maybe);
-        let is_missing = |it: &&PlannedTask| {
-            // A writer is not done again for a summary that a brief can do without.
-            let is_worth_it = it
-                .task
-                .map(|task| graph.spec(task))
-                .is_some_and(|spec| !spec.is_writer() || spec.output.is_some());
-            let is_here = facts
-                .finished(&it.id)
-                .map_or(!it.decision.has(&Reason::NotNeeded), |it| it.has_answer());
-            is_worth_it && !is_here && !it.decision.has(&Reason::Kept)
-        };
-        let missing: HashSet<TaskIx> = kept.filter(is_missing).filter_map(|it| it.task).collect();
+        let missing = self.tasks.iter().filter(|it| it.lacks_answer(facts));
+        let missing: HashSet<TaskIx> = missing.filter_map(|it| it.task).collect();
         if missing.is_empty() {
             return Vec::new();
         }
@@ -178,19 +164,39 @@ impl Plan {
                 .needs
                 .iter()
                 .filter(|&&need| graph.reads_answer(group, need));
-            for &task in read
-                .flat_map(|&need| graph.members(need))
-                .filter(|task| missing.contains(task))
-            {
-                running.insert(graph[task].group);
-                wanted.push(graph[task].id.clone());
+            for &task in read.flat_map(|&need| graph.members(need)) {
+                if missing.contains(&task) && is_worth_running_for(graph, task, group) {
+                    running.insert(graph[task].group);
+                    wanted.push(graph[task].id.clone());
+                }
             }
         }
         wanted
     }
 }
 
+/// Whether `task` runs again just to give `dependent` its answer. A writer does not for a summary
+/// that a brief can do without, but a group of them is listed again for a template that goes through it.
+fn is_worth_running_for(graph: &Graph, task: TaskIx, dependent: GroupIx) -> bool {
+    let spec = graph.spec(task);
+    !spec.is_writer()
+        || spec.output.is_some()
+        || (graph.is_placeholder(task)
+            && graph.refers_to(dependent, Need::Group(graph[task].group)))
+}
+
 impl PlannedTask {
+    /// Whether it may not run, although this machine does not know what it said.
+    fn lacks_answer(&self, facts: &Facts) -> bool {
+        let is_missing = match facts.finished(&self.id) {
+            Some(finished) => !finished.has_answer(),
+            None => self.decision.has(&Reason::NotNeeded),
+        };
+        is_missing
+            && matches!(self.decision.action, Action::Keep | Action::Maybe)
+            && !self.decision.has(&Reason::Kept)
+    }
+
     /// Whether its earlier work cannot stay on the branch.
     fn starts_over(&self) -> bool {
         matches!(

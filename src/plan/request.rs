@@ -39,10 +39,9 @@ impl Request {
     }
 
     pub fn covers(&self, graph: &Graph, task: TaskIx) -> bool {
-        self.targets.as_ref().is_none_or(|targets| {
-            targets.contains(graph, task)
-                || (graph.is_placeholder(task) && targets.touched.contains(&graph[task].group))
-        })
+        self.targets
+            .as_ref()
+            .is_none_or(|targets| targets.reaches(graph, task))
     }
 }
 
@@ -108,6 +107,12 @@ impl Selection {
 
     pub fn contains(&self, graph: &Graph, task: TaskIx) -> bool {
         self.groups.contains(&graph[task].group) || self.tasks.contains(&graph[task].id)
+    }
+
+    /// Whether it has `task`, or an item of the group that `task` stands for.
+    pub fn reaches(&self, graph: &Graph, task: TaskIx) -> bool {
+        self.contains(graph, task)
+            || (graph.is_placeholder(task) && self.touched.contains(&graph[task].group))
     }
 
     /// Like [`Self::contains`], for a task that the graph may not have, such as an item that left.

@@ -145,8 +145,12 @@ impl Opening<'_> {
                 ..now
             })
         });
+        let mut receipt = with_result(now, &old.receipt);
+        if self.graph.is_placeholder(self.task) {
+            receipt.said = receipt.said.and(Some(self.facts.roll_call(&task.id)));
+        }
         Finished {
-            receipt: with_result(now, &old.receipt),
+            receipt,
             asked: task.asked.clone(),
             needs,
             published: false,

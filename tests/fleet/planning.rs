@@ -537,3 +537,53 @@ fn plan_changes_nothing_and_runs_nothing() {
     project.sh("touch README.md");
     changes_nothing();
 }
+
+const FAN_OUT: &str = r#"
+    tasks:
+      list: { brief: "do: echo '[1, 2]'", output: { type: array } }
+      each: { brief: "do: touch {{ item }}.txt", owns: "{{ item }}.txt", needs: list, for_each: { from: needs.list.output } }
+      index: { run: "echo {{ needs.each | map(attribute='item') | list }} > index", owns: index, needs: each }
+"#;
+
+#[test]
+fn a_clone_lists_a_groups_items_again_only_when_it_has_to() {
+    let project = applied(FAN_OUT);
+    clone(&project, "").fleet("plan --check").exits(0);
+
+    let forced = clone(&project, "");
+    forced.fleet("apply --yes --force each:2").exits(0);
+    assert_eq!(forced.launches(), "each:2 list");
+
+    let reverted = clone(&project, "");
+    reverted.fleet("revert each:1").exits(0);
+    reverted.apply().exits(0).says("not all of its items");
+    assert_eq!(reverted.launches(), "each:1 list");
+
+    let edited = clone(&project, "");
+    edited.edit("> index", "end > index").apply().exits(0);
+    assert_eq!(
+        (edited.launches(), edited.landed("index")),
+        ("list".into(), "1 2 end".into())
+    );
+}
+
+#[test]
+fn dependents_follow_a_run_time_group_that_loses_an_item() {
+    let project = applied(FAN_OUT);
+    project.edit("[1, 2]", "[1]").apply().exits(0);
+    assert_eq!(project.landed("index"), "1");
+}
+
+#[test]
+fn a_clone_rechecks_a_task_whose_output_it_does_not_have() {
+    let project = applied(
+        "tasks: { a: { brief: 'do: touch a; echo [1]', owns: a, output: { type: array }, verify: test -e a } }",
+    );
+    let clone = clone(&project, "");
+    clone
+        .edit("test -e", "test -f")
+        .apply()
+        .exits(0)
+        .says("recheck");
+    assert_eq!(clone.launches(), "");
+}

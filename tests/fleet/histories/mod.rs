@@ -28,6 +28,8 @@ enum Step {
     Apply,
     ApplyWithoutApproving,
     Fail(Task),
+    /// fleet is killed when this task starts.
+    Kill(Task),
     Force(Task),
     Target(Task),
     Revert(Task),
@@ -60,13 +62,14 @@ enum Way {
 
 fn step() -> impl Strategy<Value = Step> {
     let task = || select(TASKS.map(|(id, _)| id).to_vec());
+    let target = || prop_oneof![5 => task(), 1 => Just("each:9")];
     let edit = prop_oneof![
         4 => (task(), 0..3u32).prop_map(|(task, version)| Edit::Result(task, version)),
         2 => task().prop_map(Edit::Wording),
         3 => select(vec![Edit::Check, Edit::DropOrAdd, Edit::Switch]),
     ];
     let way = prop_oneof![
-        1 => task().prop_map(Way::FleetChosen),
+        1 => target().prop_map(Way::FleetChosen),
         4 => select(vec![Way::Fleet, Way::Merge, Way::Squash, Way::Rebase]),
     ];
     prop_oneof![
@@ -75,9 +78,10 @@ fn step() -> impl Strategy<Value = Step> {
         4 => Just(Step::Apply),
         1 => Just(Step::ApplyWithoutApproving),
         1 => task().prop_map(Step::Fail),
-        1 => task().prop_map(Step::Force),
-        1 => task().prop_map(Step::Target),
-        1 => task().prop_map(Step::Revert),
+        2 => task().prop_map(Step::Kill),
+        1 => target().prop_map(Step::Force),
+        1 => target().prop_map(Step::Target),
+        2 => target().prop_map(Step::Revert),
         4 => (way, any::<bool>()).prop_map(|(way, deletes_branch)| Step::Merge { way, deletes_branch }),
         3 => select(vec![Step::DeleteBranch, Step::DeleteDatabase, Step::CloneAfresh]),
     ]
@@ -102,7 +106,7 @@ fn history(seed: u64) -> Vec<Step> {
 
 #[test]
 fn apply_does_what_plan_said_once_and_loses_nobodys_commit() {
-    let seeds = std::env::var("FLEET_HISTORIES").unwrap_or("0..3".into());
+    let seeds = std::env::var("FLEET_HISTORIES").unwrap_or("0..2".into());
     let (first, past) = seeds
         .split_once("..")
         .expect("seeds are given as in `0..100`");

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Each task, after those that it needs.
-pub const TASKS: [(&str, &[&str]); 8] = [
+pub const TASKS: [(&str, &[&str]); 10] = [
     ("source", &[]),
     ("reviewed", &["source"]),
     ("report", &["reviewed"]),
@@ -12,6 +12,8 @@ pub const TASKS: [(&str, &[&str]); 8] = [
     ("switched", &[]),
     ("list", &[]),
     ("each", &["list"]),
+    ("index", &["each"]),
+    ("gated", &["list"]),
 ];
 pub const READERS: [&str; 2] = ["report", "list"];
 
@@ -33,7 +35,7 @@ impl Model {
     pub fn workflow(&self) -> String {
         let brief = |task: &str, script: &str| {
             let (version, wording) = (self.version(task), self.wordings.get(task).unwrap_or(&0));
-            let guard = format!("test ! -e $PROBE/fail.{task} || exit 1");
+            let guard = format!("test ! -e $PROBE/trouble.{task} || . $PROBE/trouble.{task}");
             format!(
                 "brief: {:?}",
                 format!("do: {guard}; v={version}; {script} # {wording}")
@@ -68,6 +70,17 @@ impl Model {
             format!(
                 "each: {{ owns: 'each/{{{{ item }}}}', needs: list, for_each: {{ from: needs.list.output }}, {} }}",
                 brief("each", "mkdir -p each; echo $v > each/{{ item }}")
+            ),
+            format!(
+                "index: {{ owns: index.txt, needs: each, {} }}",
+                brief(
+                    "index",
+                    "echo $v {{ needs.each | map(attribute='item') | sort | join(' ') }} > index.txt"
+                )
+            ),
+            format!(
+                "gated: {{ owns: gated.txt, needs: list, when: 1 not in needs.list.output, {} }}",
+                brief("gated", "echo $v > gated.txt")
             ),
         ];
         if !self.is_dropped {
@@ -104,24 +117,30 @@ tasks:
             ("source.txt".into(), source),
             ("reviewed.txt".into(), reviewed),
             ("notes.txt".into(), notes),
+            (
+                "index.txt".into(),
+                format!("{} {} 9", version("index"), version("list")),
+            ),
             ("each/9".into(), version("each")),
             (format!("each/{}", version("list")), version("each")),
         ]);
-        if !self.is_dropped {
-            files.insert("approved.txt".into(), version("approved"));
+        for task in ["approved", "switched", "gated"] {
+            files.insert(format!("{task}.txt"), version(task));
         }
-        if !self.is_switched_off {
-            files.insert("switched.txt".into(), version("switched"));
+        for path in self.unwanted_files() {
+            files.remove(path);
         }
         files
     }
 
     /// The files of tasks that are not to run, which only a merge can have left.
     pub fn unwanted_files(&self) -> impl Iterator<Item = &'static str> {
-        let dropped = self.is_dropped.then_some("approved.txt");
-        dropped
-            .into_iter()
-            .chain(self.is_switched_off.then_some("switched.txt"))
+        let files = [
+            self.is_dropped.then_some("approved.txt"),
+            self.is_switched_off.then_some("switched.txt"),
+            (self.version("list") == 1).then_some("gated.txt"),
+        ];
+        files.into_iter().flatten()
     }
 
     pub fn may_run(&self, task: &str) -> bool {

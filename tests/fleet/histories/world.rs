@@ -57,13 +57,10 @@ impl World {
             }
             Step::Apply => self.finish(""),
             Step::ApplyWithoutApproving => drop(self.apply("")),
-            Step::Fail(task) => {
-                self.project.signal(&format!("fail.{task}"));
-                self.apply("");
-                fs::remove_file(self.project.sandbox.join(format!("probe/fail.{task}"))).unwrap();
-            }
+            Step::Fail(task) => self.apply_with_trouble(task, "exit 1"),
+            Step::Kill(task) => self.apply_with_trouble(task, "kill -9 $(cat $PROBE/pid); exit 1"),
             Step::Force(task) if self.has(task) => {
-                self.model.owed.insert(task);
+                self.model.owed.insert(group_of(task));
                 self.finish(&format!("--force {task}"));
             }
             Step::Target(task) if self.has(task) => drop(self.apply(task)),
@@ -114,10 +111,24 @@ impl World {
     }
 
     fn fleet(&mut self, arguments: &str) -> Ran {
-        let ran = self.project.fleet(arguments);
+        let script = format!("echo $$ > $PROBE/pid; exec \"$0\" {arguments}");
+        let ran =
+            Ran::of(
+                self.project
+                    .command("sh")
+                    .args(["-c", &script, env!("CARGO_BIN_EXE_fleet")]),
+            );
         self.transcript
             .push(format!("$ fleet {arguments}\n{}{}", ran.stdout, ran.stderr));
         ran
+    }
+
+    /// One task at a time, so that no other is being launched when fleet is killed.
+    fn apply_with_trouble(&mut self, task: &str, script: &str) {
+        let file = self.project.sandbox.join(format!("probe/trouble.{task}"));
+        fs::write(&file, script).unwrap();
+        self.apply("-j 1");
+        fs::remove_file(file).unwrap();
     }
 
     /// Applies once, and holds what is launched against the plan and the model.
@@ -133,7 +144,7 @@ impl World {
             .map(|task| (text(&task["id"]), text(&task["action"])))
             .collect();
         let ran = self.fleet(&format!("apply --yes {arguments}"));
-        assert!(matches!(ran.code, Some(0 | 1 | 3)), "apply refused");
+        assert!(matches!(ran.code, None | Some(0 | 1 | 3)), "apply refused");
 
         let launches = self.project.launches();
         let launched: Vec<&str> = launches.split_whitespace().collect();
@@ -142,7 +153,7 @@ impl World {
             "launched twice: {launches}"
         );
         for task in &launched {
-            let group = task.split(':').next().unwrap();
+            let group = group_of(task);
             let action = actions
                 .get(*task)
                 .or(actions.get(group))
@@ -157,8 +168,11 @@ impl World {
                 "`{task}` was paid for twice"
             );
         }
-        // A group's items may be up to date, although the group could not be known to be.
-        for (task, action) in actions.iter().filter(|(task, _)| *task != "each") {
+        // What `each` and `gated` come to is not known until `list` has run.
+        for (task, action) in actions
+            .iter()
+            .filter(|(task, _)| !["each", "gated"].contains(&task.as_str()))
+        {
             let is_due = ran.code == Some(0) && matches!(action.as_str(), "run" | "redo");
             assert!(
                 !is_due || launched.contains(&task.as_str()),
@@ -229,7 +243,7 @@ impl World {
     fn revert(&mut self, task: &'static str) {
         let ran = self.fleet(&format!("revert {task}"));
         if ran.code == Some(0) {
-            self.model.owed.insert(task);
+            self.model.owed.insert(group_of(task));
         } else {
             ran.exits(2).says("no unmerged work");
         }
@@ -320,6 +334,10 @@ impl World {
         self.project = self.project.at(self.project.sandbox.join(clone));
         self.note_database_lost();
     }
+}
+
+fn group_of(task: &str) -> &str {
+    task.split(':').next().unwrap()
 }
 
 impl Drop for World {
