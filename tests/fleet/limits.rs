@@ -65,6 +65,26 @@ fn a_template_that_takes_too_many_steps_or_includes_itself() {
 }
 
 #[test]
+fn a_chain_in_a_template_that_would_overflow_the_stack() {
+    let project = with_task("goal: x");
+    for (start, link, end) in [
+        ("brief: '{{ 1", " + 1", " }}'"),
+        ("brief: '{{ 1", " | abs", " }}'"),
+        ("brief: '{% if 0 %}", "{% elif 0 %}", "{% endif %}'"),
+        ("when: '1", " and 1", "'"),
+    ] {
+        let chain = |links| {
+            format!(
+                "tasks:\n  a: {{ goal: x, {start}{}{end} }}",
+                link.repeat(links)
+            )
+        };
+        project.workflow(&chain(500)).fleet("plan").exits(0);
+        refused(project.workflow(&chain(20_000)), "over 500 operators");
+    }
+}
+
+#[test]
 fn a_pattern_that_is_too_long_or_too_complex() {
     let project = with_task("goal: x");
     for (pattern, message) in [

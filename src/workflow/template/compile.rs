@@ -126,7 +126,8 @@ impl Compiler {
             None => (written, span),
         };
         let outline = Outline::of_expression(source);
-        let error = self.renderer.engine(true).compile_expression(source).err();
+        let compile = || self.renderer.engine(true).compile_expression(source).err();
+        let error = outline.overlong.is_none().then(compile).flatten();
         let unit = Unit {
             name: "".into(),
             source: source.into(),
@@ -150,10 +151,13 @@ impl Compiler {
                 // No `include` can spell a NUL.
                 let name = name.map_or_else(|| format!("\0{count}"), str::to_owned);
                 let engine = self.renderer.engine_mut(mode.has_comments());
-                let error = engine
-                    .add_template_owned(name.clone(), source.to_string())
-                    .err();
                 let outline = Outline::of_template(&source, mode.has_comments());
+                let compile = || {
+                    engine
+                        .add_template_owned(name.clone(), source.to_string())
+                        .err()
+                };
+                let error = outline.overlong.is_none().then(compile).flatten();
                 Rc::new(Unit {
                     name: name.into(),
                     source,
@@ -316,6 +320,9 @@ impl Compiler {
 
     /// Faults that leave a text's names in doubt.
     fn form_faults(&self, (unit, body): &Part, mode: Mode, sees: Sees) -> Vec<Diagnostic> {
+        if let Some(bytes) = &unit.outline.overlong {
+            return vec![explain::overlong(&body.within(bytes.clone()))];
+        }
         let references = unit.outline.references.iter();
         let dashes: Vec<_> = references
             .filter_map(|reference| sees.dash_fault(reference, body))

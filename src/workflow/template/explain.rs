@@ -8,7 +8,7 @@ use minijinja::{Error, ErrorKind, Value};
 
 use super::engine::{MAX_OUTPUT_BYTES, MAX_STEPS, is_list};
 use super::names::undefined;
-use super::scan::{Outline, Reference};
+use super::scan::{MAX_CHAIN, Outline, Reference};
 use crate::workflow::slips::ODD_SPACE;
 use crate::workflow::suggest::choices;
 use crate::workflow::{Diagnostic, Span};
@@ -60,6 +60,14 @@ pub fn syntax(error: &Error, body: &Span, source: &str) -> Diagnostic {
     )
     .label(&place(error, body), "here")
     .help(help)
+}
+
+pub fn overlong(span: &Span) -> Diagnostic {
+    let message =
+        format!("this template has over {MAX_CHAIN} operators in one tag, or as many `elif`s");
+    Diagnostic::error("too-large", message)
+        .label(span, "the limit was passed here")
+        .help("put the data under `vars`, and loop over it or look values up in it")
 }
 
 pub fn too_long(span: &Span) -> Diagnostic {

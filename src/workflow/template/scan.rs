@@ -3,6 +3,9 @@
 
 use std::ops::Range;
 
+/// minijinja recurses, with no limit of its own, along a chain of operators or of `elif`s.
+pub const MAX_CHAIN: usize = 500;
+
 const KEYWORDS: [&str; 14] = [
     "and",
     "or",
@@ -31,6 +34,9 @@ pub struct Outline {
     pub skeleton: String,
     /// The tag behind each NUL.
     pub prints: Vec<Range<usize>>,
+    /// Where it first passes [`MAX_CHAIN`]. Such a text must not be given to minijinja.
+    pub overlong: Option<Range<usize>>,
+    elifs: usize,
 }
 
 /// A name and the fields that follow it.
@@ -65,7 +71,9 @@ type Tokens<'a> = [(Token<'a>, Range<usize>)];
 impl Outline {
     pub fn of_expression(source: &str) -> Self {
         let mut outline = Self::default();
-        outline.read_expression(source, &tokens(source, 0, "\0").0);
+        let (tokens, _) = tokens(source, 0, "\0");
+        outline.measure(&tokens);
+        outline.read_expression(source, &tokens);
         outline
     }
 
@@ -100,8 +108,20 @@ impl Outline {
         ends.map_or(0..0, |(first, last)| first.bytes.start..last.bytes.end)
     }
 
+    fn measure(&mut self, tokens: &Tokens) {
+        let mut operators = tokens.iter().filter(|(token, _)| match token {
+            Token::Mark(mark) => !",:)]}".contains(*mark),
+            Token::Name(name) => KEYWORDS.contains(name),
+            Token::Text(_) | Token::Number(_) => false,
+        });
+        if let Some((_, bytes)) = operators.nth(MAX_CHAIN) {
+            self.overlong.get_or_insert(bytes.clone());
+        }
+    }
+
     fn read_print(&mut self, source: &str, open: usize, inside: usize) -> usize {
         let (tokens, end) = tokens(source, inside, "}}");
+        self.measure(&tokens);
         self.read_expression(source, &tokens);
         let is_raw =
             |pair: &Tokens| pair[0].0 == Token::Mark('|') && pair[1].0 == Token::Name("raw");
@@ -116,9 +136,14 @@ impl Outline {
 
     fn read_statement(&mut self, source: &str, inside: usize) -> usize {
         let (tokens, end) = tokens(source, inside, "%}");
+        self.measure(&tokens);
         let [(Token::Name(keyword), _), rest @ ..] = &tokens[..] else {
             return end;
         };
+        self.elifs += usize::from(*keyword == "elif");
+        if self.elifs > MAX_CHAIN {
+            self.overlong.get_or_insert(inside..end);
+        }
         let until = |stop: Token| {
             rest.iter()
                 .position(|(token, _)| *token == stop)
