@@ -1,7 +1,8 @@
 //! One call of an agent, over as many processes as it takes.
 
-use std::fs;
+use std::fs::{self, DirBuilder};
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use super::access::{Access, Denial};
@@ -60,6 +61,8 @@ pub struct Conversation<'a> {
     pub(super) message: Tail,
     /// A person has asked for it to stop, so no further process starts.
     pub(super) stopped: bool,
+    /// It may finish what it is saying, and is stopped if it turns to a tool.
+    pub(super) winding_down: bool,
     access: Access,
     session: Option<Session>,
     /// The last running total that the CLI gave for this conversation.
@@ -85,6 +88,7 @@ impl<'a> Conversation<'a> {
             reporter: Reporter::new(launch.log, launch.root, progress),
             message: Tail::default(),
             stopped: false,
+            winding_down: false,
             access: Access::new(
                 launch.readonly || agent.readonly,
                 &agent.allow,
@@ -102,10 +106,17 @@ impl<'a> Conversation<'a> {
     }
 
     pub async fn run(mut self, controls: &mut Controls) -> io::Result<Reply> {
-        fs::create_dir_all(self.launch.scratch)?;
+        // The brief, and a policy that lists commands, may hold a secret that a task passed on.
+        let scratch = self.launch.scratch;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(scratch)?;
         self.stop_strays().await?;
         let end = self.take_turns(controls).await;
         self.stop_strays().await?;
+        // An answer that has been paid for is not given up for a folder that will not go.
+        let _ = fs::remove_dir_all(scratch);
         let unseen =
             (self.remarks.into_iter()).filter(|remark| remark.is_steering && !remark.taken);
         Ok(Reply {

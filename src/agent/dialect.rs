@@ -42,7 +42,8 @@ impl Request<'_> {
 
     /// The user's OpenTelemetry collector, if this task is being traced.
     pub fn collector(&self) -> Option<String> {
-        self.var("TRACEPARENT")?;
+        // One that fleet only inherited does not say that fleet was asked to trace.
+        self.env.sets("TRACEPARENT").then_some(())?;
         let base = self.var("OTEL_EXPORTER_OTLP_ENDPOINT").or_else(|| {
             let traces = self.var("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?;
             Some(traces.strip_suffix("/v1/traces")?.to_owned())

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::access::Access;
 use super::conversation::Conversation;
 use super::dialect::{Request, Start};
-use super::installed::{find, install_command};
+use super::installed::{api_keys_set, find, install_command};
 use super::{Launch, Reply, Update, acp, claude, codex, copilot, gemini, opencode, text};
 use crate::process::{Controls, Env};
 use crate::workflow::{Agent, Cli, Program, Protocol};
@@ -95,8 +95,12 @@ impl Driver {
         name.to_string_lossy().into_owned()
     }
 
-    pub fn reports_dollars(&self) -> bool {
-        self.kind.reports_dollars()
+    /// The variables that it will use in place of a stored login.
+    pub fn api_keys_set(&self) -> Vec<&'static str> {
+        match self.kind {
+            Kind::Cli(cli) => api_keys_set(cli, &agent_env(&self.agent, Env::new())),
+            Kind::Command(_) => Vec::new(),
+        }
     }
 
     /// Calls the agent and waits for its answer. An error is fleet's own, such as a full disk.
@@ -132,16 +136,10 @@ impl Driver {
     }
 }
 
-impl Kind {
-    fn reports_dollars(self) -> bool {
-        matches!(self, Self::Cli(Cli::Claude | Cli::Opencode))
-    }
-}
-
 /// Whether a dollar budget can count on seeing this agent. It need not be installed.
 pub fn reports_dollars(agent: &Agent, preferred: Option<Cli>) -> bool {
     let (kind, _) = choose(agent, preferred);
-    kind.reports_dollars()
+    matches!(kind, Kind::Cli(Cli::Claude | Cli::Opencode))
 }
 
 /// The command that starts a new conversation, with placeholders for what only a run can know.

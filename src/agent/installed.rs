@@ -7,8 +7,10 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::process::Command;
+use tokio::runtime;
 use tokio::time::timeout;
 
+use crate::process::Env;
 use crate::workflow::Cli;
 
 /// Some CLIs unpack themselves at their first start.
@@ -28,13 +30,16 @@ pub(super) fn find(name: &str, search_path: Option<OsString>, root: &Path) -> Op
 }
 
 /// The version number that `program --version` prints.
-pub async fn version(program: &Path) -> io::Result<String> {
+pub fn version(program: &Path) -> io::Result<String> {
     let mut command = Command::new(program);
     command
         .arg("--version")
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    let output = timeout(VERSION_PATIENCE, command.output()).await;
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let output = runtime.block_on(async { timeout(VERSION_PATIENCE, command.output()).await });
     let output = output.map_err(|_| io::Error::other("`--version` gave no answer"))??;
     let stdout = String::from_utf8_lossy(&output.stdout);
     let words = stdout
@@ -65,13 +70,15 @@ pub fn install_command(cli: Cli) -> &'static str {
     }
 }
 
-/// The variables that the CLI uses in place of a stored login, when they are set.
-pub fn api_key_vars(cli: Cli) -> &'static [&'static str] {
-    match cli {
+/// The variables of `env` that the CLI uses in place of a stored login.
+pub fn api_keys_set(cli: Cli, env: &Env) -> Vec<&'static str> {
+    let names: &[&str] = match cli {
         Cli::Claude => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
         Cli::Copilot => &["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"],
         Cli::Codex => &[super::codex::API_KEY_VAR],
         // For these two, the login that was chosen outranks the environment.
         Cli::Gemini | Cli::Opencode => &[],
-    }
+    };
+    let is_set = |name: &&str| env.get(name).is_some_and(|value| !value.is_empty());
+    names.iter().copied().filter(is_set).collect()
 }

@@ -26,8 +26,8 @@ pub struct Launch<'a> {
     pub root: &'a Path,
     /// The working folder, within `root`.
     pub dir: &'a Path,
-    /// A folder outside the worktree that no other live agent uses. If it is the same at the next
-    /// launch, that one also ends any daemons that a killed run left in the worktree.
+    /// A folder outside the worktree that no other live agent uses, and that is removed afterwards.
+    /// If it is the same at the next launch, that one also ends any daemons that a killed run left.
     pub scratch: &'a Path,
     pub env: &'a Env,
     pub log: &'a Log,

@@ -31,6 +31,7 @@ mod text;
 mod turn;
 
 pub use answer::{Markers, structured, verdict};
+pub use conversation::framed;
 pub use driver::{Driver, MissingAgent, command_line, reports_dollars};
-pub use installed::{api_key_vars, install_command, installed, version};
+pub use installed::{api_keys_set, install_command, installed, version};
 pub use launch::{Ending, Launch, Reply, Update};

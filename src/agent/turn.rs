@@ -190,10 +190,8 @@ impl<'c, 'a> Turn<'c, 'a> {
         match alarm {
             Alarm::TimedOut => self.cut_short(Close::Ended(Ending::TimedOut), UNHURRIED),
             Alarm::Stalled => self.cut_short(Close::Ended(Ending::Stalled), UNHURRIED),
-            Alarm::Control(Control::Stop) => {
-                self.conversation.stopped = true;
-                self.cut_short(Close::Ended(Ending::Stopped), HURRIED);
-            }
+            Alarm::Control(Control::Stop) => self.stop(HURRIED),
+            Alarm::Control(Control::WindDown) => self.conversation.winding_down = true,
             Alarm::Control(Control::Steer(message)) => {
                 let is_live = self.close.is_none()
                     && self.dialect.steer(&framed(&message), &mut self.effects);
@@ -207,6 +205,11 @@ impl<'c, 'a> Turn<'c, 'a> {
             }
         }
         Ok(())
+    }
+
+    fn stop(&mut self, patience: Duration) {
+        self.conversation.stopped = true;
+        self.cut_short(Close::Ended(Ending::Stopped), patience);
     }
 
     /// Ends the process, gently if its dialect has a way. The first reason given stands.
@@ -260,6 +263,9 @@ impl<'c, 'a> Turn<'c, 'a> {
                 self.answering = true;
                 self.end_message()?;
                 self.conversation.reporter.tool(&call)?;
+                if self.conversation.winding_down {
+                    self.stop(UNHURRIED);
+                }
             }
             Effect::Note(text) => {
                 self.end_message()?;

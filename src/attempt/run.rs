@@ -182,10 +182,13 @@ impl Attempt {
         let changes = repo.diff(&repo.tree_of(&self.onto)?, &capture.tree)?;
         bench.check_scope(&self.members, &capture, &changes)?;
         bench.check_ignored(self, worktree, since)?;
+        let masker = self.errand.log.masker();
         let unfinished: Vec<_> = (works.iter())
             .map(|work| {
-                work.as_ref()
-                    .map_or_else(|| check_emptiness(self.emptiness, &answer), |_| Ok(()))
+                work.as_ref().map_or_else(
+                    || check_emptiness(self.emptiness, &answer, masker),
+                    |_| Ok(()),
+                )
             })
             .collect();
         if let (true, Err(failure)) = (changes.is_empty(), &unfinished[0]) {

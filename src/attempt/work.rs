@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::bench::Bench;
 use super::{Attempt, Halt, News};
-use crate::agent::{Driver, Ending, Launch, Markers, Update};
+use crate::agent::{Driver, Ending, Launch, Markers, Update, framed};
 use crate::model::{Activity, Answer, FailureKind, Pause, Session};
 use crate::process::Control;
 
@@ -108,8 +108,10 @@ impl Bench<'_> {
                 Control::Stop => return Err(Halt::Stopped),
                 Control::Steer(message) => {
                     self.tell(News::Agent(Update::Steered(message.clone())));
-                    call.feedback.push(message);
+                    call.feedback.push(framed(&message));
                 }
+                // No call has been paid for yet, and none may be.
+                Control::WindDown => return Err(Halt::Stopped),
             }
         }
         let errand = self.errand;

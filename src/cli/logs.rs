@@ -2,7 +2,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use indexmap::IndexMap;
@@ -13,7 +13,9 @@ use crate::engine::Memory;
 use crate::model::{TaskId, TaskState};
 use crate::view::{Page, Tone};
 
-const POLL: Duration = Duration::from_millis(150);
+const POLL: Duration = Duration::from_millis(50);
+/// Asking where the tasks stand takes several git commands, unlike looking at their logs.
+const STATUS_POLL: Duration = Duration::from_secs(1);
 /// A longer line is shown in pieces, so that memory does not grow with it.
 const LONGEST_LINE: u64 = 1 << 20;
 /// Lines are written out when they come to about this much.
@@ -53,19 +55,28 @@ impl Logs {
                 .map(|task| Some(task.id.clone()))
                 .chain(self.task.is_none().then_some(None))
             {
-                let reader = logs.entry(id).or_insert_with_key(|id| Reader {
+                logs.entry(id).or_insert_with_key(|id| Reader {
                     path: project.log_path(id.as_ref()),
                     id: id.clone(),
                     read: 0,
                 });
-                if !reader.print_news(context, is_one, is_last) {
+            }
+            let asked = Instant::now();
+            loop {
+                if !logs
+                    .values_mut()
+                    .all(|log| log.print_news(context, is_one, is_last))
+                {
                     return Ok(Exit::Done);
                 }
+                if is_last || asked.elapsed() > STATUS_POLL || !project.is_live() {
+                    break;
+                }
+                sleep(POLL);
             }
             if is_last {
                 break;
             }
-            sleep(POLL);
         }
         if logs.values().all(|reader| reader.read == 0) {
             context

@@ -8,6 +8,7 @@ mod context;
 mod demo;
 mod detach;
 mod diff;
+mod doctor;
 mod draft;
 mod exit;
 mod graph;
@@ -92,6 +93,7 @@ enum Command {
     Merge(merge::Merge),
     Revert(revert::Revert),
     Clean(clean::Clean),
+    Doctor(doctor::Doctor),
     Schema(schema::Schema),
     Completions(completions::Completions),
     Man(man::Man),
@@ -120,6 +122,7 @@ impl Command {
             Self::Merge(command) => command.run(context),
             Self::Revert(command) => command.run(context),
             Self::Clean(command) => command.run(context),
+            Self::Doctor(command) => command.run(context),
             Self::Schema(command) => command.run(context),
             Self::Completions(command) => command.run(context),
             Self::Man(command) => command.run(context),

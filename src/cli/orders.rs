@@ -83,7 +83,7 @@ impl Cancel {
         let project = context.project(Memory::LastRun)?;
         let status = project.status()?;
         if status.is_live {
-            let delivery = project.give(&[Order::CancelRun])?;
+            let delivery = project.cancel_run()?;
             return Ok(report(context, "Cancelled the run.", &[], delivery));
         }
         let unfinished = status.tasks.iter().filter(|task| {

@@ -1,6 +1,7 @@
 //! Gathers the facts, holds the run lock and carries out what the pure layers decide.
 
 mod clean;
+mod doctor;
 mod error;
 mod gather;
 mod lock;
@@ -17,6 +18,7 @@ mod staleness;
 mod status;
 
 pub use clean::{Cleaned, Kept, clean};
+pub use doctor::{Finding, Health, examine};
 pub use error::{Error, Result};
 pub use lock::RunLock;
 pub use merge::MergePreview;

@@ -10,6 +10,8 @@ use crate::schedule::{Life, Tries};
 const POLL: Duration = Duration::from_millis(20);
 /// A live run takes orders ten times a second, but not while it waits for a person to confirm it.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// A run that takes longer to stop is left to do so alone.
+const WINDING_UP: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -68,6 +70,16 @@ impl Project {
         Ok(Delivery::Queued)
     }
 
+    /// Stops the live run, and waits for it to save its work, so that `apply` can follow at once.
+    pub fn cancel_run(&self) -> Result<Delivery> {
+        let delivery = self.give(&[Order::CancelRun])?;
+        let given = Instant::now();
+        while delivery == Delivery::Live && self.is_live() && given.elapsed() < WINDING_UP {
+            sleep(POLL);
+        }
+        Ok(delivery)
+    }
+
     /// Carries out on the records the orders that no run has taken.
     pub fn take_orders(&self, lock: &RunLock) -> Result<()> {
         if self.read(|store| store.orders(self.name()))?.0.is_empty() {
@@ -83,8 +95,11 @@ impl Project {
                     .tasks
                     .iter()
                     .find(|task| Some(&task.id) == order.task())
-                    && let Ok(record) =
-                        self.obeyed(task, records.remove(&task.id).unwrap_or_default(), order)
+                    && let Ok(record) = self.obeyed(
+                        task,
+                        records.get(&task.id).cloned().unwrap_or_default(),
+                        order,
+                    )
                 {
                     to.task(&task.id, Some(&record))?;
                     records.insert(task.id.clone(), record);

@@ -163,7 +163,7 @@ impl Repo {
     }
 
     /// Whether the user wants commits signed. `commit-tree` does not look for itself.
-    pub(super) fn signs(&self) -> Result<bool> {
+    pub fn signs(&self) -> Result<bool> {
         if let Some(&signs) = self.0.signs.get() {
             return Ok(signs);
         }

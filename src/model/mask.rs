@@ -1,6 +1,7 @@
 //! Keeps the values of secret environment variables out of all that is stored or shown.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
@@ -16,6 +17,8 @@ const REFERENCE: &str = "***$";
 const SECRET_ENDINGS: [&str; 4] = ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"];
 /// Shorter values, such as `true`, turn up in innocent text.
 const MIN_CHARS: usize = 8;
+/// A line of a longer secret is one by itself when it is this much base64, which is no common word.
+const MIN_KEY_LINE_CHARS: usize = 24;
 
 #[derive(Clone, Default)]
 pub struct Masker(Option<Arc<Secrets>>);
@@ -274,7 +277,7 @@ impl MaskStream {
 }
 
 /// A value as it is, as JSON encoders write it, and as that looks inside another JSON string.
-fn spellings(value: &str) -> BTreeSet<String> {
+fn spellings(value: &str) -> Vec<String> {
     let plain = json_escaped(value);
     let ascii = unicode_escaped(&plain, |c| !c.is_ascii());
     let once = [
@@ -287,7 +290,22 @@ fn spellings(value: &str) -> BTreeSet<String> {
     let twice = once.each_ref().map(|text| json_escaped(text));
     // A terminal turns each newline into two characters.
     let raw = [value.to_owned(), value.replace('\n', "\r\n")];
-    raw.into_iter().chain(once).chain(twice).collect()
+    // Tools number or indent the lines of a private key, and so break up the whole.
+    let lines = value
+        .lines()
+        .map(str::trim)
+        .filter(|line| is_key_line(line));
+    let mut all: Vec<String> = raw.into_iter().chain(once).chain(twice).collect();
+    all.extend(lines.map(String::from));
+    // The whole is sealed before any part of it.
+    all.sort_by_cached_key(|text| (Reverse(text.len()), text.clone()));
+    all.dedup();
+    all
+}
+
+fn is_key_line(line: &str) -> bool {
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '=');
+    line.len() >= MIN_KEY_LINE_CHARS && line.chars().all(is_base64)
 }
 
 fn json_escaped(text: &str) -> String {

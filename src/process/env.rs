@@ -54,6 +54,11 @@ impl Env {
         self
     }
 
+    /// Whether the variable is given a value here, and is not merely inherited.
+    pub fn sets(&self, name: &str) -> bool {
+        matches!(self.changes.get(OsStr::new(name)), Some(Some(_)))
+    }
+
     /// The value that a child would see.
     pub fn get(&self, name: &str) -> Option<OsString> {
         match self.changes.get(OsStr::new(name)) {

@@ -74,7 +74,7 @@ impl Supervisor {
                 }
                 alarm = watch.alarm(), if early_end.is_none() => {
                     early_end = Some(match alarm {
-                        Alarm::Control(Control::Steer(_)) => continue,
+                        Alarm::Control(Control::Steer(_) | Control::WindDown) => continue,
                         Alarm::Control(Control::Stop) => End::Stopped,
                         Alarm::TimedOut => End::TimedOut,
                         Alarm::Stalled => End::Stalled,

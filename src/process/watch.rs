@@ -10,6 +10,8 @@ use tokio::time::{Instant, sleep_until};
 pub enum Control {
     Stop,
     Steer(String),
+    /// An agent may finish its answer, but take no further step. Commands go on.
+    WindDown,
 }
 
 pub type Controls = UnboundedReceiver<Control>;

@@ -7,6 +7,7 @@ mod console;
 pub mod dashboard;
 mod diagnostics;
 mod diff;
+mod doctor;
 mod event;
 mod figures;
 mod footer;
@@ -25,6 +26,7 @@ mod text;
 
 pub use console::Console;
 pub use diff::patch_page;
+pub use doctor::doctor_page;
 pub use figures::{cost, size};
 pub use outline::Outline;
 pub use page::{Page, Tone};

@@ -76,6 +76,13 @@ impl TaskSpec {
             Doer::Command { fix, .. } => fix.as_ref(),
         }
     }
+
+    /// Every agent that it may call: its own, its reviewer and whoever it is reassigned to.
+    pub fn agents(&self) -> impl Iterator<Item = &Arc<Agent>> {
+        let reviewers =
+            (self.review.iter()).flat_map(|review| review.reassign.iter().chain([&review.agent]));
+        self.agent().into_iter().chain(reviewers)
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -1,9 +1,12 @@
 //! fleet as its users meet it: the real binary, real git, real SQLite and real processes.
 
+mod answers;
 mod apply;
 mod capture;
+mod children;
 mod demo;
 mod docs;
+mod doctor;
 mod draft;
 mod equipped;
 mod faults;
@@ -14,11 +17,14 @@ mod input;
 mod limits;
 mod lock_file;
 mod merging;
+mod orders;
 mod planning;
 mod pool;
 mod pool_growth;
 mod rebuilding;
 mod repositories;
+mod secrets;
+mod spending;
 mod state;
 mod submodules;
 mod workspace;

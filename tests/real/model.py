@@ -1,10 +1,10 @@
 """A model that follows a script, for the real agent CLIs to talk to on loopback.
 
-    model.py SCRIPT REQUESTS
+    model.py SCRIPT REQUESTS ROOT
 
 It prints its URL, serves until its stdin closes, and appends the body of each request that took a
 step to the file REQUESTS. It speaks the Anthropic, Gemini and both OpenAI protocols. An OTLP
-export goes to the same file, as {"spans": HEX}.
+export goes to the same file, as "otlp HEX".
 
 SCRIPT is a JSON list of steps, taken in order by the requests that offer tools. The last repeats.
 
@@ -13,15 +13,19 @@ SCRIPT is a JSON list of steps, taken in order by the requests that offer tools.
     fail     "login", "rate", "quota" or "server": the provider's error, in place of an answer
     hang     true: never answer
 
+$ROOT in a step stands for the text of the file ROOT.
+
 Every answer costs 1000 input tokens, 200 of them cached, and 50 output tokens.
 """
 
 import contextlib
 import json
+import re
 import sys
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 INPUT, CACHED, OUTPUT = 1000, 200, 50
 RETRY_AFTER_SECONDS = 7
@@ -151,20 +155,22 @@ PROTOCOLS = {
 
 
 class Script:
-    def __init__(self, steps, requests):
-        self.steps, self.requests, self.lock = steps, requests, threading.RLock()
+    def __init__(self, steps, requests, root_file):
+        self.steps, self.requests, self.root_file = steps, requests, root_file
+        self.lock = threading.RLock()
 
     def take(self, request):
         # A request with no tools is the CLI's own business, such as a title for the conversation.
         if not request.get("tools"):
             return {"say": "Untitled"}
         with self.lock:
-            self.log(request)
-            return self.steps.pop(0) if self.steps[1:] else self.steps[0]
+            self.log(json.dumps(request))
+            step = self.steps.pop(0) if self.steps[1:] else self.steps[0]
+        return json.loads(re.sub(r"\$ROOT", lambda _: self.root_file.read_text(), json.dumps(step)))
 
-    def log(self, entry):
+    def log(self, line):
         with self.lock:
-            print(json.dumps(entry), file=self.requests, flush=True)
+            print(line, file=self.requests, flush=True)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -177,7 +183,7 @@ class Handler(BaseHTTPRequestHandler):
         body = b"".join(self.chunks())
         path = self.path.partition("?")[0]
         if path.endswith("/v1/traces"):
-            self.server.script.log({"spans": body.hex()})
+            self.server.script.log(f"otlp {body.hex()}")
             return self.reply(200, "application/json", "{}", {})
         protocol = next((known for ending, known in PROTOCOLS.items() if path.endswith(ending)), None)
         if protocol is None:
@@ -219,10 +225,10 @@ def server_sent(event):
     return f"{name}data: {json.dumps(event)}\n\n"
 
 
-def main(script_path, requests_path):
+def main(script_path, requests_path, root_path):
     with open(script_path) as script, open(requests_path, "a") as requests:
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.script = Script(json.load(script), requests)
+        server.script = Script(json.load(script), requests, Path(root_path))
         threading.Thread(target=server.serve_forever, daemon=True).start()
         print(f"http://127.0.0.1:{server.server_port}", flush=True)
         sys.stdin.read()

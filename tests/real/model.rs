@@ -11,23 +11,20 @@ use serde_json::{Value, json};
 /// A running `model.py`.
 pub struct Model {
     pub url: String,
+    /// Where its CLI keeps settings and conversations.
+    pub home: PathBuf,
     requests: PathBuf,
     process: Child,
 }
 
 impl Model {
-    /// Keeps its files in `folder`.
-    pub fn start(folder: &Path, steps: &[Value]) -> Self {
-        let is_isolated = std::env::var_os("FLEET_TEST_ISOLATED").is_some();
-        assert!(
-            is_isolated,
-            "run this with tests/real/run, which keeps the CLIs off the network"
-        );
+    /// Keeps its files in `folder`. `root_file` will hold the path of the worktree.
+    pub fn start(folder: &Path, root_file: &Path, steps: &[Value]) -> Self {
         let (script, requests) = (folder.join("script.json"), folder.join("requests.jsonl"));
-        fs::write(&script, json!(steps).to_string()).unwrap();
+        write(&script, &json!(steps).to_string());
         let mut process = Command::new("python3")
             .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/model.py"))
-            .args([&script, &requests])
+            .args([&script, &requests, root_file])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -36,6 +33,7 @@ impl Model {
         let url = lines.next().unwrap().unwrap();
         Self {
             url,
+            home: folder.join("home"),
             requests,
             process,
         }
@@ -47,9 +45,17 @@ impl Model {
         all.lines().map(str::to_owned).collect()
     }
 
+    /// The body of each OTLP export so far.
+    pub fn exports(&self) -> Vec<Vec<u8>> {
+        let exports = self.requests().into_iter();
+        exports
+            .filter_map(|line| hex::decode(line.strip_prefix("otlp ")?).ok())
+            .collect()
+    }
+
     /// Writes the CLIs' settings into `home`, and gives the variables that they need.
-    pub fn connect(&self, home: &Path) -> Vec<(&'static str, String)> {
-        let (url, v1) = (&self.url, format!("{}/v1", self.url));
+    pub fn connect(&self) -> Vec<(&'static str, String)> {
+        let (home, url, v1) = (&self.home, &self.url, format!("{}/v1", self.url));
         let codex = format!(
             r#"model_provider = "scripted"
             check_for_update_on_startup = false
@@ -78,11 +84,9 @@ impl Model {
         });
         write(&home.join(".codex/config.toml"), &codex);
         write(&home.join(".gemini/settings.json"), &gemini.to_string());
-        // Shared, so that copilot unpacks itself once.
-        let cache = format!("{}/.cache", std::env::var("HOME").unwrap());
         let variables = [
             ("HOME", home.to_str().unwrap()),
-            ("XDG_CACHE_HOME", &cache),
+            ("XDG_CACHE_HOME", &shared_cache()),
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("METADATA_SERVER_DETECTION", "none"),
             ("npm_config_offline", "true"),
@@ -117,6 +121,11 @@ impl Drop for Model {
     }
 }
 
+/// One for all tests, so that copilot unpacks itself once.
+pub fn shared_cache() -> String {
+    format!("{}/.cache", std::env::var("HOME").unwrap())
+}
+
 /// Writes a file, and the folders above it.
 pub fn write(path: &Path, content: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -147,13 +156,10 @@ pub fn hang() -> Value {
     json!({ "hang": true })
 }
 
-/// Makes a file that holds `hello` and a newline.
-pub fn create(cli: Cli, path: &Path) -> Value {
-    let text = "hello\n";
-    let patch = format!(
-        "*** Begin Patch\n*** Add File: {}\n+{text}*** End Patch",
-        path.display()
-    );
+/// Makes a file in the worktree that holds `hello` and a newline.
+pub fn create(cli: Cli, name: &str) -> Value {
+    let (path, text) = (format!("$ROOT/{name}"), "hello\n");
+    let patch = format!("*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch");
     json!({ "call": match cli {
         Cli::Claude => json!(["Write", { "file_path": path, "content": text }]),
         Cli::Copilot => json!(["create", { "path": path, "file_text": text }]),

@@ -1,58 +1,59 @@
 //! Records what a real CLI prints, for the unit tests to replay.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::harness::Project;
 use crate::model::write;
+use crate::subject::Subject;
 
 /// Longer strings and lists, such as those of tools and models, are cut to keep recordings small.
 const STRING_CHARS: usize = 200;
 const LIST_ITEMS: usize = 4;
 const MACHINE_FIELDS: [&str; 3] = ["installationId", "serverName", "userAgent"];
 
-/// A program that stands in front of a CLI and copies its output.
+/// Stands in front of a CLI, and copies the output of its first process.
+const WRAPPER: &str = r#"#!/bin/sh
+copies=$PROBE/recording
+mkdir "$copies" 2>/dev/null || exec "$REAL" "$@"
+{ { "$REAL" "$@"; echo $? >"$copies/exit"; } 2>&1 >&3 | tee "$copies/err" >&2; } 3>&1 | tee "$copies/out"
+for arg; do
+    case $arg in --usage-output-file=*) tr -d '\n' <"${arg#*=}" >"$copies/usage" ;; esac
+done
+exit "$(cat "$copies/exit")"
+"#;
+
+/// Saves its recording when it is dropped.
 pub struct Recorder {
-    pub bin: PathBuf,
-    name: String,
+    project: Project,
+    file: PathBuf,
 }
 
 impl Recorder {
-    pub fn if_asked(folder: &Path, program: &str, name: String) -> Option<Self> {
+    pub fn if_asked(project: &Project, subject: Subject, name: &str) -> Option<Self> {
         std::env::var("FLEET_TEST_RECORD")
             .ok()
             .filter(|asked| !asked.is_empty())?;
-        let bin = folder.join("recorder");
+        let program = subject.cli().as_str();
         let real = which::which(program).unwrap();
-        let (real, copies) = (real.display(), bin.display());
-        let script = format!(
-            "#!/bin/sh\n{{ {{ '{real}' \"$@\"; echo $? >'{copies}/exit'; }} 2>&1 >&3 |
-            tee '{copies}/err' >&2; }} 3>&1 | tee '{copies}/out'\nexit $(cat '{copies}/exit')\n"
-        );
-        write(&bin.join(program), &script);
-        fs::set_permissions(bin.join(program), fs::Permissions::from_mode(0o755)).unwrap();
-        Some(Self { bin, name })
+        project.program(program, &WRAPPER.replace("$REAL", real.to_str().unwrap()));
+        let recorded = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/agent/tests/recorded");
+        Some(Self {
+            project: project.at(&project.root),
+            file: recorded.join(format!("{subject}/{name}.txt")),
+        })
     }
 
-    /// Each line of a recording is tagged `err`, `out`, `usage` or `exit`. A CLI that had to be
-    /// stopped has no `exit`.
-    pub fn save(&self, folder: &Path, usage_file: &Path) {
-        let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
+    /// Each line is tagged. A CLI that had to be stopped has no `exit`.
+    fn recording(&self) -> String {
+        let isolated = std::env::temp_dir();
         let mut recording = String::new();
-        for (tag, text) in [
-            ("err", read(&self.bin.join("err"))),
-            ("out", read(&self.bin.join("out"))),
-            ("usage", read(usage_file).replace('\n', "")),
-            ("exit", read(&self.bin.join("exit"))),
-        ] {
-            let text = text
-                .replace(folder.to_str().unwrap(), "/test")
-                .replace(
-                    std::env::temp_dir().parent().unwrap().to_str().unwrap(),
-                    "/tmp",
-                )
+        for tag in ["err", "out", "usage", "exit"] {
+            let text = (self.project.probe(&format!("recording/{tag}")))
+                .replace(&self.project.probe("root.t"), "/test/tree")
+                .replace(self.project.sandbox.to_str().unwrap(), "/test")
+                .replace(isolated.parent().unwrap().to_str().unwrap(), "/tmp")
                 .replace(env!("CARGO_MANIFEST_DIR"), "/fleet");
             for line in text.lines().filter(|line| !line.starts_with("    at ")) {
                 let line = serde_json::from_str(line).map_or(line.to_owned(), |mut event| {
@@ -62,8 +63,15 @@ impl Recorder {
                 recording += &format!("{tag} {line}\n");
             }
         }
-        let recorded = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/agent/tests/recorded");
-        write(&recorded.join(&self.name).with_extension("txt"), &recording);
+        recording
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            write(&self.file, &self.recording());
+        }
     }
 }
 

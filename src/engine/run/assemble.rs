@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Run;
 use super::jobs::Job;
-use crate::agent::Driver;
+use crate::agent::{Driver, framed};
 use crate::attempt::{Attempt, Emptiness, Errand, Member, Review};
 use crate::engine::preflight::REPOSITORY_VARIABLE;
 use crate::graph::{Graph, Instructions, TaskIx};
@@ -152,7 +152,11 @@ fn feedback(spec: &TaskSpec, record: &TaskRecord) -> Vec<String> {
             "You were interrupted. What you had done is in the working folder: go on from there.";
         return vec![why.into()];
     }
-    progress.feedback.clone()
+    let as_heard = |text: &String| match progress.guidance.contains(text) {
+        true => framed(text),
+        false => text.clone(),
+    };
+    progress.feedback.iter().map(as_heard).collect()
 }
 
 fn emptiness(spec: &TaskSpec, progress: &Progress) -> Emptiness {

@@ -33,6 +33,9 @@ impl Run<'_> {
             News::Agent(Update::Spent(usage)) => {
                 self.journal.spend(usage);
                 self.tell(leader, |life| life.spent(usage));
+                if self.is_over_budget() {
+                    self.jobs.wind_down();
+                }
             }
             News::Agent(Update::Steered(message)) => self.tell(&tasks, |life| life.heard(&message)),
             News::Unheard(messages) => {

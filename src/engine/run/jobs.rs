@@ -69,12 +69,15 @@ pub(super) struct Jobs {
 }
 
 impl Job {
-    fn traced(&mut self) -> Option<(&TaskId, &mut Errand)> {
-        match self {
-            Self::Attempt(attempt) => Some((&attempt.members[0].line.task, &mut attempt.errand)),
-            Self::Review(review) => Some((&review.line.task, &mut review.errand)),
-            Self::Landing(_) | Self::Spares(_) | Self::CheckStart { .. } => None,
-        }
+    /// The task that its children work for, if there is just one, and how they are run.
+    fn errand(&mut self) -> Option<(Option<&TaskId>, &mut Errand)> {
+        Some(match self {
+            Self::Attempt(attempt) => (Some(&attempt.members[0].line.task), &mut attempt.errand),
+            Self::Review(review) => (Some(&review.line.task), &mut review.errand),
+            Self::Landing(landing) => (None, &mut landing.errand),
+            Self::CheckStart { errand, .. } => (None, errand),
+            Self::Spares(_) => return None,
+        })
     }
 
     async fn run(self, site: &Site, link: Link) -> Report {
@@ -141,7 +144,7 @@ impl Jobs {
             spares.send(Control::Stop);
         }
         for (id, mut job, controls) in mem::take(&mut self.unstarted) {
-            if let Some((task, errand)) = job.traced()
+            if let Some((task, errand)) = job.errand()
                 && let Some(parent) = observer.traceparent(task)
             {
                 errand.env.set("TRACEPARENT", parent);
@@ -205,6 +208,11 @@ impl Jobs {
         self.flights
             .values()
             .for_each(|flight| flight.send(Control::Stop));
+    }
+
+    /// Lets agents finish their answers, and take no further step.
+    pub fn wind_down(&self) {
+        (self.flights.values()).for_each(|flight| flight.send(Control::WindDown));
     }
 
     pub fn has_been_stopping(&self) -> bool {

@@ -57,7 +57,9 @@ impl Run<'_> {
 
     pub(super) fn queue_to_land(&mut self, task: TaskIx) {
         let node = &self.graph[task];
-        self.journal.note_live(&node.id, Some(Activity::Land), None);
+        let step = Activity::Land;
+        self.journal.note_live(&node.id, Some(step), None);
+        self.journal.note(Some(&node.id), EventKind::Step { step });
         let is_quick = self.project.workflow().gate.is_empty();
         let has_dependents = !self.graph.dependents(node.group).is_empty();
         let parcel = Parcel {

@@ -99,7 +99,7 @@ impl Run<'_> {
             .map_or_else(resolve, Ok)
     }
 
-    fn is_over_budget(&self) -> bool {
+    pub(super) fn is_over_budget(&self) -> bool {
         let (budget, spent) = (self.project.workflow().budget, self.journal.spent());
         budget
             .usd

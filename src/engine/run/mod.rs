@@ -48,8 +48,8 @@ pub trait Observer {
     /// Called once the event is on disk. Its text is masked.
     fn event(&mut self, event: &Event);
 
-    /// The `TRACEPARENT` for a task's children, when tracing.
-    fn traceparent(&mut self, _task: &TaskId) -> Option<String> {
+    /// The `TRACEPARENT` for a task's children, or with `None` the gate's, when tracing.
+    fn traceparent(&mut self, _task: Option<&TaskId>) -> Option<String> {
         None
     }
 }

@@ -39,7 +39,7 @@ impl Run<'_> {
                         Err(failure) => life.halted(Halt::Failed(failure), step, shared),
                     },
                     Report::Verdict(verdict) => life.reviewed(verdict.clone()),
-                    // Another item of its batch was cancelled.
+                    // Another item of its batch was cancelled, or the budget ran out.
                     Report::Halted(Halt::Stopped) if is_run_going => Next::Job,
                     Report::Halted(halt) => life.halted(halt.clone(), step, shared),
                     Report::Landed(_) | Report::StartChecked(_) | Report::SparesEnded => {

@@ -191,7 +191,8 @@ impl Project {
     }
 
     pub fn fleet_command(&self, arguments: &str) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_fleet"));
+        let other = std::env::var_os("FLEET_TEST_BINARY");
+        let mut command = self.command(other.unwrap_or(env!("CARGO_BIN_EXE_fleet").into()));
         command.args(words(arguments));
         command
     }

@@ -1,0 +1,30 @@
+use clap::Args;
+use serde_json::json;
+
+use super::Context;
+use super::exit::{Exit, Outcome};
+use crate::engine::{self, Health};
+use crate::view::doctor_page;
+
+/// Check git, the agents and fleet's own state, and say how to mend what is wrong
+///
+/// It changes nothing and calls no model, so it cannot tell whether a login is still good. It exits 1
+/// if it finds a problem.
+#[derive(Args)]
+#[command(after_long_help = "Examples:\n  fleet doctor\n  fleet doctor --json")]
+pub struct Doctor {}
+
+impl Doctor {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let findings = engine::examine(&context.place()?, context.cli());
+        let is_well = findings.iter().all(|it| it.health != Health::Problem);
+        if context.globals.json {
+            context
+                .console
+                .data(&json!({ "ok": is_well, "findings": findings }));
+        } else {
+            context.console.show(&doctor_page(&findings));
+        }
+        Ok(if is_well { Exit::Done } else { Exit::Failed })
+    }
+}
