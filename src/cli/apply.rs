@@ -11,8 +11,10 @@ use super::plan::Selection;
 use super::prompt::Consent;
 use super::{Context, detach, merge};
 use crate::engine::{Memory, Observer, Options, Planned, Preflight, Project, RunLock};
-use crate::model::{Event, EventKind, RunEnd, Usage};
-use crate::view::{Console, Detail, Page, Progress, Tone, plan_page, summary_page};
+use crate::model::{Event, EventKind, RunEnd, TaskId, Usage};
+use crate::view::{
+    Console, Detail, Page, Progress, Tone, Trace, TraceError, plan_page, summary_page,
+};
 
 /// Show the plan, ask, and carry it out
 ///
@@ -103,7 +105,12 @@ impl Apply {
             .filter(|_| is_attended)
             .map(|progress| Attendant::start(project, console, progress));
         let (attendant, orders) = attendant.unzip();
+        let warn = |trouble: TraceError| {
+            console.remark(&Page::of(Tone::Caution, format_args!("warning: {trouble}")))
+        };
+        let trace = Trace::start(project.name().as_str()).map_err(warn);
         let mut audience = Audience {
+            trace: trace.unwrap_or_default(),
             console,
             progress,
             attendant,
@@ -142,6 +149,9 @@ impl Apply {
                 ));
             }
         }
+        if let Some(Err(trouble)) = audience.trace.map(Trace::finish) {
+            warn(trouble);
+        }
         Ok(ended?)
     }
 
@@ -163,6 +173,7 @@ struct Audience<'a> {
     /// `None` with `--json`.
     progress: Option<Progress>,
     attendant: Option<Attendant>,
+    trace: Option<Trace>,
 }
 
 impl Observer for Audience<'_> {
@@ -174,5 +185,12 @@ impl Observer for Audience<'_> {
         if let Some(attendant) = &self.attendant {
             attendant.event(event);
         }
+        if let Some(trace) = &mut self.trace {
+            trace.event(event);
+        }
+    }
+
+    fn traceparent(&mut self, task: Option<&TaskId>) -> Option<String> {
+        self.trace.as_ref()?.traceparent(task)
     }
 }

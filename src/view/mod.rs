@@ -23,6 +23,7 @@ mod summary;
 mod table;
 mod task;
 mod text;
+mod trace;
 
 pub use console::Console;
 pub use diff::patch_page;
@@ -35,3 +36,4 @@ pub use progress::Progress;
 pub use status::{changes_page, status_page};
 pub use summary::summary_page;
 pub use task::{decision_page, task_page};
+pub use trace::{Trace, TraceError};

@@ -28,3 +28,4 @@ mod spending;
 mod state;
 mod submodules;
 mod workspace;
+mod tracing;
