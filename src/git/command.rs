@@ -117,7 +117,8 @@ impl Git {
     fn spawn(&mut self) -> Result<Child> {
         // In a group of its own, git is spared a Ctrl-C, and fleet can still save work afterwards.
         if !self.foreground {
-            self.command.process_group(0);
+            // There, an ssh that asked the terminal for a passphrase would be suspended for ever.
+            (self.command.process_group(0)).env("SSH_ASKPASS_REQUIRE", "force");
         }
         match self.lock.take() {
             Some(lock) if self.input.is_some() => self.command.stdout(lock),

@@ -58,6 +58,36 @@ fn one_that_the_user_has_not_checked_out_stays_empty() {
 }
 
 #[test]
+fn one_that_setup_cloned_is_not_left_behind_when_the_base_moves_it() {
+    let project = with_submodules(
+        r#"
+        workspace:
+          setup: [{ run: git -c protocol.file.allow=always submodule update --init, inputs: .gitmodules }]
+        tasks:
+          a: { run: cat lib/file > a, owns: a }
+        "#,
+    );
+    project.sh("git clone -q lib ~/lib; git submodule -q deinit -f lib");
+    project.apply().exits(0);
+    project.sh(
+        "(cd ~/lib; echo newer > file; git commit -qam newer)
+         git update-index --cacheinfo 160000,$(git -C ~/lib rev-parse HEAD),lib; git commit -qm bump",
+    );
+    project.fleet("apply --yes --force a").exits(0);
+    assert_eq!(project.landed("a"), "newer");
+}
+
+#[test]
+fn fleet_can_be_run_inside_one() {
+    let project = with_submodules(READS);
+    let lib = project.at(project.root.join("lib"));
+    lib.workflow("tasks:\n  a: { run: cat file inner/file > a; git status, owns: a }");
+    lib.apply().exits(0);
+    assert_eq!(lib.landed("a"), "lib\ninner");
+    assert_eq!(lib.git("status --porcelain"), "?? fleet.yaml");
+}
+
+#[test]
 fn a_copy_that_lacks_the_commit_is_told_to_update() {
     let project = with_submodules(READS);
     project

@@ -67,7 +67,13 @@ pub(super) fn linked_git_dir(worktree: &Path) -> Option<PathBuf> {
 /// Whether `git_dir` was made for a worktree at `worktree`.
 pub(super) fn is_registered(worktree: &Path, git_dir: &Path) -> bool {
     let link = fs::read(git_dir.join("gitdir")).unwrap_or_default();
-    link.trim_end().to_path_lossy() == worktree.join(".git")
+    let file = git_dir.join(link.trim_end().to_path_lossy());
+    // Git may spell the same folder another way: from `git_dir`, or on macOS with other accents.
+    let is_same = |folder: &Path| {
+        folder == worktree
+            || matches!((folder.canonicalize(), worktree.canonicalize()), (Ok(a), Ok(b)) if a == b)
+    };
+    file.parent().is_some_and(is_same)
 }
 
 /// Mends a `.git` file that an agent removed or that a moved repository left stale. Without it, git

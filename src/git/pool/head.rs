@@ -10,12 +10,17 @@ use crate::git::{Repo, Result};
 use crate::model::{CommitId, RepoPath};
 
 /// What a git that was killed leaves in a worktree's git folder.
-const LOCKS: [&str; 3] = ["index.lock", "HEAD.lock", "reftable/tables.list.lock"];
+const LOCKS: [&str; 4] = [
+    "index.lock",
+    "HEAD.lock",
+    "logs/HEAD.lock",
+    "reftable/tables.list.lock",
+];
 
 /// `git commit` always leaves this behind.
 const SIGN_OF_COMMITS: &str = "COMMIT_EDITMSG";
 
-/// What an operation that was left half done does.
+/// The marks of an operation that was left half done.
 const OPERATIONS: [&str; 7] = [
     "MERGE_HEAD",
     "CHERRY_PICK_HEAD",

@@ -81,6 +81,7 @@ impl Slot {
                 open_up(&self.state.path.join(folder.as_path()));
             }
         }
+        self.remove_stale_clones(&changes)?;
         if read(self, &["-m"]).is_err() {
             // A file is in the way: a copied or discarded one, or an edit of a moment ago.
             self.capture(repo)?;

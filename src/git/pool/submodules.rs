@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::disk::{is_registered, link, linked_git_dir, remove, stays_inside};
 use super::slot::Slot;
 use crate::git::command::items;
-use crate::git::{GitError, Repo, Result};
+use crate::git::{Change, Entry, GitError, Repo, Result};
 use crate::model::{CommitId, RepoPath, TreeId};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -120,6 +120,23 @@ impl Slot {
             self.unregister_submodule(repo, old)?;
         }
         self.state.submodules.retain(stays);
+        Ok(())
+    }
+
+    /// A submodule that setup or an agent cloned would stay at its old commit, and be taken for the
+    /// next holder's change. Its git folder stays, so that it is soon checked out again.
+    pub fn remove_stale_clones(&mut self, changes: &[Change]) -> Result<()> {
+        for Change { path, old, .. } in changes {
+            let folder = self.state.path.join(path.as_path());
+            if old.as_ref().is_some_and(Entry::is_submodule)
+                && !self.state.set_aside
+                && !self.has_submodule(path.as_bytes())
+                && folder.join(".git").is_file()
+            {
+                remove(&folder)?;
+                self.state.setup.clear();
+            }
+        }
         Ok(())
     }
 

@@ -23,6 +23,8 @@ pub enum Point {
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
 pub enum Cost {
     Nothing,
+    /// An answer that could not be written down is asked for again.
+    Answer,
     /// Unfinished tasks may start again, and what they had written is still in a ref.
     Progress,
     /// What was only in a worktree is gone too.
@@ -75,7 +77,7 @@ pub const FAULTS: [Fault; 14] = [
     fault("git-fails", Point::Git, "echo fatal: no >&2; exit 128"),
     fault("git-works-and-fails", Point::Git, r#""$@"; kill -9 $$"#),
     fault("git-servers-die", Point::Request, "kill servers"),
-    fault("disk-fills", Point::Write, "fill"),
+    Fault { cost: Cost::Answer, ..fault("disk-fills", Point::Write, "fill") },
     kill_then(
         "stale-locks",
         Cost::Nothing,

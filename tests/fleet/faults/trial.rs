@@ -101,8 +101,8 @@ impl Baseline {
             let ran_again = record[recorded..].contains(&format!("launch {task}"));
             assert!(!ran_again, "`{task}` had landed, and ran again\n{story}");
         }
-        if fault.cost == Cost::Nothing {
-            no_work_is_repeated(&record, &first, &story);
+        if fault.cost < Cost::Progress {
+            no_work_is_repeated(&record, &first, fault.cost, &story);
         }
         if fault.cost == Cost::Progress {
             // With no record of whose it was, a worktree is captured only when it is next needed.
@@ -141,7 +141,7 @@ fn first_run_is_honest(first: &Ran) {
 }
 
 /// An agent finds its draft again, and is called in vain only if fleet never heard it answer.
-fn no_work_is_repeated(record: &str, first: &Ran, story: &str) {
+fn no_work_is_repeated(record: &str, first: &Ran, cost: Cost, story: &str) {
     for task in TASKS {
         let count = |what: &str| record.matches(&format!("{what} {task}")).count();
         let last_turn = events(first)
@@ -149,8 +149,9 @@ fn no_work_is_repeated(record: &str, first: &Ran, story: &str) {
             .filter(|event| event["event"] == "started" || event["event"] == "answered")
             .last();
         let was_at_work = last_turn.is_some_and(|event| event["event"] == "started");
+        let may_repeat = was_at_work || cost == Cost::Answer;
         assert!(
-            count("draft") <= 1 && count("idle") <= usize::from(was_at_work),
+            count("draft") <= 1 && count("idle") <= usize::from(may_repeat),
             "`{task}` was paid for twice\n{record}\n{story}"
         );
     }
