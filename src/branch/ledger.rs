@@ -14,12 +14,32 @@ pub struct Landed {
     pub receipt: Receipt,
     pub commit: CommitId,
     pub parent: CommitId,
+    /// What an earlier commit of the same task made. A shallow clone cannot take that off first.
+    pub adds_to: Option<Digest>,
     /// Its run has ended, so a lock file covers it.
     pub is_settled: bool,
     pub(super) message: String,
 }
 
 impl Landed {
+    /// `None` at the edge of a shallow clone, where there is no telling what a commit changed.
+    fn of(
+        commit: &LoggedCommit,
+        task: TaskId,
+        receipt: Receipt,
+        adds_to: Option<Digest>,
+    ) -> Option<Self> {
+        Some(Self {
+            task,
+            receipt,
+            commit: commit.id.clone(),
+            parent: commit.parents.first()?.clone(),
+            adds_to,
+            is_settled: false,
+            message: commit.message.clone(),
+        })
+    }
+
     /// What names it in a rebuild's trailers. A commit id would not outlast a rebase.
     pub(super) fn identity(&self) -> Option<(TaskId, Digest)> {
         Some((self.task.clone(), self.receipt.made?))
@@ -32,7 +52,7 @@ impl Landed {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    /// Each task's latest commit that no rebuild has retired, oldest first.
+    /// The tasks' commits that no rebuild has retired, oldest first.
     pub landed: Vec<Landed>,
     /// The commit that ended the last run.
     pub settled_at: Option<CommitId>,
@@ -47,7 +67,7 @@ impl Branch {
     /// Reads `commits`, which are in order with parents first.
     pub(super) fn ledger(&self, commits: &[LoggedCommit]) -> Result<Ledger> {
         let mut ledger = Ledger::default();
-        let mut latest: HashMap<TaskId, (usize, Receipt)> = HashMap::new();
+        let mut by_task: HashMap<TaskId, Vec<(usize, Landed)>> = HashMap::new();
         let mut settled_before = 0;
         for (place, commit) in commits.iter().enumerate() {
             let Some((stamp, origin)) = self.stamp(commit)? else {
@@ -57,14 +77,16 @@ impl Branch {
             ledger.origin = Some(origin);
             match stamp {
                 Stamp::Task(task, receipt) => {
-                    latest.insert(task, (place, receipt));
+                    let earlier = by_task.entry(task.clone()).or_default();
+                    let adds_to = earlier.last().and_then(|(_, it)| it.receipt.made);
+                    earlier
+                        .extend(Landed::of(commit, task, receipt, adds_to).map(|it| (place, it)));
                     ledger.has_open_run = true;
                 }
                 Stamp::Rebuild(retired) => {
                     for (task, made) in retired {
-                        if latest.get(&task).is_some_and(|it| it.1.made == Some(made)) {
-                            latest.remove(&task);
-                        }
+                        let commits = by_task.entry(task).or_default();
+                        commits.retain(|(_, it)| it.receipt.made != Some(made));
                     }
                 }
                 Stamp::Lock => {
@@ -74,21 +96,12 @@ impl Branch {
                 }
             }
         }
-        let mut latest: Vec<_> = latest.into_iter().collect();
-        latest.sort_by_key(|(_, (place, _))| *place);
-        let landed = |(task, (place, receipt)): (TaskId, (usize, Receipt))| {
-            let commit = &commits[place];
-            Some(Landed {
-                task,
-                receipt,
-                commit: commit.id.clone(),
-                // At the edge of a shallow clone there is none, and no telling what it changed.
-                parent: commit.parents.first()?.clone(),
-                is_settled: place < settled_before,
-                message: commit.message.clone(),
-            })
-        };
-        ledger.landed = latest.into_iter().filter_map(landed).collect();
+        let mut landed: Vec<_> = by_task.into_values().flatten().collect();
+        landed.sort_by_key(|(place, _)| *place);
+        for (place, it) in landed {
+            let is_settled = place < settled_before;
+            ledger.landed.push(Landed { is_settled, ..it });
+        }
         Ok(ledger)
     }
 }

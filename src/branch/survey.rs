@@ -1,6 +1,6 @@
 //! Reading a branch: which results are on it, and which of them the base already has.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::fork::{Approach, Stretch};
 use super::{Branch, BranchError, Head, Landed, Result};
@@ -202,12 +202,17 @@ impl Branch {
     ) -> Result<(Vec<Landed>, Vec<Landed>)> {
         let at_fork = at_fork.receipts(&self.workflow);
         let (mut unmerged, mut accounted) = (Vec::new(), Vec::new());
-        for it in landed
-            .iter()
-            .filter(|it| it.receipt.made != made(at_fork, &it.task))
-        {
+        let held = places_held(landed, &base.merged);
+        for (place, it) in landed.iter().enumerate() {
+            if it.receipt.made == made(at_fork, &it.task) {
+                continue;
+            }
             let standing = match self.lock_path {
-                Some(_) => standing(it, at_fork, &base.merged),
+                Some(_) => match held.get(&it.task) {
+                    Some(&last) if place <= last => Standing::Merged,
+                    None if has_gained(&it.task, at_fork, &base.merged) => Standing::Superseded,
+                    _ => Standing::Unmerged,
+                },
                 None if *fork != self.base.commit && self.base_took(&it.parent, &it.commit)? => {
                     base.add_merged(Receipts::from([(it.task.clone(), it.receipt)]));
                     Standing::Merged
@@ -249,12 +254,18 @@ fn made(receipts: &Receipts, task: &TaskId) -> Option<Digest> {
     receipts.get(task)?.made
 }
 
-fn standing(landed: &Landed, at_fork: &Receipts, merged: &Receipts) -> Standing {
-    match merged.get(&landed.task) {
-        Some(theirs) if theirs.made == landed.receipt.made => Standing::Merged,
-        Some(theirs) if theirs.made != made(at_fork, &landed.task) => Standing::Superseded,
-        _ => Standing::Unmerged,
-    }
+/// For each task, the place in `landed` of the result that the base has.
+fn places_held<'a>(landed: &'a [Landed], merged: &Receipts) -> HashMap<&'a TaskId, usize> {
+    let is_held = |(_, it): &(usize, &Landed)| made(merged, &it.task) == it.receipt.made;
+    let held = landed.iter().enumerate().filter(is_held);
+    held.map(|(place, it)| (&it.task, place)).collect()
+}
+
+/// Whether the base has a result for `task` that it did not have at the fork.
+fn has_gained(task: &TaskId, at_fork: &Receipts, merged: &Receipts) -> bool {
+    merged
+        .get(task)
+        .is_some_and(|it| it.made != made(at_fork, task))
 }
 
 /// What the lock files list, corrected where the commits know better.
@@ -264,16 +275,17 @@ fn all_results(
     accounted: &[Landed],
     merged: &Receipts,
 ) -> Receipts {
+    let latest: HashMap<_, _> = unmerged.iter().map(|it| (&it.task, it)).collect();
     let is_unlisted = |it: &&Landed| !it.is_settled || made(listed, &it.task) != it.receipt.made;
-    let ours = unmerged
-        .iter()
+    let ours = latest
+        .into_values()
         .filter(is_unlisted)
         .map(|it| (&it.task, &it.receipt));
     let theirs = accounted
         .iter()
         .filter_map(|it| merged.get_key_value(&it.task));
     let theirs = theirs.filter(|(task, it)| made(listed, task) != it.made);
-    let all = listed.iter().chain(ours).chain(theirs);
+    let all = listed.iter().chain(theirs).chain(ours);
     let mut results = Receipts::new();
     results.extend(all.map(|(task, receipt)| (task.clone(), *receipt)));
     results

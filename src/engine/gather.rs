@@ -107,7 +107,7 @@ impl Project {
         let history = self.branch_named(Some(any)).merged_by_history()?;
         for (id, name) in owners {
             let mut survey = self.branch_named(Some(name)).survey()?;
-            let landed = survey.unmerged.into_iter().find(|it| it.task == *id);
+            let landed = survey.unmerged.into_iter().rfind(|it| it.task == *id);
             let merged = match records.get(id).and_then(|it| it.finished.as_ref()) {
                 Some(own) if landed.is_none() && self.base_took(own)? => Some(own.receipt),
                 _ => survey.merged.remove(id).or(history.get(id).copied()),
@@ -152,7 +152,7 @@ impl Project {
         {
             let changes = self.repo.diff_commits(&landed.parent, &landed.commit)?;
             finished.work = Some(Work::of(landed.parent, landed.commit, &changes));
-            finished.adds_to = facts.merged.get(&landed.task).copied();
+            finished.adds_to = landed.adds_to.or(facts.merged.get(&landed.task).copied());
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::plan::{Facts, PlannedTask, Reason, Selection};
 pub struct MergePreview {
     /// `None` on a detached HEAD.
     pub into: Option<BranchName>,
-    pub tasks: Vec<TaskId>,
+    pub tasks: BTreeSet<TaskId>,
     pub files: Vec<RepoPath>,
     pub conflicts: Vec<RepoPath>,
 }
@@ -96,9 +96,10 @@ impl Project {
             }
             Err(conflicts) => (Vec::new(), conflicts),
         };
+        let tasks: BTreeSet<TaskId> = merging.incoming().map(|it| it.task.clone()).collect();
         Ok(MergePreview {
             into: into.branch.clone(),
-            tasks: merging.incoming().map(|it| it.task.clone()).collect(),
+            tasks,
             files,
             conflicts,
         })

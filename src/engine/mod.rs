@@ -16,6 +16,7 @@ mod run;
 mod settle;
 mod staleness;
 mod status;
+mod warnings;
 
 pub use clean::{Cleaned, Kept, clean};
 pub use doctor::{Finding, Health, examine};

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use super::gather::Gathered;
 use super::staleness::InputWatch;
 use super::{Error, Project, Result};
-use crate::agent;
 use crate::branch::{Branch, BranchError, Survey};
 use crate::graph::{Context, Instructions, TaskIx};
-use crate::model::{TaskId, Work, listing};
+use crate::model::{TaskId, Work};
 use crate::plan::{Action, Differ, Facts, Forecast, Plan, Reason, Request};
 use crate::store::WorkflowRow;
-use crate::workflow::{Cli, Diagnostic, Isolation};
+use crate::workflow::{Cli, Diagnostic};
 
 /// What the command line asks of a plan.
 #[derive(Debug, Clone, Default)]
@@ -99,7 +98,7 @@ impl Project {
                 "fleet goes by git alone; `fleet apply` sets the file aside and starts another",
             )
         }));
-        self.add_warnings(&mut planned)?;
+        planned.warnings.extend(self.warnings(&planned)?);
         Ok(planned)
     }
 
@@ -181,68 +180,6 @@ impl Project {
             if let Some(other) = self.repo.branch_in_the_way(&branch)? {
                 return Err(Error::BranchInTheWay { branch, other });
             }
-        }
-        Ok(())
-    }
-
-    fn add_warnings(&self, planned: &mut Planned) -> Result<()> {
-        let Planned {
-            plan,
-            survey,
-            warnings,
-            cli,
-            ..
-        } = planned;
-        let specs = || plan.active().map(|(task, _)| plan.graph.spec(task));
-        if specs().any(|spec| spec.isolation == Isolation::Worktree) {
-            let workflow = self.workflow();
-            let copied = workflow.workspace.copy.with_folders(|_| true);
-            let mut unseen = self.repo.uncommitted()?;
-            unseen.retain(|file| {
-                Some(file) != workflow.path.as_ref()
-                    && !workflow.template_files().contains(file)
-                    && !copied.matches(file)
-            });
-            if !unseen.is_empty() {
-                let message = format!(
-                    "tasks will not see your uncommitted changes to {}",
-                    listing(&unseen)
-                );
-                warnings.push(
-                    Diagnostic::warning("uncommitted-changes", message)
-                        .help("commit those that they need: work starts from the base commit"),
-                );
-            }
-        }
-        if self.workflow().budget.usd.is_some() {
-            let reviewers = specs()
-                .filter_map(|spec| spec.review.as_ref())
-                .flat_map(|review| review.reassign.iter().chain([&review.agent]));
-            let agents = specs().filter_map(|spec| spec.agent()).chain(reviewers);
-            let blind: BTreeSet<&str> = agents
-                .filter(|it| !agent::reports_dollars(it, *cli))
-                .map(|it| it.name.as_str())
-                .collect();
-            if !blind.is_empty() {
-                let message = format!(
-                    "the dollar budget cannot see what {} spends: it reports no dollars",
-                    listing(blind)
-                );
-                warnings.push(
-                    Diagnostic::warning("blind-budget", message)
-                        .help("set `budget.tokens` too, or a `timeout`"),
-                );
-            }
-        }
-        if !survey.superseded.is_empty() {
-            let message = format!(
-                "the base has other results for {}, which replace the unmerged ones",
-                listing(&survey.superseded)
-            );
-            warnings.push(
-                Diagnostic::warning("superseded", message)
-                    .help("the unmerged work stays under refs/fleet/"),
-            );
         }
         Ok(())
     }

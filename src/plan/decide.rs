@@ -84,8 +84,15 @@ impl<'a> Case<'a> {
             .unwrap_or_else(|| self.as_new())
     }
 
+    /// Its result, unless that came off the branch together with earlier work that it added to.
     fn result(&self) -> Option<&'a Finished> {
-        self.record.finished.as_ref().filter(|it| !it.is_skipped())
+        let finished = self
+            .record
+            .finished
+            .as_ref()
+            .filter(|it| !it.is_skipped())?;
+        let can_go_back = finished.adds_to.as_ref() == self.facts.made.get(self.id);
+        (can_go_back || !self.facts.is_off_branch(self.id)).then_some(finished)
     }
 
     /// What `--force` and `--keep` say. An earlier run's `--force` holds until the task has started.
@@ -185,7 +192,7 @@ impl<'a> Case<'a> {
     fn as_new(&self) -> Decision {
         let is_undecided =
             matches!(self.needs, Needs::WillRun(_)) && self.graph.when_uses_needs(self.task);
-        match self.record.finished {
+        match self.record.finished.as_ref().filter(|it| it.is_skipped()) {
             None => Decision::new(Action::Run, Reason::NeverDone),
             Some(_) if is_undecided => {
                 self.unless_needs_change(Action::Maybe, vec![Reason::NoLongerSkipped])

@@ -177,3 +177,36 @@ fn reverting_a_merge_with_git_makes_its_tasks_unfinished_again() {
         (String::new(), "A\n".into())
     );
 }
+
+#[test]
+fn a_tasks_own_branch_is_known_as_merged_after_a_squash_and_later_edits() {
+    let project =
+        applied("tasks: { a: { brief: 'do: echo A > a.txt', owns: a.txt, branch: topic } }");
+    clone(&project, "").fleet("plan --check").exits(0);
+    project.sh("git merge -q --squash topic; git commit -qm Squash");
+    project
+        .write("a.txt", "Edited since.\n")
+        .commit("Edit the same line");
+    clone(&project, "")
+        .fleet("plan --check")
+        .exits(0)
+        .says("merged");
+    project.git("branch -D topic");
+    project.fleet("plan --check").exits(0).says("merged");
+}
+
+#[test]
+fn plan_warns_before_paying_for_what_a_teammate_has_pushed() {
+    let project = Project::new(WORKFLOW);
+    project.fleet("apply --yes a").exits(0);
+    let clone = clone(&project, "");
+    clone.fleet("apply --yes a").exits(0);
+    clone.fleet("plan").never_says("has commits");
+    project.apply().exits(0);
+    clone.git("fetch -q");
+    clone
+        .fleet("plan")
+        .says("git branch -f fleet/work origin/fleet/work");
+    clone.git("branch -f fleet/work origin/fleet/work");
+    clone.fleet("plan --check").exits(0);
+}

@@ -1,7 +1,7 @@
 //! The result branch when its base moves, work comes off it or people commit to it.
 
 use crate::harness::Project;
-use crate::planning::applied;
+use crate::planning::{applied, clone};
 
 const WORKFLOW: &str = r#"
     tasks:
@@ -294,4 +294,44 @@ fn revert_takes_a_task_and_its_dependents_off_and_leaves_them_pending() {
     project.fleet("apply --yes --merge").exits(0);
     assert_eq!(project.launches(), "a b");
     project.fleet("revert a").exits(2).says("no unmerged work");
+}
+
+/// Two ways in which a task comes to add to its own unmerged work.
+fn with_a_task_done_in_two_steps() -> [Project; 2] {
+    let mended = applied(WORKFLOW);
+    mended.edit(
+        "owns: a.txt",
+        "owns: a.txt, verify: test $(wc -l < a.txt) = 2",
+    );
+    let shallow = clone(&applied(WORKFLOW), "--depth 1 --no-single-branch");
+    shallow.edit("echo A", "echo  A");
+    let projects = [mended, shallow];
+    for project in &projects {
+        project.apply().exits(0);
+        assert_eq!(project.landed("b.txt"), "A\nA");
+        project.launches();
+    }
+    projects[1].git("fetch -q --unshallow");
+    projects
+}
+
+#[test]
+fn work_done_in_two_steps_comes_off_whole() {
+    for project in with_a_task_done_in_two_steps() {
+        project.fleet("revert a").exits(0);
+        assert_eq!(changed(&project), "c.txt");
+    }
+}
+
+#[test]
+fn work_done_in_two_steps_is_merged_whole() {
+    for project in with_a_task_done_in_two_steps() {
+        project.fleet("merge --yes a").exits(0).says("1 task");
+        assert_eq!(project.read("a.txt"), "A\nA\n");
+        project.fleet("apply --yes --merge").exits(0);
+        assert_eq!(
+            (project.launches(), project.read("b.txt")),
+            (String::new(), "A\nA\n".into())
+        );
+    }
 }
