@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Tries;
 use crate::graph::{Graph, TaskIx};
 use crate::model::{Digest, Progress, Step, TaskRecord};
 use crate::workflow::{Agent, TaskSpec};
@@ -68,6 +69,7 @@ impl Demand {
         graph: &Graph,
         task: TaskIx,
         record: &TaskRecord,
+        tries: &Tries,
         cli: Option<String>,
         remaining_path: u64,
     ) -> Self {
@@ -87,7 +89,8 @@ impl Demand {
             claims.sort();
             claims.dedup();
         }
-        let batch = most.filter(|_| progress.claims.is_empty()).map(|most| {
+        let goes_alone = tries.is_singled_out || !progress.claims.is_empty();
+        let batch = most.filter(|_| !goes_alone).map(|most| {
             let answer = (progress.next == Step::Check).then_some(&progress.answer);
             let told = (&progress.feedback, &progress.guidance, &record.steers);
             let job = (progress.next, progress.purpose, progress.reassigned);

@@ -1,7 +1,7 @@
 //! The order of a run. It is told what happened and asked what to do; it has no clock and does no I/O.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::mem;
 
 use super::batches::Batches;
@@ -89,8 +89,9 @@ pub struct Scheduler {
     batches: Batches,
     landings: Landings,
     moves: VecDeque<Move>,
-    /// Started tasks that overlap some other task.
-    contending: Vec<TaskIx>,
+    /// Tasks that have started, and have neither landed nor stopped. Any of them may come to
+    /// overlap a task that is made at run time.
+    at_work: BTreeSet<TaskIx>,
     /// Ready groups of later waves.
     later: BTreeMap<usize, Vec<GroupIx>>,
     wave: usize,
@@ -112,7 +113,7 @@ impl Scheduler {
             batches: Batches::default(),
             landings: Landings::default(),
             moves: VecDeque::new(),
-            contending: Vec::new(),
+            at_work: BTreeSet::new(),
             later: BTreeMap::new(),
             wave: 0,
             busy: 0,
@@ -297,7 +298,7 @@ impl Scheduler {
         let demand = mem::take(&mut self.entries[task.index()].demand);
         self.queue.take(Holder::Job(task), demand.resources);
         self.queue.take(Holder::Claims(task), demand.claims);
-        self.start(graph, task);
+        self.start(task);
         let tasks = match demand.batch {
             Some(batch) => self.fill(graph, task, batch),
             None => vec![task],
@@ -314,7 +315,7 @@ impl Scheduler {
         let mut tasks = vec![leader];
         for task in nearest {
             if tasks.len() < batch.most && self.rival(graph, task).is_none() {
-                self.start(graph, task);
+                self.start(task);
                 tasks.push(task);
             }
         }
@@ -334,26 +335,24 @@ impl Scheduler {
 
     /// A started task whose paths overlap this one's.
     fn rival(&self, graph: &Graph, task: TaskIx) -> Option<TaskIx> {
-        if !graph[task].contended || self.contending.contains(&task) {
+        if !graph[task].contended || self.at_work.contains(&task) {
             return None;
         }
-        let mut others = self.contending.iter().copied();
-        others.find(|&other| graph.overlap(task, other))
+        let mut others = self.at_work.iter().copied();
+        others.find(|&other| graph[other].contended && graph.overlap(task, other))
     }
 
-    fn start(&mut self, graph: &Graph, task: TaskIx) {
-        if graph[task].contended && !self.contending.contains(&task) {
-            self.contending.push(task);
-            self.queue
-                .take(Holder::Paths(task), [Resource::PathsOf(task)]);
-        }
+    fn start(&mut self, task: TaskIx) {
+        self.at_work.insert(task);
+        self.queue
+            .take(Holder::Paths(task), [Resource::PathsOf(task)]);
         self.entries[task.index()].started = true;
         self.set(task, Phase::Running);
     }
 
     fn stop(&mut self, task: TaskIx, phase: Phase) {
         self.places.vacate(task);
-        self.contending.retain(|other| *other != task);
+        self.at_work.remove(&task);
         self.queue.release(&Holder::Claims(task));
         self.queue.release(&Holder::Paths(task));
         self.set(task, phase);

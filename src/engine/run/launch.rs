@@ -21,16 +21,14 @@ impl Run<'_> {
         let id = &self.graph[task].id;
         let agent = self.next_agent(task);
         let cli = agent.and_then(|it| self.drivers.get(&it.name));
-        let mut demand = Demand::of(
+        let demand = Demand::of(
             &self.graph,
             task,
             &self.facts.records[id],
+            &self.tries[&task],
             cli.map(Driver::label),
             self.forecast.remaining_path(&self.graph, task),
         );
-        if self.tries.get(&task).is_some_and(|it| it.is_singled_out) {
-            demand.batch = None;
-        }
         self.journal.note_live(id, None, None);
         self.scheduler.queue(&self.graph, task, demand);
     }

@@ -15,8 +15,12 @@ impl Life<'_> {
         if purpose == Purpose::Recheck {
             return self.recheck_failed(failure);
         }
-        // Trying the checks on saved work is no attempt of the agent's.
-        let is_free = step == Step::Check && !self.tries.is_singled_out;
+        // Trying the checks or the gate on saved work is no attempt of the agent's.
+        let is_free = match step {
+            Step::Check => !self.tries.is_singled_out,
+            Step::Land => !self.tries.has_worked,
+            _ => false,
+        };
         let has_retry = self.tries.retries < self.group.spec.retries;
         if !is_free && !has_retry && self.may_be_anothers_fault(&failure, step) {
             return self.single_out();
@@ -56,6 +60,7 @@ impl Life<'_> {
             message: message.clone(),
         });
         if self.use_review_round() {
+            self.tries.no_verdict = Some(message);
             return Next::Job;
         }
         self.wait(Hold::Review {

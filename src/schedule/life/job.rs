@@ -20,6 +20,7 @@ impl Life<'_> {
             self.record.checks.clear();
         }
         if step == Step::Work {
+            self.tries.has_worked = true;
             self.record.attempts += 1;
             self.record.brief = brief.cloned();
             let steers = mem::take(&mut self.record.steers);

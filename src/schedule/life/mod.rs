@@ -34,10 +34,14 @@ pub struct Tries {
     retries: u32,
     /// It had never been tried before this run.
     pub is_first: bool,
+    /// Its agent or its command has run.
+    has_worked: bool,
+    /// Why its reviewer's last answer was no verdict.
+    pub no_verdict: Option<String>,
     /// Its last job was shared with other items.
     is_in_batch: bool,
     /// Its batch's checks kept failing, so it is checked by itself.
-    pub is_singled_out: bool,
+    pub(super) is_singled_out: bool,
 }
 
 pub struct Life<'a> {
@@ -126,6 +130,7 @@ impl<'a> Life<'a> {
             verdict: verdict.clone(),
         });
         self.record.verdicts.push(verdict.clone());
+        self.tries.no_verdict = None;
         // A pass uses no round, or work that the gate sends back would run out of them.
         if verdict.passes() {
             self.progress().reviewed = self.progress().subject();
@@ -261,7 +266,7 @@ fn objection(verdict: &Verdict) -> String {
     } else {
         "it is not what was asked"
     };
-    let opening = format!("A reviewer did not pass the work: {fault}. Deal with each finding:");
+    let opening = format!("A reviewer did not pass the work: {fault}.");
     let findings = verdict.findings.iter();
     findings.fold(opening, |text, finding| format!("{text}\n- {finding}"))
 }

@@ -63,7 +63,7 @@ impl Life<'_> {
             self.give_up(Failure::new(FailureKind::Review, message));
             return Ok(());
         }
-        let feedback = format!("A person rejected the work: {message}");
+        let feedback = format!("This work is rejected: {message}");
         let progress = self.progress();
         progress.review_rounds = 0;
         // It holds for every later attempt, and for the reviewer.
