@@ -5,6 +5,9 @@ use crate::git::{Change, Line, Repo, Result};
 use crate::graph::Scope;
 use crate::model::{CommitId, Hasher, RepoPath, TreeId, Work, listing};
 
+/// A longer diff is most likely of a generated file, which is better made again than read.
+const QUOTED_DIFF_BYTES: usize = 16 << 10;
+
 /// One of the tasks of an attempt. There are several only in a batch, which the first one leads.
 #[derive(Clone)]
 pub struct Member {
@@ -27,8 +30,8 @@ pub(super) struct Carried {
     lost_races: Vec<RepoPath>,
     conflicts: Vec<RepoPath>,
     strays: Vec<RepoPath>,
-    /// The commits that have what was left behind.
-    sources: Vec<CommitId>,
+    /// For each member that left changes behind, how its agent can see them.
+    left_behind: Vec<String>,
 }
 
 /// What to do with changes to files that are not the task's own.
@@ -52,58 +55,55 @@ pub(super) fn carry(
         lost_races: Vec::new(),
         conflicts: Vec::new(),
         strays: Vec::new(),
-        sources: Vec::new(),
+        left_behind: Vec::new(),
     };
     for member in members {
-        let saved = repo
-            .saved_work(&member.line)?
-            .map(|saved| (saved.start, saved.commit));
-        let seed = || member.seed.clone().map(|work| (work.start, work.commit));
-        let Some((start, commit)) = saved.or_else(seed) else {
-            continue;
-        };
-        let from = repo.tree_of(&start)?;
-        let mut changes = repo.diff_commits(&start, &commit)?;
-        let mut leave_out = |changes: &mut Vec<Change>, paths: Vec<RepoPath>| {
-            changes.retain(|change| !paths.contains(&change.path));
-            carried
-                .sources
-                .extend((!paths.is_empty()).then(|| commit.clone()));
-            paths
-        };
-        if strays == Strays::Undo {
-            let (own, others): (Vec<_>, Vec<_>) = changes
-                .into_iter()
-                .partition(|change| member.may_change(&change.path));
-            carried
-                .strays
-                .extend(others.into_iter().map(|change| change.path));
-            changes = own;
-        }
-        let disturbed = repo.disturbed(&changes, &carried.tree)?;
-        let shared = disturbed
-            .iter()
-            .filter(|path| member.scope.is_shared(path))
-            .cloned()
-            .collect();
-        carried.lost_races.extend(leave_out(&mut changes, shared));
-        let merged = repo.replay(&from, &repo.apply(&changes, &from)?, &carried.tree)?;
-        carried.tree = match merged {
-            Ok(tree) => tree,
-            Err(_) => {
-                let own = disturbed
-                    .into_iter()
-                    .filter(|path| !member.scope.is_shared(path))
-                    .collect();
-                carried.conflicts.extend(leave_out(&mut changes, own));
-                repo.apply(&changes, &carried.tree)?
-            }
-        };
+        carried.add(repo, member, strays)?;
     }
     Ok(carried)
 }
 
 impl Carried {
+    fn add(&mut self, repo: &Repo, member: &Member, strays: Strays) -> Result<()> {
+        let saved = repo.saved_work(&member.line)?;
+        let seed = || member.seed.clone().map(|work| (work.start, work.commit));
+        let Some((start, commit)) = saved.map(|it| (it.start, it.commit)).or_else(seed) else {
+            return Ok(());
+        };
+        let from = repo.tree_of(&start)?;
+        let mut changes = repo.diff_commits(&start, &commit)?;
+        if strays == Strays::Undo {
+            let undone = changes.extract_if(.., |change| !member.may_change(&change.path));
+            self.strays.extend(undone.map(|change| change.path));
+        }
+
+        let (shared, own): (Vec<_>, Vec<_>) = (repo.disturbed(&changes, &self.tree)?.into_iter())
+            .partition(|path| member.scope.is_shared(path));
+        let mut left: Vec<Change> = changes
+            .extract_if(.., |it| shared.contains(&it.path))
+            .collect();
+        self.lost_races.extend(shared);
+        self.tree = match repo.replay(&from, &repo.apply(&changes, &from)?, &self.tree)? {
+            Ok(merged) => merged,
+            Err(_) => {
+                left.extend(changes.extract_if(.., |it| own.contains(&it.path)));
+                self.conflicts.extend(own);
+                repo.apply(&changes, &self.tree)?
+            }
+        };
+
+        if !left.is_empty() {
+            let diff = repo.patch(from.as_str(), repo.apply(&left, &from)?.as_str())?;
+            self.left_behind.push(if diff.len() > QUOTED_DIFF_BYTES {
+                format!("Your own version is in commit {commit}.")
+            } else {
+                let quoted: String = diff.lines().flat_map(|line| ["\n    ", line]).collect();
+                format!("This was your change:\n{quoted}")
+            });
+        }
+        Ok(())
+    }
+
     /// Fails unless all of the work came along.
     pub fn require_whole(&self) -> std::result::Result<(), Halt> {
         if !self.conflicts.is_empty() {
@@ -127,12 +127,13 @@ impl Carried {
                 listing(&self.strays)
             ));
         }
-        if let Some(source) = self.sources.first() {
+        if !self.left_behind.is_empty() {
             let files = listing(self.lost_races.iter().chain(&self.conflicts));
             notes.push(format!(
                 "Someone else changed {files} while you worked, and you now have their version. \
-                 Make your change there again; your own version is in commit {source}. Your other changes are in place."
+                 Make your change there again. Your other changes are in place."
             ));
+            notes.extend_from_slice(&self.left_behind);
         }
         notes
     }

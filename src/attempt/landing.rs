@@ -126,13 +126,15 @@ impl Bench<'_> {
         }
         let tree = self.site.repo.tree_of(commit)?;
         let mut worktree = self.lease(None, &tree)?;
-        self.prepare(&mut worktree, None, commit, &tree).await?;
-        let failure = match self
-            .verify_in(&mut worktree, FailureKind::Gate, commands)
-            .await
-        {
+        let judged = async {
+            self.prepare(&mut worktree, None, commit, &tree).await?;
+            self.verify_in(&mut worktree, FailureKind::Gate, commands)
+                .await
+        };
+        let failure = match judged.await {
             Ok(()) => None,
-            Err(Halt::Failed(failure)) if failure.kind == FailureKind::Gate => Some(failure),
+            // Setup passed on the start, so its failure here is the work's doing too.
+            Err(Halt::Failed(failure)) => Some(Failure::new(FailureKind::Gate, failure.message)),
             Err(other) => return Err(other),
         };
         self.tell(News::Gated {

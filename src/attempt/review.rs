@@ -17,6 +17,8 @@ pub struct Review {
     pub summary: String,
     /// The workflow's own words for the reviewer.
     pub guidance: Option<String>,
+    /// What went wrong when a reviewer was last asked.
+    pub no_verdict: Option<String>,
     pub work: Option<Work>,
     /// What to look at when the task changed nothing.
     pub tip: CommitId,
@@ -45,7 +47,11 @@ impl Review {
         let call = Call {
             driver: &self.driver,
             brief: &review_brief(&self.brief, self.guidance.as_deref(), &self.summary, &diff),
-            feedback: Vec::new(),
+            feedback: Vec::from_iter(
+                self.no_verdict
+                    .iter()
+                    .map(|why| format!("This work has been put to review before, and {why}")),
+            ),
             resume: None,
             model: None,
             allowed: &[],

@@ -71,7 +71,7 @@ impl Attempt {
         let root = bench.site.repo.root();
         let mut answer = match self.answer.clone() {
             Some(answer) => answer,
-            None => bench.work(self, root, self.feedback.clone()).await?.answer,
+            None => bench.work(self, root, Vec::new()).await?.answer,
         };
         if !self.instructions.verify.is_empty() {
             bench.checkpoint(&answer).await?;
@@ -127,18 +127,10 @@ impl Attempt {
                 answer,
                 denied: Vec::new(),
             }),
-            None => {
-                let feedback = self
-                    .feedback
-                    .iter()
-                    .cloned()
-                    .chain(carried.notes())
-                    .collect();
-                match bench.work(self, worktree.path(), feedback).await {
-                    Ok(said) => bench.checkpoint(&said.answer).await.map(|()| said),
-                    halted => halted,
-                }
-            }
+            None => match bench.work(self, worktree.path(), carried.notes()).await {
+                Ok(said) => bench.checkpoint(&said.answer).await.map(|()| said),
+                halted => halted,
+            },
         };
         // However it ended, what it wrote is saved first.
         bench.tell(News::Step(Activity::Capture));

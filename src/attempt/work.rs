@@ -28,12 +28,14 @@ pub(super) struct Said {
 }
 
 impl Bench<'_> {
+    /// `notes` tell an agent what became of its earlier work. They are no reason to call a fixer.
     pub async fn work(
         &mut self,
         attempt: &Attempt,
         root: &Path,
-        mut feedback: Vec<String>,
+        notes: Vec<String>,
     ) -> Result<Said, Halt> {
+        let mut feedback = attempt.feedback.clone();
         let (dir, deadline) = (self.working_folder(root)?, self.deadline());
         let instructions = &attempt.instructions;
         let mut allowed = instructions.verify.clone();
@@ -55,6 +57,7 @@ impl Bench<'_> {
                 "the task has neither a command nor an agent",
             ));
         };
+        feedback.extend(notes);
         let call = Call {
             driver,
             brief,

@@ -1,30 +1,41 @@
 //! Putting waiting tasks to the person at the terminal, while the run goes on.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use jiff::Timestamp;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::prompt::ask;
+use super::prompt::{ask, forget_typing};
 use crate::engine::Project;
 use crate::model::{Event, EventKind, Hold, Order, TaskId};
 use crate::view::{Console, Progress, decision_page, patch_page};
 
-/// The tasks that still wait. One leaves when it is answered, from this terminal or another.
+/// One time that a task waits. An answer is to one such wait, and so to the work as it then was.
+struct Wait {
+    task: TaskId,
+    since: Timestamp,
+}
+
+/// The waits that still stand. One leaves when it is answered, from this terminal or another.
 #[derive(Clone, Default)]
-struct Waiting(Arc<Mutex<HashSet<TaskId>>>);
+struct Waiting(Arc<Mutex<HashMap<TaskId, Timestamp>>>);
 
 impl Waiting {
-    fn tasks(&self) -> MutexGuard<'_, HashSet<TaskId>> {
+    fn tasks(&self) -> MutexGuard<'_, HashMap<TaskId, Timestamp>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn stands(&self, wait: &Wait) -> bool {
+        self.tasks().get(&wait.task) == Some(&wait.since)
     }
 }
 
 pub struct Attendant {
     waiting: Waiting,
-    asker: Option<(Sender<TaskId>, JoinHandle<()>)>,
+    asker: Option<(Sender<Wait>, JoinHandle<()>)>,
 }
 
 impl Attendant {
@@ -33,7 +44,7 @@ impl Attendant {
         console: &Console,
         progress: &Progress,
     ) -> (Self, UnboundedReceiver<Order>) {
-        let ((to_ask, queue), (orders, answers)) = (channel::<TaskId>(), unbounded_channel());
+        let ((to_ask, queue), (orders, answers)) = (channel::<Wait>(), unbounded_channel());
         let waiting = Waiting::default();
         let asker = Asker {
             project: Arc::clone(project),
@@ -42,12 +53,11 @@ impl Attendant {
         };
         let progress = progress.clone();
         let thread = thread::spawn(move || {
-            for task in queue
-                .into_iter()
-                .filter(|task| asker.waiting.tasks().contains(task))
-            {
-                let order = progress.hold(|| asker.ask_about(&task));
-                let _ = orders.send(order.unwrap_or(Order::Defer { task }));
+            for wait in queue.into_iter().filter(|it| asker.waiting.stands(it)) {
+                let order = progress.hold(|| asker.ask_about(&wait));
+                if asker.waiting.stands(&wait) {
+                    let _ = orders.send(order.unwrap_or(Order::Defer { task: wait.task }));
+                }
             }
         });
         (
@@ -65,8 +75,9 @@ impl Attendant {
         };
         match event.kind {
             EventKind::Waiting { .. } => {
-                self.waiting.tasks().insert(task.clone());
-                let _ = to_ask.send(task.clone());
+                let (task, since) = (task.clone(), event.time);
+                self.waiting.tasks().insert(task.clone(), since);
+                let _ = to_ask.send(Wait { task, since });
             }
             EventKind::Approved
             | EventKind::Rejected { .. }
@@ -97,7 +108,8 @@ struct Asker {
 
 impl Asker {
     /// `None` leaves the task waiting.
-    fn ask_about(&self, id: &TaskId) -> Option<Order> {
+    fn ask_about(&self, wait: &Wait) -> Option<Order> {
+        let id = &wait.task;
         let status = self.project.status().ok()?;
         let found = status.tasks.iter().find(|task| task.id == *id)?;
         let hold = found
@@ -105,13 +117,10 @@ impl Asker {
             .hold
             .as_ref()
             .filter(|hold| !matches!(hold, Hold::Conflict { .. }))?;
-        let ask = |question| {
-            ask(&self.console, question, || {
-                !self.waiting.tasks().contains(id)
-            })
-        };
+        let ask = |question| ask(&self.console, question, || !self.waiting.stands(wait));
         let message = |question| ask(question).filter(|message| !message.is_empty());
         let task = id.clone();
+        forget_typing();
         self.console.remark(&decision_page(found));
         if matches!(hold, Hold::Question { .. }) {
             return Some(Order::Steer {

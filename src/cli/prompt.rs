@@ -24,6 +24,12 @@ static LINES: LazyLock<Mutex<Receiver<String>>> = LazyLock::new(|| {
     Mutex::new(receiver)
 });
 
+/// Drops the lines typed so far, which cannot be answers to a question that has yet to be asked.
+pub fn forget_typing() {
+    let lines = LINES.lock().unwrap_or_else(PoisonError::into_inner);
+    lines.try_iter().for_each(drop);
+}
+
 /// The answer, or `None` at the end of input or once `is_moot` says that none is needed.
 pub fn ask(console: &Console, question: &str, is_moot: impl Fn() -> bool) -> Option<String> {
     let lines = LINES.lock().unwrap_or_else(PoisonError::into_inner);

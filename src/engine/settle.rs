@@ -45,6 +45,12 @@ impl Project {
             else {
                 continue;
             };
+            // What a reader saw at another revision is nothing that this tree can vouch for.
+            if task_named(graph, &id).is_some_and(|task| graph.spec(task).at.is_some()) {
+                changed.extend((!finished.settled).then_some(id));
+                finished.settled = true;
+                continue;
+            }
             let digest = inputs_digest(graph, &id, finished, &mut inputs)?;
             if !finished.settled || finished.receipt.inputs != digest {
                 settle_at(finished, digest, commit);

@@ -50,15 +50,48 @@ impl InputWatch {
         facts: &mut Facts,
     ) -> Result<bool> {
         let before = facts.stale_inputs.len();
-        for task in tasks.map(|task| &graph[task]) {
-            if let (Some(patterns), Some(finished)) = (&task.inputs, facts.finished(&task.id))
-                && !finished.is_skipped()
-                && let Some(files) = self.changed(patterns, finished)?
-            {
-                facts.stale_inputs.insert(task.id.clone(), files);
-            }
+        for task in tasks {
+            let id = &graph[task].id;
+            let Some(finished) = facts.finished(id).filter(|it| !it.is_skipped()) else {
+                continue;
+            };
+            let files = match &graph[task].inputs {
+                _ if graph.spec(task).at.is_some() => self.moved(graph, task, finished)?,
+                Some(patterns) => self.changed(patterns, finished)?,
+                None => None,
+            };
+            facts.stale_inputs.extend(files.map(|it| (id.clone(), it)));
         }
         Ok(facts.stale_inputs.len() > before)
+    }
+
+    /// For a reader with `at`, the files that differ in the commit which that names now.
+    fn moved(
+        &self,
+        graph: &Graph,
+        task: TaskIx,
+        finished: &Finished,
+    ) -> Result<Option<Vec<String>>> {
+        let repo = &self.branch.repo;
+        let revision = graph.preview(task).at.unwrap_or_default();
+        let seen = (finished.work.as_ref().map(|work| &work.start)).or(finished.seen.as_ref());
+        let (Some(seen), Some(now)) = (seen, repo.resolve(&revision)?) else {
+            return Ok(None);
+        };
+        if *seen == now {
+            return Ok(None);
+        }
+        // After a forced push, git may have collected it.
+        if repo.resolve(seen.as_str())?.is_none() {
+            return Ok(Some(Vec::new()));
+        }
+        let patterns = graph[task]
+            .inputs
+            .clone()
+            .unwrap_or_else(PatternSet::everything);
+        let changed = Inputs::new(repo, repo.tree_of(&now)?)
+            .changed_since(&repo.tree_of(seen)?, &patterns)?;
+        Ok((!changed.is_empty()).then(|| changed.iter().map(ToString::to_string).collect()))
     }
 
     fn changed(

@@ -90,6 +90,8 @@ pub enum Reason {
     Aged(usize),
     /// It stands for a group whose items are not known yet.
     ItemsUnknown,
+    /// It stands for a group whose items cannot be used, and this is why.
+    BadItems(String),
     /// It stands for a group that was finished, and now has an item that is not.
     ItemsOpen,
 }
@@ -167,6 +169,7 @@ impl fmt::Display for Reason {
                 );
             }
             Self::ItemsOpen => "not all of its items are finished",
+            Self::BadItems(fault) => fault,
             Self::ItemsUnknown => "its items come from the tasks it needs",
         };
         f.write_str(text)

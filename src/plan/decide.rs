@@ -117,6 +117,10 @@ impl<'a> Case<'a> {
 
     /// `None` if the work is out of date, and an earlier result may not be.
     fn as_unfinished(&mut self, progress: &Progress) -> Option<Decision> {
+        // It was only ever in line.
+        if self.record.started.is_none() && self.record.finished.is_none() {
+            return None;
+        }
         let terms = Terms {
             receipt: &progress.receipt,
             asked: &progress.asked,

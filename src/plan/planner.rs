@@ -6,7 +6,7 @@ use super::removal::is_dropped;
 use super::{
     Action, Decision, Differ, Facts, Flow, Judge, Needs, Reason, Request, with_dependents,
 };
-use crate::graph::{Graph, GroupIx, Need, TaskIx};
+use crate::graph::{ExpandError, Graph, GroupIx, Need, TaskIx};
 use crate::model::{TaskId, TaskState};
 use crate::workflow::ForEach;
 
@@ -250,13 +250,13 @@ impl<'a> Pass<'a> {
                 .iter()
                 .filter(|need| moving.contains(need));
             let moving: Vec<TaskId> = moving.map(|&need| graph.id(need).clone()).collect();
-            if graph[group].placeholder.is_some()
+            let has_items = graph[group].placeholder.is_some()
                 && moving.is_empty()
-                && flow.has_answers_for(graph, self.facts, group)
-            {
-                // Items that are wrong leave the placeholder, and the run says what is wrong.
-                let _ = graph.expand(group, &flow.results);
-            }
+                && flow.has_answers_for(graph, self.facts, group);
+            // Items that are wrong leave the placeholder.
+            let fault = has_items
+                .then(|| graph.expand(group, &flow.results).err())
+                .flatten();
             let needs = if moving.is_empty() {
                 Needs::Settled
             } else {
@@ -264,14 +264,14 @@ impl<'a> Pass<'a> {
             };
             for task in graph[group].members.clone() {
                 if self.request.covers(&self.plan.graph, task) {
-                    self.plan_task(task, needs);
+                    self.plan_task(task, needs, fault.as_ref());
                 }
             }
         }
         self.plan
     }
 
-    fn plan_task(&mut self, task: TaskIx, needs: Needs) {
+    fn plan_task(&mut self, task: TaskIx, needs: Needs, fault: Option<&ExpandError>) {
         let Self {
             plan:
                 Plan {
@@ -302,7 +302,9 @@ impl<'a> Pass<'a> {
             flow.note_lost(graph, task);
         }
         if graph.is_placeholder(task) {
-            decision.reasons.push(Reason::ItemsUnknown);
+            let fault = fault.filter(|_| !decision.has(&Reason::Skipped));
+            let reason = fault.map_or(Reason::ItemsUnknown, |it| Reason::BadItems(it.to_string()));
+            decision.reasons.push(reason);
         }
         let is_new = decision.has(&Reason::Kept) && facts.finished(id).is_none();
         if decision.action.may_change_result() || is_new {

@@ -9,7 +9,7 @@ use crate::agent::{Driver, framed};
 use crate::attempt::{Attempt, Emptiness, Errand, Member, Review};
 use crate::engine::preflight::REPOSITORY_VARIABLE;
 use crate::graph::{Graph, Instructions, TaskIx};
-use crate::model::{CommitId, Progress, Purpose, TaskId, TaskRecord};
+use crate::model::{CommitId, Progress, Purpose, TaskId, TaskRecord, listing};
 use crate::process::{Env, Log};
 use crate::workflow::{Doer, TaskSpec};
 
@@ -136,6 +136,7 @@ impl Run<'_> {
             brief,
             summary: answer.map(|it| it.summary.clone()).unwrap_or_default(),
             guidance: instructions.review_brief,
+            no_verdict: self.tries[&task].no_verdict.clone(),
             work: progress.work.clone(),
             tip,
         }))
@@ -146,11 +147,11 @@ impl Run<'_> {
 fn feedback(spec: &TaskSpec, record: &TaskRecord) -> Vec<String> {
     let progress = record.in_progress();
     let has_begun = record.attempts > 1 || progress.session.is_some();
-    let has_reason = !progress.feedback.is_empty() || !progress.claims.is_empty();
-    if has_begun && !has_reason && matches!(spec.doer, Doer::Agent(_)) {
-        let why =
-            "You were interrupted. What you had done is in the working folder: go on from there.";
-        return vec![why.into()];
+    if has_begun && progress.feedback.is_empty() && matches!(spec.doer, Doer::Agent(_)) {
+        return vec![match &progress.claims[..] {
+            [] => "You were interrupted. What you had done is in the working folder: go on from there.".into(),
+            files => format!("Your work is in the working folder. See that your change to {} is there too.", listing(files)),
+        }];
     }
     let as_heard = |text: &String| match progress.guidance.contains(text) {
         true => framed(text),

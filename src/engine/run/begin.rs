@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::Run;
 use super::launch::first_error;
 use crate::engine::Result;
-use crate::graph::{ExpandError, TaskIx};
-use crate::model::{EventKind, Pause, TaskState};
+use crate::graph::{ExpandError, GroupIx, TaskIx};
+use crate::model::{EventKind, Pause, TaskId, TaskState};
 use crate::plan::{Action, Decision, Judge, Needs, Reason, with_dependents};
 use crate::schedule::Opening;
 
@@ -108,9 +108,29 @@ impl Run<'_> {
                 });
                 self.scheduler.hold(placeholder);
             }
-            Err(error) => self.fail_unstarted(placeholder, error.to_string()),
+            Err(error) => {
+                let help = self
+                    .lister(group)
+                    .map(|id| format!("\nto ask for other items, run `fleet steer {id} MESSAGE`"));
+                self.fail_unstarted(placeholder, format!("{error}{}", help.unwrap_or_default()));
+            }
         }
         Ok(())
+    }
+
+    /// The agent task that a group's items must have come from.
+    fn lister(&self, group: GroupIx) -> Option<&TaskId> {
+        let needs = self.graph[group]
+            .needs
+            .iter()
+            .map(|&need| &self.graph[self.graph.group_of(need)]);
+        match needs
+            .filter(|need| need.spec.output.is_some())
+            .collect::<Vec<_>>()[..]
+        {
+            [only] => only.spec.agent().map(|_| &only.id),
+            _ => None,
+        }
     }
 
     pub(super) fn opening(&mut self, task: TaskIx) -> Opening<'_> {
@@ -132,8 +152,8 @@ impl Run<'_> {
         } else {
             opening.begun(decision, Timestamp::now().as_millisecond())
         };
+        self.tries.entry(task).or_default().is_first = record.started.is_none();
         *self.record(&self.graph[task].id.clone()) = record;
-        self.tries.entry(task).or_default().is_first = decision.action != Action::Resume;
         self.advance(task);
     }
 
