@@ -74,9 +74,11 @@ impl<'a> Line<'a> {
             || self.text.chars().all(|c| "-=*_ ".contains(c))
     }
 
-    /// Whether it makes a heading of the line above.
-    fn is_underline(&self) -> bool {
-        self.whole.trim().len() >= 3 && self.whole.trim().chars().all(|c| c == '=')
+    /// Whether it makes a heading of `above`. A shorter row of dashes only parts two tasks.
+    fn underlines(&self, above: &str) -> bool {
+        let row = self.whole.trim();
+        let is_of = |mark| row.len() >= 3 && row.chars().all(|c| c == mark);
+        is_of('=') || is_of('-') && row.len() >= above.chars().count()
     }
 }
 
@@ -109,7 +111,7 @@ impl TaskList {
             open = line.is_marked.then_some((line.indent, line.is_ticked));
             while lines.next_if(|next| next.whole.trim().is_empty()).is_some() {}
             let is_caption = |next: &Line<'_>| {
-                next.is_underline() || next.is_marked && line.text.ends_with([':', '：'])
+                next.underlines(line.text) || next.is_marked && line.text.ends_with([':', '：'])
             };
             if line.is_ticked {
                 list.ticked += 1;

@@ -79,6 +79,8 @@ fn what_is_nested_or_fenced_belongs_to_the_task_above() {
     assert_eq!(list.items[0].details, "- a detail\n  more");
     assert_eq!(list.items[1].details, "```sh\n# kept\n\n- kept\n```");
     assert_eq!(list.captions, ["Plan", "Backend:"]);
+    let ruled = TaskList::from_lines("Notes\n-----\nFirst\n---\nSecond");
+    assert_eq!(titles(&ruled), ["First", "Second"]);
     assert_eq!(
         titles(&TaskList::from_lines("a\n   b\n\tc")),
         ["a", "b", "c"]
