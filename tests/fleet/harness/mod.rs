@@ -1,6 +1,7 @@
 //! A repository to run fleet in, with a home of its own and no agent but the stub.
 
 mod run;
+mod terminal;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,6 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use run::{Ran, Running};
+pub use terminal::Terminal;
 
 /// Stands in for a workflow's `agents` where it has none. See the `stub` script beside this file.
 const STUB_AGENTS: &str = "agents:
