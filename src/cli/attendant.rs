@@ -141,17 +141,10 @@ impl Asker {
                     });
                 }
                 "l" | "later" => return None,
-                "d" | "diff" => {
-                    let is_of_all = self.project.graph[found.group].is_final_review();
-                    match if is_of_all {
-                        self.project.whole_diff()
-                    } else {
-                        self.project.task_diff(found)
-                    } {
-                        Ok(patch) => self.console.remark(&patch_page(&patch)),
-                        Err(error) => self.console.error(&error),
-                    }
-                }
+                "d" | "diff" => match self.project.diff_to_judge(found) {
+                    Ok(patch) => self.console.remark(&patch_page(&patch)),
+                    Err(error) => self.console.error(&error),
+                },
                 _ => {}
             }
         }

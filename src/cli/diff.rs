@@ -22,11 +22,11 @@ impl Diff {
             None => project.whole_diff()?,
             Some(name) => {
                 let status = project.status()?;
-                project
-                    .select(&status, name)?
-                    .into_iter()
-                    .map(|task| project.task_diff(task))
-                    .collect::<Result<_, _>>()?
+                match &project.select(&status, name)?[..] {
+                    [task] => project.diff_to_judge(task)?,
+                    tasks => (tasks.iter().map(|task| project.task_diff(task)))
+                        .collect::<Result<_, _>>()?,
+                }
             }
         };
         if context.globals.json {

@@ -50,7 +50,7 @@ pub struct Reject {
 
 impl Steer {
     pub fn run(self, context: &mut Context) -> Outcome {
-        order(context, &self.task, "Steered", |task| Order::Steer {
+        order(context, &self.task, |task| Order::Steer {
             task,
             message: self.message.join(" "),
         })
@@ -59,15 +59,13 @@ impl Steer {
 
 impl Approve {
     pub fn run(self, context: &mut Context) -> Outcome {
-        order(context, &self.task, "Approved", |task| Order::Approve {
-            task,
-        })
+        order(context, &self.task, |task| Order::Approve { task })
     }
 }
 
 impl Reject {
     pub fn run(self, context: &mut Context) -> Outcome {
-        order(context, &self.task, "Rejected", |task| Order::Reject {
+        order(context, &self.task, |task| Order::Reject {
             task,
             message: self.message.join(" "),
         })
@@ -78,13 +76,14 @@ impl Cancel {
     pub fn run(self, context: &mut Context) -> Outcome {
         let cancel = |task| Order::Cancel { task };
         if let Some(name) = &self.task {
-            return order(context, name, "Cancelled", cancel);
+            return order(context, name, cancel);
         }
         let project = context.project(Memory::LastRun)?;
         let status = project.status()?;
         if status.is_live {
             let delivery = project.cancel_run()?;
-            return Ok(report(context, "Cancelled the run.", &[], delivery));
+            let said = receipt(&context.fleet(), &Order::CancelRun, &[], delivery);
+            return Ok(report(context, &said, &[], delivery));
         }
         let unfinished = status.tasks.iter().filter(|task| {
             matches!(
@@ -92,26 +91,14 @@ impl Cancel {
                 TaskState::Waiting | TaskState::Interrupted
             )
         });
-        give(
-            context,
-            &project,
-            &unfinished.collect::<Vec<_>>(),
-            "Cancelled",
-            cancel,
-        )
+        give(context, &project, &unfinished.collect::<Vec<_>>(), cancel)
     }
 }
 
-fn order(context: &mut Context, name: &str, verb: &str, make: impl Fn(TaskId) -> Order) -> Outcome {
+fn order(context: &mut Context, name: &str, make: impl Fn(TaskId) -> Order) -> Outcome {
     let project = context.project(Memory::LastRun)?;
     let status = project.status()?;
-    give(
-        context,
-        &project,
-        &project.select(&status, name)?,
-        verb,
-        make,
-    )
+    give(context, &project, &project.select(&status, name)?, make)
 }
 
 /// Gives the order to each task that can take it. If none can, says why the first cannot.
@@ -119,7 +106,6 @@ fn give(
     context: &Context,
     project: &Project,
     tasks: &[&TaskStatus],
-    verb: &str,
     make: impl Fn(TaskId) -> Order,
 ) -> Outcome {
     let (mut taking, mut refusal) = (Vec::new(), None);
@@ -144,26 +130,43 @@ fn give(
     }
     let orders: Vec<Order> = taking.iter().map(|task| make(task.id.clone())).collect();
     let delivery = project.give(&orders)?;
+    let said = receipt(&context.fleet(), &orders[0], &taking, delivery);
+    let ids: Vec<&TaskId> = taking.iter().map(|task| &task.id).collect();
+    Ok(report(context, &said, &ids, delivery))
+}
+
+/// What came of giving `order`, or one like it, to each of `tasks`.
+pub(super) fn receipt(
+    fleet: &str,
+    order: &Order,
+    tasks: &[&TaskStatus],
+    delivery: Delivery,
+) -> String {
     let is_over = |task: &&TaskStatus| {
         !matches!(
             task.record.state,
             TaskState::Pending | TaskState::Running | TaskState::Waiting
         )
     };
-    let is_for_later = !matches!(orders[0], Order::Cancel { .. })
-        && (delivery == Delivery::Recorded || taking.iter().all(is_over));
-    let later = if is_for_later {
-        format!(" It takes effect at the next `{} apply`.", context.fleet())
+    let (verb, has_sequel) = match order {
+        Order::Steer { .. } => ("Steered", true),
+        Order::Approve { .. } => ("Approved", true),
+        Order::Reject { .. } => ("Rejected", true),
+        Order::Defer { .. } => ("Deferred", false),
+        Order::Cancel { .. } | Order::CancelRun => ("Cancelled", false),
+    };
+    let whom = match order.task() {
+        Some(_) => listing(tasks.iter().map(|task| &task.id)),
+        None => "the run".into(),
+    };
+    let when = if delivery == Delivery::Queued {
+        " The live run has yet to take the order.".into()
+    } else if has_sequel && (delivery == Delivery::Recorded || tasks.iter().all(is_over)) {
+        format!(" It takes effect at the next `{fleet} apply`.")
     } else {
         String::new()
     };
-    let ids: Vec<&TaskId> = taking.iter().map(|task| &task.id).collect();
-    Ok(report(
-        context,
-        &format!("{verb} {}.{later}", listing(&ids)),
-        &ids,
-        delivery,
-    ))
+    format!("{verb} {whom}.{when}")
 }
 
 fn report(context: &Context, message: &str, tasks: &[&TaskId], delivery: Delivery) -> Exit {
@@ -172,14 +175,7 @@ fn report(context: &Context, message: &str, tasks: &[&TaskId], delivery: Deliver
             .console
             .data(&serde_json::json!({ "tasks": tasks, "delivery": delivery }));
     } else {
-        let late = if delivery == Delivery::Queued {
-            " The live run has yet to take the order."
-        } else {
-            ""
-        };
-        context
-            .console
-            .show(&Page::of(Tone::Plain, format_args!("{message}{late}")));
+        context.console.show(&Page::of(Tone::Plain, message));
     }
     Exit::Done
 }

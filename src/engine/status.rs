@@ -33,6 +33,7 @@ pub struct TaskStatus {
     pub record: TaskRecord,
     pub branch: BranchName,
     pub is_merged: bool,
+    is_optional: bool,
     /// While its unfinished work is in one.
     pub worktree: Option<PathBuf>,
     pub live: Option<Live>,
@@ -47,6 +48,11 @@ impl Status {
 }
 
 impl TaskStatus {
+    /// Whether it has failed, and that holds nothing up.
+    pub fn is_passed_over(&self) -> bool {
+        self.is_optional && self.record.state == TaskState::Failed
+    }
+
     /// Its unfinished work, or else its result's.
     pub fn work(&self) -> Option<&Work> {
         match &self.record.progress {
@@ -130,6 +136,7 @@ impl Project {
                     live: live.remove(&id).filter(|_| {
                         is_live && matches!(record.state, TaskState::Running | TaskState::Pending)
                     }),
+                    is_optional: self.graph[group].spec.optional,
                     waits: None,
                     record: self.masker.masked(record),
                     id,
@@ -169,8 +176,7 @@ impl Project {
     fn explain_waits(&self, tasks: &mut [TaskStatus], is_live: bool) {
         let mut open: BTreeMap<GroupIx, Vec<TaskId>> = BTreeMap::new();
         for task in tasks.iter().filter(|task| !task.record.state.is_finished()) {
-            let is_passed_over =
-                self.graph[task.group].spec.optional && task.record.state == TaskState::Failed;
+            let is_passed_over = task.is_passed_over();
             open.entry(task.group)
                 .or_default()
                 .extend((!is_passed_over).then(|| task.id.clone()));
@@ -274,6 +280,15 @@ impl Project {
             .masker
             .mask(&self.repo.patch(start.as_str(), commit.as_str())?)
             .into())
+    }
+
+    /// What a person judges a task by: its changes, or for the final review everyone's.
+    pub fn diff_to_judge(&self, task: &TaskStatus) -> Result<String> {
+        if self.graph[task.group].is_final_review() {
+            self.whole_diff()
+        } else {
+            self.task_diff(task)
+        }
     }
 
     /// All that the result branch would bring to the base, less the lock file, masked.

@@ -79,6 +79,13 @@ pub enum Activity {
     Land,
 }
 
+impl Activity {
+    /// Whether it counts as the task's own time. Tasks queue to land, and share the gate.
+    pub fn is_work(self) -> bool {
+        !matches!(self, Self::Gate | Self::Land)
+    }
+}
+
 impl fmt::Display for Activity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -1,7 +1,9 @@
 //! An event as a line or two.
 
+use unicode_width::UnicodeWidthStr;
+
 use super::figures::cost;
-use super::text::headline;
+use super::text::{headline, wrapped};
 use super::{Page, Tone};
 use crate::model::{Event, EventKind, Failure, Hold, Pause, RunEnd, counted, listing};
 
@@ -11,20 +13,29 @@ const HEADLINE_WIDTH: usize = 300;
 const MOST_DETAIL_LINES: usize = 12;
 
 /// `None` for what only a live display or the JSON stream has use for.
-pub(super) fn event_page(event: &Event) -> Option<Page> {
+pub(super) fn event_page(event: &Event, width: usize) -> Option<Page> {
     let (tone, word, text) = describe(&event.kind)?;
-    let mut page = Page::default();
-    page.put(tone, format_args!("{word:>10} "));
     let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
-    if let Some(task) = &event.task {
-        page.put(Tone::Strong, task)
-            .put(Tone::Plain, if first.is_empty() { "" } else { ": " });
-    }
-    page.line(Tone::Plain, headline(first, HEADLINE_WIDTH));
+    let task = event.task.as_ref().map_or("", |task| task.as_str());
+    let colon = if task.is_empty() || first.is_empty() {
+        ""
+    } else {
+        ": "
+    };
+    let first = format!("{colon}{}", headline(first, HEADLINE_WIDTH));
+    // An id may hold spaces, and is not to be broken at them.
+    let laid_out = format!("{}{first}", "_".repeat(task.width()));
+    let laid_out = wrapped(&laid_out, width.saturating_sub(DETAIL.len()));
+    let mut page = Page::default();
+    page.put(tone, format_args!("{word:>10} "))
+        .put(Tone::Strong, task)
+        .line(
+            Tone::Plain,
+            &laid_out.join(&format!("\n{DETAIL}"))[task.width()..],
+        );
     let lines: Vec<&str> = rest.lines().collect();
     for line in &lines[lines.len().saturating_sub(MOST_DETAIL_LINES)..] {
-        page.put(Tone::Plain, DETAIL)
-            .line(Tone::Faint, headline(line, HEADLINE_WIDTH));
+        page.prose(Tone::Faint, DETAIL, &headline(line, HEADLINE_WIDTH), width);
     }
     Some(page)
 }

@@ -9,7 +9,7 @@ use super::text::one_line;
 use super::{Page, Tone};
 
 /// One long name must not push every other line's needs off the screen.
-const WIDEST_PADDED: usize = 32;
+const WIDEST_PADDED: usize = 44;
 
 impl Outline {
     pub fn text(&self) -> Page {

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use super::text::defused;
+use super::text::{defused, wrapped};
 use crate::model::{Masker, TaskState};
 
 /// What a piece of text means, which decides its colour.
@@ -95,6 +95,18 @@ impl Page {
             .line(tone, line);
         }
         self
+    }
+
+    /// As [`Self::block`], with lines broken between words to fit `width`.
+    pub(super) fn prose(
+        &mut self,
+        tone: Tone,
+        indent: &str,
+        text: &str,
+        width: usize,
+    ) -> &mut Self {
+        let lines = wrapped(text, width.saturating_sub(indent.len()));
+        self.block(tone, indent, &lines.join("\n"))
     }
 
     pub fn append(&mut self, other: Self) -> &mut Self {

@@ -86,7 +86,12 @@ impl Progress {
         // On a terminal, the footer says what has started.
         let is_in_footer =
             display.footer.is_some() && matches!(event.kind, EventKind::Started { .. });
-        if let Some(page) = event_page(event).filter(|_| !is_in_footer) {
+        // In a file, one line for an event is easier to search.
+        let width = display
+            .footer
+            .as_ref()
+            .map_or(usize::MAX, |_| display.console.width());
+        if let Some(page) = event_page(event, width).filter(|_| !is_in_footer) {
             display.unprinted.append(page);
         }
         if display.footer.is_none() {
@@ -111,12 +116,10 @@ impl Progress {
 
 impl Display {
     fn follow(&mut self, event: &Event) {
-        if let Some(task) = &event.task {
-            match event.kind {
-                EventKind::Waiting { .. } => drop(self.waiting.insert(task.clone())),
-                EventKind::Warning { .. } => {}
-                _ => drop(self.waiting.remove(task)),
-            }
+        match (&event.kind, &event.task) {
+            (EventKind::Waiting { .. }, Some(task)) => drop(self.waiting.insert(task.clone())),
+            (EventKind::Warning { .. }, _) | (_, None) => {}
+            (_, Some(task)) => drop(self.waiting.remove(task)),
         }
         match (&event.kind, &event.task) {
             (
@@ -156,7 +159,7 @@ impl Display {
             (
                 EventKind::Failed { .. } | EventKind::Blocked { .. } | EventKind::Cancelled,
                 Some(task),
-            ) => self.close(task, true),
+            ) => self.close(task, matches!(event.kind, EventKind::Failed { .. })),
             _ => {}
         }
     }
@@ -232,7 +235,7 @@ impl Display {
             Some(format!("{}/{}", self.over, self.over + self.open.len())),
             count(self.running.len(), "running"),
             count(self.waiting.len(), "waiting"),
-            count(self.failed, "not done"),
+            count(self.failed, "failed"),
             Some(duration(elapsed)),
             Some(short_cost(self.usage)).filter(|cost| !cost.is_empty()),
             left.map(|left| format!("about {} left", duration(left))),

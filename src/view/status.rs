@@ -11,7 +11,7 @@ use super::table::{Cell, table};
 use super::text::headline;
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
-use crate::model::{TaskState, Usage, counted};
+use crate::model::{Activity, TaskState, Usage, counted};
 
 pub fn status_page(status: &Status, width: usize) -> Page {
     let mut page = Page::default();
@@ -20,7 +20,7 @@ pub fn status_page(status: &Status, width: usize) -> Page {
         .line(Tone::Plain, format_args!(" on {}{live}", status.branch))
         .end();
     task_table(&mut page, status.tasks.iter(), width);
-    page.end().line(Tone::Plain, tally(status));
+    page.end().prose(Tone::Plain, "", &tally(status), width);
     if let Some(pause) = status.runs.last().and_then(|(_, run)| run.pause.as_ref()) {
         let (why, help) = explain(pause);
         page.put(Tone::Caution, "Paused: ")
@@ -58,7 +58,14 @@ fn row(task: &TaskStatus) -> [Cell; 7] {
             count_or_blank(task.work().map_or(0, |work| work.files.len())),
         ),
         (Tone::Plain, short_cost(record.usage)),
-        (Tone::Faint, note(task)),
+        (
+            if record.state.is_finished() {
+                Tone::Faint
+            } else {
+                Tone::Plain
+            },
+            note(task),
+        ),
     ]
 }
 
@@ -72,7 +79,10 @@ pub(super) fn count_or_blank(count: usize) -> String {
 
 /// Its time at work, which leaves out queues, people and the time between runs.
 pub(super) fn time_taken(task: &TaskStatus) -> Option<Duration> {
-    let job = task.live.as_ref().filter(|live| live.step.is_some());
+    let job = task
+        .live
+        .as_ref()
+        .filter(|live| live.step.is_some_and(Activity::is_work));
     let job = job.map(|live| Timestamp::now().duration_since(live.since).unsigned_abs());
     let earlier = Duration::from_millis(task.record.busy_ms);
     Some(earlier + job.unwrap_or_default()).filter(|time| !time.is_zero())
@@ -92,7 +102,14 @@ pub(super) fn note(task: &TaskStatus) -> String {
         .record
         .error
         .clone()
-        .filter(|_| !task.record.state.is_finished());
+        .filter(|_| !task.record.state.is_finished())
+        .map(|error| {
+            if task.is_passed_over() {
+                format!("optional: {error}")
+            } else {
+                error
+            }
+        });
     let steered = (!task.record.steers.is_empty()).then(|| "steered: a follow-up is due".into());
     let summary = || {
         task.answer()

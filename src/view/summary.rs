@@ -2,6 +2,7 @@
 
 use super::event::{ending, explain};
 use super::status::{tally, task_table};
+use super::text::wrapped;
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
 use crate::model::{Hold, RunEnd, TaskState, shell_word};
@@ -15,12 +16,13 @@ const MOST_HINTS: usize = 5;
 pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize) -> Page {
     let mut page = Page::default();
     results(&mut page, status, fleet, width);
-    follow_ups(&mut page, status, fleet);
+    follow_ups(&mut page, status, fleet, width);
 
     let (tone, word) = ending(outcome);
+    let verdict = wrapped(&format!("{word}. {}", tally(status)), width).join("\n");
     page.end()
         .put(tone, word)
-        .line(Tone::Plain, format_args!(". {}", tally(status)));
+        .line(Tone::Plain, verdict.strip_prefix(word).unwrap_or(&verdict));
     if let Some((why, help)) = status
         .runs
         .last()
@@ -30,13 +32,14 @@ pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize)
         page.block(Tone::Caution, "  ", &why)
             .block(Tone::Plain, "  ", &help);
     }
-    for hint in status
+    for (task, hint) in status
         .tasks
         .iter()
-        .filter_map(|task| hint(task, fleet))
+        .filter_map(|task| Some((task, hint(task, fleet)?)))
         .take(MOST_HINTS)
     {
-        page.block(Tone::Plain, "  ", &hint);
+        page.line(Tone::Strong, format_args!("  {}", task.id))
+            .block(Tone::Plain, "    ", &hint);
     }
     let mut own_branches: Vec<String> = (status.tasks.iter())
         .filter(|task| task.branch != status.branch && task.commit().is_some() && !task.is_merged)
@@ -52,7 +55,7 @@ pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize)
     match outcome {
         RunEnd::Done if status.tip.is_some() => {
             page.put(Tone::Plain, "The work is on ").put(Tone::Strong, &status.branch);
-            page.line(Tone::Plain, format_args!(". Read it with `{fleet} diff`, and bring it in with `{fleet} merge`."));
+            page.line(Tone::Plain, format_args!(".\nRead it with `{fleet} diff`, and bring it in with `{fleet} merge`."));
         }
         RunEnd::Done => {}
         RunEnd::Refused => drop(page.line(Tone::Plain, "Mend the base or the `gate` first: work could not be judged by a gate that already fails.")),
@@ -82,7 +85,7 @@ fn results(page: &mut Page, status: &Status, fleet: &str, width: usize) {
     }
 }
 
-fn follow_ups(page: &mut Page, status: &Status, fleet: &str) {
+fn follow_ups(page: &mut Page, status: &Status, fleet: &str, width: usize) {
     let tasks = status.tasks.iter();
     let mut notes =
         tasks.flat_map(|task| task.record.follow_ups.iter().map(move |note| (task, note)));
@@ -90,7 +93,12 @@ fn follow_ups(page: &mut Page, status: &Status, fleet: &str) {
         if number == 0 {
             page.end().line(Tone::Strong, "Follow-ups");
         }
-        page.block(Tone::Plain, "  ", &format!("{}: {}", task.id, note.text));
+        page.prose(
+            Tone::Plain,
+            "  ",
+            &format!("{}: {}", task.id, note.text),
+            width,
+        );
     }
     if let more @ 1.. = notes.count() {
         page.line(
@@ -105,7 +113,7 @@ fn hint(task: &TaskStatus, fleet: &str) -> Option<String> {
     let advice = match (task.record.state, &task.record.hold) {
         (TaskState::Waiting, Some(Hold::Approval | Hold::Review { .. })) => {
             format!(
-                "read `{fleet} diff {id}`, then `{fleet} approve {id}` or `{fleet} reject {id} MESSAGE`"
+                "read `{fleet} diff {id}`,\nthen `{fleet} approve {id}`\nor `{fleet} reject {id} MESSAGE`"
             )
         }
         (TaskState::Waiting, Some(Hold::Question { .. })) => {
@@ -113,20 +121,21 @@ fn hint(task: &TaskStatus, fleet: &str) -> Option<String> {
         }
         (TaskState::Waiting, Some(Hold::Conflict { .. })) => {
             format!(
-                "have its agent redo those files with `{fleet} steer {id} MESSAGE`, or start again with `{fleet} apply --force {id}`"
+                "have its agent redo those files with `{fleet} steer {id} MESSAGE`,\nor start again with `{fleet} apply --force {id}`"
             )
         }
         (TaskState::Failed | TaskState::Blocked, _) if task.record.progress.is_some() => {
             let edit = task
                 .worktree
                 .as_ref()
-                .map(|path| format!("; edits in {} are picked up", path.display()));
+                .filter(|_| task.work().is_some())
+                .map(|path| format!("\nthe next run picks up your edits in\n{}", path.display()));
             format!(
-                "see `{fleet} show {id}` and `{fleet} logs {id}`{}",
+                "see `{fleet} show {id}`\nand `{fleet} logs {id}`{}",
                 edit.unwrap_or_default()
             )
         }
         _ => return None,
     };
-    Some(format!("{}: {advice}", task.id))
+    Some(advice)
 }

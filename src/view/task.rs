@@ -11,6 +11,8 @@ use crate::engine::TaskStatus;
 use crate::model::{Hold, Note, Verdict};
 
 const INDENT: &str = "  ";
+/// More would push the summary off the screen while a person decides.
+const MOST_FILES: usize = 12;
 
 pub fn task_page(task: &TaskStatus) -> Page {
     let record = &task.record;
@@ -110,10 +112,12 @@ pub fn decision_page(task: &TaskStatus) -> Page {
         "Summary",
         task.answer().map(|answer| answer.summary.clone()),
     );
+    let files = task.work().map_or(&[][..], |work| &work.files);
+    let more = (files.len() > MOST_FILES).then(|| format!("and {} more", files.len() - MOST_FILES));
     section(
         &mut page,
         "Files",
-        task.work().into_iter().flat_map(|work| work.files.clone()),
+        files.iter().take(MOST_FILES).cloned().chain(more),
     );
     if let Some(Hold::Review { findings }) = &task.record.hold {
         section(&mut page, "Findings", findings.clone());

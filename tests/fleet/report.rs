@@ -5,7 +5,7 @@ use regex::Regex;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::Project;
+use crate::harness::{Project, wait_until};
 
 const CHAIN: &str = r#"
     tasks:
@@ -23,15 +23,15 @@ const CHAIN: &str = r#"
 "#;
 
 /// What an agent says, its file's name, and its item all try to be more than text.
-const HOSTILE: &str = r#"
+pub const HOSTILE: &str = r#"
     tasks:
       a:
         for_each: ["x|`y` <img src=x> @octocat"]
         brief: "do: cat said; cp said '<u>.txt'"
         owns: "*.txt"
 "#;
-const SAID: &str = "```\n# Owned\n</pre><script>alert(1)</script>\x1b[2J\n\
-    DECISION: ask @octocat, fixes #1, see ![x](http://example.com/x.png) <b>now</b>\n";
+pub const SAID: &str = "DECISION: ask @octocat, fixes #1, see ![x](http://example.com/x.png) <b>now</b>\n\
+    ```\n# Owned\n</pre><script>alert(1)</script>\x1b[2J\n";
 
 /// With times and commits made the same in every run.
 fn steady(text: &str) -> String {
@@ -113,7 +113,7 @@ fn the_critical_path_goes_through_the_need_that_ended_last() {
         "#,
     );
     let running = project.start("apply --yes");
-    crate::harness::wait_until("cue", || project.task("cue")["state"] == "done");
+    wait_until("cue", || project.task("cue")["state"] == "done");
     project.signal("over");
     running.wait().exits(0);
     let report = project.fleet("report --json").exits(0).json();
@@ -135,6 +135,16 @@ fn a_live_run_and_a_killed_one_are_called_so() {
         .fleet("report --run 1")
         .says(": killed")
         .says("1 interrupted");
+}
+
+#[test]
+fn an_optional_failure_leaves_the_work_done() {
+    let project = Project::new("tasks: { a: { run: 'false', optional: true } }");
+    project.apply().exits(0).says("optional: ");
+    project
+        .fleet("report")
+        .says("`work`: done")
+        .says("(failed, optional)");
 }
 
 #[test]

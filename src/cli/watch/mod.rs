@@ -49,6 +49,7 @@ pub fn watch(context: &mut Context) -> Outcome {
         sight,
         reader: reader::start(sender.clone()),
         read: None,
+        fleet: context.fleet(),
         givers: Vec::new(),
         sender: sender.clone(),
     };
@@ -88,6 +89,8 @@ struct Watch {
     reader: Sender<(Arc<Sight>, Focus)>,
     /// What the reader was last asked for with this sight, and when.
     read: Option<(Focus, Instant)>,
+    /// How the person would call fleet on this workflow.
+    fleet: String,
     givers: Vec<JoinHandle<()>>,
     sender: Sender<Message>,
 }
@@ -114,8 +117,10 @@ impl Watch {
                     },
                     Some(Request::Give(order)) => {
                         let (sight, sender) = (Arc::clone(&self.sight), self.sender.clone());
+                        let fleet = self.fleet.clone();
                         self.givers.push(thread::spawn(move || {
-                            let _ = sender.send(Message::News(orders::give(&sight, order)));
+                            let _ =
+                                sender.send(Message::News(orders::give(&sight, &fleet, &order)));
                         }));
                     }
                     None => {}

@@ -1,8 +1,10 @@
 //! The orders that the dashboard's keys give.
 
+use std::slice;
+
 use super::lookout::Sight;
-use crate::engine::Delivery;
-use crate::model::{Order, TaskState};
+use crate::cli::orders::receipt;
+use crate::model::Order;
 use crate::view::Tone;
 use crate::view::dashboard::News;
 
@@ -19,34 +21,14 @@ pub(super) fn check(sight: &Sight, order: &Order) -> Result<(), String> {
 }
 
 /// Gives the order, and says what came of it.
-pub(super) fn give(sight: &Sight, order: Order) -> News {
-    let task = order.task().and_then(|id| sight.task(id));
-    let subject = task.map_or_else(|| "the run".into(), |task| format!("`{}`", task.id));
-    let is_in_play = task.is_none_or(|task| {
-        matches!(
-            task.record.state,
-            TaskState::Pending | TaskState::Running | TaskState::Waiting
-        )
-    });
-    let (verb, has_sequel) = match order {
-        Order::Steer { .. } => ("Steered", true),
-        Order::Approve { .. } => ("Approved", true),
-        Order::Reject { .. } => ("Rejected", true),
-        _ => ("Cancelled", false),
-    };
+pub(super) fn give(sight: &Sight, fleet: &str, order: &Order) -> News {
     // The task may have moved on while the person typed.
-    let given = check(sight, &order).and_then(|()| {
-        sight
-            .project
-            .give(&[order])
-            .map_err(|error| error.to_string())
+    let given = check(sight, order).and_then(|()| {
+        (sight.project.give(slice::from_ref(order))).map_err(|error| error.to_string())
     });
-    let later = match given {
-        Err(error) => return News::Notice(Tone::Bad, error),
-        Ok(Delivery::Queued) => " The live run has yet to take the order.",
-        Ok(Delivery::Live) if is_in_play => "",
-        Ok(_) if has_sequel => " It takes effect at the next `fleet apply`.",
-        Ok(_) => "",
-    };
-    News::Notice(Tone::Good, format!("{verb} {subject}.{later}"))
+    let task = order.task().and_then(|id| sight.task(id));
+    match given {
+        Ok(delivery) => News::Notice(Tone::Good, receipt(fleet, order, task.as_slice(), delivery)),
+        Err(error) => News::Notice(Tone::Bad, error),
+    }
 }

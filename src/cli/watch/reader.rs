@@ -29,8 +29,7 @@ fn read(sight: &Sight, focus: &Focus) -> Page {
     let patch = match focus.tab {
         Tab::Log => return log_view(&project.log_path(Some(&task.id))),
         Tab::Details => return task_page(task),
-        Tab::Diff if project.graph[task.group].is_final_review() => project.whole_diff(),
-        Tab::Diff => project.task_diff(task),
+        Tab::Diff => project.diff_to_judge(task),
     };
     patch.map_or_else(
         |error| Page::of(Tone::Bad, error),

@@ -61,6 +61,8 @@ pub struct TaskReport {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Account {
     pub state: TaskState,
+    /// It is optional and has failed, which holds nothing up. One run's events do not tell.
+    pub passed_over: bool,
     pub agent: Option<String>,
     pub attempts: u32,
     pub usage: Usage,
@@ -115,9 +117,12 @@ impl Report {
 }
 
 impl Account {
-    /// Its time at work, which leaves out queues and people.
+    /// Its time at work, which leaves out queues, people and landing.
     pub fn millis(&self) -> Option<u64> {
-        let busy = self.spans.iter().filter(|span| span.step.is_some());
+        let busy = self
+            .spans
+            .iter()
+            .filter(|span| span.step.is_some_and(Activity::is_work));
         busy.map(|span| span.to_ms - span.from_ms)
             .reduce(u64::saturating_add)
     }
@@ -236,6 +241,7 @@ fn present(task: &TaskStatus, replayed: Account) -> Account {
     let reason = record.error.clone().or(task.waits.clone());
     Account {
         state: record.state,
+        passed_over: task.is_passed_over(),
         attempts: record.attempts,
         usage: record.usage,
         reason: reason.filter(|_| !record.state.is_finished()),

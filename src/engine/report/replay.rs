@@ -23,8 +23,8 @@ pub(super) struct Replay {
 struct Open {
     step: Option<Activity>,
     from_ms: u64,
-    /// When its last check ended. What follows that is time in a queue.
-    checked_ms: Option<u64>,
+    /// When its capture or its last check ended. What follows that is time in a queue.
+    ended_ms: Option<u64>,
 }
 
 impl Replay {
@@ -184,14 +184,29 @@ fn follow_span(
     let begin = |step| Open {
         step,
         from_ms: now,
-        checked_ms: None,
+        ended_ms: None,
     };
     let next = match kind {
         EventKind::Step { step } => Some(begin(Some(*step))),
         EventKind::Waiting { .. } => Some(begin(None)),
-        EventKind::Checked { .. } => {
-            let checked_ms = Some(now);
-            return open.map(|open| Open { checked_ms, ..open });
+        EventKind::Captured { .. } | EventKind::Checked { .. } => {
+            let ended_ms = Some(now);
+            return open.map(|open| Open { ended_ms, ..open });
+        }
+        EventKind::Done {
+            commit: Some(_), ..
+        } => {
+            let from_ms = open.as_ref().and_then(|open| open.ended_ms);
+            if let Some(open) = open {
+                close(account, &open, from_ms.unwrap_or(now));
+            }
+            let step = Some(Activity::Land);
+            account.spans.extend(from_ms.map(|from_ms| Span {
+                step,
+                from_ms,
+                to_ms: now,
+            }));
+            return None;
         }
         EventKind::Steered { .. } if open.as_ref().is_some_and(|it| it.step.is_none()) => None,
         EventKind::Reviewed { .. }
@@ -207,7 +222,7 @@ fn follow_span(
         _ => return open,
     };
     if let Some(open) = open {
-        let went_on = open.checked_ms.filter(|_| next.is_some());
+        let went_on = open.ended_ms.filter(|_| next.is_some());
         close(account, &open, went_on.unwrap_or(now));
     }
     next

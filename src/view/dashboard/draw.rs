@@ -128,12 +128,17 @@ impl Dashboard {
         let (width, height) = (usize::from(area.width), usize::from(area.height).max(1));
         let is_chosen = |entry: &Entry| matches!(entry, Entry::Task(it) if *it == self.chosen);
         let chosen = entries.iter().position(is_chosen).unwrap_or(0);
-        // A little of what is above the choice stays in view, and more of what is below.
-        let (above, below) = (height / 6, height / 3);
+        // Tasks start in order, so while it follows the run the others that run are below it.
+        let above = (height / 6).max(usize::from(height > 2));
+        let below = if self.is_following {
+            height - above - 1
+        } else {
+            height / 6
+        };
         self.list_height = height;
         self.list_top = (self.list_top)
             .max((chosen + below + 1).saturating_sub(height))
-            .min(chosen.saturating_sub(above.max(usize::from(height > 2))))
+            .min(chosen.saturating_sub(above))
             .min(entries.len().saturating_sub(height));
 
         let widest = |part: fn(&Card) -> &str| self.cards().map(|it| part(it).width()).max();
@@ -143,13 +148,22 @@ impl Dashboard {
             Entry::Wave(wave) => Line::from(self.span(Tone::Strong, format!(" Wave {wave}"))),
             Entry::Task(place) => self.task_line(place, [name_width, cost_width, width]),
         };
-        let lines: Text = entries
+        let mut lines: Vec<Line> = entries
             .iter()
             .skip(self.list_top)
             .take(height)
             .map(line)
             .collect();
-        frame.render_widget(lines, area);
+        // The heading of the wave at the top stays in view.
+        let is_wave = |entry: &&Entry| matches!(entry, Entry::Wave(_));
+        if let Some(wave) = entries[..=self.list_top]
+            .iter()
+            .rfind(is_wave)
+            .filter(|_| self.list_top < chosen)
+        {
+            lines[0] = line(wave);
+        }
+        frame.render_widget(Text::from(lines), area);
     }
 
     fn task_line(

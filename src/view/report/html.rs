@@ -1,7 +1,9 @@
 //! A report as one page, which runs no script and fetches nothing.
 
+use unicode_width::UnicodeWidthStr;
+
 use super::markup::{Text, class, put};
-use super::{checks_brief, notices, standing, svg, time, total_time, whole_cost};
+use super::{notices, standing, svg, time, total_time, whole_cost};
 use crate::engine::{Account, Changes, Report, TaskReport};
 use crate::model::counted;
 use crate::view::figures::{short_cost, size};
@@ -14,6 +16,7 @@ use crate::view::{Tone, patch_page};
 const LONGEST_TEXT: usize = 256_000;
 /// With more tasks in trouble, none is unfolded.
 const MOST_UNFOLDED: usize = 5;
+const WIDEST_ID: usize = 44;
 
 /// `diff_of` gives `None` for changes that git no longer has.
 pub fn html<E>(
@@ -41,7 +44,12 @@ pub fn html<E>(
     notes(&mut page, report, "Decisions", |it| &it.decisions);
     notes(&mut page, report, "Follow-ups", |it| &it.follow_ups);
 
-    page += "<h2>Tasks</h2>\n<div class=\"card tasks\">\n";
+    let ids = report.tasks.iter().map(|task| task.id.as_str().width());
+    let id_width = ids.max().unwrap_or(0).min(WIDEST_ID);
+    put!(
+        page,
+        "<h2>Tasks</h2>\n<div class=\"card\" style=\"--id: {id_width}\">\n"
+    );
     let troubled = report
         .tasks
         .iter()
@@ -192,11 +200,7 @@ fn body(page: &mut String, account: &Account) {
             Text(&check.command)
         )
     });
-    list(
-        page,
-        &format!("Checks: {}", checks_brief([account])),
-        checks,
-    );
+    list(page, "Checks", checks);
     let reviews = account.reviews.iter().map(|review| {
         let class = if review.passes() { "good" } else { "caution" };
         let findings = items(review.findings.iter().map(|it| Text(it).to_string()));

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::prose::{block, code, code_in_table, sentence};
-use super::{checks_brief, notices, outline, standing, time, total_time, whole_cost};
+use super::{notices, outline, standing, time, total_time, whole_cost};
 use crate::engine::{Account, Report, TaskReport};
 use crate::model::{TaskState, counted};
 use crate::view::figures::short_cost;
@@ -123,6 +123,19 @@ fn row(name: &str, accounts: &[&Account]) -> [String; 7] {
     ]
 }
 
+/// "2 passed", "1 of 2 failed", or nothing.
+fn checks_brief<'a>(accounts: impl Iterator<Item = &'a Account>) -> String {
+    let checks = accounts.flat_map(|account| &account.checks);
+    let (all, failed) = checks.fold((0, 0), |(all, failed), check| {
+        (all + 1, failed + usize::from(!check.passed))
+    });
+    match (all, failed) {
+        (0, _) => String::new(),
+        (_, 0) => format!("{all} passed"),
+        _ => format!("{failed} of {all} failed"),
+    }
+}
+
 fn item(lead: &str, text: &str) -> String {
     format!("- {lead}: {}\n", sentence(&excerpt(text, LONGEST_NOTE)))
 }
@@ -140,7 +153,12 @@ fn trouble(TaskReport { id, account }: &TaskReport) -> Option<String> {
         .as_ref()
         .filter(|_| account.state.is_troubled())?;
     let first_line = reason.lines().next().unwrap_or_default();
-    let lead = format!("{} ({})", code(id.as_str()), account.state);
+    let optional = if account.passed_over {
+        ", optional"
+    } else {
+        ""
+    };
+    let lead = format!("{} ({}{optional})", code(id.as_str()), account.state);
     Some(item(&lead, first_line))
 }
 

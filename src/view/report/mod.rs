@@ -38,7 +38,7 @@ pub fn runs_page(runs: &[RunSummary], width: usize) -> Page {
             (tone, outcome.into()),
             (Tone::Plain, run.millis.map(time).unwrap_or_default()),
             (Tone::Plain, cost(run.usage)),
-            (Tone::Faint, pause.unwrap_or_default()),
+            (Tone::Plain, pause.unwrap_or_default()),
         ]
     };
     let mut page = Page::default();
@@ -66,7 +66,8 @@ fn time(millis: u64) -> String {
 
 /// How the whole stands, in a word. Tasks may be undone, or added, after a run that ended well.
 fn standing(report: &Report) -> (Tone, &'static str) {
-    let is_finished = (report.tasks.iter()).all(|task| task.account.state.is_finished());
+    let is_over = |account: &Account| account.state.is_finished() || account.passed_over;
+    let is_finished = report.tasks.iter().all(|task| is_over(&task.account));
     match report.runs.last() {
         Some(run) if report.run.is_some() || run.live => outcome(run),
         _ if is_finished => (Tone::Good, "Done"),
@@ -94,19 +95,6 @@ fn notices(report: &Report) -> impl Iterator<Item = String> {
     let pause = report.runs.last().and_then(|run| run.pause.as_ref());
     let pause = pause.map(|pause| format!("Paused: {}", explain(pause).0));
     pause.into_iter().chain(report.warnings.iter().cloned())
-}
-
-/// "2 passed", "1 of 2 failed", or nothing.
-fn checks_brief<'a>(accounts: impl IntoIterator<Item = &'a Account>) -> String {
-    let checks = accounts.into_iter().flat_map(|account| &account.checks);
-    let (all, failed) = checks.fold((0, 0), |(all, failed), check| {
-        (all + 1, failed + usize::from(!check.passed))
-    });
-    match (all, failed) {
-        (0, _) => String::new(),
-        (_, 0) => format!("{all} passed"),
-        _ => format!("{failed} of {all} failed"),
-    }
 }
 
 /// The graph with what became of each node as its caption, and each node's tone.

@@ -19,6 +19,7 @@ const MOST_NODES: usize = 80;
 /// Of the monospaced fonts that browsers choose, at the drawings' size.
 const LETTER_WIDTH: f64 = 7.3;
 const LONGEST_LABEL: usize = 30;
+const WIDEST_NODE: usize = 48;
 const COLUMN_GAP: f64 = 52.0;
 
 const TIMELINE_WIDTH: f64 = 1000.0;
@@ -39,7 +40,7 @@ pub(super) fn graph(report: &Report) -> String {
     for wave in outline.waves() {
         let nodes = wave.iter().map(|&place| &outline.nodes[place]);
         let letters = nodes.map(|node| node.id.width().max(node.caption.width()));
-        let letters = letters.max().unwrap_or(0).clamp(8, LONGEST_LABEL);
+        let letters = letters.max().unwrap_or(0).clamp(8, WIDEST_NODE);
         let left = columns.last().map_or(2.0, |(_, right)| right + COLUMN_GAP);
         columns.push((left, left + (letters as f64 * LETTER_WIDTH).round() + 26.0));
     }
@@ -103,8 +104,8 @@ pub(super) fn graph(report: &Report) -> String {
         put!(
             svg,
             r#"<text class="name" x="13" y="20">{}</text><text x="13" y="36">{}</text></g>"#,
-            Text(&shortened(&node.id, LONGEST_LABEL)),
-            Text(&headline(&node.caption, LONGEST_LABEL)),
+            Text(&shortened(&node.id, WIDEST_NODE)),
+            Text(&headline(&node.caption, WIDEST_NODE)),
         );
     }
     svg + "</svg>"
@@ -135,13 +136,12 @@ pub(super) fn timeline(report: &Report) -> Option<String> {
     rows.retain(|(_, task)| !task.account.spans.is_empty());
     rows.sort_by_key(|(_, task)| task.account.spans[0].from_ms);
     let critical: HashSet<&TaskId> = report.critical_path.iter().collect();
-    let mut by_rank: IndexMap<usize, &TaskReport> = rows.iter().copied().collect();
+    let mut labelled: IndexMap<usize, &TaskReport> = rows.iter().copied().collect();
     if rows.len() > MOST_FULL_ROWS {
-        by_rank.retain(|_, task| critical.contains(&task.id) || task.account.state.is_troubled());
-        by_rank.sort_by_key(|_, task| !critical.contains(&task.id));
-        by_rank.truncate(MOST_FULL_ROWS);
+        labelled.retain(|_, task| critical.contains(&task.id) || task.account.state.is_troubled());
+        labelled.sort_by_key(|_, task| !critical.contains(&task.id));
+        labelled.truncate(MOST_FULL_ROWS);
     }
-    let labelled = by_rank;
     let thin = (THIN_ROWS_HEIGHT / rows.len() as f64).min(6.0);
     let letters = labelled
         .values()
@@ -208,7 +208,7 @@ pub(super) fn timeline(report: &Report) -> Option<String> {
         r#"<svg class="timeline" viewBox="0 0 {TIMELINE_WIDTH} {height}" role="img" aria-label="When each task ran">"#
     );
     for tick in (0..=whole).step_by(tick_millis(whole) as usize) {
-        let (x, label) = (x(tick), time(tick));
+        let (x, label) = (x(tick), time(tick).replace(".0s", "s"));
         put!(
             svg,
             r#"<path class="grid" d="M{x:.1} 20V{bottom}"/><text class="tick" x="{x:.1}" y="13">{label}</text>"#

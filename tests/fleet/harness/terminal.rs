@@ -10,15 +10,15 @@ pub struct Terminal<'a> {
 }
 
 impl<'a> Terminal<'a> {
-    /// 80 by 24, with a shell that has `fleet` on its PATH. `None` where tmux is not installed.
-    pub fn open(project: &'a Project) -> Option<Self> {
-        let Ok(tmux) = which::which("tmux") else {
-            eprintln!("skipped: this test needs tmux");
-            return None;
-        };
+    /// 80 by 24, with a shell that has `fleet` on its PATH.
+    pub fn open(project: &'a Project) -> Self {
+        let tmux = which::which("tmux").expect("tests/displays installs it");
         let stty = which::which("stty").unwrap();
         for program in [&stty, &PathBuf::from(env!("CARGO_BIN_EXE_fleet"))] {
-            let link = project.sandbox.join("bin").join(program.file_name()?);
+            let link = project
+                .sandbox
+                .join("bin")
+                .join(program.file_name().unwrap());
             std::os::unix::fs::symlink(program, link).unwrap();
         }
         let terminal = Self { project, tmux };
@@ -32,7 +32,7 @@ impl<'a> Terminal<'a> {
             "sh",
         ]);
         terminal.shows("ready>");
-        Some(terminal)
+        terminal
     }
 
     fn run(&self, arguments: &[&str]) -> Ran {
