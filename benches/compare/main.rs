@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -- [CASE...]` runs the cases whose names start with one of the words, or all.
 
+mod agents;
 mod commands;
 mod dispatch;
 mod planning;
@@ -11,7 +12,7 @@ mod worktrees;
 
 use std::env;
 
-const CASES: [(&str, fn()); 8] = [
+const CASES: [(&str, fn()); 9] = [
     ("worktrees", worktrees::generated),
     ("real", worktrees::real),
     ("plan", planning::against_task),
@@ -20,6 +21,7 @@ const CASES: [(&str, fn()); 8] = [
     ("dispatch", dispatch::run),
     ("schedule", schedule::run),
     ("commands", commands::run),
+    ("agents", agents::run),
 ];
 
 fn main() {

@@ -14,16 +14,18 @@ use tempfile::TempDir;
 use wait4::Wait4;
 
 /// All that can be found on the PATH, so that no agent can be.
-const TOOLS: [&str; 13] = [
+const TOOLS: [&str; 15] = [
     "git",
     "sh",
     "cat",
     "chmod",
     "flock",
+    "head",
     "mkdir",
     "sed",
     "sleep",
     "true",
+    "yes",
     "make",
     "ninja",
     "task",
