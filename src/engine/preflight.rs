@@ -43,11 +43,7 @@ impl Project {
             .filter(|(_, action)| *action != Action::Restore)
         {
             let spec = plan.graph.spec(task);
-            let reviewers = spec
-                .review
-                .iter()
-                .flat_map(|review| review.reassign.iter().chain([&review.agent]));
-            for agent in spec.agent().into_iter().chain(reviewers) {
+            for agent in spec.agents() {
                 if !drivers.contains_key(&agent.name) {
                     drivers.insert(
                         agent.name.clone(),

@@ -28,7 +28,7 @@ pub struct Shell<'a> {
 #[derive(Debug)]
 pub struct Ran {
     pub end: End,
-    /// Not masked. At most the last [`Tail::ANSWER_BYTES`].
+    /// Not masked. Past [`Tail::ANSWER_BYTES`], only its end.
     pub stdout: String,
     /// `stdout` lacks its start, and opens with a line that says so.
     pub cut: bool,

@@ -12,8 +12,11 @@ pub struct Tail {
 }
 
 impl Tail {
-    /// The most that is kept of a command's stdout or an agent's message.
+    /// The longest stdout of a command, or message of an agent, that is kept whole.
     pub const ANSWER_BYTES: usize = 2 << 20;
+    /// What is kept of one that is longer. It can no longer be passed on whole, and each copy of
+    /// it, in records, events and briefs, costs memory.
+    pub const CUT_BYTES: usize = 64 << 10;
 
     pub fn new(limit: usize) -> Self {
         Self {
@@ -24,9 +27,15 @@ impl Tail {
     }
 
     pub fn push(&mut self, more: &[u8]) {
+        if !self.cut && self.bytes.len() + more.len() > self.limit {
+            self.cut = true;
+            self.limit = self.limit.min(Self::CUT_BYTES);
+            self.bytes
+                .drain(..self.bytes.len().saturating_sub(self.limit));
+            self.bytes.shrink_to(self.limit);
+        }
         let excess = (self.bytes.len() + more.len()).saturating_sub(self.limit);
         let from_old = excess.min(self.bytes.len());
-        self.cut |= excess > 0;
         self.bytes.drain(..from_old);
         let more = &more[excess - from_old..];
         // A ring touches all of its capacity in time, so that must not double past the limit.

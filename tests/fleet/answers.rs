@@ -158,6 +158,16 @@ fn a_huge_line_is_logged_whole() {
 }
 
 #[test]
+fn of_an_answer_too_long_to_keep_only_the_end_is_stored() {
+    let project = Project::new("tasks: { a: { brief: 'do: seq 400000; echo DECISION: stop' } }");
+    project.apply().exits(0);
+    let task = project.task("a");
+    let summary = task["summary"].as_str().unwrap();
+    assert!(summary.starts_with("[earlier output is in the log]\n39") && summary.len() < 66_000);
+    assert_eq!(task["decisions"], json!(["stop"]));
+}
+
+#[test]
 fn broken_text_and_escapes_are_shown_and_never_obeyed() {
     let project = Project::new(
         r#"
