@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use fleet::model::Digest;
 
 /// The calls of fleet's that are counted, to strike at one of them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Point {
     /// The start of a git process.
     Git,
@@ -17,6 +17,12 @@ pub enum Point {
     Write,
     /// No call, but a share of the time that an undisturbed run takes.
     Time,
+}
+
+impl Point {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
 }
 
 /// What a fault may cost beyond the turn of an agent that was at work.
@@ -104,11 +110,11 @@ pub const FAULTS: [Fault; 14] = [
     ),
 ];
 
-/// Makes `command` meet `action` at the `nth` call, or with 0 only count the calls in `mark`.
+/// Makes `command` meet `action` at the `nth` call, or with 0 only list calls of every kind in `mark`.
 pub fn inject(command: &mut Command, point: Point, nth: u64, action: &str, mark: &Path) {
     command
         .env("LD_PRELOAD", &*LIBRARY)
-        .env("FAULT_AT", format!("{point:?}").to_lowercase())
+        .env("FAULT_AT", point.name())
         .env("FAULT_N", nth.to_string())
         .env("FAULT_DO", action)
         .env("FAULT_MARK", mark);

@@ -2,7 +2,7 @@
 //
 // It counts the calls of one kind, and strikes at the Nth: FAULT_AT=git|request|write, FAULT_N=N,
 // FAULT_DO=what to do. It makes the file FAULT_MARK when it strikes. With N = 0 it never does, and
-// the file gets a byte for each call.
+// the file gets the first letter of each call's kind.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -37,15 +37,18 @@ __attribute__((constructor)) static void start(void) {
 
 static int is(const char *text, const char *word) { return strcmp(text, word) == 0; }
 
+static void note(const char *kind) {
+    int file = open(mark, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+    syscall(SYS_write, file, kind, 1);
+    close(file);
+}
+
 // Counts a call. A disk that has filled up stays full.
 static int strikes(const char *kind) {
-    if (!is(at, kind)) return 0;
+    if (nth == 0) note(kind);
+    if (nth == 0 || !is(at, kind)) return 0;
     long call = ++calls;
-    if (call == nth || nth == 0) {
-        int file = open(mark, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
-        syscall(SYS_write, file, ".", 1);
-        close(file);
-    }
+    if (call == nth) note(kind);
     if (call == nth && is(action, "kill")) kill(getpid(), SIGKILL);
     return call == nth || (is(action, "fill") && call > nth);
 }

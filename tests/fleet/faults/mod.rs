@@ -4,7 +4,6 @@
 mod fault;
 mod trial;
 
-use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::{env, thread};
@@ -39,18 +38,21 @@ fn a_plain_apply_recovers_from_every_fault_at_every_point() {
     }
     assert!(!cases.is_empty(), "no fault is called `{only}`");
 
-    let cases = Mutex::new(cases);
-    let (struck, failed) = (Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
+    // Mixed, so that a run that is cut short has tried every kind.
+    cases.sort_by_cached_key(|(fault, nth)| rank(&seed, fault, *nth));
+    println!("{} cases", cases.len());
+
+    let (cases, outcomes) = (Mutex::new(cases), Mutex::new(Vec::new()));
     let next = || cases.lock().unwrap().pop();
     let work = || {
         while let Some((fault, nth)) = next() {
-            match catch_unwind(AssertUnwindSafe(|| baseline.try_fault(fault, nth))) {
-                Ok(did) => *struck.lock().unwrap().entry(fault.name).or_default() += u32::from(did),
-                Err(_) => {
-                    println!("FAILED {}:{nth}:", fault.name);
-                    failed.lock().unwrap().push((fault.name, nth));
-                }
-            }
+            let outcome = match catch_unwind(AssertUnwindSafe(|| baseline.try_fault(fault, nth))) {
+                Ok(true) => "recovered",
+                Ok(false) => "not reached",
+                Err(_) => "FAILED",
+            };
+            println!("{}:{nth}: {outcome}", fault.name);
+            outcomes.lock().unwrap().push(outcome);
         }
     };
     let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -60,15 +62,19 @@ fn a_plain_apply_recovers_from_every_fault_at_every_point() {
         }
     });
 
-    let struck: BTreeMap<&str, u32> = struck.into_inner().unwrap();
-    let total: u32 = struck.values().sum();
-    println!("recovered from {total} faults: {struck:#?}");
-    assert_eq!(failed.into_inner().unwrap(), []);
+    let outcomes = outcomes.into_inner().unwrap();
+    let count = |wanted: &str| outcomes.iter().filter(|it| **it == wanted).count();
+    println!("recovered from {} faults", count("recovered"));
+    assert_eq!(count("FAILED"), 0);
 }
 
 /// Every point at which `fault` can strike, shuffled by `seed`.
 fn points(baseline: &Baseline, fault: &Fault, seed: &str) -> impl Iterator<Item = u64> + use<> {
     let mut points: Vec<u64> = (1..=baseline.calls(fault.point)).collect();
-    points.sort_by_cached_key(|nth| Digest::of(format!("{seed} {} {nth}", fault.name)).to_string());
+    points.sort_by_cached_key(|&nth| rank(seed, fault, nth));
     points.into_iter()
+}
+
+fn rank(seed: &str, fault: &Fault, nth: u64) -> String {
+    Digest::of(format!("{seed} {} {nth}", fault.name)).to_string()
 }

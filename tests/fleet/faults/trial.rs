@@ -1,6 +1,5 @@
 //! One run that meets one fault, and what must hold once a plain `apply` has followed it.
 
-use std::collections::HashMap;
 use std::fs;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -34,7 +33,8 @@ pub struct Baseline {
     start: Project,
     files: String,
     time: Duration,
-    calls: HashMap<Point, u64>,
+    /// A letter for each call.
+    calls: String,
 }
 
 impl Baseline {
@@ -42,45 +42,34 @@ impl Baseline {
         let start = Project::empty();
         start.git("init -q -b main --template=");
         start.workflow(WORKFLOW).commit("Start");
-        let mut baseline = Self {
-            start,
-            files: String::new(),
-            time: Duration::MAX,
-            calls: HashMap::from([(Point::Time, MOMENTS.into())]),
-        };
-        for point in [Point::Git, Point::Request, Point::Write] {
-            let project = baseline.copy();
-            let mut command = apply(&project);
-            inject(&mut command, point, 0, "", &mark(&project));
-            let began = Instant::now();
-            let ran = Ran::of(&mut command).exits(0);
-            baseline.time = baseline.time.min(began.elapsed());
-            for event in ["retrying", "reviewed", "gated"] {
-                assert!(!ran.events(event).is_empty(), "no `{event}` in {ran}");
-            }
-            assert_eq!(project.landed("index"), "a.txt b.txt");
-            baseline.files = landed_files(&project);
-            let calls = fs::metadata(mark(&project)).expect("calls were counted");
-            baseline.calls.insert(point, calls.len());
+        let project = copy_of(&start);
+        let mut command = apply(&project);
+        inject(&mut command, Point::Git, 0, "", &mark(&project));
+        let began = Instant::now();
+        let ran = Ran::of(&mut command).exits(0);
+        let time = began.elapsed();
+        for event in ["retrying", "reviewed", "gated"] {
+            assert!(!ran.events(event).is_empty(), "no `{event}` in {ran}");
         }
-        baseline
+        assert_eq!(project.landed("index"), "a.txt b.txt");
+        Self {
+            start,
+            files: landed_files(&project),
+            time,
+            calls: fs::read_to_string(mark(&project)).expect("calls were counted"),
+        }
     }
 
     pub fn calls(&self, point: Point) -> u64 {
-        self.calls[&point]
-    }
-
-    fn copy(&self) -> Project {
-        let project = Project::empty();
-        project.program("agent", include_str!("agent"));
-        let mut copy = project.command("cp");
-        Ran::of(copy.arg("-R").arg(self.start.root.join(".")).arg(".")).exits(0);
-        project
+        match point {
+            Point::Time => MOMENTS.into(),
+            _ => self.calls.matches(&point.name()[..1]).count() as u64,
+        }
     }
 
     /// Panics if a promise is broken. Says whether the run came as far as the `nth` call.
     pub fn try_fault(&self, fault: &Fault, nth: u64) -> bool {
-        let project = self.copy();
+        let project = copy_of(&self.start);
         let (first, struck) = self.disturbed_run(&project, fault, nth);
         first_run_is_honest(&first);
         if !fault.aftermath.is_empty() {
@@ -131,6 +120,14 @@ impl Baseline {
         inject(&mut command, fault.point, nth, fault.action, &mark(project));
         (Running::of(&mut command).wait(), mark(project).exists())
     }
+}
+
+fn copy_of(start: &Project) -> Project {
+    let project = Project::empty();
+    project.program("agent", include_str!("agent"));
+    let mut copy = project.command("cp");
+    Ran::of(copy.arg("-R").arg(start.root.join(".")).arg(".")).exits(0);
+    project
 }
 
 fn first_run_is_honest(first: &Ran) {
