@@ -30,6 +30,7 @@ mod secrets;
 mod spending;
 mod state;
 mod submodules;
+mod team;
 mod tracing;
 mod watching;
 mod workspace;

@@ -173,7 +173,7 @@ tasks:
     project
         .apply()
         .exits(0)
-        .says("$ unknown")
+        .says("$0.25, and more that some agents do not report")
         .never_says("$0.00");
     assert_eq!(
         project.task("unpriced")["usage"],

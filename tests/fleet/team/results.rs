@@ -1,0 +1,143 @@
+//! What a task hands on: its output, summary, files and diff; and tasks that hand on nothing.
+
+use serde_json::json;
+
+use super::project;
+
+#[test]
+fn an_output_of_the_wrong_shape_goes_back_with_what_is_wrong() {
+    let project = project(
+        r#"
+        tasks:
+          count:
+            brief: |
+              do: if told 'at `/''total`'; then printf 'Here:\n```json\n{"total": 2}\n```\n'; else echo '{"total": "two"}'; fi
+            output: { type: object, required: [total], properties: { total: { type: integer } } }
+          use: { needs: count, run: "echo {{ needs.count.output.total + 1 }} > n", owns: n }
+        "#,
+    );
+    project
+        .apply()
+        .exits(0)
+        .says("does not fit the `output` schema");
+    assert_eq!(project.launches(), "count count");
+    assert_eq!(project.task("count")["output"], json!({ "total": 2 }));
+    assert_eq!(project.landed("n"), "3");
+}
+
+#[test]
+fn a_dependent_sees_the_state_summary_files_and_diff_of_each_need() {
+    let project = project(
+        r#"
+        tasks:
+          one: { brief: "do: echo first > one; echo wrote one", owns: one }
+          many: { for_each: [x, y], run: "echo said {{ item }}" }
+          last:
+            needs: [one, many]
+            brief: |
+              {{ needs.one.state }}/{{ needs.one.summary }}/{{ needs.one.files | join }}
+              {% for each in needs.many %}<{{ each.item }}: {{ each.summary }}>{% endfor %}
+              {{ needs.one.diff }}
+        "#,
+    );
+    project.apply().exits(0);
+    let brief = project.brief("last");
+    assert!(
+        brief.contains("done/wrote one/one\n<x: said x><y: said y>"),
+        "{brief}"
+    );
+    assert!(
+        brief.contains("+++ b/one\n@@ -0,0 +1 @@\n+first"),
+        "{brief}"
+    );
+}
+
+#[test]
+fn a_value_arrives_unchanged_and_never_runs() {
+    let value = "it's \"q\"\n$(touch $PROBE/ran) `touch $PROBE/ran` {{ y }} * \\n; -x";
+    let project = project(
+        r#"
+        tasks:
+          say: { run: cat "$PROBE/value", output: { type: string } }
+          use:
+            needs: say
+            env: { VALUE: "{{ needs.say.output }}" }
+            run: printf %s {{ needs.say.output }} > word; printf %s "$VALUE" > variable
+            verify: test "$(cat word)" = {{ needs.say.output }}
+            owns: [word, variable]
+          tell: { needs: say, brief: "<{{ needs.say.output }}>" }
+        "#,
+    );
+    project.write("../probe/value", json!(value).to_string());
+    project.apply().exits(0);
+    assert_eq!(
+        [project.landed("word"), project.landed("variable")],
+        [value; 2]
+    );
+    assert!(project.brief("tell").contains(&format!("<{value}>")));
+    assert!(!project.sandbox.join("probe/ran").exists());
+}
+
+#[test]
+fn save_lands_the_report_of_a_read_only_agent() {
+    let project = project(
+        r#"
+        tasks:
+          audit: { agent: judge, brief: "judge: printf '# Audit\\nAll well.\\n'", save: docs/audit.md }
+          read: { needs: audit, run: grep -c well docs/audit.md }
+        "#,
+    );
+    project.apply().exits(0);
+    assert_eq!(project.landed("docs/audit.md"), "# Audit\nAll well.");
+    assert_eq!(project.landed_tasks(), ["audit"]);
+    assert_eq!(project.task("read")["summary"], "1");
+    project.fleet("plan --check").exits(0);
+}
+
+#[test]
+fn a_false_when_skips_a_task_and_its_dependents_still_run() {
+    let project = project(
+        r#"
+        vars: { broken: false }
+        tasks:
+          look: { run: "echo {{ vars.broken | tojson }}", output: { type: boolean } }
+          mend: { needs: look, when: needs.look.output, brief: "do: echo x > mended", owns: mended }
+          tell: { needs: mend, run: "echo {{ needs.mend.state }} > told", owns: told }
+        "#,
+    );
+    project.apply().exits(0).says("its `when` is false");
+    assert_eq!(project.states(), "look=done mend=skipped tell=done");
+    assert_eq!(
+        (project.landed("told"), project.launches()),
+        ("skipped".into(), String::new())
+    );
+    project.fleet("plan --check").exits(0).says("skipped");
+
+    project.edit("broken: false", "broken: true");
+    project.apply().exits(0);
+    assert_eq!(project.landed("told"), "done");
+    assert_eq!(project.landed_files(), "mended told");
+
+    project.edit("broken: true", "broken: false");
+    project.apply().exits(0);
+    assert_eq!(project.landed_files(), "told");
+}
+
+#[test]
+fn an_optional_task_that_fails_lands_nothing_and_blocks_nothing() {
+    let project = project(
+        r#"
+        tasks:
+          try: { run: "echo x > half; echo partial; test -e $PROBE/mended", owns: half, optional: true }
+          go: { needs: try, run: "echo {{ needs.try.state }}:{{ needs.try.summary }} > went", owns: went }
+        "#,
+    );
+    project.apply().exits(0);
+    assert_eq!(project.states(), "try=failed go=done");
+    assert_eq!(project.landed("went"), "failed:");
+    assert_eq!(project.landed_files(), "went");
+
+    project.signal("mended");
+    project.apply().exits(0);
+    assert_eq!(project.landed("went"), "done:partial");
+}
