@@ -8,15 +8,21 @@ use regex::Regex;
 
 use crate::harness::{Project, Ran};
 
-/// Does the tutorial's tasks, and answers as Claude Code does.
+/// Does the tasks of the tutorial and the README, and answers as Claude Code does.
 const CLAUDE: &str = r#"#!/bin/sh
-read -r _
+read -r brief
+answer=Done.
+case $brief in *findings*) FLEET_TASK=review ;; esac
 case $FLEET_TASK in
 default) echo 'echo "Hello, ${1:-world}"' >greet.sh ;;
 farewell) echo 'echo "Goodbye, $1"' >farewell.sh ;;
 readme) echo '# hello' >README.md ;;
+types:*) echo '// Typed.' >>"${FLEET_TASK#types:}" ;;
+api) echo '// Checked.' >>src/api.js ;;
+changelog) echo 'Send valid requests.' >CHANGELOG.md ;;
+review) answer='{\"spec\":true,\"quality\":true,\"findings\":[]}' ;;
 esac
-echo '{"type":"result","subtype":"success","is_error":false,"result":"Done.","session_id":"1"}'
+echo '{"type":"result","subtype":"success","is_error":false,"result":"'"$answer"'","session_id":"1"}'
 "#;
 
 struct Page {
@@ -131,13 +137,13 @@ fn every_example_in_the_help_parses() {
     }
 }
 
-/// One that is shown for its error is fenced as `yaml invalid`.
+/// One that is shown for its error is fenced as `yaml invalid`, and tried where its page is followed.
 #[test]
 fn every_whole_workflow_in_the_manual_is_valid() {
     let (project, mut count) = (Project::empty(), 0);
     for page in Page::all() {
         for (kind, text) in &page.blocks {
-            if !kind.starts_with("yaml") || !text.lines().any(|line| line.starts_with("tasks:")) {
+            if kind != "yaml" || !text.lines().any(|line| line.starts_with("tasks:")) {
                 continue;
             }
             count += 1;
@@ -148,54 +154,76 @@ fn every_whole_workflow_in_the_manual_is_valid() {
             let mut findings = found["diagnostics"].as_array().unwrap().iter();
             let has_error =
                 findings.any(|it| it["severity"] == "error" && it["code"] != "missing-var");
-            assert_eq!(
-                has_error,
-                kind == "yaml invalid",
-                "{}: {found:#}\n{text}",
-                page.name
-            );
+            assert!(!has_error, "{}: {found:#}\n{text}", page.name);
         }
     }
     assert!(count >= 2, "only {count} workflows were found");
 }
 
-/// Every line that it shows is printed, in that order. `…` stands for any text.
-#[test]
-fn the_tutorial_followed_word_for_word_ends_as_it_says() {
-    let mut project = Project::empty();
+/// Does what a page says. Every line that it shows is printed, in that order; `…` stands for any text.
+fn follow(page: &str, mut project: Project) -> Project {
     project.program("claude", CLAUDE);
     project.sh(&format!("ln -s '{}' ../bin", env!("CARGO_BIN_EXE_fleet")));
-    let squeezed = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
-    for (kind, text) in Page::read("docs/tutorial.md").blocks {
+    for (kind, text) in Page::read(page).blocks {
         if kind.starts_with("yaml") {
             project.write("fleet.yaml", text);
         } else if kind == "diff" {
-            let (old, new) = text.trim_end().split_once('\n').unwrap();
-            project.edit(&old[1..], &new[1..]);
+            let without = |sign| -> String {
+                let lines = text
+                    .split_inclusive('\n')
+                    .filter(|it| !it.starts_with(sign));
+                lines.map(|line| &line[1..]).collect()
+            };
+            project.edit(&without('+'), &without('-'));
         } else {
             for step in format!("\n{text}").split("\n$ ").skip(1) {
                 let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-                if let Some(folder) = command.strip_prefix("cd ") {
-                    project = project.at(project.root.join(folder));
-                    continue;
-                }
-                let script = format!("exec 2>&1; {command}");
-                let ran = Ran::of(project.command("sh").args(["-c", &script]));
-                let ran = ran.exits(if shown.contains("error") { 2 } else { 0 });
-                let mut printed = ran.stdout.lines().map(squeezed);
-                for line in shown.lines() {
-                    let pattern = regex::escape(&squeezed(line)).replace('…', ".*");
-                    let pattern = Regex::new(&format!("^{pattern}$")).unwrap();
-                    let is_printed = printed.any(|it| pattern.is_match(&it));
-                    assert!(is_printed, "`{command}` did not print `{line}`\n{ran}");
+                match command.strip_prefix("cd ") {
+                    Some(folder) => project = project.at(project.root.join(folder)),
+                    None => assert_prints(&project, command, shown),
                 }
             }
         }
     }
+    project
+}
+
+fn assert_prints(project: &Project, command: &str, shown: &str) {
+    let squeezed = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    let script = format!("exec 2>&1; {command}");
+    let ran = Ran::of(project.command("sh").args(["-c", &script]));
+    let ran = ran.exits(if shown.contains("error") { 2 } else { 0 });
+    let mut printed = ran.stdout.lines().map(squeezed);
+    for line in shown.lines() {
+        let pattern = regex::escape(&squeezed(line)).replace('…', ".*");
+        let pattern = Regex::new(&format!("^{pattern}$")).unwrap();
+        let is_printed = printed.any(|it| pattern.is_match(&it));
+        assert!(is_printed, "`{command}` did not print `{line}`\n{ran}");
+    }
+}
+
+#[test]
+fn the_tutorial_followed_word_for_word_ends_as_it_says() {
     assert_eq!(
-        project.git("ls-files"),
+        follow("docs/tutorial.md", Project::empty()).git("ls-files"),
         "README.md\nfarewell.sh\nfleet.lock\nfleet.yaml\ngreet.sh"
     );
+}
+
+#[test]
+fn the_readme_followed_word_for_word_gets_to_a_merged_branch() {
+    let project = Project::empty();
+    project.git("init -q -b main");
+    for file in ["models/order.js", "models/user.js", "api.js"] {
+        project.write(&format!("src/{file}"), "export {};\n");
+    }
+    project.write("package-lock.json", "{}\n").commit("Start");
+    for tool in ["npm", "npx"] {
+        project.program(tool, "#!/bin/sh\n");
+    }
+    let project = follow("README.md", project);
+    assert_eq!(project.read("src/api.js"), "export {};\n// Checked.\n");
+    assert_eq!(project.read("CHANGELOG.md"), "Send valid requests.\n");
 }
 
 #[test]
