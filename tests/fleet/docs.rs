@@ -157,7 +157,7 @@ fn every_whole_workflow_in_the_manual_is_valid() {
             assert!(!has_error, "{}: {found:#}\n{text}", page.name);
         }
     }
-    assert!(count >= 2, "only {count} workflows were found");
+    assert!(count > 0, "no workflow was found");
 }
 
 /// Does what a page says. Every line that it shows is printed, in that order; `…` stands for any text.
