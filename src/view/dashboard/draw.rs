@@ -198,13 +198,12 @@ impl Dashboard {
         let [top, body] =
             Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
         let body = body.inner(Margin::new(1, 0));
-        let (rows, below) = match self.pane.focus == self.focus() {
-            true => self.pane.view(body.width.into(), body.height.into()),
-            false => (&[][..], 0),
-        };
-        let rows = rows.to_vec().into_iter();
-        let lines = rows
-            .map(|row| Line::from_iter(row.into_iter().map(|(tone, text)| self.span(tone, text))));
+        let (mut rows, mut below) = (Vec::new(), 0);
+        if self.pane.focus == self.focus() {
+            (rows, below) = self.pane.view(body.width.into(), body.height.into());
+        }
+        let span = |(tone, text): (Tone, String)| self.span(tone, text);
+        let lines = (rows.into_iter()).map(|row| Line::from_iter(row.into_iter().map(span)));
         frame.render_widget(Text::from_iter(lines), body);
 
         let name = self.card().map_or("", |card| &card.name);

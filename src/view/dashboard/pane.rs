@@ -124,7 +124,7 @@ impl Pane {
     }
 
     /// The rows that are in view, and how many are below them.
-    pub fn view(&mut self, width: usize, height: usize) -> (&[Row], usize) {
+    pub fn view(&mut self, width: usize, height: usize) -> (Vec<Row>, usize) {
         self.height = height;
         if self.rows.as_ref().is_none_or(|(was, _)| *was != width) {
             let rows = self.lines.iter().flat_map(|line| folded(line, width));
@@ -133,7 +133,7 @@ impl Pane {
         let last = self.last_top();
         let top = self.top.unwrap_or(last).min(last);
         let rows = self.rows.as_ref().map_or(&[][..], |(_, rows)| &rows[top..]);
-        (&rows[..height.min(rows.len())], last - top)
+        (rows.iter().take(height).cloned().collect(), last - top)
     }
 }
 
