@@ -6,15 +6,15 @@
 
 pub mod cli;
 
-pub mod view;
+mod view;
 
 pub mod author;
 
-pub mod engine;
+mod engine;
 
-pub mod schedule;
+mod schedule;
 
-pub mod plan;
+mod plan;
 
 pub mod attempt;
 

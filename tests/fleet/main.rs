@@ -16,6 +16,7 @@ mod harness;
 mod histories;
 mod init;
 mod input;
+mod layers;
 mod limits;
 mod lock_file;
 mod merging;
