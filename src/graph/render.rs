@@ -48,12 +48,15 @@ pub enum Mode {
 
 impl Graph {
     /// Several tasks are one batch, and must be of one group. A template that uses `item` is then
-    /// rendered for each of them, and any other once.
+    /// rendered for each of them, in the workflow's order, and any other once.
     pub fn render(
         &self,
         tasks: &[TaskIx],
         context: &Context<'_>,
     ) -> Result<Instructions, Diagnostics> {
+        let mut tasks = tasks.to_vec();
+        tasks.sort_unstable();
+        let tasks = &tasks[..];
         let mut each: Vec<_> = tasks
             .iter()
             .map(|&task| self.run_values(task, context.results))
