@@ -1,9 +1,10 @@
 //! The results that wait to land. One landing runs at a time, and takes all that it can.
 
+use std::collections::HashMap;
 use std::mem;
 
-use super::Resource;
 use super::queue::{Holder, Queue};
+use super::{Move, Resource};
 use crate::graph::TaskIx;
 
 /// Checked work, as far as the order of landings goes.
@@ -19,6 +20,8 @@ pub struct Parcel {
 #[derive(Default)]
 pub(super) struct Landings {
     waiting: Vec<Parcel>,
+    /// The file that each was last said to be waiting for.
+    parked: HashMap<TaskIx, Resource>,
     is_in_flight: bool,
 }
 
@@ -29,20 +32,31 @@ impl Landings {
 
     pub fn remove(&mut self, task: TaskIx) {
         self.waiting.retain(|parcel| parcel.task != task);
+        self.parked.remove(&task);
     }
 
-    /// The tasks of the next landing, which are all for one branch.
-    pub fn begin(&mut self, queue: &mut Queue) -> Option<Vec<TaskIx>> {
+    /// The tasks of the next landing, which are all for one branch. Those that have come to wait
+    /// for a shared file are added to `moves`.
+    pub fn begin(
+        &mut self,
+        queue: &mut Queue,
+        moves: &mut impl Extend<Move>,
+    ) -> Option<Vec<TaskIx>> {
         if self.is_in_flight {
             return None;
         }
         let mut going: Vec<Parcel> = Vec::new();
         for parcel in mem::take(&mut self.waiting) {
-            let fits = going.first().is_none_or(|it| it.branch == parcel.branch);
-            if fits && parcel.take_files(queue) {
-                going.push(parcel);
-            } else {
+            if going.first().is_some_and(|it| it.branch != parcel.branch) {
                 self.waiting.push(parcel);
+            } else if let Err(behind) = parcel.take_files(queue) {
+                let task = parcel.task;
+                if self.parked.insert(task, behind.clone()).as_ref() != Some(&behind) {
+                    moves.extend([Move::Park { task, behind }]);
+                }
+                self.waiting.push(parcel);
+            } else {
+                going.push(parcel);
             }
         }
         self.is_in_flight = !going.is_empty();
@@ -57,17 +71,17 @@ impl Landings {
 
 impl Parcel {
     /// Holds its shared files for the landing, so that no claimant starts from a tip that is about to
-    /// change under it. Says whether it may land now.
-    fn take_files(&self, queue: &mut Queue) -> bool {
+    /// change under it. The error is a file that it must wait for.
+    fn take_files(&self, queue: &mut Queue) -> Result<(), Resource> {
         let claims = queue.held_by(&Holder::Claims(self.task));
         let (free, taken): (Vec<_>, Vec<_>) = (self.shared.iter().cloned().map(Resource::File))
             .filter(|file| !claims.contains(file))
             .partition(|file| queue.has_room(file));
         // One that holds a claim never waits for another, so two cannot wait for each other.
-        let may_land = taken.is_empty() || !claims.is_empty();
-        if may_land {
-            queue.take(Holder::Job(self.task), free);
+        if let Some(file) = taken.into_iter().next().filter(|_| claims.is_empty()) {
+            return Err(file);
         }
-        may_land
+        queue.take(Holder::Job(self.task), free);
+        Ok(())
     }
 }

@@ -38,7 +38,7 @@ pub enum Move {
     Launch { tasks: Vec<TaskIx>, slot: usize },
     /// Land these together, and call `landing_ended`.
     Land(Vec<TaskIx>),
-    /// It cannot start until `behind` is free.
+    /// It cannot start, or land, until `behind` is free.
     Park { task: TaskIx, behind: Resource },
     /// It will not run, because `cause` did not finish.
     Block { task: TaskIx, cause: TaskIx },
@@ -264,7 +264,9 @@ impl Scheduler {
     }
 
     fn next_landing(&mut self) -> Option<Move> {
-        let tasks = self.landings.begin(&mut self.queue)?;
+        let Some(tasks) = self.landings.begin(&mut self.queue, &mut self.moves) else {
+            return self.moves.pop_front();
+        };
         for &task in &tasks {
             self.set(task, Phase::Running);
         }

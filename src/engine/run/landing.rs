@@ -72,6 +72,10 @@ impl Run<'_> {
     }
 
     pub(super) fn land(&mut self, tasks: Vec<TaskIx>) {
+        for &task in &tasks {
+            let id = &self.graph[task].id;
+            self.journal.note_live(id, Some(Activity::Land), None);
+        }
         let own = &self.graph[tasks[0]].branch;
         let landing = Landing {
             branch: self.project.branch_named(own.as_deref()),
