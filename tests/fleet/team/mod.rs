@@ -12,6 +12,7 @@ mod results;
 mod review;
 mod settings;
 mod shares;
+mod terminal;
 
 use std::fs::File;
 

@@ -21,7 +21,9 @@ fn apply(terminal: &Terminal) {
 
 #[track_caller]
 fn asks(terminal: &Terminal, times: usize) {
-    wait_until(QUESTION, || terminal.text().matches(QUESTION).count() == times);
+    wait_until(QUESTION, || {
+        terminal.text().matches(QUESTION).count() == times
+    });
 }
 
 #[test]
@@ -34,7 +36,10 @@ fn a_person_reads_the_diff_rejects_the_work_and_approves_the_next() {
     asks(&terminal, 1);
     terminal.enter("d").shows("+try 1");
     asks(&terminal, 2);
-    terminal.enter("r").shows("What should change?").enter("Count higher");
+    terminal
+        .enter("r")
+        .shows("What should change?")
+        .enter("Count higher");
     asks(&terminal, 3);
     assert!(project.brief("a").contains("Count higher"));
 
@@ -49,7 +54,7 @@ fn a_yes_typed_before_the_question_approves_nothing() {
     let project = guarded();
     let terminal = Terminal::open(&project);
     apply(&terminal);
-    terminal.shows("started").enter("y");
+    terminal.shows("1 running").enter("y");
     project.signal("go");
     asks(&terminal, 1);
     terminal.enter("l").shows("code=3");
@@ -67,6 +72,8 @@ fn an_answer_from_another_terminal_withdraws_the_question() {
     project.fleet("reject a Again").exits(0);
     asks(&terminal, 2);
     terminal.press(&["C-c"]);
-    wait_until("the run to end", || project.fleet("status --json").json()["live"] == false);
+    wait_until("the run to end", || {
+        project.fleet("status --json").json()["live"] == false
+    });
     assert_eq!([project.states(), project.launches()], ["a=waiting", "a a"]);
 }
