@@ -192,7 +192,9 @@ impl Repo {
         let name = ["blob", "tree", "commit"][kind as usize];
         let start = || {
             let git = self.git("hash-object");
-            git.args(["-w", "--no-filters", "--stdin-paths", "-t", name])
+            // Since 2.40 git would refuse a tree for what it held before, such as a linked `.mailmap`.
+            git.args(["-w", "--literally", "--no-filters", "--stdin-paths"])
+                .args(["-t", name])
         };
         Server::with(
             &self.objects().writers[kind as usize],

@@ -13,7 +13,10 @@ use crate::model::{CommitId, ObjectId, RepoPath, TreeId};
 
 const FOLDER: u32 = 0o40000;
 const FILE: u32 = 0o100644;
+const EXECUTABLE: u32 = 0o100755;
 const SUBMODULE: u32 = 0o160000;
+const PERMISSIONS: u32 = 0o7777;
+const OWNER_EXECUTES: u32 = 0o100;
 
 /// What a tree holds under a name.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -75,8 +78,13 @@ impl<'a> Row<'a> {
         self.parts().1
     }
 
+    /// As git reads it: of a file's permissions, which old trees hold, only one bit counts.
     fn mode(self) -> u32 {
-        octal(self.parts().0)
+        match octal(self.parts().0) {
+            mode if mode & !PERMISSIONS != FILE & !PERMISSIONS => mode,
+            mode if mode & OWNER_EXECUTES == 0 => FILE,
+            _ => EXECUTABLE,
+        }
     }
 
     fn entry(self) -> Entry {
@@ -87,7 +95,8 @@ impl<'a> Row<'a> {
     }
 
     fn key(self) -> impl Iterator<Item = &'a u8> {
-        sort_key(self.name(), self.mode() == FOLDER)
+        let (mode, name, _) = self.parts();
+        sort_key(name, octal(mode) == FOLDER)
     }
 }
 

@@ -254,3 +254,14 @@ fn a_file_that_was_committed_against_its_attributes_is_no_tasks_change() {
         "a\ndeep/b\nfleet.lock"
     );
 }
+
+#[test]
+fn trees_that_git_checks_out_and_would_no_longer_write_take_work() {
+    let project = Project::new("tasks: { a: { run: echo A > a, owns: a } }");
+    project.sh(r#"ln -s README.md .mailmap; git add .mailmap
+           tree=$(git ls-tree $(git write-tree) | sed 's/^100644/100664/' | git mktree)
+           git reset -q --hard $(git commit-tree -p HEAD -m Old $tree)"#);
+    project.apply().exits(0);
+    assert_eq!(project.task("a")["files"], serde_json::json!(["a"]));
+    project.fleet("merge --yes").exits(0);
+}
