@@ -49,7 +49,7 @@ impl Git {
         command
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_FLUSH", "1")
-            // A full disk and a denied file are known only by git's words for them.
+            // An error, a full disk and a denied file are known only by git's words for them.
             .env("LANGUAGE", "C")
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
@@ -179,10 +179,11 @@ impl Git {
         self.run().map(|stdout| text(&stdout))
     }
 
-    /// For calls that say "no" or "none" by exiting 1 in silence.
+    /// For calls that say "no" or "none" by exiting 1 with no error. Warnings and traces may come too.
     pub fn answer(self) -> Result<Option<String>> {
         let exit = self.output()?;
-        if exit.code() == Some(1) && exit.output.stderr.is_empty() {
+        let is_error = |line: &[u8]| line.starts_with(b"error:") || line.starts_with(b"fatal:");
+        if exit.code() == Some(1) && !exit.output.stderr.lines().any(is_error) {
             return Ok(None);
         }
         exit.success().map(|stdout| Some(text(&stdout)))

@@ -53,8 +53,8 @@ impl Repo {
     /// Finds out now, before any agent is paid, whether [`Self::commit`] will work.
     pub fn check_committing(&self, on: &CommitId) -> Result<()> {
         for ident in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
-            let exit = self.git("var").env("LC_ALL", "C").arg(ident).output()?;
-            if text(&exit.output.stderr).contains("ident") {
+            let exit = self.git("var").arg(ident).output()?;
+            if exit.code() != Some(0) && text(&exit.output.stderr).contains("ident") {
                 return Err(GitError::NoIdentity);
             }
             exit.success()?;

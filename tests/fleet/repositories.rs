@@ -141,6 +141,7 @@ fn no_hook_runs_and_no_setting_or_variable_gets_in_the_way() {
     let project =
         (project.with_env("GIT_OPTIONAL_LOCKS", "0")).with_env("GIT_ICASE_PATHSPECS", "1");
     let mut apply = project.fleet_command("apply --yes");
+    apply.env("GIT_TRACE", "1");
     Ran::of(
         apply
             .env("GIT_INDEX_FILE", ".git/index")
@@ -264,4 +265,14 @@ fn trees_that_git_checks_out_and_would_no_longer_write_take_work() {
     project.apply().exits(0);
     assert_eq!(project.task("a")["files"], serde_json::json!(["a"]));
     project.fleet("merge --yes").exits(0);
+}
+
+#[test]
+fn a_conflict_in_a_binary_file_is_left_to_the_person_as_a_merge() {
+    let project = Project::new(r"tasks: { a: { run: printf '\0a' > logo, owns: logo } }");
+    project.write("logo", "\0").commit("Add a logo");
+    project.apply().exits(0);
+    project.write("logo", "\0b").commit("Change the logo");
+    project.fleet("merge --yes").exits(3).says("`logo`");
+    project.git("merge --abort");
 }
