@@ -1,6 +1,6 @@
 //! Putting changes on a tree that they were not made on.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::command::{items, text};
 use super::{Change, Repo, Result};
@@ -19,7 +19,27 @@ impl Repo {
         if self.disturbed(&changes, onto)?.is_empty() {
             return self.apply(&changes, onto).map(Ok);
         }
-        self.merge_lines(from, to, onto)
+        // Git 2.39 to 2.47 follow renames whatever they are told, and would move an edit to another path.
+        let mut conflicts = self.edited_and_removed(&changes, onto)?;
+        match self.merge_lines(from, to, onto)? {
+            Ok(tree) if conflicts.is_empty() => return Ok(Ok(tree)),
+            Ok(_) => {}
+            Err(files) => conflicts.extend(files),
+        }
+        Ok(Err(conflicts.into_iter().collect()))
+    }
+
+    /// The files that one of `changes` and `onto` has edited, and the other has removed.
+    fn edited_and_removed(&self, changes: &[Change], onto: &TreeId) -> Result<BTreeSet<RepoPath>> {
+        let mut found = BTreeSet::new();
+        for Change { path, old, new } in changes {
+            let there = self.entry(onto, path.as_bytes())?;
+            let there = there.filter(|entry| !entry.is_folder());
+            if old.is_some() && there != *old && there.is_some() != new.is_some() {
+                found.insert(path.clone());
+            }
+        }
+        Ok(found)
     }
 
     /// `onto` with each changed file replaced, whatever it held.

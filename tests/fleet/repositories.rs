@@ -276,3 +276,15 @@ fn a_conflict_in_a_binary_file_is_left_to_the_person_as_a_merge() {
     project.fleet("merge --yes").exits(3).says("`logo`");
     project.git("merge --abort");
 }
+
+#[test]
+fn work_never_follows_a_rename_to_a_path_that_is_not_its_own() {
+    let project = Project::new("tasks: { a: { run: echo more >> README.md, owns: README.md } }");
+    project.apply().exits(0);
+    project.git("mv README.md OTHER.md");
+    project
+        .commit("Rename")
+        .apply()
+        .exits(3)
+        .says("`README.md`");
+}
