@@ -320,12 +320,18 @@ impl Repo {
         Ok(bstr::concat(rows.iter().map(|row| row.0)))
     }
 
-    /// A unified diff that the user's settings for pagers, colour and external tools do not alter.
+    /// A unified diff that neither the user's settings nor the repository's size alters: a task whose
+    /// brief holds one is redone when it differs.
     pub fn patch(&self, old: &str, new: &str) -> Result<String> {
+        let settings = [
+            "core.quotePath=false",
+            "core.abbrev=12",
+            "diff.suppressBlankEmpty=false",
+        ];
         let patch = self
             .git("diff-tree")
             .args(["-r", "-p", "-M", old, new, "--"]);
-        let patch = patch.settings(["core.quotePath=false"]).run()?;
+        let patch = patch.settings(settings).run()?;
         Ok(String::from_utf8_lossy(&patch).into_owned())
     }
 }

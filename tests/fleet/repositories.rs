@@ -288,3 +288,17 @@ fn work_never_follows_a_rename_to_a_path_that_is_not_its_own() {
         .exits(3)
         .says("`README.md`");
 }
+
+#[test]
+fn a_diff_that_is_passed_on_does_not_depend_on_how_ids_are_shortened() {
+    let project = Project::new(
+        "tasks:\n  a: { run: echo A > a, owns: a }\n  b: { brief: 'Read {{ needs.a.diff }}', needs: a }",
+    );
+    project.git("config core.abbrev 20");
+    project.apply().exits(0);
+    assert!(
+        project
+            .brief("b")
+            .contains("index 000000000000..f70f10e4db19\n")
+    );
+}
