@@ -28,7 +28,7 @@ pub enum MergeEnd {
 
 impl Branch {
     pub fn merging(&self, chosen: Option<BTreeSet<TaskId>>) -> Result<Merging<'_>> {
-        if let Some(operation) = self.repo.operation_in_progress() {
+        if let Some(operation) = self.repo.operation_in_progress()? {
             return Err(BranchError::Busy(operation));
         }
         let survey = self.survey_as(Approach::MergeIn)?;

@@ -5,8 +5,6 @@ use std::fs;
 use std::path::Path;
 use std::time::SystemTime;
 
-use bstr::ByteSlice;
-
 use super::command::items;
 use super::{Change, Repo, Result};
 use crate::model::{CommitId, RepoPath};
@@ -66,18 +64,27 @@ impl Repo {
     }
 
     /// The operation that the user is in the middle of, such as `rebase`.
-    pub fn operation_in_progress(&self) -> Option<&'static str> {
-        let marks = [
+    pub fn operation_in_progress(&self) -> Result<Option<&'static str>> {
+        for (file, operation) in [
             ("MERGE_HEAD", "merge"),
             ("rebase-merge", "rebase"),
+            ("rebase-apply/applying", "am"),
             ("rebase-apply", "rebase"),
+        ] {
+            if self.git_dir().join(file).exists() {
+                return Ok(Some(operation));
+            }
+        }
+        // These two are refs, which a reftable does not keep as files.
+        for (name, operation) in [
             ("CHERRY_PICK_HEAD", "cherry-pick"),
             ("REVERT_HEAD", "revert"),
-        ];
-        let found = marks
-            .into_iter()
-            .find(|(file, _)| self.git_dir().join(file).exists());
-        found.map(|(_, operation)| operation)
+        ] {
+            if self.resolve(name)?.is_some() {
+                return Ok(Some(operation));
+            }
+        }
+        Ok(None)
     }
 
     /// The uncommitted, untracked and ignored files that `incoming` would overwrite. Git would
@@ -141,8 +148,6 @@ pub(super) fn files_on_disk(root: &Path, path: &Path) -> impl Iterator<Item = Re
         .filter(|entry| !entry.file_type().is_dir())
         .filter_map(move |entry| {
             let relative = entry.path().strip_prefix(&root).ok()?;
-            Some(RepoPath::new(
-                relative.as_os_str().as_encoded_bytes().as_bytes(),
-            ))
+            Some(RepoPath::new(relative.as_os_str().as_encoded_bytes()))
         })
 }

@@ -78,6 +78,13 @@ fn reftable_repositories_work_where_git_has_them() {
         assert_eq!(project.launches(), "");
         project.git("checkout -q main");
         works(&project, "A project.");
+        project.write("README.md", "Again.\n").commit("Again");
+        project.fleet("apply --yes --force a").exits(0);
+        project.git("revert --no-commit HEAD");
+        project
+            .fleet("merge --yes")
+            .exits(2)
+            .says("git revert --abort");
     }
 }
 
