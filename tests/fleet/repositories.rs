@@ -309,3 +309,12 @@ fn a_diff_that_is_passed_on_does_not_depend_on_how_ids_are_shortened() {
             .contains("index 000000000000..f70f10e4db19\n")
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn worktrees_tell_case_apart_even_if_the_checkout_is_said_not_to() {
+    let project = Project::new("tasks: { a: { run: mv README.md readme.md, owns: '*.md' } }");
+    project.git("config core.ignoreCase true");
+    project.apply().exits(0);
+    assert_eq!(project.landed("readme.md"), "A project.");
+}

@@ -300,6 +300,7 @@ impl Slot {
     /// matter what an agent did to the `.git` file, HEAD or the index that it sees.
     pub fn git(&self, repo: &Repo, name: &'static str) -> Result<Git> {
         Ok((self.git_in(&self.state.path, name)?)
+            .settings([format!("core.ignoreCase={}", self.ignores_case())])
             // Otherwise `status` would not keep what it learns.
             .env("GIT_OPTIONAL_LOCKS", "1")
             .env(
@@ -308,6 +309,14 @@ impl Slot {
             )
             .env("GIT_WORK_TREE", &self.state.path)
             .env("GIT_INDEX_FILE", self.index()))
+    }
+
+    /// The repository's setting tells of the checkout's file system, which in a container may not be
+    /// this one. Set wrongly, it hides a new file whose name differs from another only in case.
+    fn ignores_case(&self) -> bool {
+        let name = self.state.path.file_name().unwrap_or_default();
+        let other_case = self.state.path.with_file_name(name.to_ascii_uppercase());
+        other_case.exists()
     }
 
     /// Git in any folder, on this slot's account.
