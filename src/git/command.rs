@@ -14,7 +14,7 @@ use bstr::ByteSlice;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{GitError, GitLock, Result};
-use crate::process::GIT_REPOSITORY_VARS;
+use crate::process::{GIT_REPOSITORY_VARS, in_turn};
 
 /// Settings for every call: no hook or background job may run on fleet's account, and messages are
 /// stored as the UTF-8 that they are.
@@ -126,7 +126,7 @@ impl Git {
             None => &mut self.command,
         };
         self.command.arg(self.name).args(&self.args);
-        self.command.spawn().map_err(GitError::Spawn)
+        in_turn(|| self.command.spawn()).map_err(GitError::Spawn)
     }
 
     /// Starts a git that answers requests for as long as its input is open.

@@ -6,6 +6,7 @@ mod log;
 mod shell;
 mod stray;
 mod supervisor;
+mod system;
 mod tail;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -18,5 +19,6 @@ pub use env::{Env, GIT_REPOSITORY_VARS, unicode_vars};
 pub use log::{Log, LogStream};
 pub use shell::{End, Ran, Shell};
 pub use supervisor::Supervisor;
+pub use system::in_turn;
 pub use tail::Tail;
 pub use watch::{Alarm, Control, Controls, Watch};

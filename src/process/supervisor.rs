@@ -16,7 +16,8 @@ use std::time::{Duration, Instant};
 use rustix::process::Pid;
 use tokio::process::Command;
 
-use super::{Child, Env};
+use super::system::allow_many_open_files;
+use super::{Child, Env, in_turn};
 
 /// By its full path, which keeps `Command` on `posix_spawn` when a task sets `PATH`.
 const SH: &str = "/bin/sh";
@@ -55,6 +56,7 @@ impl Drop for Awaited {
 impl Supervisor {
     /// Blocks until the children of any earlier run that used `lock_file` are gone.
     pub fn start(lock_file: &Path) -> io::Result<Self> {
+        allow_many_open_files();
         let lock = take_lock(lock_file)?;
         let (lines, pipe) = io::pipe()?;
         let process = groups_script("guard")
@@ -86,7 +88,7 @@ impl Supervisor {
     }
 
     fn launch(&self, mut command: Command, dir: &Path) -> io::Result<Child> {
-        let process = command.spawn().map_err(|error| {
+        let process = in_turn(|| command.spawn()).map_err(|error| {
             let message = format!("cannot start a command in `{}`: {error}", dir.display());
             io::Error::new(error.kind(), message)
         })?;
@@ -138,7 +140,7 @@ fn groups_script(action: &str) -> std::process::Command {
 /// Starts a process that sends TERM to `groups`, then KILL, and exits when they are gone.
 pub(super) fn stop_groups(groups: &[Pid]) -> io::Result<tokio::process::Child> {
     let mut command = Command::from(groups_script("stop"));
-    command.args(groups.iter().map(Pid::to_string)).spawn()
+    in_turn(|| command.args(groups.iter().map(Pid::to_string)).spawn())
 }
 
 fn take_lock(path: &Path) -> io::Result<File> {

@@ -94,3 +94,27 @@ fn an_output_that_nobody_reads_is_no_error() {
     }
     assert_eq!(project.states(), "a=done");
 }
+
+#[test]
+fn a_low_soft_limit_on_open_files_does_not_limit_the_tasks() {
+    let project = Project::new(
+        r#"
+        concurrency: 8
+        tasks:
+          a:
+            for_each: [1, 2, 3, 4, 5, 6, 7, 8]
+            isolation: shared
+            timeout: 1m
+            run: touch $PROBE/{{ item }}; until [ $(ls $PROBE | wc -l) = 8 ]; do sleep 0.02; done
+        "#,
+    );
+    let fleet = project.fleet_command("");
+    let script = r#"ulimit -Sn 48; exec "$0" apply --yes"#;
+    Ran::of(
+        project
+            .command("sh")
+            .args(["-c", script])
+            .arg(fleet.get_program()),
+    )
+    .exits(0);
+}
