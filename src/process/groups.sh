@@ -17,11 +17,13 @@ processes() {
 }
 
 # Prints those of the given groups, and of their descendants' groups, in which something runs.
+# It fails if no process is listed, as in a sandbox that denies ps.
 living() {
     processes | awk -v given="$*" '
         BEGIN { split(given, list, " "); for (i in list) ours[list[i]] = 1 }
         $4 !~ /^[ZX]/ && $3 > 1 { parent[$1] = $2; group[$1] = $3 }
         END {
+            if (NR == 0) exit 1
             do {
                 grew = 0
                 for (pid in parent)

@@ -211,3 +211,19 @@ async fn a_full_disk_is_an_error_that_ends_the_script() {
     assert_eq!(failed.unwrap_err().kind(), io::ErrorKind::StorageFull);
     until(|| !is_alive(&bench.dir.join("pid"))).await;
 }
+
+#[test]
+fn a_group_is_stopped_even_where_processes_cannot_be_listed() {
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    let mut child = Command::new("sleep")
+        .arg("60")
+        .process_group(0)
+        .spawn()
+        .unwrap();
+    let blind = format!("processes() {{ :; }}; stop {}", child.id());
+    let mut script = Command::new("sh");
+    script.args(["-c", include_str!("groups.sh"), "sh", "eval", &blind]);
+    script.output().unwrap();
+    assert!(child.wait().unwrap().signal().is_some());
+}
