@@ -201,9 +201,11 @@ impl Loader<'_> {
         }
     }
 
-    /// Whether the entry of `env` at `span` has a name that a variable can have.
+    /// Whether the entry of `env` at `span` has a name that a variable can have. Every child starts
+    /// through `sh`, and dash drops any other in silence.
     pub(super) fn is_variable(&mut self, name: &str, span: &Span) -> bool {
-        let is_valid = !name.is_empty() && !name.contains(['=', '\0']);
+        let is_valid = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_valid {
             let fault = Diagnostic::error(
                 "bad-name",
@@ -212,7 +214,7 @@ impl Loader<'_> {
             self.found.push(
                 fault
                     .label(&span.key(), "here")
-                    .help("write each as `NAME: value`"),
+                    .help("write each as `NAME: value`, with letters, digits and `_` in the name"),
             );
         }
         is_valid

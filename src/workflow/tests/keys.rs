@@ -193,6 +193,12 @@ fn wrong_top_level_keys_get_one_error_each_with_a_fix() {
             "a | b",
             "sh, -c",
         ),
+        (
+            "agents: { b: { env: { a.b: c } } }",
+            "bad-name",
+            "a.b",
+            "letters",
+        ),
         ("workspace: { root: pool }", "bad-value", "pool", "outside"),
         ("workspace: { copy: ../.env }", "bad-pattern", "../.env", ""),
         (
