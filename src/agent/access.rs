@@ -129,6 +129,7 @@ fn simple_commands(script: &str) -> Vec<&str> {
     let bytes = script.as_bytes();
     let mut parts = Vec::new();
     let (mut start, mut at, mut quote) = (0, 0, None);
+    let mut starts_word = true;
     while let Some(&byte) = bytes.get(at) {
         let before = at.checked_sub(1).map(|before| bytes[before]);
         match (quote, byte) {
@@ -136,7 +137,7 @@ fn simple_commands(script: &str) -> Vec<&str> {
             (Some(open), _) if open == byte => quote = None,
             (Some(_), _) => {}
             (None, b'\'' | b'"') => quote = Some(byte),
-            (None, b'#') if at == start || matches!(before, Some(b' ' | b'\t')) => {
+            (None, b'#') if starts_word => {
                 parts.push(&script[start..at]);
                 at += script[at..].find('\n').unwrap_or(script.len() - at);
                 start = script.len().min(at + 1);
@@ -148,6 +149,8 @@ fn simple_commands(script: &str) -> Vec<&str> {
             }
             (None, _) => {}
         }
+        // An escaped blank is part of a word, and so in some shells is a parenthesis.
+        starts_word = b" \t\n;&|".contains(&byte) || starts_word && byte == b'#';
         at += 1;
     }
     parts.push(&script[start..]);
@@ -221,6 +224,8 @@ mod tests {
             "go test \"`rm a`\"",
             "git log > a",
             "git log #'\nrm a #'",
+            "git log a\\ #; rm a",
+            "git log @(go test)#; rm a",
         ] {
             assert!(!access.permits(script), "{script}");
         }
