@@ -114,8 +114,8 @@ impl<'a> Conversation<'a> {
             .create(scratch)?;
         self.stop_strays().await?;
         let end = self.take_turns(controls).await;
-        self.stop_strays().await?;
-        // An answer that has been paid for is not given up for a folder that will not go.
+        // An answer that has been paid for is not given up for what will not go.
+        let _ = self.stop_strays().await;
         let _ = fs::remove_dir_all(scratch);
         let unseen =
             (self.remarks.into_iter()).filter(|remark| remark.is_steering && !remark.taken);
