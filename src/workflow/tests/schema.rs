@@ -1,10 +1,13 @@
 //! The published schema and the reference stay in step with the types.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 
 use crate::workflow::file::File;
 use crate::workflow::forms::Keys;
@@ -80,4 +83,27 @@ fn the_reference_names_every_key() {
             "docs/workflow.md lacks `{key}`"
         );
     }
+}
+
+#[test]
+fn the_reference_lists_just_the_codes_that_findings_have() {
+    let captured = |pattern: &str, text: &str| -> BTreeSet<String> {
+        let pattern = Regex::new(pattern).unwrap();
+        pattern
+            .captures_iter(text)
+            .map(|found| found[1].into())
+            .collect()
+    };
+    let mut source = String::new();
+    let files = WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src")).into_iter();
+    for file in files.filter_entry(|file| file.file_name() != "tests") {
+        source.extend(fs::read_to_string(file.unwrap().path()));
+    }
+    let reference = include_str!("../../../docs/workflow.md");
+    let (_, table) = reference.split_once("| Code | Meaning |").unwrap();
+    let rows = table.lines().skip(1).map_while(|row| row.split('|').nth(1));
+    assert_eq!(
+        captured("`([a-z-]+)`", &rows.collect::<String>()),
+        captured(r#"\b(?:error|warning)\(\s*"([a-z-]+)","#, &source)
+    );
 }
