@@ -35,12 +35,27 @@ pub enum BranchError {
         code(other_base),
         help(
             "go on with it by passing `--base {started_from}`, or merge it there first\n\
-             to move the work here, run `git branch -D {branch}`: `fleet apply` then lands the saved results again"
+             to work here instead, {way_here}: `fleet apply` then lands this machine's saved results again"
         )
     )]
     OtherBase {
         branch: BranchName,
         started_from: String,
+        way_here: String,
+    },
+
+    #[error("`{branch}` was built on commit {commit}, which `{base}` does not have here")]
+    #[diagnostic(
+        code(base_behind),
+        help(
+            "bring `{base}` up to date with `git pull`, and try again\n\
+             if `{base}` was rewritten to be rid of that commit, run `git switch {branch} && git rebase --onto {base} {commit} && git switch -`"
+        )
+    )]
+    BaseBehind {
+        branch: BranchName,
+        base: BranchName,
+        commit: String,
     },
 
     #[error("cannot tell where `{0}` left the base")]

@@ -1,9 +1,10 @@
 //! Where a branch left its base, and what has been committed to it since.
 
 use super::ledger::{Landed, Ledger};
+use super::stamp::Stamp;
 use super::{Base, Branch, BranchError, Result};
 use crate::git::{LoggedCommit, MessageFilter};
-use crate::model::CommitId;
+use crate::model::{CommitId, shell_word};
 
 /// What a branch is read for.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,8 +76,8 @@ impl Branch {
             .iter()
             .any(|commit| commit.parents.contains(base));
         // In a shallow clone, only the trailers can tell.
-        let is_cut_off = stretch.commits[0].parents.is_empty();
-        if follows_base || (is_cut_off && stretch.built_on().is_some_and(|old| old.commit == *base))
+        if follows_base
+            || (stretch.is_cut_off() && stretch.built_on().is_some_and(|old| old.commit == *base))
         {
             return Ok(Some(base.clone()));
         }
@@ -95,17 +96,78 @@ impl Branch {
         if is_same {
             return Ok(());
         }
+        let branch = &self.name;
+        // Deleting it would lose people's commits, or only have the pushed one adopted again.
+        let is_disposable =
+            !stretch.ledger.has_peoples_commits && self.repo.pushed_tip(branch)?.is_none();
         Err(BranchError::OtherBase {
-            branch: self.name.clone(),
+            branch: branch.clone(),
+            way_here: if is_disposable {
+                format!("run `git branch -D {}`", shell_word(branch))
+            } else {
+                "give it another branch with `--branch NAME`".into()
+            },
             started_from: old
                 .branch
                 .as_ref()
                 .map_or_else(|| old.commit.short().into(), ToString::to_string),
         })
     }
+
+    /// A base that lacks the commit which the work was built on has either lost it or not yet
+    /// pulled it. Taking its changes off the branch in the second case would undo them for everyone,
+    /// so that takes proof that this clone saw the base lose it.
+    pub(super) fn require_base_not_behind(&self, stretch: &Stretch) -> Result<()> {
+        let (Some(_), Some(old), Some(base)) =
+            (&stretch.abandoned, &stretch.fork, &self.base.branch)
+        else {
+            return Ok(());
+        };
+        let repo = &self.repo;
+        let was_here = repo.branch_once_had(base, old)?;
+        let is_lost = match repo.pushed_tip(base)? {
+            Some((_, tip)) if repo.contains(&tip, old)? => {
+                was_here && !repo.contains(old, &self.base.commit)?
+            }
+            Some((name, _)) => was_here || repo.pushed_once_had(&name, old)?,
+            None => was_here,
+        };
+        if is_lost {
+            return Ok(());
+        }
+        Err(BranchError::BaseBehind {
+            branch: self.name.clone(),
+            base: base.clone(),
+            commit: old.short().into(),
+        })
+    }
+
+    /// Whether a person has put changes of their own into a lock commit, as `--amend` does.
+    pub(super) fn has_amended_lock(&self, stretch: &Stretch) -> Result<bool> {
+        for commit in &stretch.commits {
+            if let (Some((Stamp::Lock, _)), [parent]) = (self.stamp(commit)?, &commit.parents[..])
+                && self.content(parent)? != self.content(&commit.id)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The base that fleet last built the branch on.
+    pub fn last_base(&self, tip: &CommitId) -> Result<Option<Base>> {
+        let mark = self.mark();
+        let commits = self.repo.log(tip, &[], MessageFilter::Containing(&mark))?;
+        Ok(self.ledger(&commits)?.origin.map(|origin| origin.base))
+    }
 }
 
 impl Stretch {
+    /// Whether a shallow clone has only its later commits.
+    pub fn is_cut_off(&self) -> bool {
+        self.commits.first().is_some_and(|it| it.parents.is_empty())
+    }
+
     fn built_on(&self) -> Option<&Base> {
         self.ledger.origin.as_ref().map(|origin| &origin.base)
     }

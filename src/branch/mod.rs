@@ -20,7 +20,7 @@ pub use rebuild::Rebuild;
 pub use survey::Survey;
 
 use crate::git::{BranchName, Entry, Repo};
-use crate::model::{CommitId, RepoPath, TreeId, WorkflowName, shell_word};
+use crate::model::{CommitId, RepoPath, TreeId, WorkflowName};
 use crate::store::LockFile;
 
 /// Where work starts.
@@ -44,16 +44,6 @@ pub struct Branch {
 }
 
 impl Branch {
-    /// How to call fleet on this workflow, for the commands that errors suggest.
-    fn fleet(&self) -> String {
-        match &self.file {
-            Some(file) if !matches!(file.as_bytes(), b"fleet.yaml" | b"fleet.yml") => {
-                format!("fleet -f {}", shell_word(file))
-            }
-            _ => "fleet".into(),
-        }
-    }
-
     fn lock_in(&self, commit: &CommitId) -> Result<LockFile> {
         let Some(path) = &self.lock_path else {
             return Ok(LockFile::default());

@@ -45,11 +45,11 @@ impl Branch {
     fn undo(&self, tip: &CommitId, undone: &[Landed], wanted: &[Landed]) -> Result<TreeId> {
         let undoings = undone.iter().rev().map(|it| (&it.commit, &it.parent));
         self.replay_all(self.content(tip)?, undoings, |commit, files| {
-            let (branch, fleet) = (&self.name, self.fleet());
+            let branch = &self.name;
             let task = listing(undone.iter().filter(|it| it.commit == *commit).map(|it| &it.task));
             let situation = format!("the work of {task} cannot be taken off `{branch}`, because later commits changed");
             let by_hand = format!(
-                "undo those later changes on `{branch}`, or take the branch as it is with `{fleet} merge`: tasks are then redone on top of it"
+                "undo those later changes on `{branch}`, or take the branch as it is with `fleet merge`: tasks are then redone on top of it"
             );
             Err(self.conflict(situation, files, wanted, &by_hand)?)
         })
@@ -58,9 +58,9 @@ impl Branch {
     fn bring_in_base(&self, behind: &Behind, ours: &TreeId, wanted: &[Landed]) -> Result<TreeId> {
         let base = self.content(&self.base.commit)?;
         self.repo.replay(&behind.common, ours, &base)?.or_else(|files| {
-            let (branch, fleet) = (&self.name, self.fleet());
+            let branch = &self.name;
             let situation = format!("the base has moved, and it and `{branch}` both changed");
-            let by_hand = format!("merge the base into `{branch}` yourself, or run `{fleet} merge` and resolve it there");
+            let by_hand = format!("merge the base into `{branch}` yourself, or run `fleet merge` and resolve it there");
             Err(self.conflict(situation, files, wanted, &by_hand)?)
         })
     }
@@ -221,8 +221,7 @@ impl Branch {
         let help = match forces.as_str() {
             "" => format!("nothing was changed; {by_hand}"),
             _ => format!(
-                "nothing was changed; do that work again with `{} apply{forces}`, or {by_hand}",
-                self.fleet()
+                "nothing was changed; do that work again with `fleet apply{forces}`, or {by_hand}"
             ),
         };
         Ok(BranchError::Conflict {

@@ -4,15 +4,17 @@ use std::collections::{HashMap, HashSet};
 
 use super::fork::{Approach, Stretch};
 use super::{Branch, BranchError, Head, Landed, Result};
-use crate::model::{CommitId, Digest, TaskId, TreeId};
+use crate::model::{CommitId, Digest, Receipt, TaskId, TreeId};
 use crate::store::{LockFile, Receipts};
 
 /// A branch as it stands against the base.
 pub struct Survey {
     /// Where new work goes: the branch's tip, or the base if the branch has nothing unmerged.
     pub head: Head,
-    /// The remote branch that stands in for a missing local one.
+    /// The remote branch that stands in for a local one which is missing or has nothing of its own.
     pub adopted: Option<String>,
+    /// The remote branch, where it and the local one both have work that the other lacks.
+    pub diverged: Option<String>,
     /// The workflow file that the unmerged work was done for.
     pub file: Option<String>,
     /// The results that the base does not have, in the order that they landed.
@@ -30,6 +32,8 @@ pub struct Survey {
     /// The lock files of the base and the branch, merged.
     pub lock: LockFile,
     pub(super) behind: Option<Behind>,
+    /// A shallow clone has only the branch's later commits.
+    pub(super) is_cut_off: bool,
 }
 
 /// How a branch stands to a base that has moved.
@@ -58,6 +62,17 @@ impl Survey {
         self.behind.is_some()
     }
 
+    /// The results with changes that only the branch's lock file vouches for. Their commits have
+    /// been squashed or dropped by hand, or are beyond a shallow clone.
+    pub fn without_commits(&self) -> Vec<TaskId> {
+        let unmerged: HashSet<&TaskId> = self.unmerged.iter().map(|it| &it.task).collect();
+        let has_none = |(task, it): &(&TaskId, &Receipt)| {
+            it.made.is_some() && it.made != made(&self.merged, task) && !unmerged.contains(task)
+        };
+        let tasks = self.receipts.iter().filter(has_none);
+        tasks.map(|(task, _)| task.clone()).collect()
+    }
+
     /// Adds results that the base has, although its lock file does not say so.
     pub fn add_merged(&mut self, receipts: Receipts) {
         let unmerged: HashSet<&TaskId> = self.unmerged.iter().map(|it| &it.task).collect();
@@ -77,10 +92,46 @@ impl Branch {
 
     pub(super) fn survey_as(&self, approach: Approach) -> Result<Survey> {
         let base = self.survey_base()?;
-        let (adopted, tip) = match &base.head.reference {
-            Some(local) => (None, Some(local.clone())),
-            None => self.repo.pushed_tip(&self.name)?.unzip(),
+        let local = base.head.reference.clone();
+        let Some((remote, pushed)) = self.pushed_news(local.as_ref())? else {
+            return self.survey_from(local, approach, base);
         };
+        let theirs = || self.survey_from(Some(pushed.clone()), approach, self.survey_base()?);
+        if let Some(tip) = local
+            && !self.repo.pushed_once_had(&remote, &tip)?
+        {
+            let own = self.survey_from(Some(tip), approach, base)?;
+            if own.head.commit != self.base.commit {
+                let has_news = theirs().is_ok_and(|it| it.head.commit == pushed);
+                return Ok(Survey {
+                    diverged: has_news.then_some(remote),
+                    ..own
+                });
+            }
+        }
+        let survey = theirs()?;
+        let adopted = (survey.head.commit == pushed).then_some(remote);
+        Ok(Survey { adopted, ..survey })
+    }
+
+    /// The pushed branch and its tip, unless the base or the local branch has been there already.
+    fn pushed_news(&self, local: Option<&CommitId>) -> Result<Option<(String, CommitId)>> {
+        let Some((remote, tip)) = self.repo.pushed_tip(&self.name)? else {
+            return Ok(None);
+        };
+        let is_known = tip == self.base.commit
+            || Some(&tip) == local
+            || (local.is_some() && self.repo.branch_once_had(&self.name, &tip)?);
+        Ok((!is_known).then_some((remote, tip)))
+    }
+
+    /// `base`, with what the branch adds to it if its tip is `tip`.
+    fn survey_from(
+        &self,
+        tip: Option<CommitId>,
+        approach: Approach,
+        base: Survey,
+    ) -> Result<Survey> {
         let tip = tip.filter(|tip| *tip != self.base.commit);
         let Some(stretch) = tip
             .map(|tip| self.stretch(tip, approach))
@@ -94,11 +145,13 @@ impl Branch {
             return Ok(base);
         };
         let survey = self.survey_stretch(&stretch, fork, base)?;
-        if survey.base_moved() && approach == Approach::Continue {
-            self.require_same_base(&stretch)?;
+        if survey.base_moved() {
+            if approach == Approach::Continue {
+                self.require_same_base(&stretch)?;
+            }
+            self.require_base_not_behind(&stretch)?;
         }
-        let adopted = adopted.filter(|_| survey.head.commit == stretch.tip);
-        Ok(Survey { adopted, ..survey })
+        Ok(survey)
     }
 
     /// The survey of a branch that has nothing to add to the base.
@@ -111,6 +164,7 @@ impl Branch {
                 commit: self.base.commit.clone(),
             },
             adopted: None,
+            diverged: None,
             file: None,
             unmerged: Vec::new(),
             superseded: Vec::new(),
@@ -120,6 +174,7 @@ impl Branch {
             settled_at: None,
             lock,
             behind: None,
+            is_cut_off: false,
         })
     }
 
@@ -159,7 +214,8 @@ impl Branch {
             &base.merged,
         );
 
-        let has_commits_by_hand = stretch.ledger.has_peoples_commits;
+        let has_commits_by_hand =
+            stretch.ledger.has_peoples_commits || self.has_amended_lock(stretch)?;
         let squashed = if has_commits_by_hand && !accounted.is_empty() {
             self.last_squashed(fork, stretch)?
         } else {
@@ -187,6 +243,7 @@ impl Branch {
             settled_at: stretch.ledger.settled_at.clone(),
             lock,
             behind: behind.transpose()?,
+            is_cut_off: stretch.is_cut_off(),
             ..base
         })
     }

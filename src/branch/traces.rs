@@ -1,10 +1,10 @@
-//! Finding merged work that no lock file lists, by what it has left in the base's history.
+//! Telling where work is by the traces that it has left, where lock files say nothing or are wrong.
 
 use super::fork::Stretch;
 use super::stamp::Stamp;
-use super::{Branch, Result};
+use super::{Branch, Result, Survey};
 use crate::git::MessageFilter;
-use crate::model::{CommitId, RepoPath, TreeId};
+use crate::model::{CommitId, RepoPath, TaskId, TreeId};
 use crate::store::Receipts;
 
 /// How many of the base's latest changes to a file are tried as the one that merged something.
@@ -21,6 +21,38 @@ impl Branch {
         let landed = self.ledger(&commits)?.landed.into_iter();
         let unlisted = landed.filter(|it| self.lock_path.is_none() || !it.is_settled);
         Ok(unlisted.map(|it| (it.task, it.receipt)).collect())
+    }
+
+    /// Takes out of `survey` the results whose commits a person has dropped from the branch, whose
+    /// lock file still lists them. A squashed one is told apart by the branch still changing a path
+    /// that its task `may_have_changed`.
+    pub fn forget_dropped(
+        &self,
+        survey: &mut Survey,
+        may_have_changed: impl Fn(&TaskId, &RepoPath) -> bool,
+    ) -> Result<()> {
+        let mut tasks = survey.without_commits();
+        if tasks.is_empty() || survey.is_cut_off {
+            return Ok(());
+        }
+        let fork = (survey.behind.as_ref()).map_or(&self.base.commit, |it| &it.fork);
+        let changes = self
+            .repo
+            .diff(&self.content(fork)?, &self.content(&survey.head.commit)?)?;
+        tasks.retain(|task| !changes.iter().any(|it| may_have_changed(task, &it.path)));
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        // A rebase also leaves out a commit that was copied to the base.
+        let copied = self.merged_by_history()?;
+        for task in tasks {
+            if copied.get(&task).and_then(|it| it.made) != survey.receipts[&task].made {
+                survey.receipts.remove(&task);
+                let earlier = survey.merged.get(&task).copied();
+                survey.receipts.extend(earlier.map(|it| (task, it)));
+            }
+        }
+        Ok(())
     }
 
     /// Whether the base took in what changed between two commits, whatever has been edited since.

@@ -98,7 +98,7 @@ impl Context {
 
     pub fn project(&mut self, memory: Memory) -> Result<Project, Trouble> {
         let project = Project::open(&self.place()?, memory)?;
-        self.console = Console::masking(project.masker.clone());
+        self.console = Console::masking(project.masker.clone()).suggesting(self.fleet());
         Ok(project)
     }
 

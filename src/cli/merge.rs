@@ -68,6 +68,21 @@ pub fn merge(
     let console = &context.console;
     let mut what = String::new();
     let confirm = |preview: &MergePreview| {
+        for (tasks, how) in [
+            (
+                &preview.outdated,
+                "is out of date; `fleet apply` would do it again",
+            ),
+            (
+                &preview.unwanted,
+                "is no longer wanted by the workflow; `fleet apply` would take it off",
+            ),
+        ] {
+            if !tasks.is_empty() {
+                let note = format!("The work of {} {}.", listing(tasks), console.advice(how));
+                console.remark(&Page::of(Tone::Caution, note));
+            }
+        }
         let into = preview
             .into
             .as_ref()

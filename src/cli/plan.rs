@@ -5,7 +5,7 @@ use clap::Args;
 use super::Context;
 use super::exit::{Exit, Outcome};
 use crate::engine::{Choice, Memory};
-use crate::view::{Detail, json, plan_page};
+use crate::view::{Detail, Page, Tone, json, plan_page};
 
 /// Show what `apply` would do, and why
 ///
@@ -60,6 +60,10 @@ impl Plan {
         let planned = project.plan(&self.selection.choice(context))?;
         let console = &context.console;
         console.findings(&planned.warnings);
+        if project.is_live() {
+            let note = "A run is under way. This is the plan as it would be if that stopped now.";
+            console.remark(Page::of(Tone::Caution, note).end());
+        }
         if context.globals.json {
             console.data(&json::plan(&project, &planned));
         } else {

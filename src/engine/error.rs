@@ -117,6 +117,13 @@ pub enum Error {
     )]
     Unfinished(Vec<TaskId>),
 
+    #[error("your checkout is on `{0}` itself")]
+    #[diagnostic(
+        code(on_result_branch),
+        help("switch to the branch that the work is to go into, then run `fleet merge` again")
+    )]
+    OnResultBranch(BranchName),
+
     #[error("`{0}` is named by both `--force` and `--keep`")]
     #[diagnostic(code(forced_and_kept), help("leave it out of one of them"))]
     ForcedAndKept(TaskId),
@@ -129,6 +136,16 @@ pub enum Error {
         )
     )]
     NothingToRevert(Vec<TaskId>),
+
+    #[error("the branch has no commit with just the work of {}, so that cannot be taken off", listing(.0))]
+    #[diagnostic(
+        code(no_commit_to_revert),
+        help(
+            "in a shallow clone, run `git fetch --unshallow`\n\
+             if the commits were squashed, undo the changes by hand, or do the task again on top of them with `fleet apply --force TASK`"
+        )
+    )]
+    NoCommitToRevert(Vec<TaskId>),
 }
 
 impl Error {

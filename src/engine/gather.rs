@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{Project, Result};
 use crate::branch::{Landed, Survey};
 use crate::graph::{Graph, Need, TaskIx};
-use crate::model::{Finished, Receipt, TaskId, TaskRecord, Work};
+use crate::model::{Finished, Receipt, RepoPath, TaskId, TaskRecord, Work};
 use crate::plan::{Facts, Sighting};
 use crate::store::Receipts;
 
@@ -26,6 +26,8 @@ struct Evidence {
 impl Project {
     pub(super) fn gather(&self, records: Records) -> Result<Gathered> {
         let mut survey = self.branch.survey()?;
+        self.branch
+            .forget_dropped(&mut survey, |id, path| self.may_have_changed(id, path))?;
         self.add_unlisted(&mut survey, &records)?;
         let mut evidence = self.evidence_in(&survey);
         self.add_own_branches(&mut evidence, &records)?;
@@ -40,6 +42,11 @@ impl Project {
             self.recover_work(&mut facts, landed)?;
         }
         Ok(Gathered { survey, facts })
+    }
+
+    /// Nothing can be ruled out for a task that the file no longer has, or that a run made.
+    fn may_have_changed(&self, id: &TaskId, path: &RepoPath) -> bool {
+        task_named(&self.graph, id).is_none_or(|task| self.graph[task].may_change(path))
     }
 
     /// Adds the merged results that no lock file lists.

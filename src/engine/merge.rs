@@ -8,7 +8,7 @@ use crate::branch::{Base, Branch, Inputs, MergeEnd, Merging};
 use crate::git::BranchName;
 use crate::model::{RepoPath, TaskId};
 use crate::pattern::PatternSet;
-use crate::plan::{Facts, PlannedTask, Reason, Selection};
+use crate::plan::{Action, Facts, Plan, PlannedTask, Reason, Selection};
 
 /// What a merge would bring, for the person to confirm.
 pub struct MergePreview {
@@ -17,6 +17,10 @@ pub struct MergePreview {
     pub tasks: BTreeSet<TaskId>,
     pub files: Vec<RepoPath>,
     pub conflicts: Vec<RepoPath>,
+    /// Those of `tasks` that `apply` would do again.
+    pub outdated: Vec<TaskId>,
+    /// Those that it would take off the branch.
+    pub unwanted: Vec<TaskId>,
 }
 
 impl Project {
@@ -28,6 +32,7 @@ impl Project {
         targets: &[String],
         confirm: impl FnOnce(&MergePreview) -> bool,
     ) -> Result<Option<MergeEnd>> {
+        let here = self.branch_against_checkout()?;
         let planned = self.plan(&Choice {
             targets: targets.into(),
             ..Choice::default()
@@ -36,12 +41,11 @@ impl Project {
         let chosen = (!targets.is_empty())
             .then(|| self.with_needs(targets, &planned.facts))
             .transpose()?;
-        let here = self.branch_against_checkout()?;
         let merging = here.merging(chosen.clone())?;
         if merging.is_up_to_date() {
             return Ok(Some(MergeEnd::UpToDate));
         }
-        if !confirm(&self.preview(&here.base, &merging)?) {
+        if !confirm(&self.preview(&here.base, &merging, &planned.plan)?) {
             return Ok(None);
         }
         self.repo.check_committing(&here.base.commit)?;
@@ -78,13 +82,16 @@ impl Project {
             commit: self.repo.resolve("HEAD")?.ok_or(Error::NoCommit)?,
             branch: self.repo.branch_named_by("HEAD")?,
         };
+        if base.branch.as_ref() == Some(&self.branch.name) {
+            return Err(Error::OnResultBranch(self.branch.name.clone()));
+        }
         Ok(Branch {
             base,
             ..self.branch.clone()
         })
     }
 
-    fn preview(&self, into: &Base, merging: &Merging) -> Result<MergePreview> {
+    fn preview(&self, into: &Base, merging: &Merging, plan: &Plan) -> Result<MergePreview> {
         let (files, conflicts) = match merging.content.clone() {
             Ok(content) => {
                 let before = self.repo.tree_of(&into.commit)?;
@@ -97,7 +104,17 @@ impl Project {
             Err(conflicts) => (Vec::new(), conflicts),
         };
         let tasks: BTreeSet<TaskId> = merging.incoming().map(|it| it.task.clone()).collect();
+        let due_for = |action: Action| {
+            let due = plan.tasks.iter().filter(|it| {
+                it.decision.action == action
+                    && !it.decision.has(&Reason::Always)
+                    && tasks.contains(&it.id)
+            });
+            due.map(|it| it.id.clone()).collect()
+        };
         Ok(MergePreview {
+            outdated: due_for(Action::Redo),
+            unwanted: due_for(Action::Drop),
             into: into.branch.clone(),
             tasks,
             files,

@@ -60,7 +60,7 @@ impl Project {
         let Some(commit) = repo.resolve(named)? else {
             return Err(revision.map_or(Error::NoCommit, Error::UnknownBase));
         };
-        let branch = Branch {
+        let mut branch = Branch {
             repo: repo.clone(),
             workflow: workflow.name.clone(),
             file: workflow.path.clone(),
@@ -71,6 +71,9 @@ impl Project {
             },
             lock_path: workflow.lock_path(),
         };
+        if named == "HEAD" {
+            branch.base = base_behind(&branch)?.unwrap_or(branch.base);
+        }
         let files = Arc::new(TreeFiles::new(
             repo.clone(),
             repo.tree_of(&branch.base.commit)?,
@@ -245,6 +248,23 @@ impl Place {
         }
         (self.clone(), Workflow::read(file, repo.root(), &self.vars))
     }
+}
+
+/// For one who has checked the result branch out to look at it, the local branch that it came from.
+fn base_behind(branch: &Branch) -> Result<Option<Base>> {
+    if branch.base.branch.as_ref() != Some(&branch.name) {
+        return Ok(None);
+    }
+    let Some(name) = branch
+        .last_base(&branch.base.commit)?
+        .and_then(|it| it.branch)
+    else {
+        return Ok(None);
+    };
+    Ok(branch.repo.branch_tip(&name)?.map(|commit| Base {
+        commit,
+        branch: Some(name),
+    }))
 }
 
 /// Masks the secrets of fleet's environment, and those that the workflow adds to its children's.

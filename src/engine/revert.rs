@@ -61,6 +61,11 @@ impl Project {
         }
         let mut all = with_dependents(graph, &facts, named.iter().cloned());
         all.retain(is_unmerged);
+        let mut stuck = planned.survey.without_commits();
+        stuck.retain(|id| all.contains(id));
+        if !stuck.is_empty() {
+            return Err(Error::NoCommitToRevert(stuck));
+        }
         let preview = RevertPreview {
             dependents: all
                 .iter()

@@ -11,7 +11,7 @@ impl Project {
     pub(super) fn warnings(&self, planned: &Planned) -> Result<Vec<Diagnostic>> {
         let all = [
             self.unseen_changes(planned)?,
-            self.newer_pushed_branch(planned)?,
+            self.diverged_branch(planned),
             self.blind_budget(planned),
             superseded(planned),
         ];
@@ -41,28 +41,18 @@ impl Project {
         }))
     }
 
-    fn newer_pushed_branch(&self, planned: &Planned) -> Result<Option<Diagnostic>> {
-        let Some(local) = planned
-            .survey
-            .head
-            .reference
-            .as_ref()
-            .filter(|_| planned.plan.has_work())
-        else {
-            return Ok(None);
-        };
+    fn diverged_branch(&self, planned: &Planned) -> Option<Diagnostic> {
+        let remote = planned.survey.diverged.as_ref()?;
         let branch = &self.branch.name;
-        let Some((remote, pushed)) = self.repo.pushed_tip(branch)? else {
-            return Ok(None);
-        };
-        let is_newer = pushed != *local
-            && self.repo.contains(&pushed, local)?
-            && !self.repo.contains(&self.branch.base.commit, &pushed)?;
-        Ok(is_newer.then(|| {
-            let message = format!("`{remote}` has commits that `{branch}` does not, so some of this work may be done already");
-            let help = format!("take them with `git branch -f {} {}`", shell_word(branch), shell_word(&remote));
-            Diagnostic::warning("branch-behind", message).help(help)
-        }))
+        let message = format!(
+            "`{remote}` and `{branch}` each have work that the other lacks, and fleet goes by `{branch}`"
+        );
+        let help = format!(
+            "to go by the pushed one, run `git branch -f {} {}`: this machine's saved results are then landed on it",
+            shell_word(branch),
+            shell_word(remote)
+        );
+        Some(Diagnostic::warning("branch-diverged", message).help(help))
     }
 
     fn blind_budget(&self, Planned { plan, cli, .. }: &Planned) -> Option<Diagnostic> {

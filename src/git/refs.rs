@@ -83,6 +83,30 @@ impl Repo {
         Ok(chosen.map(|(name, id)| (name.into(), CommitId::new(id))))
     }
 
+    /// Whether `branch` has `commit`, or had it before it was rewritten in this clone.
+    pub fn branch_once_had(&self, branch: &BranchName, commit: &CommitId) -> Result<bool> {
+        self.once_had(&branch.full(), commit)
+    }
+
+    /// The same of a remote's branch, by the name that [`Self::pushed_tip`] gives.
+    pub fn pushed_once_had(&self, name: &str, commit: &CommitId) -> Result<bool> {
+        self.once_had(&format!("refs/remotes/{name}"), commit)
+    }
+
+    fn once_had(&self, reference: &str, commit: &CommitId) -> Result<bool> {
+        if self.resolve(reference)?.is_none() {
+            return Ok(false);
+        }
+        let git = self.git("rev-list").arg("--walk-reflogs");
+        let log = git.args([reference, "--"]).line()?;
+        // The log lists what each change led to. Only a date reaches what the first started from.
+        let first = (!log.is_empty()).then(|| format!("{reference}@{{1980-01-01}}"));
+        let tips = log.lines().chain(first.as_deref()).chain([reference]);
+        let git = self.git("rev-list").args(["--max-count=1", "--stdin"]);
+        let git = git.input(tips.map(|tip| format!("^{tip}\n")).collect::<String>());
+        Ok(git.args([commit.as_str(), "--"]).line()?.is_empty())
+    }
+
     /// The branch that `revision` names, a remote's being known by its local name.
     pub fn branch_named_by(&self, revision: &str) -> Result<Option<BranchName>> {
         let git = self

@@ -91,8 +91,11 @@ impl Graph {
                 Err(error) => found.push(error),
             }
         }
+        // What stands in for a faulty or missing value finds nothing, and that is no news.
+        let is_as_written = !found.has_errors();
         for (group, items) in groups {
-            if let (Some(for_each), []) = (&self[group].spec.for_each, &items[..]) {
+            if is_as_written && let (Some(for_each), []) = (&self[group].spec.for_each, &items[..])
+            {
                 let message = format!("`{}` has no items, so it does nothing", self[group].id);
                 found.push(Diagnostic::warning("no-items", message)
                     .label(&for_each.span, "finds nothing")

@@ -82,6 +82,8 @@ pub enum Reason {
     Skipped,
     NoLongerSkipped,
     Kept,
+    /// A writer is taken as up to date, although it has never finished.
+    NoResult,
     /// A reader whose dependents are all up to date.
     NotNeeded,
     UpToDate,
@@ -158,6 +160,7 @@ impl fmt::Display for Reason {
             Self::Skipped => "skipped: its `when` is false",
             Self::NoLongerSkipped => "was skipped, and its `when` may now be true",
             Self::Kept => "taken as up to date",
+            Self::NoResult => "it has no finished work, so nothing lands for it",
             Self::NotNeeded => "no result on this machine, and its dependents are up to date",
             Self::UpToDate => "up to date",
             Self::Merged => "merged",

@@ -104,7 +104,11 @@ impl<'a> Case<'a> {
             } else {
                 Action::Keep
             };
-            return Some(Decision::new(action, Reason::Kept));
+            let mut decision = Decision::new(action, Reason::Kept);
+            if self.result().is_none() && graph.spec(task).is_writer() {
+                decision.reasons.push(Reason::NoResult);
+            }
+            return Some(decision);
         }
         let action = if self.result().is_some() {
             Action::Redo

@@ -7,7 +7,7 @@ use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
 use super::Page;
-use super::text::one_line;
+use super::text::{one_line, with_commands_for};
 use crate::model::Masker;
 
 const WIDTH_WITHOUT_TERMINAL: usize = 120;
@@ -15,11 +15,28 @@ const WIDTH_WITHOUT_TERMINAL: usize = 120;
 #[derive(Clone, Default)]
 pub struct Console {
     masker: Masker,
+    /// How fleet is called on this workflow, where that takes `-f`.
+    fleet: Option<String>,
 }
 
 impl Console {
     pub fn masking(masker: Masker) -> Self {
-        Self { masker }
+        Self {
+            masker,
+            fleet: None,
+        }
+    }
+
+    pub fn suggesting(self, fleet: String) -> Self {
+        Self {
+            fleet: Some(fleet),
+            ..self
+        }
+    }
+
+    /// Fleet's own `advice`, with the commands in it as they must be typed for this workflow.
+    pub fn advice(&self, advice: &str) -> String {
+        with_commands_for(self.fleet.as_deref().unwrap_or("fleet"), advice)
     }
 
     /// The command's result. Says whether anyone is still reading.

@@ -19,7 +19,7 @@ impl Console {
             .line(Tone::Strong, error);
         for help in error
             .help()
-            .map(|help| help.to_string())
+            .map(|help| self.advice(&help.to_string()))
             .iter()
             .flat_map(|help| help.lines())
         {

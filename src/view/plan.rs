@@ -16,7 +16,7 @@ use crate::plan::{Action, PlannedTask};
 const MOST_LISTED_WHOLE: usize = 40;
 /// One edit to a template changes every item alike.
 const MOST_DIFFS_OF_A_GROUP: usize = 2;
-const WIDEST_PADDED_ID: usize = 40;
+const WIDEST_PADDED_ID: usize = 60;
 const DETAIL: &str = "        ";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,10 +83,11 @@ fn heading(page: &mut Page, project: &Project, planned: &Planned) {
         );
     }
     if let Some(remote) = &planned.survey.adopted {
-        page.line(
-            Tone::Plain,
-            format_args!("There is no local {}, so {remote} is adopted.", branch.name),
-        );
+        let why = match planned.survey.head.reference {
+            Some(_) => format!("{} is behind", branch.name),
+            None => format!("There is no local {}", branch.name),
+        };
+        page.line(Tone::Plain, format_args!("{why}, so {remote} is adopted."));
     }
     if planned.survey.base_moved() {
         page.line(
@@ -197,7 +198,12 @@ fn totals(page: &mut Page, planned: &Planned) {
         *counts.entry(task.decision.action).or_default() += 1;
     }
     if !planned.plan.has_work() {
-        page.put(Tone::Good, "Nothing to do").line(
+        let verdict = if planned.survey.base_moved() {
+            "No task to run"
+        } else {
+            "Nothing to do"
+        };
+        page.put(Tone::Good, verdict).line(
             Tone::Plain,
             format_args!(
                 ": {} up to date.",
@@ -227,6 +233,7 @@ fn totals(page: &mut Page, planned: &Planned) {
     let estimates: Vec<String> = planned
         .forecast
         .duration
+        .filter(|time| time.as_secs() > 0)
         .map(duration)
         .into_iter()
         .chain(cost)

@@ -2,7 +2,7 @@
 
 use super::event::{ending, explain};
 use super::status::{tally, task_table};
-use super::text::wrapped;
+use super::text::{with_commands_for, wrapped};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
 use crate::model::{Hold, RunEnd, TaskState, shell_word};
@@ -29,8 +29,11 @@ pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize)
         .and_then(|(_, run)| run.pause.as_ref())
         .map(explain)
     {
-        page.block(Tone::Caution, "  ", &why)
-            .block(Tone::Plain, "  ", &help);
+        page.block(Tone::Caution, "  ", &why).block(
+            Tone::Plain,
+            "  ",
+            &with_commands_for(fleet, &help),
+        );
     }
     for (task, hint) in status
         .tasks
@@ -55,7 +58,12 @@ pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize)
     match outcome {
         RunEnd::Done if status.tip.is_some() => {
             page.put(Tone::Plain, "The work is on ").put(Tone::Strong, &status.branch);
-            page.line(Tone::Plain, format_args!(".\nRead it with `{fleet} diff`, and bring it in with `{fleet} merge`."));
+            let next = if status.tasks.iter().all(|task| task.record.state.is_finished() || task.is_passed_over()) {
+                format!(", and bring it in with `{fleet} merge`")
+            } else {
+                format!(". `{fleet} apply` does the rest, and `{fleet} merge TASK` brings in a part")
+            };
+            page.line(Tone::Plain, format_args!(".\nRead it with `{fleet} diff`{next}."));
         }
         RunEnd::Done => {}
         RunEnd::Refused => drop(page.line(Tone::Plain, "Mend the base or the `gate` first: work could not be judged by a gate that already fails.")),

@@ -94,6 +94,11 @@ pub(super) fn wrapped(text: &str, width: usize) -> Vec<Cow<'_, str>> {
     (text.lines().flat_map(|line| textwrap::wrap(line, &options))).collect()
 }
 
+/// `advice` with `fleet`, which may hold options, at the start of each command that it suggests.
+pub(super) fn with_commands_for(fleet: &str, advice: &str) -> String {
+    advice.replace("`fleet ", &format!("`{fleet} "))
+}
+
 #[cfg(test)]
 mod tests {
     use super::{defused, headline, shortened};

@@ -194,19 +194,3 @@ fn a_tasks_own_branch_is_known_as_merged_after_a_squash_and_later_edits() {
     project.git("branch -D topic");
     project.fleet("plan --check").exits(0).says("merged");
 }
-
-#[test]
-fn plan_warns_before_paying_for_what_a_teammate_has_pushed() {
-    let project = Project::new(WORKFLOW);
-    project.fleet("apply --yes a").exits(0);
-    let clone = clone(&project, "");
-    clone.fleet("apply --yes a").exits(0);
-    clone.fleet("plan").never_says("has commits");
-    project.apply().exits(0);
-    clone.git("fetch -q");
-    clone
-        .fleet("plan")
-        .says("git branch -f fleet/work origin/fleet/work");
-    clone.git("branch -f fleet/work origin/fleet/work");
-    clone.fleet("plan --check").exits(0);
-}

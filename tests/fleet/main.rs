@@ -2,6 +2,7 @@
 
 mod answers;
 mod apply;
+mod by_hand;
 mod capture;
 mod children;
 mod demo;
@@ -32,6 +33,7 @@ mod spending;
 mod state;
 mod submodules;
 mod team;
+mod teammates;
 mod tracing;
 mod watching;
 mod workspace;

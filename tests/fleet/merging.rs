@@ -170,3 +170,31 @@ fn an_ignore_rule_for_lock_files_does_not_keep_fleets_out() {
     project.fleet("apply --yes --merge").exits(0);
     clone(&project, "--depth 1").fleet("plan --check").exits(0);
 }
+
+#[test]
+fn work_that_the_workflow_has_moved_on_from_is_not_merged_in_silence() {
+    let project = applied(WORKFLOW);
+    project
+        .edit("mkdir -p out", "mkdir out")
+        .edit("  c: {", "  # c: {");
+    project
+        .fleet("merge --yes")
+        .exits(0)
+        .says("`b` is out of date")
+        .says("`c` is no longer wanted");
+}
+
+#[test]
+fn a_partly_applied_workflow_is_given_advice_that_works() {
+    let project = Project::new(WORKFLOW);
+    project.git("mv fleet.yaml other.yaml");
+    project.commit("Rename");
+    project
+        .fleet("-f other.yaml apply --yes c")
+        .exits(0)
+        .says("`fleet -f other.yaml merge TASK`");
+    project
+        .fleet("-f other.yaml merge --yes")
+        .exits(2)
+        .says("finish it with `fleet -f other.yaml apply`");
+}

@@ -587,3 +587,33 @@ fn a_clone_rechecks_a_task_whose_output_it_does_not_have() {
         .says("recheck");
     assert_eq!(clone.launches(), "");
 }
+
+#[test]
+fn keeping_a_task_that_never_finished_says_that_nothing_lands() {
+    let project = Project::new(&CHAIN.replace("> c.txt", "> c.txt; exit 1"));
+    project.apply().exits(1);
+    project.fleet("plan --keep c").says("nothing lands for it");
+    project.fleet("plan --keep a").never_says("nothing lands");
+}
+
+#[test]
+fn a_plan_during_a_run_says_so() {
+    let project = Project::new(&CHAIN.replace("echo C", "signal started; wait_for go; echo C"));
+    let running = project.start("apply --yes");
+    project.wait_for("started");
+    project.fleet("plan").exits(0).says("under way");
+    project.signal("go");
+    running.wait().exits(0).never_says("under way");
+    project.fleet("plan").never_says("under way");
+}
+
+#[test]
+fn a_missing_var_is_not_also_reported_as_a_group_with_no_items() {
+    Project::new(
+        "vars: { dir: null }\ntasks: { t: { run: ls, for_each: { files: '{{ vars.dir }}/*' } } }",
+    )
+    .fleet("plan")
+    .exits(2)
+    .says("missing-var")
+    .never_says("no-items");
+}
