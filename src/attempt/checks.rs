@@ -5,13 +5,10 @@ use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use super::bench::Bench;
-use super::{Attempt, Emptiness, Halt, Member, News};
+use super::{Attempt, Halt, Member, News};
 use crate::agent;
 use crate::git::{Capture, Change, Entry, Worktree};
-use crate::model::{Activity, Answer, CheckRun, Failure, FailureKind, Masker, RepoPath, listing};
-
-/// How much of an agent's last message goes into an error.
-const QUOTED_CHARS: usize = 600;
+use crate::model::{Activity, Answer, CheckRun, FailureKind, RepoPath, listing};
 
 impl Bench<'_> {
     pub fn check_scope(
@@ -211,27 +208,4 @@ pub(super) fn check_output(attempt: &Attempt, answer: &mut Answer) -> Result<(),
         answer.output = Some(output);
     }
     Ok(())
-}
-
-/// Why a member that changed nothing is not finished, if it is not.
-pub(super) fn check_emptiness(
-    emptiness: Emptiness,
-    answer: &Answer,
-    masker: &Masker,
-) -> Result<(), Failure> {
-    if emptiness == Emptiness::Allowed || answer.no_change.is_some() {
-        return Ok(());
-    }
-    // Masked first, since a secret that is cut would no longer be recognised.
-    let summary = masker.mask(&answer.summary);
-    let skipped = summary.chars().count().saturating_sub(QUOTED_CHARS);
-    let last_words = match summary.chars().skip(skipped).collect::<String>() {
-        words if words.is_empty() => "It said nothing.".into(),
-        words => format!(
-            "Its last message: {}{words}",
-            if skipped > 0 { "…" } else { "" }
-        ),
-    };
-    let message = format!("changed nothing, and gave no reason after `NO-CHANGE:`. {last_words}");
-    Err(Failure::new(FailureKind::Scope, message))
 }

@@ -6,6 +6,8 @@
 mod bench;
 mod carry;
 mod checks;
+mod completion;
+mod document;
 mod landing;
 mod report;
 mod review;

@@ -7,15 +7,13 @@ use tokio::sync::oneshot;
 
 use super::bench::Bench;
 use super::carry::{Strays, carry, share_out};
-use super::checks::{check_emptiness, check_output};
+use super::checks::check_output;
 use super::work::{Said, with_denials};
 use super::{Errand, Halt, Link, Member, News, Passed, Site};
 use crate::agent::Driver;
-use crate::git::{Capture, Entry, Worktree};
+use crate::git::{Capture, Worktree};
 use crate::graph::Instructions;
-use crate::model::{
-    Activity, Answer, CommitId, Failure, FailureKind, Purpose, Session, TreeId, Work,
-};
+use crate::model::{Activity, Answer, CommitId, Failure, FailureKind, Purpose, Session, Work};
 use crate::workflow::{Isolation, TaskSpec};
 
 /// File times lag the clock by up to a tick of the kernel's.
@@ -85,13 +83,15 @@ impl Attempt {
             )
             .await?;
         let works = if self.spec.save.is_some() {
-            self.with_reports(bench, &bench.site.repo.tree_of(&self.onto)?, &answer)?
+            let tree = bench.site.repo.tree_of(&self.onto)?;
+            self.add_document(bench, &tree, &answer)?.1
         } else {
             vec![None; self.members.len()]
         };
+        let shortfalls = self.shortfalls(&[], &answer, self.errand.log.masker());
         Ok(Passed {
             answer,
-            members: works.into_iter().map(Ok).collect(),
+            members: unless_short(works, shortfalls),
             seen: None,
         })
     }
@@ -107,6 +107,10 @@ impl Attempt {
         } else {
             Strays::Undo
         };
+        let edited = self.edited_document(repo)?;
+        if let Some(answer) = &edited {
+            bench.checkpoint(answer).await?;
+        }
         let carried = carry(repo, &self.members, &self.onto, strays)?;
         if self.answer.is_some() {
             carried.require_whole()?;
@@ -122,7 +126,7 @@ impl Attempt {
 
         let since = SystemTime::now() - CLOCK_TICK;
         worktree.begin_work()?;
-        let said = match self.answer.clone() {
+        let said = match edited.or_else(|| self.answer.clone()) {
             Some(answer) => Ok(Said {
                 answer,
                 denied: Vec::new(),
@@ -174,33 +178,25 @@ impl Attempt {
         let changes = repo.diff(&repo.tree_of(&self.onto)?, &capture.tree)?;
         bench.check_scope(&self.members, &capture, &changes)?;
         bench.check_ignored(self, worktree, since)?;
-        let masker = self.errand.log.masker();
-        let unfinished: Vec<_> = (works.iter())
-            .map(|work| {
-                work.as_ref().map_or_else(
-                    || check_emptiness(self.emptiness, &answer, masker),
-                    |_| Ok(()),
-                )
-            })
-            .collect();
-        if let (true, Err(failure)) = (changes.is_empty(), &unfinished[0]) {
+        let shortfalls = self.shortfalls(&changes, &answer, self.errand.log.masker());
+        if let Some(failure) = &shortfalls[0]
+            && shortfalls.iter().all(|it| it.as_ref() == Some(failure))
+        {
             return Err(Halt::Failed(failure.clone()));
         }
         self.read_output(&mut answer)?;
+        if self.writes_document() {
+            let whole;
+            (whole, works) = self.add_document(bench, &capture.tree, &answer)?;
+            bench.tell(News::Captured(works.clone()));
+            worktree.replace_files(&whole)?;
+        }
         bench
             .verify_in(worktree, FailureKind::Verify, &self.instructions.verify)
             .await?;
-        if self.purpose == Purpose::Work && self.spec.save.is_some() {
-            works = self.with_reports(bench, &capture.tree, &answer)?;
-        }
-        let members = unfinished
-            .into_iter()
-            .zip(works)
-            .map(|(finished, work)| finished.map(|()| work))
-            .collect();
         Ok(Passed {
             answer,
-            members,
+            members: unless_short(works, shortfalls),
             seen: Some(self.onto.clone()),
         })
     }
@@ -213,29 +209,15 @@ impl Attempt {
             Ok(())
         }
     }
+}
 
-    /// The members' work, with the summary written to each one's `save` path.
-    fn with_reports(
-        &self,
-        bench: &Bench,
-        tree: &TreeId,
-        answer: &Answer,
-    ) -> Result<Vec<Option<Work>>, Halt> {
-        let repo = &bench.site.repo;
-        let report = Entry::file(repo.write_blob(format!("{}\n", answer.summary).as_bytes())?);
-        let paths = self
-            .members
-            .iter()
-            .filter_map(|member| member.save.as_ref());
-        let with_reports = repo.edit(tree, paths.map(|path| (path, Some(&report))))?;
-        let changes = repo.diff(tree, &with_reports)?;
-        if let Some(lost) = changes.iter().find(|change| change.new.is_none()) {
-            let message = format!("`save` would replace `{}`; name another path", lost.path);
-            return Err(Halt::failed(FailureKind::Setup, message));
-        }
-        bench.check_secrets(&changes)?;
-        Ok(share_out(repo, &self.members, &self.onto, &with_reports)?)
-    }
+fn unless_short(
+    works: Vec<Option<Work>>,
+    shortfalls: Vec<Option<Failure>>,
+) -> Vec<Result<Option<Work>, Failure>> {
+    (shortfalls.into_iter().zip(works))
+        .map(|(shortfall, work)| shortfall.map_or(Ok(work), Err))
+        .collect()
 }
 
 /// Work that has been done and captured.

@@ -71,7 +71,7 @@ impl Bench<'_> {
         let mut said = self.call(call, root, &dir, deadline).await?;
         let markers = Markers::read(&said.answer.summary);
         self.tell(News::Noted(markers.clone()));
-        if let Some(reason) = markers.blocked {
+        if let Some(reason) = markers.blocked.filter(|it| !attempt.blocks_only_some(it)) {
             return Err(Halt::failed(
                 FailureKind::Blocked,
                 with_denials(reason, &said.denied),

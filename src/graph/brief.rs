@@ -136,7 +136,7 @@ impl Graph {
                 .code(&format!("{:#}", schema.json()));
         }
         self.add_summaries(&mut page, tasks, context);
-        self.add_rules(&mut page, tasks[0]);
+        self.add_rules(&mut page, tasks[0], &items);
         page.finish()
     }
 
@@ -246,7 +246,7 @@ impl Graph {
         }
     }
 
-    fn add_rules(&self, page: &mut Page, task: TaskIx) {
+    fn add_rules(&self, page: &mut Page, task: TaskIx, items: &[String]) {
         let spec = self.spec(task);
         let place = match spec.isolation {
             Isolation::Worktree => {
@@ -282,6 +282,12 @@ impl Graph {
         page.heading("How to report")
             .paragraph(&opening)
             .list(&markers);
+        if items.len() > 1 {
+            page.paragraph(
+                "Each item finishes by itself. Where you cannot do one, or it needs no change, name it on that line, as it is written here:",
+            )
+            .list(items);
+        }
     }
 }
 

@@ -157,7 +157,12 @@ fn feedback(spec: &TaskSpec, record: &TaskRecord) -> Vec<String> {
         true => framed(text),
         false => text.clone(),
     };
-    progress.feedback.iter().map(as_heard).collect()
+    let mut feedback: Vec<String> = progress.feedback.iter().map(as_heard).collect();
+    // A model that goes on with a conversation reports only what is new in it.
+    if progress.session.is_some() && !feedback.is_empty() {
+        feedback.push("Your last message replaces the one before, so give all of it again, brought up to date.".into());
+    }
+    feedback
 }
 
 fn emptiness(spec: &TaskSpec, progress: &Progress) -> Emptiness {

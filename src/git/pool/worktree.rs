@@ -124,6 +124,17 @@ impl Worktree {
         slot.capture(repo)
     }
 
+    /// Changes the files of a worktree that has just been captured, and nothing else about it.
+    pub fn replace_files(&mut self, tree: &TreeId) -> Result<()> {
+        let (repo, slot) = self.parts();
+        let holder = slot.state.holder.clone();
+        if let Some(head) = slot.state.head.clone() {
+            slot.move_to(repo, &head, tree)?;
+        }
+        slot.state.holder = holder;
+        Ok(())
+    }
+
     /// From now until [`Self::undo_checks`], what changes is nobody's work.
     pub fn begin_checks(&mut self) -> Result<()> {
         self.set_in_git(false);
@@ -135,17 +146,13 @@ impl Worktree {
     pub fn undo_checks(&mut self) -> Result<Vec<Change>> {
         self.set_in_git(true);
         let (repo, slot) = self.parts();
-        let before = slot.state.head.clone().zip(slot.state.tree.clone());
+        let before = slot.state.tree.clone();
         let after = slot.capture(repo)?.tree;
-        match before {
-            Some((head, tree)) if tree != after => {
-                let holder = slot.state.holder.clone();
-                slot.move_to(repo, &head, &tree)?;
-                slot.state.holder = holder;
-                repo.diff(&tree, &after)
-            }
-            _ => Ok(Vec::new()),
-        }
+        let Some(before) = before.filter(|before| *before != after) else {
+            return Ok(Vec::new());
+        };
+        let changes = repo.diff(&before, &after)?;
+        self.replace_files(&before).map(|()| changes)
     }
 
     pub fn setup(&self) -> &SetupState {

@@ -122,3 +122,48 @@ fn batches_that_share_a_file_lose_no_items_line() {
     assert_eq!(batches(&project), "abc de");
     assert_eq!(project.landed("index"), "a\nb\nc\nd\ne");
 }
+
+#[test]
+fn no_change_excuses_only_the_items_that_it_names() {
+    let work = "case $FLEET_ATTEMPT$item in 1b) echo 'NO-CHANGE: b is fine';; 1c) ;; *) echo x > $item;; esac";
+    let project = batched(work, "");
+    project.apply().exits(0);
+    assert_eq!(batches(&project), "abc c de");
+    assert_eq!(project.landed_files(), "a c d e");
+}
+
+#[test]
+fn one_reason_will_do_for_a_batch_that_needs_no_change_at_all() {
+    let project = batched("echo 'NO-CHANGE: all is well'", "");
+    project.apply().exits(0);
+    assert_eq!(batches(&project), "abc de");
+}
+
+#[test]
+fn a_blocked_item_does_not_block_its_batch() {
+    let work = "echo x > $item; [ $item != b ] || echo 'BLOCKED: `b` is generated'";
+    let project = batched(work, "");
+    project.apply().exits(1);
+    assert_eq!(batches(&project), "abc de");
+    assert_eq!(project.task("t:b")["state"], "blocked");
+    assert_eq!(project.landed_files(), "a c d e");
+}
+
+#[test]
+fn other_items_lines_in_a_shared_file_do_not_finish_the_first() {
+    let work = "[ $FLEET_ATTEMPT$item = 1a ] || { echo x > $item; echo $item >> index; }";
+    let project = batched(work, "shares: index");
+    project.apply().exits(0);
+    assert_eq!(project.landed_files(), "a b c d e index");
+    let lines = project.sh("git show fleet/work:index | sort | words");
+    assert_eq!(lines, "a b c d e");
+}
+
+#[test]
+fn items_that_only_share_a_file_finish_together() {
+    let project = batched("echo $item >> index", "shares: index");
+    project.edit("owns: \"{{ item }}\"", "");
+    project.apply().exits(0);
+    assert_eq!(batches(&project), "abc de");
+    assert_eq!(project.landed("index").lines().count(), 5);
+}

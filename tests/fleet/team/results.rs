@@ -95,6 +95,61 @@ fn save_lands_the_report_of_a_read_only_agent() {
 }
 
 #[test]
+fn a_saved_document_is_there_for_its_checks_and_must_say_something() {
+    let project = project(
+        r#"
+        tasks:
+          checked: { brief: "do: echo try $FLEET_ATTEMPT", save: out/checked, verify: grep 2 out/checked }
+          silent: { brief: "do: true", save: out/silent }
+          idle: { brief: "do: echo Done", owns: idle, save: out/idle, verify: "false" }
+        "#,
+    );
+    project.apply().exits(1);
+    assert_eq!(project.landed_files(), "out/checked");
+    assert_eq!(project.landed("out/checked"), "try 2");
+    project.fleet("show silent").says("it said nothing");
+    project.fleet("show idle").says("changed nothing");
+}
+
+#[test]
+fn a_persons_edit_to_a_saved_document_is_what_lands_and_is_passed_on() {
+    let project = project(
+        r#"
+        tasks:
+          design: { brief: "do: echo draft", save: design.md, approve: true }
+          build: { needs: design, run: "echo {{ needs.design.summary }}" }
+        "#,
+    );
+    project.apply().exits(3);
+    let worktree = project.task("design")["worktree"].to_string();
+    project.sh(&format!(
+        "sed -i.old s/draft/mine/ {worktree}/design.md; rm {worktree}/*.old"
+    ));
+    project.apply().exits(3);
+    project.fleet("diff design").says("+mine");
+
+    project.fleet("approve design").exits(0);
+    project.apply().exits(0);
+    assert_eq!(project.launches(), "design");
+    assert_eq!(project.landed("design.md"), "mine");
+    assert_eq!(project.task("build")["summary"], "mine");
+}
+
+#[test]
+fn an_agent_that_goes_on_with_its_conversation_is_asked_for_its_whole_answer() {
+    let project = project(
+        r#"
+        agents: { general-purpose: { cli: opencode } }
+        tasks:
+          a: { brief: "do: say try$FLEET_ATTEMPT", save: a, verify: grep try2 a }
+        "#,
+    );
+    project.program("opencode", include_str!("../harness/metered"));
+    project.apply().exits(0);
+    assert!(project.brief("a").contains("give all of it again"));
+}
+
+#[test]
 fn a_false_when_skips_a_task_and_its_dependents_still_run() {
     let project = project(
         r#"
