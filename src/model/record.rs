@@ -71,6 +71,7 @@ impl TaskRecord {
                 asked: progress.asked,
                 needs: progress.needs,
                 session: progress.session,
+                reassigned: progress.reassigned,
                 ..Finished::new(receipt)
             }),
         };
@@ -246,6 +247,9 @@ pub struct Finished {
     /// What each need had given, to name the one that changed.
     pub needs: BTreeMap<String, Digest>,
     pub session: Option<Session>,
+    /// The review's `reassign` agent finished it, and takes any follow-up.
+    #[serde(default)]
+    pub reassigned: bool,
     /// Its `inputs` digest was taken in the final tree of a run.
     pub settled: bool,
     /// A lock file has carried this receipt, so a lock file that now differs is newer.
@@ -265,6 +269,7 @@ impl Finished {
             asked: String::new(),
             needs: BTreeMap::new(),
             session: None,
+            reassigned: false,
             settled: false,
             published: false,
         }

@@ -70,6 +70,7 @@ impl Opening<'_> {
             Some(finished) if builds_on_result => {
                 progress.work = finished.work.clone().filter(|_| is_off_branch);
                 progress.session = finished.session.clone();
+                progress.reassigned = finished.reassigned;
                 if decision.action != Action::Resume {
                     check_again(&mut progress, finished, is_off_branch);
                 }

@@ -83,6 +83,10 @@ fn reassign_locks_the_first_agent_out_even_across_a_kill() {
     project.apply().exits(0);
     assert_eq!(project.launches(), "judge a judge a senior a senior a");
     assert_eq!(project.landed("a"), "junior\nsenior\nsenior");
+
+    project.fleet("steer a More").exits(0);
+    project.edit("= 2 ]", "= 3 ]").apply().exits(0);
+    assert_eq!(project.launches(), "judge a senior a");
 }
 
 #[test]
