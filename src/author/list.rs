@@ -1,5 +1,7 @@
 //! A task list as people write one: plain lines, Markdown, or phrases between commas.
 
+use std::borrow::Cow;
+use std::mem;
 use std::sync::LazyLock;
 
 use anstream::adapter::strip_str;
@@ -10,6 +12,16 @@ static MARKS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"(?x) ^ (?: (?: [-*+•◦‣–—] | \(?\d{1,4}[.)] ) (?: \s+ | $ ) | [•・] | \d{1,4}[、．）] )? \s*
         (?: (?<box> \[ (?: \s*[xX✓✔]\s* | \s* ) \] | [☐☑☒✅] ) (?: \s+ | $ ) )?",
+    )
+    .expect("a test uses the pattern")
+});
+
+/// What a Markdown page does not show: its front matter, and comments that are not in fenced code.
+static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?xmsR) \A --- \r?\n [\w-]+: .*? ^---$
+        | (?<code> ^[\ \t]*``` .*? ^[\ \t]*``` )
+        | ^[\ \t]* <!-- .*? --> (?: [\ \t]*\r?\n )?",
     )
     .expect("a test uses the pattern")
 });
@@ -29,9 +41,10 @@ pub struct Item {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct TaskList {
     pub items: Vec<Item>,
-    /// How many were left out because their box is ticked.
+    /// How many were left out because they are ticked or struck through.
     pub ticked: usize,
-    /// Lines such as `Backend:`, left out because they only introduce the bullets below them.
+    /// Lines that were left out because they only go with the tasks: `Backend:` above bullets, a
+    /// page's introduction, a table's head or a quoted note.
     pub captions: Vec<String>,
 }
 
@@ -50,12 +63,15 @@ impl<'a> Line<'a> {
         let margin = whole[..whole.len() - body.len()].chars();
         let marks = MARKS.captures(body).expect("every mark is optional");
         let tick = marks.name("box").map_or("", |it| it.as_str());
+        let text = body[marks[0].len()..].trim_end();
+        let between = |mark| text.strip_prefix(mark)?.strip_suffix(mark);
+        let is_struck = between("~~").is_some_and(|it| !it.is_empty() && !it.contains('~'));
         Self {
             whole,
             indent: margin.map(|c| if c == '\t' { 4 } else { 1 }).sum(),
             is_marked: !marks[0].is_empty(),
-            is_ticked: tick.contains(['x', 'X', '✓', '✔', '☑', '☒', '✅']),
-            text: body[marks[0].len()..].trim_end(),
+            is_ticked: is_struck || tick.contains(['x', 'X', '✓', '✔', '☑', '☒', '✅']),
+            text: between("|").map_or(text, str::trim),
         }
     }
 
@@ -68,17 +84,15 @@ impl<'a> Line<'a> {
 
     /// A blank line, a heading, a comment, a rule or an empty bullet.
     fn says_nothing(&self) -> bool {
-        let whole = self.whole.trim();
-        whole.starts_with('#')
-            || whole.starts_with("<!--") && whole.ends_with("-->")
-            || self.text.chars().all(|c| "-=*_ ".contains(c))
+        self.whole.trim().starts_with('#') || self.text.chars().all(|c| "-=*_|: ".contains(c))
     }
 
     /// Whether it makes a heading of `above`. A shorter row of dashes only parts two tasks.
     fn underlines(&self, above: &str) -> bool {
         let row = self.whole.trim();
         let is_of = |mark| row.len() >= 3 && row.chars().all(|c| c == mark);
-        is_of('=') || is_of('-') && row.len() >= above.chars().count()
+        let is_table_rule = row.contains('|') && row.contains('-') && self.says_nothing();
+        is_table_rule || is_of('=') || is_of('-') && row.len() >= above.chars().count()
     }
 }
 
@@ -87,7 +101,10 @@ impl TaskList {
     pub fn from_lines(text: &str) -> Self {
         // A list that was piped from another tool may be in colour.
         let text = strip_str(text).to_string();
+        let text = without_unseen(&text);
         let mut list = Self::default();
+        // Under a title, sentences that come before the first bullet introduce it.
+        let mut may_be_introduction = text.trim_start().starts_with('#');
         let mut lines = text.lines().map(Line::new).peekable();
         // The indent of the bullet that is open, and whether it was left out.
         let mut open: Option<(usize, bool)> = None;
@@ -108,14 +125,22 @@ impl TaskList {
             if line.says_nothing() || line.is_fence() {
                 continue;
             }
+            if line.is_marked
+                && mem::take(&mut may_be_introduction)
+                && list.items.last().is_some_and(|it| it.title.ends_with('.'))
+            {
+                let sentences = list.items.drain(..).map(|item| item.title);
+                list.captions.extend(sentences);
+            }
             open = line.is_marked.then_some((line.indent, line.is_ticked));
             while lines.next_if(|next| next.whole.trim().is_empty()).is_some() {}
             let is_caption = |next: &Line<'_>| {
                 next.underlines(line.text) || next.is_marked && line.text.ends_with([':', '：'])
             };
+            let is_note = line.text.starts_with("> ") || lines.peek().is_some_and(is_caption);
             if line.is_ticked {
                 list.ticked += 1;
-            } else if !line.is_marked && lines.peek().is_some_and(is_caption) {
+            } else if !line.is_marked && is_note {
                 list.captions.push(line.text.into());
             } else {
                 list.items.push(Item {
@@ -152,6 +177,10 @@ impl TaskList {
         }
         Self::from_lines(&lines)
     }
+}
+
+pub(super) fn without_unseen(markdown: &str) -> Cow<'_, str> {
+    UNSEEN.replace_all(markdown, "$code")
 }
 
 pub(super) fn closer_of(opener: char) -> Option<char> {

@@ -82,6 +82,8 @@ impl<'a> PathFinder<'a> {
     }
 
     fn in_word(&self, word: &str, is_part: bool) -> Vec<String> {
+        let pointer = POINTER.find(bare(word)).map_or("", |it| it.as_str());
+        let has_line = pointer.ends_with(|c: char| c.is_ascii_digit());
         let word = POINTER.replace(bare(word), "").replace('\\', "/");
         let word = bare(&word);
         let path = word.strip_prefix("./").unwrap_or(word);
@@ -105,6 +107,10 @@ impl<'a> PathFinder<'a> {
         }
         if let Some(files) = self.ending_in(path).filter(|_| !is_placed) {
             return files;
+        }
+        // Only a file that exists has lines, so this is another's, as in a stack trace.
+        if has_line {
+            return Vec::new();
         }
         let is_odd = |c: char| !is_letter(c) && !"/._-+@$[]()".contains(c);
         let is_host = has_slash && first.rfind('.').is_some_and(|dot| dot > 0);

@@ -88,6 +88,29 @@ fn what_is_nested_or_fenced_belongs_to_the_task_above() {
 }
 
 #[test]
+fn a_page_s_prose_and_furniture_are_no_tasks() {
+    let page = "---\ntitle: Sprint\n---\n# Sprint\n\nWhat we agreed\non Monday.\n\n## Auth\n- First\n\
+        ```html\n<!-- kept -->\n```\n- ~~Dropped~~\n- Remove <!-- this -->\n\n> Ask Ada\n\n\
+        | Task | Who |\n|:--|---|\n| Second | Ada |\n<!--\n- Old\n-->\nLast.\n- Very last\n";
+    for page in [page.to_owned(), page.replace('\n', "\r\n")] {
+        let list = TaskList::from_lines(&page);
+        assert_eq!(
+            titles(&list).join("; "),
+            "First; Remove <!-- this -->; Second | Ada; Last.; Very last"
+        );
+        assert_eq!(list.items[0].details, "```html\n<!-- kept -->\n```");
+        assert_eq!(
+            list.captions,
+            ["What we agreed", "on Monday.", "> Ask Ada", "Task | Who"]
+        );
+        assert_eq!(list.ticked, 1);
+    }
+    for plain in ["First.\n- Second", "# To do\nFirst.\nSecond"] {
+        assert_eq!(titles(&TaskList::from_lines(plain)), ["First.", "Second"]);
+    }
+}
+
+#[test]
 fn commas_inside_quotes_and_brackets_do_not_end_a_task() {
     let list =
         TaskList::from_phrases(r#"Say "a, b",  Fix src/{a,b}.ts, Don't (x, y),, 5" disks, last"#);
@@ -157,6 +180,10 @@ fn paths_are_told_from_other_words() {
             "Leave ../up.ts, ~/home.ts, /etc/a.conf, .git/config and .ts files",
             "",
         ),
+        (
+            "at login.ts:4:7, at node_modules/x/a.js:28:1",
+            "src/auth/login.ts",
+        ),
         ("Keep {{ x }}, a*b, **very** *much* and me@mail.org", ""),
     ] {
         assert_eq!(finder.patterns(text).join(" "), wanted, "in: {text}");
@@ -212,7 +239,12 @@ fn each_ecosystem_gets_its_commands_in_a_valid_starter() {
         "package.json",
         r#"{ "scripts": { "test": "echo no test specified" } }"#,
     );
-    let cases: [(&[(&str, &str)], &str); 14] = [
+    let extras = (
+        "pyproject.toml",
+        "[project]\n[project.optional-dependencies]\ngpu = []\ntest = [\n  \"pytest>=8\",\n]\n[tool.x]\ndev = 1",
+    );
+    let python_ignored = (".gitignore", ".venv\n__pycache__/\n*.egg-info");
+    let cases: [(&[(&str, &str)], &str); 17] = [
         (&[], "||"),
         (
             &[
@@ -243,9 +275,25 @@ fn each_ecosystem_gets_its_commands_in_a_valid_starter() {
             &[
                 ("uv.lock", ""),
                 ("pyproject.toml", "pytest"),
-                (".gitignore", ".venv\n__pycache__/\n*.egg-info"),
+                python_ignored,
             ],
             "uv sync --locked|uv run pytest|",
+        ),
+        (
+            &[("uv.lock", ""), extras, python_ignored],
+            "uv sync --locked --extra test|uv run pytest|",
+        ),
+        (
+            &[extras, python_ignored],
+            "python3 -m venv .venv && .venv/bin/pip install -e '.[test]' pytest|.venv/bin/python -m pytest|",
+        ),
+        (
+            &[
+                ("requirements.txt", ""),
+                ("requirements-dev.txt", "pytest"),
+                python_ignored,
+            ],
+            "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt -r requirements-dev.txt pytest|.venv/bin/python -m pytest|",
         ),
         (
             &[("requirements.txt", "flask")],

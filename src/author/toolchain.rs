@@ -4,10 +4,17 @@ use crate::graph::Files;
 use crate::model::RepoPath;
 use crate::pattern::PatternSet;
 
+const REQUIREMENTS: [&str; 4] = [
+    "requirements.txt",
+    "requirements-dev.txt",
+    "requirements-test.txt",
+    "dev-requirements.txt",
+];
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Toolchain {
     /// Each command, and the files that it installs from.
-    pub setup: Vec<(&'static str, Vec<&'static str>)>,
+    pub setup: Vec<(String, Vec<&'static str>)>,
     pub tests: Vec<&'static str>,
     /// What those commands leave behind that git does not ignore.
     pub litter: Vec<&'static str>,
@@ -26,6 +33,16 @@ impl Toolchain {
         survey.others();
         survey.found
     }
+}
+
+/// The optional dependencies of a `pyproject.toml` that its tests are likely to need.
+fn test_extras(project: &str) -> impl Iterator<Item = &str> {
+    (project.lines().map(str::trim))
+        .skip_while(|line| *line != "[project.optional-dependencies]")
+        .skip(1)
+        .take_while(|line| !line.starts_with('['))
+        .filter_map(|line| Some(line.split_once('=')?.0.trim_end()))
+        .filter(|name| ["dev", "test", "tests", "testing"].contains(name))
 }
 
 struct Survey<'a> {
@@ -68,24 +85,33 @@ impl Survey<'_> {
     }
 
     fn python(&mut self) {
-        let manifests = ["pyproject.toml", "requirements.txt", "requirements-dev.txt"];
+        let mut manifests = REQUIREMENTS.iter().chain(&["pyproject.toml"]);
         let uses_pytest = self.has("{pytest.ini,conftest.py,tests/conftest.py}")
-            || manifests.iter().any(|it| self.text(it).contains("pytest"));
-        let (install, inputs, test): (_, &[_], _) = if self.has("uv.lock") {
-            ("uv sync --locked", &["uv.lock"], "uv run pytest")
+            || manifests.any(|it| self.text(it).contains("pytest"));
+        let project = self.text("pyproject.toml");
+        let pip =
+            |what: &str| format!("python3 -m venv .venv && .venv/bin/pip install {what} pytest");
+        let pytest = ".venv/bin/python -m pytest";
+        let (install, inputs, test): (String, &[_], _) = if self.has("uv.lock") {
+            let extras = test_extras(&project).map(|name| format!(" --extra {name}"));
+            let install = format!("uv sync --locked{}", extras.collect::<String>());
+            (install, &["uv.lock"], "uv run pytest")
         } else if self.has("poetry.lock") {
-            ("poetry install", &["poetry.lock"], "poetry run pytest")
-        } else if self.has("requirements.txt") {
-            let install =
-                "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt pytest";
-            (install, &["requirements.txt"], ".venv/bin/python -m pytest")
-        } else if self.has("setup.py") || self.text("pyproject.toml").contains("[project]") {
-            let install = "python3 -m venv .venv && .venv/bin/pip install -e . pytest";
             (
-                install,
-                &["pyproject.toml", "setup.py"],
-                ".venv/bin/python -m pytest",
+                "poetry install".into(),
+                &["poetry.lock"],
+                "poetry run pytest",
             )
+        } else if self.has("requirements.txt") {
+            let lists = REQUIREMENTS.iter().filter(|list| self.has(list));
+            let lists: Vec<_> = lists.map(|list| format!("-r {list}")).collect();
+            (pip(&lists.join(" ")), &REQUIREMENTS, pytest)
+        } else if self.has("setup.py") || project.contains("[project]") {
+            let install = match &*test_extras(&project).collect::<Vec<_>>().join(",") {
+                "" => pip("-e ."),
+                extras => pip(&format!("-e '.[{extras}]'")),
+            };
+            (install, &["pyproject.toml", "setup.py"], pytest)
         } else {
             return;
         };
@@ -168,9 +194,9 @@ impl Survey<'_> {
         }
     }
 
-    fn install(&mut self, command: &'static str, inputs: &[&'static str]) {
+    fn install(&mut self, command: impl Into<String>, inputs: &[&'static str]) {
         let present = inputs.iter().copied().filter(|input| self.has(input));
-        self.found.setup.push((command, present.collect()));
+        self.found.setup.push((command.into(), present.collect()));
     }
 
     /// Nothing that the repository has a file in is litter: a task's change to it would be dropped.

@@ -90,6 +90,8 @@ fn show(context: &Context, agent: &str, news: News<'_>) {
             Tone::Active,
             format!("`{agent}` is mending its draft (answer {round} of at most {ROUNDS})."),
         ),
+        // Such as the fence that ends its answer.
+        News::Doing(what) if !what.contains(char::is_alphanumeric) => return,
         News::Doing(what) => (Tone::Faint, format!("  {what}")),
         News::RateLimited(wait) => (
             Tone::Caution,

@@ -198,10 +198,14 @@ fn describe_tasks(page: &mut Page, list: &TaskList, tasks: &[Task]) {
     for (tone, what, which) in [
         (
             Tone::Plain,
-            "Left out as ticked",
+            "Left out as ticked or struck through",
             ticked.unwrap_or_default(),
         ),
-        (Tone::Plain, "Left out as headings", listing(&list.captions)),
+        (
+            Tone::Plain,
+            "Left out as headings and notes",
+            listing(&list.captions),
+        ),
         (
             Tone::Plain,
             "After an earlier task that names the same path",

@@ -10,7 +10,7 @@ use crate::harness::{Project, Ran, Running};
 const GH: &str = r#"#!/bin/sh
 [ "$1 $2 $4 $5" = "issue view --json title,body" ] || { echo "unknown flag" >&2; exit 1; }
 case $3 in
-12) printf '%s\n' '{"body":"In `src/a.ts`:\r\n\r\n{{ user }} is $(unset)","title":"Login: it fails"}' ;;
+12) printf '%s\n' '{"body":"<!-- See README.md\r\nfirst -->\r\nIn `src/a.ts`:\r\n\r\n{{ user }} is $(unset)","title":"Login: it fails"}' ;;
 15) printf '%s\n' '{"body":"","title":"Rename src/a.ts"}' ;;
 *) echo "GraphQL: Could not resolve to an issue or pull request with the number of $3." >&2; exit 1 ;;
 esac
@@ -97,7 +97,7 @@ fn a_list_becomes_tasks_that_run_and_land() {
         - Finish a.ts\n  do: echo '{{ 2 }}' >> src/a.ts\n- Something else\n  do: echo 3 > b\n";
     project.write("../my tâsks.md", list);
     (project.fleet("init --from '../my tâsks.md'").exits(0))
-        .says("Left out as ticked: 1 task")
+        .says("Left out as ticked or struck through: 1 task")
         .says("the same path: `finish-a-ts`")
         .says("narrow `owns`: `something-else`");
     assert_eq!(
@@ -205,5 +205,6 @@ fn tickets_become_tasks_with_their_text_as_it_is() {
         brief.contains(r"In `src/a.ts`:\n\n{{ user }} is $(unset)"),
         "{brief}"
     );
-    assert!(project.read("fleet.yaml").contains("ticket: '#12'"));
+    let text = project.read("fleet.yaml");
+    assert!(text.contains("ticket: '#12'") && !text.contains("README"));
 }
