@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::files::Base;
 use super::key::Written;
 use super::{Files, Graph, Group, GroupIx, Need};
-use crate::workflow::{Diagnostics, OnOverlap, Workflow, to_value};
+use crate::workflow::{Diagnostic, Diagnostics, OnOverlap, Workflow, to_value};
 
 /// Reads a workflow and lays it over `files`. `overrides` are the `--var`s.
 pub fn load(
@@ -32,8 +32,8 @@ impl Graph {
         let mut found = earlier;
         found.extend(workflow.warnings.iter().cloned());
         let mut graph = Self::without_tasks(workflow, files);
-        if let Err(too_many) = graph.grow_all(&mut found) {
-            found.push(too_many);
+        if let Err(past_limit) = graph.grow_all(&mut found) {
+            found.push(past_limit);
             return Err(found);
         }
         let doubts = graph.link(&mut found);
@@ -41,7 +41,12 @@ impl Graph {
         for group in graph.declared() {
             let misnamed = graph.check_names(group, &doubts);
             if misnamed.is_empty() {
-                found.extend(graph.seal(group, &written));
+                let faults = graph.seal(group, &written);
+                let is_past_limit = faults.iter().any(Diagnostic::is_past_limit);
+                found.extend(faults);
+                if is_past_limit {
+                    return Err(found);
+                }
             }
             found.extend(misnamed);
         }

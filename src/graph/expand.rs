@@ -9,9 +9,9 @@ use super::values::plain_path;
 use super::{Graph, GroupIx, Need, Results, Task, TaskIx};
 use crate::model::{Digest, RepoPath};
 use crate::pattern::{self, Pattern, PatternSet};
-use crate::workflow::{Diagnostic, Diagnostics, Scope as Values, Span, Spanned, Template};
-
-const MAX_TASKS: usize = 100_000;
+use crate::workflow::{
+    Diagnostic, Diagnostics, MAX_TASKS, Scope as Values, Span, Spanned, Template, too_many_tasks,
+};
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum ExpandError {
@@ -77,7 +77,7 @@ impl Graph {
         Ok(())
     }
 
-    /// Gives every group its first members. Past the limit on tasks it makes none, and fails.
+    /// Gives every group its first members. It fails only past a limit.
     pub(super) fn grow_all(&mut self, found: &mut Diagnostics) -> Result<(), Diagnostic> {
         let mut count = 0;
         let mut groups = Vec::with_capacity(self.groups.len());
@@ -88,6 +88,7 @@ impl Graph {
                     self.check_room(group, count)?;
                     groups.push((group, items));
                 }
+                Err(error) if error.is_past_limit() => return Err(error),
                 Err(error) => found.push(error),
             }
         }
@@ -101,7 +102,10 @@ impl Graph {
                     .label(&for_each.span, "finds nothing")
                     .help("if work is left for it, check this; only files that are committed count"));
             }
-            found.extend(self.grow(group, items).err());
+            match self.grow(group, items) {
+                Err(error) if error.is_past_limit() => return Err(error),
+                grown => found.extend(grown.err()),
+            }
         }
         Ok(())
     }
@@ -110,12 +114,7 @@ impl Graph {
         if count <= MAX_TASKS {
             return Ok(());
         }
-        Err(Diagnostic::error(
-            "too-many-tasks",
-            format!("the workflow has more than {MAX_TASKS} tasks"),
-        )
-        .label(&self[group].spec.span, format!("this brings it to {count}"))
-        .help("narrow `for_each`, or split the workflow"))
+        Err(too_many_tasks().label(&self[group].spec.span, format!("this brings it to {count}")))
     }
 
     /// The one way in which tasks are added. They have no key until [`Self::seal`].

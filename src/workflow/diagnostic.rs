@@ -145,6 +145,11 @@ impl Diagnostic {
         self
     }
 
+    /// Finding that out takes long, so checking stops at the first.
+    pub fn is_past_limit(&self) -> bool {
+        self.code == "too-large"
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

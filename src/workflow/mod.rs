@@ -30,4 +30,6 @@ pub use span::{Span, Spanned};
 pub use suggest::nearest;
 pub use task::{Doer, ForEach, Isolation, ReviewSpec, TaskSpec};
 pub use template::{Expression, FileReader, Renderer, Scope, Template, Uses, Value, to_value};
-pub use top::{Budget, OnOverlap, Schedule, SetupStep, Vars, Workflow, Workspace};
+pub use top::{
+    Budget, MAX_TASKS, OnOverlap, Schedule, SetupStep, Vars, Workflow, Workspace, too_many_tasks,
+};

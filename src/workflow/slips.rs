@@ -14,12 +14,19 @@ static BAD_SPACE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a test uses the pattern")
 });
 
+static FIRST_CONTENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^\w").expect("a test uses the pattern"));
+
 /// What lies behind `fault`, if that is how the file was pasted or spaced.
 pub fn behind(source: &Arc<Source>, fault: &Diagnostic) -> Option<Diagnostic> {
-    let label = fault.labels.first().filter(|it| it.file == source.name())?;
-    let is_misread = ["yaml", "unknown-key", "bad-value", "bad-name"].contains(&fault.code);
-    let (_, line) = is_misread.then(|| source.line_at(label.start()))?;
     let text = source.text();
+    let at = match fault.labels.first() {
+        Some(label) => (label.file == source.name()).then(|| label.start())?,
+        // A first key that is read as text makes a document of its own, and a fault with no place.
+        None => FIRST_CONTENT.find(text)?.start(),
+    };
+    let is_misread = ["yaml", "unknown-key", "bad-value", "bad-name"].contains(&fault.code);
+    let (_, line) = is_misread.then(|| source.line_at(at))?;
     if text[line.clone()].starts_with("```") {
         let found = Diagnostic::error("yaml", "a Markdown code fence is not YAML");
         let found = found.label(&Span::bytes(source, line), "a fence");

@@ -8,9 +8,17 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Agent, Diagnostics, Renderer, TaskSpec};
+use super::{Agent, Diagnostic, Diagnostics, Renderer, TaskSpec};
 use crate::model::{RepoPath, WorkflowName};
 use crate::pattern::PatternSet;
+
+/// Once groups are expanded.
+pub const MAX_TASKS: usize = 100_000;
+
+pub fn too_many_tasks() -> Diagnostic {
+    let message = format!("the workflow has more than {MAX_TASKS} tasks");
+    Diagnostic::error("too-many-tasks", message).help("narrow `for_each`, or split the workflow")
+}
 
 /// Values for templates, by name.
 pub type Vars = Arc<serde_json::Map<String, serde_json::Value>>;

@@ -117,6 +117,14 @@ fn each_slip_gets_one_error_with_its_place_and_its_fix() {
 }
 
 #[test]
+fn a_no_break_space_after_the_first_key_is_named() {
+    let text = "# About\nname:\u{a0}a\n\n# Work\ntasks: { a: { run: x } }\n";
+    let found = findings(&folder(), text, 2);
+    assert!(found[0]["message"].to_string().contains("no-break"));
+    assert_eq!(found[0]["labels"][0]["line"], 2);
+}
+
+#[test]
 fn a_fault_under_a_mistyped_key_is_shown_where_it_is() {
     let found = findings(
         &folder(),

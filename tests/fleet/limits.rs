@@ -28,6 +28,11 @@ fn more_than_100_000_tasks() {
     let mut text = format!("defaults: {{ goal: x, for_each: {items:?} }}\ntasks:\n");
     text.extend((0..100).map(|n| format!("  t{n}: {{}}\n")));
     refused(project.workflow(&text), "more than 100000 tasks");
+
+    // What comes after the task that passes the limit is not read.
+    let mut text = "tasks:\n".to_owned();
+    text.extend((0..100_001).map(|n| format!("  t{n}: {{ goal: Do one thing of many }}\n")));
+    refused(project.workflow(&(text + "]")), "more than 100000 tasks");
 }
 
 #[test]
@@ -57,6 +62,8 @@ fn a_template_that_takes_too_many_steps_or_includes_itself() {
     let loops = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
     let project = with_task(&format!("brief: '{loops}'"));
     refused(&project, "more than 2000000 steps");
+    let two = format!("tasks:\n  a: {{ brief: '{loops}' }}\n  b: {{ brief: '{loops}' }}");
+    project.workflow(&two).apply().exits(2).says("has 1 error");
     project.write("self.md", "{% include 'self.md' %}");
     refused(
         project.workflow("tasks: { a: { template: self.md } }"),

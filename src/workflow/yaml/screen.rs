@@ -2,7 +2,8 @@
 //!
 //! It holds every event in memory, takes quadratic time over nested brackets, and confuses
 //! anchors with each other once a name is used twice. Screening is a streaming parse of its own,
-//! so it runs only when a glance at the text cannot rule those out.
+//! so it runs only when a glance at the text cannot rule those out. It also stops at one task too
+//! many, since reading all of a file with so many takes seconds.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -14,7 +15,7 @@ use super::events::{events, strict};
 use super::syntax::{too_deep, too_many};
 use super::tree::{MAX_DEPTH, MAX_VALUES};
 use crate::workflow::source::Source;
-use crate::workflow::{Diagnostic, Span};
+use crate::workflow::{Diagnostic, MAX_TASKS, Span, too_many_tasks};
 
 pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
     let text = source.text();
@@ -24,6 +25,7 @@ pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
     let place = |bytes: Range<usize>| Span::bytes(source, bytes);
     let (mut depth, mut values) = (0, 0);
     let mut named = HashMap::new();
+    let (mut is_in_tasks, mut ids_and_tasks) = (false, 0);
     for next in events(&strict(text)) {
         let (event, bytes) = match next {
             Ok(next) => next,
@@ -33,6 +35,16 @@ pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
             // `serde_yaml` is the judge of syntax.
             Err(_) => break,
         };
+        match (depth, &event) {
+            (1, Event::Scalar(key, ..)) => is_in_tasks = key == "tasks",
+            (2, Event::Scalar(..) | Event::Alias(_) | Event::MappingStart(..)) if is_in_tasks => {
+                ids_and_tasks += 1;
+            }
+            _ => {}
+        }
+        if ids_and_tasks > 2 * MAX_TASKS {
+            return Err(too_many_tasks().label(&place(bytes), "the limit was passed here"));
+        }
         let anchor = match event {
             Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
                 depth += 1;
