@@ -104,6 +104,10 @@ fn a_run_is_one_trace_of_tasks_and_steps_inside_its_callers() {
         ["done", "command"]
     );
     assert_eq!(b["status"]["code"], 2);
+    let attributes = a["attributes"].as_array().unwrap().iter();
+    let attempts = attributes.filter(|it| it["key"] == "fleet.attempts");
+    let attempts: Vec<_> = attempts.map(|it| &it["value"]["intValue"]).collect();
+    assert_eq!(attempts, ["2"]);
 
     let steps = spans
         .iter()

@@ -33,6 +33,8 @@ struct TaskSpan {
     /// When the step's last command ended. The task may then have had to queue.
     step_done: Option<SystemTime>,
     usage: Usage,
+    /// Set at the end, since setting a key again would send it twice.
+    last_attempt: Vec<KeyValue>,
 }
 
 impl Trace {
@@ -140,6 +142,7 @@ impl TaskSpan {
             step: None,
             step_done: None,
             usage: Usage::default(),
+            last_attempt: Vec::new(),
         }
     }
 
@@ -152,9 +155,9 @@ impl TaskSpan {
     ) -> Option<TaskState> {
         match kind {
             EventKind::Started { attempt, agent, .. } => {
-                let span = self.span.span();
-                span.set_attribute(KeyValue::new("fleet.attempts", i64::from(*attempt)));
-                span.set_attributes(agent.clone().map(|name| KeyValue::new("fleet.agent", name)));
+                let agent = agent.clone().map(|name| KeyValue::new("fleet.agent", name));
+                self.last_attempt = vec![KeyValue::new("fleet.attempts", i64::from(*attempt))];
+                self.last_attempt.extend(agent);
             }
             EventKind::Step { step } => {
                 self.end_step(time);
@@ -207,7 +210,7 @@ impl TaskSpan {
     fn end(mut self, state: TaskState, time: SystemTime) {
         self.end_step(time);
         let span = self.span.span();
-        span.set_attributes(figures(self.usage));
+        span.set_attributes(figures(self.usage).chain(self.last_attempt));
         span.set_attribute(KeyValue::new("fleet.state", state.as_str()));
         if matches!(state, TaskState::Failed | TaskState::Blocked) {
             span.set_status(Status::error(state.as_str()));
