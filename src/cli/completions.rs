@@ -12,6 +12,7 @@ use crate::view::{Page, Tone};
   fleet completions zsh > ~/.zfunc/_fleet    # a folder in your fpath
   fleet completions fish > ~/.config/fish/completions/fleet.fish")]
 pub struct Completions {
+    /// The shell that will load it
     shell: Shell,
 }
 

@@ -4,6 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::exit::Trouble;
 use crate::engine::{Memory, Place, Project};
@@ -27,7 +28,7 @@ pub struct Globals {
     #[arg(long, global = true, value_name = "BRANCH")]
     pub branch: Option<String>,
     /// The CLI for agents that name none [default: the first one installed]
-    #[arg(long, global = true, env = "FLEET_CLI", value_name = "NAME", value_parser = cli_or_blank)]
+    #[arg(long, global = true, env = "FLEET_CLI", hide_env_values = true, value_name = "NAME", value_parser = cli_or_blank())]
     cli: Option<Preference>,
     /// Whether `cli` is from the command line, and not the environment.
     #[arg(skip)]
@@ -41,11 +42,11 @@ pub struct Globals {
 #[derive(Clone)]
 struct Preference(Option<Cli>);
 
-fn cli_or_blank(text: &str) -> Result<Preference, crate::workflow::UnknownCli> {
-    (!text.is_empty())
-        .then(|| text.parse())
-        .transpose()
-        .map(Preference)
+fn cli_or_blank() -> impl TypedValueParser<Value = Preference> {
+    let names = Cli::ALL.map(|cli| PossibleValue::new(cli.as_str()));
+    let blank = PossibleValue::new("").hide(true);
+    PossibleValuesParser::new(names.into_iter().chain([blank]))
+        .map(|name| Preference(name.parse().ok()))
 }
 
 fn name_and_value(text: &str) -> Result<(String, String), &'static str> {

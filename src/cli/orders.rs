@@ -16,7 +16,9 @@ use crate::view::{Page, Tone};
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet steer api 'Keep the old endpoint working too'")]
 pub struct Steer {
+    /// A task, or a group for all of its items
     task: String,
+    /// What to tell its agent
     #[arg(required = true, value_parser = NonEmptyStringValueParser::new())]
     message: Vec<String>,
 }
@@ -27,6 +29,7 @@ pub struct Steer {
 #[derive(Args)]
 #[command(after_long_help = "Examples:\n  fleet cancel api\n  fleet cancel")]
 pub struct Cancel {
+    /// A task or a group [default: the whole run]
     task: Option<String>,
 }
 
@@ -36,6 +39,7 @@ pub struct Cancel {
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet diff api && fleet approve api")]
 pub struct Approve {
+    /// A task, or a group for all of its items
     task: String,
 }
 
@@ -43,7 +47,9 @@ pub struct Approve {
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet reject api 'This drops the error code'")]
 pub struct Reject {
+    /// A task, or a group for all of its items
     task: String,
+    /// What its agent must change
     #[arg(required = true, value_parser = NonEmptyStringValueParser::new())]
     message: Vec<String>,
 }

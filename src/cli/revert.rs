@@ -13,6 +13,7 @@ use crate::view::{Page, Tone};
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet revert api")]
 pub struct Revert {
+    /// Tasks or groups; `*` is a wildcard
     #[arg(value_name = "TASK", required = true)]
     targets: Vec<String>,
     /// Do not ask on a terminal

@@ -125,6 +125,31 @@ fn every_command_that_the_manual_shows_parses() {
 }
 
 #[test]
+fn every_command_that_a_message_suggests_parses() {
+    let own_name = Regex::new(r"`\{(fleet)?\} ([a-z]+)").unwrap();
+    // Options that are put straight after a word, and then any other value.
+    let glued = Regex::new(r"\b\{\w*\}").unwrap();
+    let value = Regex::new(r"\{\w*\}").unwrap();
+    let (mut count, mut faults) = (0, Vec::new());
+    for file in walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
+        let text = fs::read_to_string(file.unwrap().path()).unwrap_or_default();
+        let text = own_name
+            .replace_all(&text, "`fleet $2")
+            .replace("\\n", "\n");
+        // Code that builds such a message has a quote there.
+        for call in in_backticks(&text).filter(|call| !call.starts_with("fleet \"")) {
+            count += 1;
+            faults.extend(parse_fault(
+                &value.replace_all(&glued.replace_all(&call, ""), "X"),
+                true,
+            ));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert!(count > 50, "only {count} commands were found");
+}
+
+#[test]
 fn every_example_in_the_help_parses() {
     let fleet = fleet::cli::command();
     for command in fleet.get_subcommands().chain([&fleet]) {
@@ -227,6 +252,14 @@ fn the_readme_followed_word_for_word_gets_to_a_merged_branch() {
 }
 
 #[test]
+fn the_help_explains_every_argument() {
+    for command in fleet::cli::command().get_subcommands() {
+        let bare = command.get_arguments().find(|it| it.get_help().is_none());
+        assert!(bare.is_none(), "{command}: {bare:?}");
+    }
+}
+
+#[test]
 fn completions_and_the_man_page_know_every_command() {
     let project = Project::empty();
     let page = project
@@ -241,6 +274,7 @@ fn completions_and_the_man_page_know_every_command() {
             .exits(0)
             .stdout
     });
+    assert!(scripts.iter().all(|script| script.contains("opencode")));
     for command in fleet::cli::command()
         .get_subcommands()
         .filter(|it| !it.is_hide_set())
