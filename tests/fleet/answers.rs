@@ -158,6 +158,30 @@ fn a_huge_line_is_logged_whole() {
 }
 
 #[test]
+fn memory_does_not_grow_with_what_an_agent_prints() {
+    let project = Project::new(
+        r#"
+        agents: { plain: { command: [stub] }, streaming: { cli: opencode } }
+        defaults:
+          locks: one-at-a-time
+          brief: |
+            do: ps -o rss= -p $PPID > $PROBE/{{ task.id }}
+            do: yes "$(printf %0999d 0)" | head -c 50000000; yes "$(printf %0999d 0)" | tr -d '\n' | head -c 100000000
+            do: ps -o rss= -p $PPID >> $PROBE/{{ task.id }}; ps -o comm= -p $PPID > $PROBE/measured; printf '\n'; say Done || true
+        tasks: { plain: { agent: plain }, streaming: { agent: streaming } }
+        "#,
+    );
+    project.program("opencode", include_str!("harness/metered"));
+    project.apply().exits(0);
+    assert!(project.probe("measured").contains("fleet"));
+    for task in ["plain", "streaming"] {
+        let sizes = project.probe(task);
+        let kilobytes: Vec<i64> = sizes.lines().map(|it| it.trim().parse().unwrap()).collect();
+        assert!(kilobytes[1] - kilobytes[0] < 40_000, "{task}: {sizes}");
+    }
+}
+
+#[test]
 fn of_an_answer_too_long_to_keep_only_the_end_is_stored() {
     let project = Project::new("tasks: { a: { brief: 'do: seq 400000; echo DECISION: stop' } }");
     project.apply().exits(0);

@@ -48,6 +48,15 @@ fn no_grandchild_survives_a_timeout() {
 }
 
 #[test]
+fn no_grandchild_survives_a_kill() {
+    let project = Project::new(STUBBORN);
+    let run = project.start("apply --yes");
+    project.wait_for("up");
+    run.stop(Signal::KILL);
+    wait_until("the grandchild to end", || !survives(&project));
+}
+
+#[test]
 fn after_a_kill_the_next_run_does_not_start_beside_a_survivor() {
     let project = Project::new(STUBBORN);
     let run = project.start("apply --yes");

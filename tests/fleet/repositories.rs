@@ -181,17 +181,23 @@ fn a_missing_identity_or_a_broken_signer_is_found_before_an_agent_is_paid() {
 
 #[test]
 fn work_is_saved_when_committing_breaks_during_the_run() {
-    let project = Project::new(TWO_TASKS);
-    project.edit(
-        "cat README.md > a",
-        "echo precious > a; mv ~/.gitconfig ~/away; git config user.useConfigOnly true",
-    );
-    project.apply().exits(3);
-    assert!(project.is_saved("precious"));
+    for harm in [
+        "git config --global --remove-section user; git config --global user.useConfigOnly true",
+        "git config --global gpg.program false",
+    ] {
+        let project = Project::new(TWO_TASKS);
+        let signer =
+            "#!/bin/sh\ncat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo signed";
+        project.program("gpg", signer);
+        project.sh("git config commit.gpgsign true; cp ~/.gitconfig ~/sound");
+        project.edit("cat README.md > a", &format!("echo precious > a; {harm}"));
+        project.apply().exits(3);
+        assert!(project.is_saved("precious"), "{harm}");
 
-    project.sh("mv ~/away ~/.gitconfig");
-    project.apply().exits(0);
-    assert_eq!(project.launches(), "a");
+        project.sh("mv ~/sound ~/.gitconfig");
+        project.apply().exits(0);
+        assert_eq!(project.launches(), "a");
+    }
 }
 
 #[test]

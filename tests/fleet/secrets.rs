@@ -12,7 +12,14 @@ const KEY_LINE: &str = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC";
 /// Asserts that `text` is in no command's output, no commit and no file but the test's own.
 #[track_caller]
 fn assert_nowhere(project: &Project, text: &str) {
-    for command in ["status", "show a", "logs", "diff", "plan --briefs"] {
+    for command in [
+        "status",
+        "show a",
+        "logs",
+        "diff",
+        "plan --briefs",
+        "report",
+    ] {
         project.fleet(command).exits(0).never_says(text);
         project.fleet(&format!("{command} --json")).never_says(text);
     }
@@ -51,7 +58,8 @@ fn a_secret_is_kept_nowhere_and_still_reaches_the_next_task_after_a_resume() {
         .fleet("apply --yes --json")
         .exits(1)
         .never_says(TELLTALE);
-    project.fleet("logs a").says("***\n\"***\"\n");
+    // The two streams reach the log in any order.
+    project.fleet("logs a").says("***\n").says("\"***\"\n");
     project.fleet(&format!("steer b 'Try {TOKEN}'")).exits(0);
     assert_nowhere(&project, TELLTALE);
 
