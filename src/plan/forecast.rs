@@ -61,11 +61,13 @@ impl<'a> History<'a> {
 impl Forecast {
     pub fn new(plan: &Plan, facts: &Facts, concurrency: usize) -> Self {
         let graph = &plan.graph;
-        let time_of = |record: &TaskRecord| (record.busy_ms > 0).then_some(record.busy_ms as f64);
-        let (times, costs) = (
-            History::of(facts, time_of),
-            History::of(facts, |record| record.usage.usd),
-        );
+        // What a task took until it was stopped does not say what it takes.
+        let is_whole = |record: &TaskRecord| record.progress.is_none();
+        let time_of = |record: &TaskRecord| {
+            (is_whole(record) && record.busy_ms > 0).then_some(record.busy_ms as f64)
+        };
+        let cost_of = |record: &TaskRecord| record.usage.usd.filter(|_| is_whole(record));
+        let (times, costs) = (History::of(facts, time_of), History::of(facts, cost_of));
         let mut forecast = Self {
             typical_millis: times.mean(None).map_or(UNKNOWN_MILLIS, |mean| mean as u64),
             ..Self::default()
@@ -80,9 +82,7 @@ impl Forecast {
                 millis.map_or(UNKNOWN_MILLIS, |millis| millis as u64),
             );
             if graph.spec(task).agent().is_some() {
-                let cost = record
-                    .and_then(|record| record.usage.usd)
-                    .or(costs.mean(Some(id.group())));
+                let cost = record.and_then(cost_of).or(costs.mean(Some(id.group())));
                 usd = usd.zip(cost).map(|(sum, cost)| sum + cost);
             }
         }

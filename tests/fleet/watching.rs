@@ -1,5 +1,6 @@
 //! Following a run without a terminal, and the table that ends it.
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::harness::{Project, wait_until};
@@ -81,4 +82,26 @@ fn the_diff_of_the_final_review_is_all_that_it_judged() {
     );
     project.apply().exits(3).says("fleet diff review");
     project.fleet("diff review").exits(0).says("+judged");
+}
+
+#[test]
+fn an_interrupted_task_is_not_put_last_for_having_been_quick() {
+    let project = Project::new(
+        r#"
+        concurrency: 1
+        tasks:
+          a: { run: sleep 1 }
+          b: { needs: a, brief: "do: signal up; wait_for go" }
+          c: { needs: a, brief: "do: true" }
+        "#,
+    );
+    let running = project.start("apply --yes");
+    project.wait_for("up");
+    running.stop(Signal::INT).exits(130);
+    project.signal("go");
+    let started = project
+        .fleet("apply --yes --json")
+        .exits(0)
+        .events("started");
+    assert_eq!(started[0]["task"], "b");
 }
