@@ -51,7 +51,12 @@ impl Apply {
         let mut planned = project.plan(&self.selection.choice(context))?;
         let (console, json) = (&context.console, context.globals.json);
         console.findings(&planned.warnings);
-        let plan = plan_page(&project, &planned, Detail::Reasons);
+        let detail = if console.has_screen() {
+            Detail::Overview
+        } else {
+            Detail::Reasons
+        };
+        let plan = plan_page(&project, &planned, detail);
         if !json {
             console.show(&plan);
         } else if !self.yes {

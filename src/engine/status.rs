@@ -42,6 +42,15 @@ pub struct TaskStatus {
 }
 
 impl Status {
+    /// An `apply` is live before its run starts and after it ends too, while it asks a question.
+    pub fn is_running(&self) -> bool {
+        self.is_live
+            && self
+                .runs
+                .last()
+                .is_some_and(|(_, run)| run.outcome.is_none())
+    }
+
     pub fn usage(&self) -> Usage {
         self.tasks.iter().map(|task| task.record.usage).sum()
     }
@@ -143,15 +152,17 @@ impl Project {
                 });
             }
         }
-        self.explain_waits(&mut tasks, is_live);
-        Ok(Status {
+        let mut status = Status {
             name: name.clone(),
             branch: self.branch.name.clone(),
             tip,
             is_live,
             runs,
             tasks,
-        })
+        };
+        let is_running = status.is_running();
+        self.explain_waits(&mut status.tasks, is_running);
+        Ok(status)
     }
 
     /// A group's tasks and their own branches. Those made at run time are known by their records.
@@ -173,7 +184,7 @@ impl Project {
             .collect()
     }
 
-    fn explain_waits(&self, tasks: &mut [TaskStatus], is_live: bool) {
+    fn explain_waits(&self, tasks: &mut [TaskStatus], is_running: bool) {
         let mut open: BTreeMap<GroupIx, Vec<TaskId>> = BTreeMap::new();
         for task in tasks.iter().filter(|task| !task.record.state.is_finished()) {
             let is_passed_over = task.is_passed_over();
@@ -223,7 +234,7 @@ impl Project {
                     (None, Some(wave)) if wave < self.graph[task.group].wave => {
                         Some(format!("waits for wave {} to finish", wave + 1))
                     }
-                    (None, _) if is_live => Some("not part of this run".into()),
+                    (None, _) if is_running => Some("not part of this run".into()),
                     (None, _) => Some("waits for `fleet apply`".into()),
                 },
                 _ => None,

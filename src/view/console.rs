@@ -10,8 +10,6 @@ use super::Page;
 use super::text::{one_line, with_commands_for};
 use crate::model::Masker;
 
-const WIDTH_WITHOUT_TERMINAL: usize = 120;
-
 #[derive(Clone, Default)]
 pub struct Console {
     masker: Masker,
@@ -107,7 +105,9 @@ impl Console {
         terminal_size::terminal_size().map_or(usize::MAX, |(_, height)| height.0.into())
     }
 
+    /// Of standard output. A pipe or a file has no edge, so no id in it is cut and no line broken.
     pub fn width(&self) -> usize {
-        terminal_size::terminal_size().map_or(WIDTH_WITHOUT_TERMINAL, |(width, _)| width.0.into())
+        terminal_size::terminal_size_of(io::stdout())
+            .map_or(usize::MAX, |(width, _)| width.0.into())
     }
 }

@@ -22,10 +22,20 @@ pub(super) fn event_page(event: &Event, width: usize) -> Option<Page> {
     } else {
         ": "
     };
-    let first = format!("{colon}{}", headline(first, HEADLINE_WIDTH));
+    let (first, room) = (
+        headline(first, HEADLINE_WIDTH),
+        width.saturating_sub(DETAIL.len()),
+    );
+    // After a long id, only a word or two would fit.
+    let is_crowded = task.width() > room / 2 && task.width() + colon.len() + first.width() > room;
+    let first = if is_crowded {
+        format!("\n{first}")
+    } else {
+        format!("{colon}{first}")
+    };
     // An id may hold spaces, and is not to be broken at them.
     let laid_out = format!("{}{first}", "_".repeat(task.width()));
-    let laid_out = wrapped(&laid_out, width.saturating_sub(DETAIL.len()));
+    let laid_out = wrapped(&laid_out, room);
     let mut page = Page::default();
     page.put(tone, format_args!("{word:>10} "))
         .put(Tone::Strong, task)

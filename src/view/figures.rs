@@ -30,7 +30,7 @@ pub fn size(bytes: u64) -> String {
 pub(super) fn dollars(usd: f64) -> String {
     format!(
         "${usd:.decimals$}",
-        decimals = if usd > 0.0 && usd < 0.1 { 3 } else { 2 }
+        decimals = if usd > 0.0 && usd < 0.01 { 3 } else { 2 }
     )
 }
 

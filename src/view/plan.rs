@@ -16,11 +16,14 @@ use crate::plan::{Action, PlannedTask};
 const MOST_LISTED_WHOLE: usize = 40;
 /// One edit to a template changes every item alike.
 const MOST_DIFFS_OF_A_GROUP: usize = 2;
+const MOST_ALIKE_IN_OVERVIEW: usize = 3;
 const WIDEST_PADDED_ID: usize = 60;
 const DETAIL: &str = "        ";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
+    /// In a large plan, the items of a group that have the same reasons are only counted.
+    Overview,
     Reasons,
     /// Also each task's brief and command line.
     Briefs,
@@ -125,11 +128,17 @@ fn waves(page: &mut Page, planned: &Planned, detail: Detail) {
         .enumerate()
         .map(|(number, tasks)| (format!("wave {}", number + 1), tasks));
     for (title, tasks) in waves.chain([("no longer in the workflow".into(), dropped)]) {
-        let mut tasks = tasks.into_iter().filter(is_listed).peekable();
-        if tasks.peek().is_some() {
+        let tasks: Vec<_> = tasks.into_iter().filter(is_listed).collect();
+        if !tasks.is_empty() {
             page.end().line(Tone::Faint, title);
         }
         let mut diffs: HashMap<&str, usize> = HashMap::new();
+        let (tasks, counted_only) =
+            if detail == Detail::Overview && plan.tasks.len() > MOST_LISTED_WHOLE {
+                first_of_each_kind(tasks)
+            } else {
+                (tasks, 0)
+            };
         for task in tasks {
             task_line(page, task, id_width.min(WIDEST_PADDED_ID));
             if let Some((before, after)) = task.decision.request_change() {
@@ -143,23 +152,42 @@ fn waves(page: &mut Page, planned: &Planned, detail: Detail) {
                 brief_lines(page, planned, task);
             }
         }
+        if counted_only > 0 {
+            page.line(
+                Tone::Faint,
+                format_args!("    and {counted_only} more like these, which `fleet plan` lists"),
+            );
+        }
     }
+}
+
+/// A few of each group's items that have the same action and reasons, and how many that leaves out.
+fn first_of_each_kind(mut tasks: Vec<&PlannedTask>) -> (Vec<&PlannedTask>, usize) {
+    let (all, mut seen) = (tasks.len(), BTreeMap::new());
+    tasks.retain(|&task| {
+        let kind = (task.id.group(), task.decision.action, reasons(task));
+        let count: &mut usize = seen.entry(kind).or_default();
+        *count += 1;
+        *count <= MOST_ALIKE_IN_OVERVIEW
+    });
+    let left_out = all - tasks.len();
+    (tasks, left_out)
+}
+
+fn reasons(task: &PlannedTask) -> String {
+    let reasons = task.decision.reasons.iter();
+    let reasons = reasons.map(|reason| reason.to_string().replace('\n', " "));
+    reasons.collect::<Vec<_>>().join("; ")
 }
 
 fn task_line(page: &mut Page, task: &PlannedTask, id_width: usize) {
     let (mark, word, tone) = look(task.decision.action);
     let padding = id_width.saturating_sub(task.id.as_str().width());
-    let reasons: Vec<String> = task
-        .decision
-        .reasons
-        .iter()
-        .map(|reason| reason.to_string().replace('\n', " "))
-        .collect();
     page.put(
         tone,
         format_args!("  {mark} {}{:padding$}  {word:7}  ", task.id, ""),
     );
-    page.line(Tone::Faint, reasons.join("; "));
+    page.line(Tone::Faint, reasons(task));
 }
 
 fn brief_lines(page: &mut Page, planned: &Planned, listed: &PlannedTask) {

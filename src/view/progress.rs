@@ -86,11 +86,7 @@ impl Progress {
         // On a terminal, the footer says what has started.
         let is_in_footer =
             display.footer.is_some() && matches!(event.kind, EventKind::Started { .. });
-        // In a file, one line for an event is easier to search.
-        let width = display
-            .footer
-            .as_ref()
-            .map_or(usize::MAX, |_| display.console.width());
+        let width = display.console.width();
         if let Some(page) = event_page(event, width).filter(|_| !is_in_footer) {
             display.unprinted.append(page);
         }

@@ -8,14 +8,18 @@ use jiff::Timestamp;
 use super::event::explain;
 use super::figures::{cost, duration, short_cost};
 use super::table::{Cell, table};
-use super::text::headline;
+use super::text::{gist, headline};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
 use crate::model::{Activity, TaskState, Usage, counted};
 
 pub fn status_page(status: &Status, width: usize) -> Page {
     let mut page = Page::default();
-    let live = if status.is_live { ", running now" } else { "" };
+    let live = if status.is_running() {
+        ", running now"
+    } else {
+        ""
+    };
     page.put(Tone::Strong, &status.name)
         .line(Tone::Plain, format_args!(" on {}{live}", status.branch))
         .end();
@@ -113,7 +117,7 @@ pub(super) fn note(task: &TaskStatus) -> String {
     let steered = (!task.record.steers.is_empty()).then(|| "steered: a follow-up is due".into());
     let summary = || {
         task.answer()
-            .map(|answer| answer.summary.clone())
+            .map(|answer| gist(&answer.summary).to_owned())
             .filter(|summary| !summary.is_empty())
     };
     let merged = || task.is_merged.then(|| "merged".into());

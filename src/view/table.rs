@@ -2,18 +2,19 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::text::headline;
+use super::text::{headline, one_line, shortened};
 use super::{Page, Tone};
 
 const GAP: usize = 2;
-/// One long id must not push every other row's columns off the screen.
-const WIDEST_PADDED: usize = 48;
+const NARROWEST_FIRST: usize = 20;
 const NARROWEST_LAST: usize = 22;
+const WIDEST_LAST: usize = 160;
 const BELOW: &str = "    ";
 
 pub(super) type Cell = (Tone, String);
 
-/// Writes rows whose last cell is cut to fit `width`. A column that is empty below `header` is left out.
+/// Writes rows whose first and last cells are cut to fit `width`. A column that is empty below
+/// `header` is left out.
 ///
 /// Where too little room is left for the last cell, it goes below its row, or if faint is dropped.
 pub(super) fn table<const N: usize>(
@@ -24,9 +25,12 @@ pub(super) fn table<const N: usize>(
 ) {
     let column_width = |column: usize| match rows.iter().map(|row| row[column].1.width()).max() {
         None | Some(0) => 0,
-        Some(widest) => widest.max(header[column].width()).min(WIDEST_PADDED) + GAP,
+        Some(widest) => widest.max(header[column].width()) + GAP,
     };
-    let widths: Vec<usize> = (0..N).map(column_width).collect();
+    let mut widths: Vec<usize> = (0..N).map(column_width).collect();
+    let between: usize = widths[1..N - 1].iter().sum();
+    let first_room = width.saturating_sub(between).min(width / 2);
+    widths[0] = widths[0].min(first_room.max(NARROWEST_FIRST));
     let last_start: usize = widths[..N - 1].iter().sum();
     let is_cramped = last_start + widths[N - 1].min(NARROWEST_LAST) > width;
 
@@ -41,20 +45,14 @@ pub(super) fn table<const N: usize>(
                     page.end().put(Tone::Plain, BELOW).put(tone, text);
                 }
             } else if widths[column] > 0 && !text.is_empty() {
-                let at = if used == 0 {
-                    start
-                } else {
-                    start.max(used + GAP)
+                let text = match column {
+                    0 => shortened(&one_line(&text), widths[0] - GAP),
+                    _ if is_last => headline(&text, (width - start).min(WIDEST_LAST)),
+                    _ => text,
                 };
-                let room = if is_last {
-                    width.saturating_sub(at)
-                } else {
-                    usize::MAX
-                };
-                let text = headline(&text, room);
-                page.put(Tone::Plain, " ".repeat(at - used))
+                page.put(Tone::Plain, " ".repeat(start - used))
                     .put(tone, &text);
-                used = at + text.width();
+                used = start + text.width();
             }
             start += widths[column];
         }
@@ -87,6 +85,19 @@ mod tests {
             "api            why it is as it is, at s…",
         ];
         assert_eq!(drawn(40).lines().collect::<Vec<_>>(), lines);
+    }
+
+    #[test]
+    fn a_long_id_loses_its_middle_only_where_it_would_wrap() {
+        let row = ["types:src/components/cart/Total.tsx", "failed", ""];
+        for (width, id) in [(40, "types:…t/Total.tsx"), (usize::MAX, row[0])] {
+            let mut page = Page::default();
+            let cells = row.map(|text| (Tone::Plain, text.into()));
+            table(&mut page, ["TASK", "STATE", "NOTE"], vec![cells], width);
+            let drawn: String = page.spans().map(|(_, text)| text).collect();
+            let padding = id.chars().count();
+            assert_eq!(drawn, format!("{:padding$}  STATE\n{id}  failed\n", "TASK"));
+        }
     }
 
     #[test]

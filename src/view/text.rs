@@ -44,6 +44,18 @@ pub(super) fn headline(text: &str, width: usize) -> String {
     }
 }
 
+/// The first line of an agent's message that says something, since many open with `## Summary`.
+pub(super) fn gist(message: &str) -> &str {
+    let is_heading = |line: &str| {
+        let is_marked = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+        let bold = line.strip_prefix("**").and_then(|it| it.strip_suffix("**"));
+        is_marked || bold.is_some_and(|words| !words.contains(' '))
+    };
+    let mut lines = message.lines().map(str::trim);
+    let said = lines.find(|line| line.contains(char::is_alphanumeric) && !is_heading(line));
+    said.unwrap_or(message)
+}
+
 /// A name with its middle left out, since the items of a group differ at their ends.
 pub(super) fn shortened(name: &str, width: usize) -> String {
     if name.width() <= width {
@@ -101,7 +113,7 @@ pub(super) fn with_commands_for(fleet: &str, advice: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::{defused, headline, shortened};
+    use super::{defused, gist, headline, shortened};
 
     #[test]
     fn escapes_are_shown_and_not_obeyed() {
@@ -115,6 +127,17 @@ mod tests {
     fn a_headline_counts_columns() {
         assert_eq!(headline("\n  日本語のテキスト\nmore", 8), "日本語…");
         assert_eq!(headline("fits", 4), "fits");
+    }
+
+    #[test]
+    fn a_gist_passes_over_headings_and_rules() {
+        assert_eq!(
+            gist("## Summary\n\n---\n**Changes**\nAdded types.\nMore."),
+            "Added types."
+        );
+        for whole in ["#12 is fixed", "**All tests pass**", "# Only a title"] {
+            assert_eq!(gist(whole), whole);
+        }
     }
 
     #[test]

@@ -110,6 +110,39 @@ fn the_progress_display_leaves_nothing_behind_after_a_resize_and_ctrl_c() {
 
 #[test]
 #[ignore = "run tests/displays"]
+fn a_large_plan_fits_the_screen_and_is_no_run_until_it_is_agreed() {
+    let items = format!("{:?}", (0..50).collect::<Vec<_>>());
+    let project = Project::new(&format!(
+        "tasks: {{ a: {{ for_each: {items}, run: 'true' }} }}"
+    ));
+    let terminal = Terminal::open(&project);
+    terminal.enter("fleet apply").shows("Apply this plan?");
+    let screen = terminal.tmux(&["capture-pane", "-p"]);
+    assert!(
+        screen.contains("+ a:0 ") && screen.contains("and 47 more"),
+        "{screen}"
+    );
+    (project.fleet("status").exits(0))
+        .says("waits for `fleet apply`")
+        .never_says("running");
+}
+
+#[test]
+#[ignore = "run tests/displays"]
+fn a_long_id_breaks_no_line_in_two() {
+    let item = "packages/storefront/src/components/checkout/DeliveryOptions.tsx";
+    let project = Project::new(&format!(
+        "tasks: {{ a: {{ for_each: [{item}], run: echo > a, owns: a }} }}"
+    ));
+    let terminal = Terminal::open(&project);
+    terminal.enter("fleet apply --yes").shows("The work is on");
+    terminal.shows(&format!("done a:{item}\n           1 file in "));
+    terminal.shows("/DeliveryOptions.tsx  done   1 ");
+    project.fleet("status").says(&format!("a:{item}  done"));
+}
+
+#[test]
+#[ignore = "run tests/displays"]
 fn a_dumb_terminal_gets_plain_lines() {
     let project = Project::new("tasks: { a: { run: 'true' } }");
     let terminal = Terminal::open(&project);

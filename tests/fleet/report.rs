@@ -90,7 +90,12 @@ fn an_earlier_run_shows_what_happened_then() {
     );
 
     let (then, now) = (page(&project, "--run 1"), page(&project, ""));
-    for text in ["+first", "echo first", "Typed the models."] {
+    for text in [
+        "<h2>Not finished",
+        "+first",
+        "echo first",
+        "Typed the models.",
+    ] {
         assert!(then.contains(text) && !now.contains(text), "{text}");
     }
     assert!(then.contains("+api") && now.contains("+second"));

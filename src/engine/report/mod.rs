@@ -117,6 +117,12 @@ impl Report {
 }
 
 impl Account {
+    /// The first line of why it is in trouble, if it is.
+    pub fn trouble(&self) -> Option<&str> {
+        let reason = self.reason.as_ref().filter(|_| self.state.is_troubled())?;
+        reason.lines().next()
+    }
+
     /// Its time at work, which leaves out queues, people and landing.
     pub fn millis(&self) -> Option<u64> {
         let busy = self

@@ -55,7 +55,7 @@ impl Board {
 
         let run = status.runs.last().map(|(_, run)| run);
         let (tone, word) = match run.map(|run| run.outcome) {
-            _ if status.is_live => (Tone::Active, "running"),
+            _ if status.is_running() => (Tone::Active, "running"),
             None => (Tone::Faint, "no run yet"),
             Some(None) => (Tone::Caution, "killed"),
             Some(Some(end)) => ending(end),

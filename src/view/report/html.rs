@@ -9,14 +9,14 @@ use crate::model::counted;
 use crate::view::figures::{short_cost, size};
 use crate::view::status::state_counts;
 use crate::view::task::verdict_title;
-use crate::view::text::{excerpt, headline};
+use crate::view::text::{excerpt, gist, headline};
 use crate::view::{Tone, patch_page};
 
 /// Of one brief, summary or diff. A browser must still be able to open the page.
 const LONGEST_TEXT: usize = 256_000;
 /// With more tasks in trouble, none is unfolded.
 const MOST_UNFOLDED: usize = 5;
-const WIDEST_ID: usize = 44;
+const WIDEST_ID: usize = 64;
 
 /// `diff_of` gives `None` for changes that git no longer has.
 pub fn html<E>(
@@ -40,9 +40,16 @@ pub fn html<E>(
         include_str!("style.css"),
     );
     header(&mut page, report, &title);
+    notes(&mut page, report, "Not finished", |it| {
+        Vec::from_iter(it.trouble())
+    });
     drawings(&mut page, report);
-    notes(&mut page, report, "Decisions", |it| &it.decisions);
-    notes(&mut page, report, "Follow-ups", |it| &it.follow_ups);
+    notes(&mut page, report, "Decisions", |it| {
+        it.decisions.iter().map(String::as_str).collect()
+    });
+    notes(&mut page, report, "Follow-ups", |it| {
+        it.follow_ups.iter().map(String::as_str).collect()
+    });
 
     let ids = report.tasks.iter().map(|task| task.id.as_str().width());
     let id_width = ids.max().unwrap_or(0).min(WIDEST_ID);
@@ -124,7 +131,7 @@ fn drawings(page: &mut String, report: &Report) {
     *page += "</p></div>\n";
 }
 
-fn notes(page: &mut String, report: &Report, title: &str, of: fn(&Account) -> &Vec<String>) {
+fn notes(page: &mut String, report: &Report, title: &str, of: fn(&Account) -> Vec<&str>) {
     let mut items = String::new();
     for (place, task) in report.tasks.iter().enumerate() {
         for note in of(&task.account) {
@@ -145,15 +152,17 @@ fn notes(page: &mut String, report: &Report, title: &str, of: fn(&Account) -> &V
 }
 
 fn heading(page: &mut String, TaskReport { id, account }: &TaskReport, is_open: bool) {
-    let gist = account.reason.as_ref().or(account.summary.as_ref());
+    let summary = account.summary.as_deref().map(gist);
+    let gist = account.reason.as_deref().or(summary);
     put!(
         page,
         "<details{}><summary><b>{}</b><span class=\"{}\">{}</span><span class=\"gist\">{}</span><span class=\"figure\">{}</span><span class=\"figure\">{}</span></summary>\n",
         if is_open { " open" } else { "" },
-        Text(id.as_str()),
+        // A long path is best broken between its names.
+        Text(id.as_str()).to_string().replace('/', "/<wbr>"),
         class(Tone::of(account.state)),
         account.state,
-        Text(&headline(gist.map_or("", String::as_str), 160)),
+        Text(&headline(gist.unwrap_or_default(), 160)),
         short_cost(account.usage),
         account.millis().map(time).unwrap_or_default(),
     );

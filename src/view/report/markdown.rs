@@ -148,18 +148,13 @@ fn notes(report: &Report, of: fn(&Account) -> &Vec<String>) -> impl Iterator<Ite
 }
 
 fn trouble(TaskReport { id, account }: &TaskReport) -> Option<String> {
-    let reason = account
-        .reason
-        .as_ref()
-        .filter(|_| account.state.is_troubled())?;
-    let first_line = reason.lines().next().unwrap_or_default();
     let optional = if account.passed_over {
         ", optional"
     } else {
         ""
     };
     let lead = format!("{} ({}{optional})", code(id.as_str()), account.state);
-    Some(item(&lead, first_line))
+    Some(item(&lead, account.trouble()?))
 }
 
 fn findings(TaskReport { id, account }: &TaskReport) -> impl Iterator<Item = String> {
