@@ -3,7 +3,7 @@
 use super::ledger::{Landed, Ledger};
 use super::stamp::Stamp;
 use super::{Base, Branch, BranchError, Result};
-use crate::git::{LoggedCommit, MessageFilter};
+use crate::git::{BranchName, LoggedCommit, MessageFilter};
 use crate::model::{CommitId, shell_word};
 
 /// What a branch is read for.
@@ -84,33 +84,61 @@ impl Branch {
         Ok(self.repo.merge_base(base, &stretch.tip)?)
     }
 
-    /// Refuses work that started from another branch. A detached HEAD has only its history to go by.
-    pub(super) fn require_same_base(&self, stretch: &Stretch) -> Result<()> {
+    /// Whether the work belongs to another branch, which has merged it. It is refused if that has
+    /// not. A detached HEAD, or a branch that has since been renamed, has only its history to go by.
+    pub(super) fn is_merged_elsewhere(&self, stretch: &Stretch) -> Result<bool> {
         let Some(old) = stretch.built_on() else {
-            return Ok(());
+            return Ok(false);
         };
-        let is_same = match (&old.branch, &self.base.branch) {
-            (Some(then), Some(now)) => then == now,
-            _ => stretch.abandoned.is_none(),
+        let copies = match &old.branch {
+            Some(name) if Some(name) == self.base.branch.as_ref() => return Ok(false),
+            Some(name) => self.copies_of(name)?,
+            None => Vec::new(),
         };
-        if is_same {
-            return Ok(());
+        if stretch.abandoned.is_none() && (copies.is_empty() || self.base.branch.is_none()) {
+            return Ok(false);
         }
+        for (_, commit) in &copies {
+            let there = Self {
+                base: Base {
+                    commit: commit.clone(),
+                    branch: old.branch.clone(),
+                },
+                ..self.clone()
+            };
+            if there.has_merged(&stretch.tip) {
+                return Ok(true);
+            }
+        }
+        let started_from = copies.into_iter().next().map(|(name, _)| name);
+        Err(self.other_base(stretch, started_from.unwrap_or(old.commit.short().into()))?)
+    }
+
+    /// The local and the pushed branch of that name, as revisions with their commits.
+    fn copies_of(&self, name: &BranchName) -> Result<Vec<(String, CommitId)>> {
+        let local = self
+            .repo
+            .branch_tip(name)?
+            .map(|tip| (name.to_string(), tip));
+        Ok(local
+            .into_iter()
+            .chain(self.repo.pushed_tip(name)?)
+            .collect())
+    }
+
+    fn other_base(&self, stretch: &Stretch, started_from: String) -> Result<BranchError> {
         let branch = &self.name;
         // Deleting it would lose people's commits, or only have the pushed one adopted again.
         let is_disposable =
             !stretch.ledger.has_peoples_commits && self.repo.pushed_tip(branch)?.is_none();
-        Err(BranchError::OtherBase {
+        Ok(BranchError::OtherBase {
             branch: branch.clone(),
+            started_from,
             way_here: if is_disposable {
                 format!("run `git branch -D {}`", shell_word(branch))
             } else {
                 "give it another branch with `--branch NAME`".into()
             },
-            started_from: old
-                .branch
-                .as_ref()
-                .map_or_else(|| old.commit.short().into(), ToString::to_string),
         })
     }
 

@@ -146,12 +146,19 @@ impl Branch {
         };
         let survey = self.survey_stretch(&stretch, fork, base)?;
         if survey.base_moved() {
-            if approach == Approach::Continue {
-                self.require_same_base(&stretch)?;
+            if approach == Approach::Continue && self.is_merged_elsewhere(&stretch)? {
+                return self.survey_base();
             }
             self.require_base_not_behind(&stretch)?;
         }
         Ok(survey)
+    }
+
+    /// Whether it is certain that the base has all that the branch has at `tip`.
+    pub(super) fn has_merged(&self, tip: &CommitId) -> bool {
+        let survey = |base| self.survey_from(Some(tip.clone()), Approach::MergeIn, base);
+        let survey = self.survey_base().and_then(survey);
+        survey.is_ok_and(|it| it.head.commit == self.base.commit)
     }
 
     /// The survey of a branch that has nothing to add to the base.

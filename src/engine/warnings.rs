@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::gather::task_named;
 use super::{Planned, Project, Result};
 use crate::agent;
-use crate::model::{listing, shell_word};
+use crate::graph::{DiskFiles, Files};
+use crate::model::{Receipt, RepoPath, TaskId, listing, shell_word};
+use crate::store::LockFile;
 use crate::workflow::{Diagnostic, Isolation};
 
 impl Project {
@@ -12,6 +15,7 @@ impl Project {
         let all = [
             self.unseen_changes(planned)?,
             self.diverged_branch(planned),
+            self.record_left_behind(planned)?,
             self.blind_budget(planned),
             superseded(planned),
         ];
@@ -53,6 +57,66 @@ impl Project {
             shell_word(remote)
         );
         Some(Diagnostic::warning("branch-diverged", message).help(help))
+    }
+
+    /// Renaming or moving a workflow parts it from the lock file's record of its merged work.
+    fn record_left_behind(&self, planned: &Planned) -> Result<Option<Diagnostic>> {
+        // With `--var`, another name is most likely another run of one templated workflow.
+        let is_new = planned.survey.receipts.is_empty() && self.given_vars().is_empty();
+        let Some(own) = self
+            .branch
+            .lock_path
+            .as_ref()
+            .filter(|_| is_new && planned.plan.has_work())
+        else {
+            return Ok(None);
+        };
+        let is_asked_here = |(id, receipt): (&TaskId, &Receipt)| {
+            let task = task_named(&self.graph, id);
+            receipt.made.is_some() && task.is_some_and(|task| self.graph[task].key == receipt.key)
+        };
+        // From the checkout, since a partial clone would fetch a file that it has not got.
+        let disk = DiskFiles::new(self.repo.root());
+        let is_orphan = |path: &RepoPath| {
+            let workflow = |kind| self.repo.root().join(path.as_path()).with_extension(kind);
+            path.as_bytes().ends_with(b".lock")
+                && !workflow("yaml").exists()
+                && !workflow("yml").exists()
+        };
+        for path in self
+            .files
+            .paths()
+            .iter()
+            .filter(|it| *it == own || is_orphan(it))
+        {
+            let bytes = disk.read(path).filter(|bytes| LockFile::is_one(bytes));
+            let lock = bytes
+                .and_then(|bytes| LockFile::parse(&bytes).ok())
+                .unwrap_or_default();
+            let mut others = lock
+                .workflows()
+                .filter(|(name, _)| (*name, path) != (self.name(), own));
+            let Some((name, _)) = others.find(|(_, receipts)| receipts.iter().any(is_asked_here))
+            else {
+                continue;
+            };
+            let steps = [
+                (name != self.name()).then(|| format!("set `name: {name}`")),
+                (path != own)
+                    .then(|| format!("commit `git mv {} {}`", shell_word(path), shell_word(own))),
+            ];
+            let steps: Vec<String> = steps.into_iter().flatten().collect();
+            let message =
+                format!("`{path}` lists tasks of this workflow as done, under the name `{name}`");
+            let help = format!(
+                "if the workflow was renamed or moved, {}, or they are done again",
+                steps.join(" and ")
+            );
+            return Ok(Some(
+                Diagnostic::warning("record-left-behind", message).help(help),
+            ));
+        }
+        Ok(None)
     }
 
     fn blind_budget(&self, Planned { plan, cli, .. }: &Planned) -> Option<Diagnostic> {

@@ -77,6 +77,10 @@ impl LockFile {
         self.0.get(workflow).unwrap_or(&NONE)
     }
 
+    pub fn workflows(&self) -> impl Iterator<Item = (&WorkflowName, &Receipts)> {
+        self.0.iter()
+    }
+
     #[must_use]
     pub fn with(mut self, workflow: &WorkflowName, receipts: Receipts) -> Self {
         self.0.insert(workflow.clone(), receipts);

@@ -194,3 +194,20 @@ fn a_tasks_own_branch_is_known_as_merged_after_a_squash_and_later_edits() {
     project.git("branch -D topic");
     project.fleet("plan --check").exits(0).says("merged");
 }
+
+#[test]
+fn a_workflow_that_was_renamed_is_told_how_to_find_its_record() {
+    let project = applied(WORKFLOW);
+    project.fleet("merge --yes").exits(0);
+    project.sh("cp fleet.yaml tidy.yaml");
+    project.fleet("plan -f tidy.yaml").never_says("fleet.lock");
+
+    project.sh("rm fleet.yaml");
+    project
+        .commit("Rename")
+        .fleet("plan -f tidy.yaml")
+        .says("set `name: work` and commit `git mv fleet.lock tidy.lock`");
+    project.sh("echo 'name: work' >> tidy.yaml; git mv fleet.lock tidy.lock");
+    let clone = clone(project.commit("Follow"), "--depth 1");
+    clone.fleet("plan --check -f tidy.yaml").exits(0);
+}

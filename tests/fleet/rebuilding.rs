@@ -120,6 +120,56 @@ fn unmerged_work_from_another_base_is_refused_with_ways_out_that_work() {
     );
 }
 
+#[test]
+fn work_that_its_own_base_has_merged_is_not_in_the_way_of_another() {
+    for merge in [
+        "git merge -q fleet/work",
+        "git merge -q --squash fleet/work; git commit -qm Squash",
+    ] {
+        let project = Project::new(WORKFLOW);
+        project.git("switch -qc feature");
+        project.commit("Feature").apply().exits(0);
+        project.launches();
+        project.sh(&format!("{merge}; git switch -q main"));
+        project.apply().exits(0);
+        assert_eq!(
+            (project.launches(), changed(&project)),
+            (String::new(), "a.txt b.txt c.txt".into())
+        );
+    }
+}
+
+#[test]
+fn work_follows_a_base_that_was_renamed() {
+    let project = applied(WORKFLOW);
+    project.git("branch -m main trunk");
+    project.commit("Move").fleet("apply --yes --merge").exits(0);
+    assert_eq!(
+        (project.launches(), project.read("b.txt")),
+        (String::new(), "A\n".into())
+    );
+}
+
+#[test]
+fn the_base_that_a_refusal_suggests_is_one_that_this_clone_has() {
+    let project = Project::new(WORKFLOW);
+    project.git("switch -qc feature");
+    project.commit("Feature").apply().exits(0);
+    let start = project.git("rev-parse --short=10 HEAD");
+    project.git("switch -q main");
+    let teammate = clone(&project, "");
+    project.git("branch -D feature");
+    for (checkout, base) in [(teammate, "origin/feature"), (project, &start)] {
+        checkout
+            .fleet("plan")
+            .exits(2)
+            .says(&format!("`--base {base}`"));
+        checkout
+            .fleet(&format!("plan --check --base {base}"))
+            .exits(0);
+    }
+}
+
 fn in_conflict_with_its_base() -> Project {
     let project = applied(WORKFLOW);
     project
