@@ -6,11 +6,14 @@ use jiff::Timestamp;
 
 use super::Run;
 use super::jobs::Job;
-use crate::agent::Driver;
+use crate::agent::{Driver, MissingAgent};
 use crate::graph::{Context, Instructions, TaskIx};
 use crate::model::{CommitId, Pause, Step, TaskId};
 use crate::schedule::{Demand, next_agent};
 use crate::workflow::{Agent, Diagnostics};
+
+/// Whatever keeps a job from being made fails its tasks, and nothing else.
+type Unstartable = Box<dyn std::error::Error>;
 
 impl Run<'_> {
     fn next_agent(&self, task: TaskIx) -> Option<&Arc<Agent>> {
@@ -20,13 +23,13 @@ impl Run<'_> {
     pub(super) fn queue(&mut self, task: TaskIx) {
         let id = &self.graph[task].id;
         let agent = self.next_agent(task);
-        let cli = agent.and_then(|it| self.drivers.get(&it.name));
+        let driver = agent.and_then(|agent| self.driver(agent).ok());
         let demand = Demand::of(
             &self.graph,
             task,
             &self.facts.records[id],
             &self.tries[&task],
-            cli.map(Driver::label),
+            driver.as_ref().map(Driver::label),
             self.forecast.remaining_path(&self.graph, task),
         );
         self.journal.note_live(id, None, None);
@@ -44,10 +47,10 @@ impl Run<'_> {
         let step = self.progress(tasks[0]).next;
         match self.start_job(&tasks, slot) {
             Ok((job, cli)) => self.jobs.add(job, tasks, step, cli),
-            Err(message) => {
+            Err(error) => {
                 self.scheduler.job_ended(&tasks);
                 for task in tasks {
-                    self.fail_unstarted(task, message.clone());
+                    self.fail_unstarted(task, error.to_string());
                 }
             }
         }
@@ -58,18 +61,16 @@ impl Run<'_> {
         &mut self,
         tasks: &[TaskIx],
         slot: usize,
-    ) -> Result<(Job, Option<String>), String> {
+    ) -> Result<(Job, Option<String>), Unstartable> {
         let leader = tasks[0];
         let agent = self.next_agent(leader);
         let driver = agent.map(|agent| self.driver(agent)).transpose()?;
         let instructions = self.instructions(tasks)?;
-        let onto = self.start_commit(leader, &instructions)?;
+        let onto = self.start_commit(leader, instructions.at.as_deref())?;
 
         let batch: Vec<TaskId> = tasks.iter().map(|&it| self.graph[it].id.clone()).collect();
-        let brief = instructions
-            .command
-            .as_ref()
-            .or(instructions.brief.as_ref());
+        let Instructions { command, brief, .. } = &instructions;
+        let brief = command.as_ref().or(brief.as_ref());
         for (&task, id) in tasks.iter().zip(&batch) {
             self.with_life(task, |life| life.start(id, &batch, brief, Timestamp::now()));
         }
@@ -85,69 +86,45 @@ impl Run<'_> {
         Ok((job, cli))
     }
 
-    fn driver(&self, agent: &Agent) -> Result<Driver, String> {
-        // A task that was only to be restored may lose a race for a shared file, and need its agent.
-        let resolve = || {
-            Driver::resolve(agent, None, self.project.repo.root())
-                .map_err(|error| error.to_string())
-        };
-        self.drivers
-            .get(&agent.name)
-            .cloned()
-            .map_or_else(resolve, Ok)
+    fn driver(&self, agent: &Agent) -> Result<Driver, MissingAgent> {
+        match self.drivers.get(&agent.name) {
+            Some(driver) => Ok(driver.clone()),
+            // A task that was only to be restored may lose a race, and then need its agent.
+            None => Driver::resolve(agent, self.cli, self.project.repo.root()),
+        }
     }
 
     pub(super) fn is_over_budget(&self) -> bool {
         let (budget, spent) = (self.project.workflow().budget, self.journal.spent());
-        budget
-            .usd
-            .is_some_and(|most| spent.usd.unwrap_or(0.0) >= most)
-            || budget
-                .tokens
-                .is_some_and(|most| spent.tokens().unwrap_or(0) >= most)
+        let (usd, tokens) = (spent.usd.unwrap_or(0.0), spent.tokens().unwrap_or(0));
+        budget.usd.is_some_and(|most| usd >= most)
+            || budget.tokens.is_some_and(|most| tokens >= most)
     }
 
-    fn instructions(&self, tasks: &[TaskIx]) -> Result<Instructions, String> {
-        let branch = &self.project.branch;
-        let whole_diff = self.graph[self.graph[tasks[0]].group]
-            .is_final_review()
-            .then(|| branch.whole_diff(&self.heads[&None].commit));
-        let whole_diff = whole_diff.transpose().map_err(|error| error.to_string())?;
-        let changed: Vec<String> = tasks
-            .iter()
-            .flat_map(|&task| &self.progress(task).changed)
-            .cloned()
-            .collect();
+    fn instructions(&self, tasks: &[TaskIx]) -> Result<Instructions, Unstartable> {
+        let mut whole_diff = None;
+        if self.graph[self.graph[tasks[0]].group].is_final_review() {
+            whole_diff = Some(self.project.branch.whole_diff(self.tip())?);
+        }
+        let changed = tasks.iter().flat_map(|&task| &self.progress(task).changed);
         let context = Context {
             results: &self.flow.results,
-            changed: &changed,
+            changed: &changed.cloned().collect::<Vec<_>>(),
             whole_diff: whole_diff.as_deref(),
         };
-        let instructions = self
-            .graph
-            .render(tasks, &context)
-            .map_err(|findings| first_error(&findings));
-        self.project
-            .files
-            .check()
-            .map_err(|error| error.to_string())
-            .and(instructions)
+        let rendered = self.graph.render(tasks, &context);
+        self.project.files.check()?;
+        Ok(rendered.map_err(|findings| first_error(&findings))?)
     }
 
-    fn start_commit(&self, task: TaskIx, instructions: &Instructions) -> Result<CommitId, String> {
-        let Some(revision) = &instructions.at else {
+    fn start_commit(&self, task: TaskIx, at: Option<&str>) -> Result<CommitId, Unstartable> {
+        let Some(revision) = at else {
             return Ok(self.heads[&self.graph[task].branch].commit.clone());
         };
-        let found = self
-            .project
-            .repo
-            .resolve(revision)
-            .map_err(|error| error.to_string())?;
-        found.ok_or_else(|| {
-            format!(
-                "`at` names `{revision}`, which is no commit in this repository; fetch it first"
-            )
-        })
+        let unknown = format!(
+            "`at` names `{revision}`, which is no commit in this repository; fetch it first"
+        );
+        Ok(self.project.repo.resolve(revision)?.ok_or(unknown)?)
     }
 }
 
@@ -156,14 +133,10 @@ pub(super) fn first_error(findings: &Diagnostics) -> String {
     let Some(error) = findings.iter().find(|finding| finding.is_error()) else {
         return findings.to_string();
     };
-    let place = error
-        .labels
-        .first()
-        .map(|label| format!("{}:{}:{}: ", label.file, label.line, label.column));
-    let help = error.help.as_ref().map(|help| format!("\n{help}"));
-    format!(
-        "{}{error}{}",
-        place.unwrap_or_default(),
-        help.unwrap_or_default()
-    )
+    let mut message = error.to_string();
+    if let Some(at) = error.labels.first() {
+        message = format!("{}:{}:{}: {message}", at.file, at.line, at.column);
+    }
+    message.extend(error.help.iter().map(|help| format!("\n{help}")));
+    message
 }

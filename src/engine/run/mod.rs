@@ -32,10 +32,11 @@ use crate::attempt::{Halt, News, Site};
 use crate::branch::Head;
 use crate::git::{Pool, Surroundings};
 use crate::graph::{Graph, TaskIx};
-use crate::model::{Event, EventKind, Order, Pause, RunEnd, TaskId};
+use crate::model::{CommitId, Event, EventKind, Order, Pause, RunEnd, TaskId};
 use crate::plan::{Decision, Facts, Flow, Forecast, Request};
 use crate::process::Supervisor;
 use crate::schedule::{Leave, Move, Pacing, Scheduler, Settings, Tries};
+use crate::workflow::Cli;
 
 use jobs::{JobId, Jobs, Report};
 use journal::Journal;
@@ -62,6 +63,8 @@ pub struct Options {
     /// waiting that the person has neither answered nor deferred.
     pub attendant: Option<UnboundedReceiver<Order>>,
 }
+
+type Sender = UnboundedSender<Message>;
 
 enum Message {
     News(JobId, News),
@@ -98,6 +101,8 @@ struct Run<'a> {
     jobs: Jobs,
     site: Arc<Site>,
     drivers: HashMap<String, Driver>,
+    /// For agents that name none.
+    cli: Option<Cli>,
     /// By a task's own branch, and under `None` the result branch.
     heads: HashMap<Option<String>, Head>,
     tries: HashMap<TaskIx, Tries>,
@@ -116,7 +121,7 @@ struct Run<'a> {
     fail_fast: bool,
     ending: Option<Ending>,
     surroundings: Option<Surroundings>,
-    sender: UnboundedSender<Message>,
+    sender: Sender,
 }
 
 impl Project {
@@ -156,10 +161,7 @@ impl Project {
 }
 
 /// Turns signals and the attendant's orders into messages.
-fn listen(
-    sender: &UnboundedSender<Message>,
-    attendant: Option<UnboundedReceiver<Order>>,
-) -> std::io::Result<()> {
+fn listen(sender: &Sender, attendant: Option<UnboundedReceiver<Order>>) -> std::io::Result<()> {
     for kind in [
         SignalKind::interrupt(),
         SignalKind::terminate(),
@@ -189,13 +191,14 @@ impl<'a> Run<'a> {
         preflight: Preflight,
         site: Site,
         observer: &'a mut dyn Observer,
-        sender: UnboundedSender<Message>,
+        sender: Sender,
     ) -> Result<Self> {
         let Planned {
             plan,
             forecast,
             facts,
             concurrency,
+            cli,
             request,
             row,
             inputs,
@@ -219,6 +222,7 @@ impl<'a> Run<'a> {
             jobs: Jobs::default(),
             site: Arc::new(site),
             drivers: preflight.drivers,
+            cli,
             heads: HashMap::new(),
             tries: HashMap::new(),
             pacing: Pacing::default(),
@@ -255,10 +259,7 @@ impl<'a> Run<'a> {
                 }
             };
             while let Some(next) = message {
-                if matches!(next, Message::Signal)
-                    && self.ending == Some(Ending::Interrupted)
-                    && self.jobs.has_been_stopping()
-                {
+                if matches!(next, Message::Signal) && self.is_stopping() {
                     return RunEnd::Interrupted;
                 }
                 self.handle(next);
@@ -294,6 +295,11 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The result branch's.
+    fn tip(&self) -> &CommitId {
+        &self.heads[&None].commit
+    }
+
     fn leave(&self) -> Leave {
         if self.is_start_unproven || !self.may_land() {
             Leave::Decide
@@ -321,6 +327,11 @@ impl<'a> Run<'a> {
         self.jobs.is_empty() && (self.ending.is_some() || !(waits_for_cli || waits_for_person))
     }
 
+    /// Whether another signal would be a second one, which ends the run at once.
+    fn is_stopping(&self) -> bool {
+        self.ending == Some(Ending::Interrupted) && self.jobs.has_been_stopping()
+    }
+
     fn interrupt(&mut self) {
         self.ending = Some(Ending::Interrupted);
         self.jobs.stop_all();
@@ -329,13 +340,8 @@ impl<'a> Run<'a> {
     /// Starts nothing more. Jobs under way go on: they have been paid for.
     fn pause(&mut self, pause: Pause) {
         if matches!(self.ending, None | Some(Ending::FailedFast)) {
-            self.journal.note(
-                None,
-                EventKind::Paused {
-                    pause: pause.clone(),
-                },
-            );
-            self.ending = Some(Ending::Paused(pause));
+            self.ending = Some(Ending::Paused(pause.clone()));
+            self.journal.note(None, EventKind::Paused { pause });
         }
     }
 

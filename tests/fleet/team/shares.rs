@@ -126,3 +126,21 @@ fn a_file_and_a_folder_of_one_name_never_replace_each_other() {
         assert!(project.is_saved(["file", "below"][second]));
     }
 }
+
+#[test]
+fn a_restored_task_that_needs_its_agent_after_all_gets_the_chosen_cli() {
+    let project = project("tasks: { a: { brief: 'do: echo a >> index', shares: index } }");
+    project.apply().exits(0);
+    project.git("branch -D fleet/work");
+    project.workflow("agents: {}\ntasks: { a: { brief: 'do: echo a >> index', shares: index } }");
+    project.write("index", "b\n").commit("Change the index");
+    for cli in ["claude", "gemini"] {
+        project.program(
+            cli,
+            &format!("#!/bin/sh\necho {cli} > $PROBE/called; exit 1"),
+        );
+    }
+    assert_eq!(project.actions(), "a=restore");
+    project.fleet("apply --yes --cli gemini").exits(1);
+    assert_eq!(project.probe("called").trim(), "gemini");
+}
