@@ -18,11 +18,7 @@ const GATE_TIMEOUT: Duration = Duration::from_hours(1);
 impl Run<'_> {
     pub(super) fn errand(&self, task: TaskIx, slot: usize, instructions: &Instructions) -> Errand {
         let (id, spec) = (&self.graph[task].id, self.graph.spec(task));
-        let mut env = self.env(slot);
-        env.set("FLEET_TASK", id.as_str()).set(
-            "FLEET_ATTEMPT",
-            self.facts.records[id].attempts.max(1).to_string(),
-        );
+        let mut env = self.env(id.as_str(), self.facts.records[id].attempts.max(1), slot);
         for (name, value) in &instructions.env {
             env.set(name, value);
         }
@@ -42,10 +38,8 @@ impl Run<'_> {
 
     /// For commands that are no task's. `place` counts on from the tasks' last slot.
     pub(super) fn errand_beside_tasks(&self, name: &str, place: usize) -> Errand {
-        let mut env = self.env(self.scheduler.slots() + place);
-        env.set("FLEET_TASK", name).set("FLEET_ATTEMPT", "1");
         Errand {
-            env,
+            env: self.env(name, 1, self.scheduler.slots() + place),
             log: Log::new(self.project.log_path(None), self.project.masker.clone()),
             scratch: self
                 .site
@@ -57,9 +51,11 @@ impl Run<'_> {
         }
     }
 
-    fn env(&self, slot: usize) -> Env {
+    fn env(&self, task: &str, attempt: u32, slot: usize) -> Env {
         let mut env = Env::new();
-        env.set("FLEET_SLOT", slot.to_string())
+        env.set("FLEET_TASK", task)
+            .set("FLEET_ATTEMPT", attempt.to_string())
+            .set("FLEET_SLOT", slot.to_string())
             .set(REPOSITORY_VARIABLE, self.project.repository_mark());
         env
     }
@@ -148,10 +144,7 @@ fn feedback(spec: &TaskSpec, record: &TaskRecord) -> Vec<String> {
     let progress = record.in_progress();
     let has_begun = record.attempts > 1 || progress.session.is_some();
     if has_begun && progress.feedback.is_empty() && matches!(spec.doer, Doer::Agent(_)) {
-        return vec![match &progress.claims[..] {
-            [] => "You were interrupted. What you had done is in the working folder: go on from there.".into(),
-            files => format!("Your work is in the working folder. See that your change to {} is there too.", listing(files)),
-        }];
+        return vec![where_it_stands(&progress.claims)];
     }
     let as_heard = |text: &String| match progress.guidance.contains(text) {
         true => framed(text),
@@ -163,6 +156,15 @@ fn feedback(spec: &TaskSpec, record: &TaskRecord) -> Vec<String> {
         feedback.push("Your last message replaces the one before, so give all of it again, brought up to date.".into());
     }
     feedback
+}
+
+fn where_it_stands(claims: &[String]) -> String {
+    if claims.is_empty() {
+        "You were interrupted. What you had done is in the working folder: go on from there.".into()
+    } else {
+        let files = listing(claims);
+        format!("Your work is in the working folder. See that your change to {files} is there too.")
+    }
 }
 
 fn emptiness(spec: &TaskSpec, progress: &Progress) -> Emptiness {

@@ -113,17 +113,21 @@ impl Run<'_> {
         };
         let after = self.project.repo.surroundings()?;
         let files = after.files_changed_since(&before);
-        let changes = [
-            (!files.is_empty()).then(|| format!("your checkout ({})", listing(&files))),
-            after
-                .stash_changed_since(&before)
-                .then(|| "the stash".into()),
-            after
-                .config_changed_since(&before)
-                .then(|| "the repository's config".into()),
-        ];
-        for what in changes.into_iter().flatten() {
-            self.journal.warn(format!("{what} changed during the run; if that was not you, a task strayed from its worktree; fleet reverted nothing"));
+        let checkout = format!("your checkout ({})", listing(&files));
+        for (is_changed, what) in [
+            (!files.is_empty(), checkout.as_str()),
+            (after.stash_changed_since(&before), "the stash"),
+            (
+                after.config_changed_since(&before),
+                "the repository's config",
+            ),
+        ] {
+            if is_changed {
+                self.journal.warn(format!(
+                    "{what} changed during the run; if that was not you, \
+                     a task strayed from its worktree; fleet reverted nothing"
+                ));
+            }
         }
         Ok(())
     }
