@@ -119,6 +119,7 @@ impl BranchError {
             LockError::Conflict(_) => {
                 "remove the markers, keep the lines of both sides (the newer one where a task has two), and commit".into()
             }
+            LockError::Repeated(_) => "delete the older of the two lines, and commit".into(),
             LockError::Damaged(_) => format!(
                 "restore it from a commit that `git log -- {path}` lists, and commit that\n\
                  deleting it instead makes fleet forget the merged work, and do it again"

@@ -25,6 +25,8 @@ pub enum LockError {
     Newer(u64),
     #[error("it holds conflict markers (line {0})")]
     Conflict(usize),
+    #[error("it has a second entry for one task (line {0})")]
+    Repeated(usize),
     #[error("it is damaged: {0}")]
     Damaged(String),
 }
@@ -59,6 +61,9 @@ impl LockFile {
             serde_yaml::from_str(&text).map_err(|error| LockError::Damaged(error.to_string()))?;
         if !text.lines().rev().any(|line| line == FOOTER) {
             return Err(LockError::Damaged("its last line is missing".into()));
+        }
+        if let Some(line) = repeated_entry(&text) {
+            return Err(LockError::Repeated(line));
         }
         Ok(Self(file.workflows))
     }
@@ -119,6 +124,20 @@ impl LockFile {
 }
 
 /// One sorted line for each task, so that a pull request shows just the tasks that ran.
+/// The line that names a task again, as keeping both sides of a conflict does. YAML's reader would
+/// take the later one.
+fn repeated_entry(text: &str) -> Option<usize> {
+    let mut tasks = BTreeSet::new();
+    let is_repeated = |line: &str| match line.rsplit_once(": {") {
+        Some((task, _)) => !tasks.insert(task.to_owned()),
+        None => {
+            tasks.clear();
+            false
+        }
+    };
+    text.lines().position(is_repeated).map(|index| index + 1)
+}
+
 impl fmt::Display for LockFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let none = if self.is_empty() { " {}" } else { "" };

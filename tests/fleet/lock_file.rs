@@ -70,6 +70,7 @@ fn a_lock_file_that_cannot_be_trusted_stops_everything() {
             good.replace("workflows:\n", "workflows:\n<<<<<<< HEAD\n"),
             "conflict markers",
         ),
+        (good.replace("\"b\":", "\"a\":"), "second entry"),
         (good.replace("version: 1", "version: 2"), "newer fleet"),
     ] {
         project.write("fleet.lock", bad).commit("Break it");
