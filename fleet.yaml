@@ -15,7 +15,7 @@ tasks:
     goal: Mend what clippy finds
     run: cargo clippy --all-targets --quiet -- -D warnings
     fix: maintainer
-    inputs: &code [src/, tests/, benches/, Cargo.toml, Cargo.lock]
+    inputs: [src/, tests/, benches/, Cargo.toml, Cargo.lock]
     owns: &sources ["{src,tests,benches}/**/*.rs"]
 
   format:
@@ -41,6 +41,9 @@ tasks:
       - { id: tasks, code: [src/attempt/, src/schedule/] }
       - { id: agents, code: [src/agent/] }
       - { id: commands, code: [src/cli/] }
+      - { id: starting, code: [src/author/] }
+      - { id: watching, code: [src/view/dashboard/, src/view/report/] }
+      - { id: tracing, code: [src/view/trace/] }
     agent: maintainer
     goal: Bring docs/{{ item.id }}.md up to date
     brief: |
@@ -50,7 +53,7 @@ tasks:
     inputs: "{{ item.code }}"
     owns: docs/{{ item.id }}.md
 
+  # The tests read the manual and the examples too, so every file is an input.
   test:
     needs: [schema, manual]
     run: cargo test --quiet
-    inputs: *code
