@@ -40,6 +40,12 @@ pub(super) fn text_diff(page: &mut Page, indent: &str, before: &str, after: &str
         let mut changes: Vec<_> = hunk.iter().flat_map(|op| diff.iter_changes(op)).collect();
         // A line that is not indented is a heading, and says nothing about what comes before it.
         changes.pop_if(|last| last.tag() == ChangeTag::Equal && !last.value().starts_with(' '));
+        let above = before.lines().take(hunk[0].old_range().start);
+        let heading = above.filter(|line| line.starts_with(|it| it != ' ')).last();
+        if let Some(heading) = heading.filter(|_| changes[0].value().starts_with(' ')) {
+            page.put(Tone::Plain, indent)
+                .line(Tone::Faint, format_args!("  {heading}"));
+        }
         for change in changes {
             let (tone, sign) = match change.tag() {
                 ChangeTag::Delete => (Tone::Bad, '-'),

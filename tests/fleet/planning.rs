@@ -62,6 +62,7 @@ fn a_plan_shows_every_action_with_its_reason() {
     wave 1
         kept     keep     up to date
       ~ edited   redo     what it is asked to do changed
+              brief:
                 Be brief.
             -   do: echo one > e.txt
             +   do: echo two > e.txt
