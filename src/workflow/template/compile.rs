@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::engine::Syntax;
 use super::names::{NAMES, Sees};
 use super::render::Renderer;
 use super::scan::{Outline, Reference, next_tag};
@@ -22,8 +23,11 @@ pub enum Mode {
 }
 
 impl Mode {
-    fn has_comments(self) -> bool {
-        self == Self::Text
+    fn syntax(self) -> Syntax {
+        match self {
+            Self::Text => Syntax::Text,
+            Self::Command | Self::Pattern => Syntax::Words,
+        }
     }
 }
 
@@ -51,8 +55,7 @@ pub struct Compiler {
     folder: PathBuf,
     /// The entries under `templates`, and the files read so far.
     named: HashMap<String, Spanned<Arc<str>>>,
-    /// The flag tells the engine: whether the text has comments.
-    units: HashMap<(bool, Identity), Rc<Unit>>,
+    units: HashMap<(Syntax, Identity), Rc<Unit>>,
 }
 
 impl Compiler {
@@ -97,7 +100,7 @@ impl Compiler {
         sees: Sees,
     ) -> Result<Template, Diagnostics> {
         let source: Arc<str> = source.into();
-        if next_tag(&source, 0, mode.has_comments()).is_none() {
+        if next_tag(&source, 0, mode.syntax()).is_none() {
             return Ok(Template::plain(source, span));
         }
         let unit = self.unit(None, source, mode);
@@ -126,7 +129,12 @@ impl Compiler {
             None => (written, span),
         };
         let outline = Outline::of_expression(source);
-        let compile = || self.renderer.engine(true).compile_expression(source).err();
+        let compile = || {
+            self.renderer
+                .engine(Syntax::Text)
+                .compile_expression(source)
+                .err()
+        };
         let error = outline.overlong.is_none().then(compile).flatten();
         let unit = Unit {
             name: "".into(),
@@ -144,27 +152,24 @@ impl Compiler {
             |name| Identity::Name(name.to_owned()),
         );
         let count = self.units.len();
-        let unit = self
-            .units
-            .entry((mode.has_comments(), key))
-            .or_insert_with(|| {
-                // No `include` can spell a NUL.
-                let name = name.map_or_else(|| format!("\0{count}"), str::to_owned);
-                let engine = self.renderer.engine_mut(mode.has_comments());
-                let outline = Outline::of_template(&source, mode.has_comments());
-                let compile = || {
-                    engine
-                        .add_template_owned(name.clone(), source.to_string())
-                        .err()
-                };
-                let error = outline.overlong.is_none().then(compile).flatten();
-                Rc::new(Unit {
-                    name: name.into(),
-                    source,
-                    outline,
-                    error,
-                })
-            });
+        let unit = self.units.entry((mode.syntax(), key)).or_insert_with(|| {
+            // No `include` can spell a NUL.
+            let name = name.map_or_else(|| format!("\0{count}"), str::to_owned);
+            let engine = self.renderer.engine_mut(mode.syntax());
+            let outline = Outline::of_template(&source, mode.syntax());
+            let compile = || {
+                engine
+                    .add_template_owned(name.clone(), source.to_string())
+                    .err()
+            };
+            let error = outline.overlong.is_none().then(compile).flatten();
+            Rc::new(Unit {
+                name: name.into(),
+                source,
+                outline,
+                error,
+            })
+        });
         unit.clone()
     }
 
@@ -333,7 +338,7 @@ impl Compiler {
         if let Some(error) = &unit.error {
             return vec![explain::syntax(error, body, &unit.source)];
         }
-        let engine = self.renderer.engine(mode.has_comments());
+        let engine = self.renderer.engine(mode.syntax());
         let exists = |name: &str| {
             engine
                 .empty_state()
@@ -371,10 +376,7 @@ impl Compiler {
         };
         // Only minijinja knows where a name that the text itself binds is in scope.
         let free = (!unit.outline.bound.is_empty()).then(|| {
-            let template = self
-                .renderer
-                .engine(mode.has_comments())
-                .get_template(&unit.name);
+            let template = self.renderer.engine(mode.syntax()).get_template(&unit.name);
             template
                 .map(|template| template.undeclared_variables(false))
                 .unwrap_or_default()

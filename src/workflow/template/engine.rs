@@ -15,27 +15,27 @@ pub const MAX_STEPS: u64 = 2_000_000;
 pub const MAX_OUTPUT_BYTES: usize = 8 << 20;
 const MAX_RECURSION: usize = 200;
 
-/// For briefs and other plain text, and for expressions.
-pub fn for_text() -> Environment<'static> {
-    let mut engine = new(SyntaxConfig::builder().keep_trailing_newline(true).build());
-    engine.set_formatter(|out, _, value| Ok(out.write_str(&as_text(value)?)?));
-    engine
+/// The two ways in which templates are read, each with an engine of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Syntax {
+    /// For briefs and other plain text, and for expressions.
+    Text,
+    /// For commands and patterns. They have no comments, so that `${#list}` is the shell's.
+    Words,
 }
 
-/// For commands and patterns. They have no comments, so that `${#list}` is the shell's.
-pub fn for_words() -> Environment<'static> {
-    let mut syntax = SyntaxConfig::builder();
-    syntax
-        .keep_trailing_newline(true)
-        .comment_delimiters("\0#", "#\0");
-    let mut engine = new(syntax.build());
-    engine.set_formatter(|out, _, value| Ok(out.write_str(&Printed::encode(value)?)?));
-    engine
-}
-
-fn new(syntax: Result<SyntaxConfig, Error>) -> Environment<'static> {
+pub fn new(syntax: Syntax) -> Environment<'static> {
     let mut engine = Environment::new();
-    engine.set_syntax(syntax.expect("the delimiters differ"));
+    let mut config = SyntaxConfig::builder();
+    config.keep_trailing_newline(true);
+    match syntax {
+        Syntax::Text => engine.set_formatter(|out, _, value| Ok(out.write_str(&as_text(value)?)?)),
+        Syntax::Words => {
+            config.comment_delimiters("\0#", "#\0");
+            engine.set_formatter(|out, _, value| Ok(out.write_str(&Printed::encode(value)?)?));
+        }
+    }
+    engine.set_syntax(config.build().expect("the delimiters differ"));
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.set_fuel(Some(MAX_STEPS));
     engine.set_recursion_limit(MAX_RECURSION);

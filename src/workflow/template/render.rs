@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use minijinja::{Environment, Error, OutputSpanKind, Value};
 
-use super::engine::{self, MAX_OUTPUT_BYTES};
+use super::engine::{self, MAX_OUTPUT_BYTES, Syntax};
 use super::scan::Outline;
 use super::words::{self, Piece, Printed};
 use super::{Expression, Scope, Template, explain};
@@ -15,8 +15,8 @@ use crate::workflow::{Diagnostic, Span};
 /// Renders the templates of one workflow. It reads no file: loading has read them all.
 #[derive(Debug, Default)]
 pub struct Renderer {
-    text: OnceLock<Environment<'static>>,
-    words: OnceLock<Environment<'static>>,
+    /// By [`Syntax`].
+    engines: [OnceLock<Environment<'static>>; 2],
     /// Where each template that has a name is written.
     pub(super) bodies: HashMap<Arc<str>, Span>,
     pub(super) files: Vec<RepoPath>,
@@ -30,10 +30,10 @@ impl Renderer {
             Some(name) => {
                 let context = scope.context();
                 let rendered = self
-                    .engine(true)
+                    .engine(Syntax::Text)
                     .get_template(name)
                     .and_then(|found| found.render(context.clone()));
-                rendered.map_err(|error| self.failure(&error, template, true, &context))?
+                rendered.map_err(|error| self.failure(&error, template, Syntax::Text, &context))?
             }
         };
         bounded(text, template)
@@ -86,42 +86,30 @@ impl Renderer {
         &self.files
     }
 
-    pub(super) fn engine(&self, for_text: bool) -> &Environment<'static> {
-        if for_text {
-            self.text.get_or_init(engine::for_text)
-        } else {
-            self.words.get_or_init(engine::for_words)
-        }
+    pub(super) fn engine(&self, syntax: Syntax) -> &Environment<'static> {
+        self.engines[syntax as usize].get_or_init(|| engine::new(syntax))
     }
 
-    pub(super) fn engine_mut(&mut self, for_text: bool) -> &mut Environment<'static> {
-        self.engine(for_text);
-        let engine = if for_text {
-            &mut self.text
-        } else {
-            &mut self.words
-        };
-        engine.get_mut().expect("it was just made")
+    pub(super) fn engine_mut(&mut self, syntax: Syntax) -> &mut Environment<'static> {
+        self.engine(syntax);
+        self.engines[syntax as usize]
+            .get_mut()
+            .expect("it was just made")
     }
 
     fn evaluate(&self, expression: &Expression, scope: &Scope) -> Result<Value, Diagnostic> {
         let (source, context) = (expression.source(), scope.context());
-        let compiled = self.engine(true).compile_expression(source);
-        let outline = || Outline::of_expression(source);
+        let compiled = self.engine(Syntax::Text).compile_expression(source);
+        let (span, outline) = (expression.span(), || Outline::of_expression(source));
         match compiled.and_then(|compiled| compiled.eval(context.clone())) {
             Ok(value) if !value.is_undefined() => Ok(value),
             Ok(_) => Err(explain::no_value(
                 0..source.len(),
-                expression.span(),
+                span,
                 &outline(),
                 &context,
             )),
-            Err(error) => Err(explain::failure(
-                &error,
-                expression.span(),
-                &outline(),
-                &context,
-            )),
+            Err(error) => Err(explain::failure(&error, span, &outline(), &context)),
         }
     }
 
@@ -133,10 +121,10 @@ impl Renderer {
         scope: &Scope,
     ) -> Result<Vec<Piece>, Diagnostic> {
         let context = scope.context();
-        let found = self.engine(false).get_template(name);
+        let found = self.engine(Syntax::Words).get_template(name);
         let rendered = found.and_then(|found| found.render_with_spans(context.clone()));
         let (output, spans) =
-            rendered.map_err(|error| self.failure(&error, template, false, &context))?;
+            rendered.map_err(|error| self.failure(&error, template, Syntax::Words, &context))?;
         let output = bounded(output, template)?;
         let pieces = spans.iter().map(|span| {
             let text = &output[span.output_range()];
@@ -160,13 +148,13 @@ impl Renderer {
         &self,
         error: &Error,
         template: &Template,
-        for_text: bool,
+        syntax: Syntax,
         context: &Value,
     ) -> Diagnostic {
         let error = explain::innermost(error);
         let name = error.name().unwrap_or_default();
-        let failed = self.engine(for_text).get_template(name);
-        let outline = failed.map(|failed| Outline::of_template(failed.source(), for_text));
+        let failed = self.engine(syntax).get_template(name);
+        let outline = failed.map(|failed| Outline::of_template(failed.source(), syntax));
         let found = explain::failure(
             error,
             self.body(name, template),

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use super::engine::Syntax;
+
 /// minijinja recurses, with no limit of its own, along a chain of operators or of `elif`s.
 pub const MAX_CHAIN: usize = 500;
 
@@ -77,10 +79,10 @@ impl Outline {
         outline
     }
 
-    pub fn of_template(source: &str, has_comments: bool) -> Self {
+    pub fn of_template(source: &str, syntax: Syntax) -> Self {
         let mut outline = Self::default();
         let mut at = 0;
-        while let Some((open, kind)) = next_tag(source, at, has_comments) {
+        while let Some((open, kind)) = next_tag(source, at, syntax) {
             let text = &source[at..open];
             let trims = source[open + 2..].starts_with('-');
             outline
@@ -276,10 +278,10 @@ fn include(tokens: &Tokens) -> Option<Include> {
 }
 
 /// Where the next tag opens, and the character after its `{`.
-pub fn next_tag(source: &str, from: usize, has_comments: bool) -> Option<(usize, u8)> {
+pub fn next_tag(source: &str, from: usize, syntax: Syntax) -> Option<(usize, u8)> {
     source[from..].match_indices('{').find_map(|(along, _)| {
         let kind = *source.as_bytes().get(from + along + 1)?;
-        (matches!(kind, b'{' | b'%') || has_comments && kind == b'#')
+        (matches!(kind, b'{' | b'%') || syntax == Syntax::Text && kind == b'#')
             .then_some((from + along, kind))
     })
 }
