@@ -159,16 +159,16 @@ impl Acp {
         for (category, value) in [("model", &self.model), ("mode", &self.mode)] {
             let Some(value) = value else { continue };
             let mut options = session["configOptions"].items().iter();
-            self.settings.push_back(match options.find(|option| option["category"] == category) {
-                Some(option) => rpc::request(
-                    "session/set_config_option",
-                    &json!({ "sessionId": self.session, "configId": option["id"], "value": value }),
-                ),
-                None => rpc::request(
-                    &format!("session/set_{category}"),
-                    &json!({ "sessionId": self.session, format!("{category}Id"): value }),
-                ),
-            });
+            let mut params = json!({ "sessionId": self.session });
+            let method = if let Some(option) = options.find(|it| it["category"] == category) {
+                params["configId"] = option["id"].clone();
+                params["value"] = json!(value);
+                "session/set_config_option".to_owned()
+            } else {
+                params[format!("{category}Id")] = json!(value);
+                format!("session/set_{category}")
+            };
+            self.settings.push_back(rpc::request(&method, &params));
         }
     }
 

@@ -13,6 +13,15 @@ pub struct Head {
     pub commit: CommitId,
 }
 
+impl Head {
+    fn at(tip: CommitId) -> Self {
+        Self {
+            reference: Some(tip.clone()),
+            commit: tip,
+        }
+    }
+}
+
 /// Checked work that is ready to land.
 #[derive(Debug, Clone)]
 pub struct Candidate {
@@ -35,10 +44,7 @@ impl Branch {
     pub fn catch_up(&self, head: &Head) -> Result<Head> {
         match self.repo.branch_tip(&self.name)? {
             now if now == head.reference => Ok(head.clone()),
-            Some(now) if self.repo.contains(&now, &head.commit)? => Ok(Head {
-                reference: Some(now.clone()),
-                commit: now,
-            }),
+            Some(now) if self.repo.contains(&now, &head.commit)? => Ok(Head::at(now)),
             _ => Err(BranchError::Moved(self.name.clone())),
         }
     }
@@ -80,10 +86,7 @@ impl Branch {
     /// Moves the branch to `commit` by compare-and-swap. Gives `None` if someone moved it first.
     pub fn advance(&self, head: &Head, commit: CommitId) -> Result<Option<Head>> {
         if head.reference.as_ref() == Some(&commit) {
-            return Ok(Some(Head {
-                reference: Some(commit.clone()),
-                commit,
-            }));
+            return Ok(Some(Head::at(commit)));
         }
         self.require_not_in_use()?;
         // The branch starts again from the base. Its content is merged; its history is kept too.
@@ -95,10 +98,7 @@ impl Branch {
         let moved = self
             .repo
             .swap_branch(&self.name, head.reference.as_ref(), &commit)?;
-        Ok(moved.then(|| Head {
-            reference: Some(commit.clone()),
-            commit,
-        }))
+        Ok(moved.then(|| Head::at(commit)))
     }
 
     pub fn require_not_in_use(&self) -> Result<()> {

@@ -130,18 +130,21 @@ impl Merging<'_> {
 
     /// Copies of the incoming commits, on top of `start`.
     fn picked_onto(&self, start: &CommitId) -> Result<CommitId> {
-        let repo = &self.branch.repo;
-        self.incoming().try_fold(start.clone(), |tip, it| {
-            let step = std::iter::once(it.step());
-            let tree = self.branch.replay_all(repo.tree_of(&tip)?, step, |_, files| {
-                Err(BranchError::Conflict {
-                    situation: format!("`{}` builds on other changes of `{}` to", it.task, self.branch.name),
-                    files,
-                    help: "nothing was changed; merge the tasks that changed those files too, or the whole branch".into(),
-                })
+        const HELP: &str = "nothing was changed; merge the tasks that changed those files too, \
+            or the whole branch";
+        let Branch { repo, name, .. } = self.branch;
+        let mut tip = start.clone();
+        for it in self.incoming() {
+            let (from, to) = (repo.tree_of(&it.parent)?, repo.tree_of(&it.commit)?);
+            let replayed = repo.replay(&from, &to, &repo.tree_of(&tip)?)?;
+            let tree = replayed.map_err(|files| BranchError::Conflict {
+                situation: format!("`{}` builds on other changes of `{name}` to", it.task),
+                files,
+                help: HELP.into(),
             })?;
-            Ok(repo.commit(&tree, &[&tip], &it.message)?)
-        })
+            tip = repo.commit(&tree, &[&tip], &it.message)?;
+        }
+        Ok(tip)
     }
 
     /// Git is told what the two sides have in common, which it cannot know after a squash, and is

@@ -43,13 +43,17 @@ impl Branch {
     }
 
     fn undo(&self, tip: &CommitId, undone: &[Landed], wanted: &[Landed]) -> Result<TreeId> {
+        let branch = &self.name;
+        let by_hand = format!(
+            "undo those later changes on `{branch}`, or take the branch as it is with \
+             `fleet merge`: tasks are then redone on top of it"
+        );
         let undoings = undone.iter().rev().map(|it| (&it.commit, &it.parent));
         self.replay_all(self.content(tip)?, undoings, |commit, files| {
-            let branch = &self.name;
-            let task = listing(undone.iter().filter(|it| it.commit == *commit).map(|it| &it.task));
-            let situation = format!("the work of {task} cannot be taken off `{branch}`, because later commits changed");
-            let by_hand = format!(
-                "undo those later changes on `{branch}`, or take the branch as it is with `fleet merge`: tasks are then redone on top of it"
+            let stuck = undone.iter().filter(|it| it.commit == *commit);
+            let situation = format!(
+                "the work of {} cannot be taken off `{branch}`, because later commits changed",
+                listing(stuck.map(|it| &it.task))
             );
             Err(self.conflict(situation, files, wanted, &by_hand)?)
         })
@@ -57,12 +61,16 @@ impl Branch {
 
     fn bring_in_base(&self, behind: &Behind, ours: &TreeId, wanted: &[Landed]) -> Result<TreeId> {
         let base = self.content(&self.base.commit)?;
-        self.repo.replay(&behind.common, ours, &base)?.or_else(|files| {
-            let branch = &self.name;
-            let situation = format!("the base has moved, and it and `{branch}` both changed");
-            let by_hand = format!("merge the base into `{branch}` yourself, or run `fleet merge` and resolve it there");
-            Err(self.conflict(situation, files, wanted, &by_hand)?)
-        })
+        let files = match self.repo.replay(&behind.common, ours, &base)? {
+            Ok(tree) => return Ok(tree),
+            Err(files) => files,
+        };
+        let branch = &self.name;
+        let situation = format!("the base has moved, and it and `{branch}` both changed");
+        let by_hand = format!(
+            "merge the base into `{branch}` yourself, or run `fleet merge` and resolve it there"
+        );
+        Err(self.conflict(situation, files, wanted, &by_hand)?)
     }
 
     /// The files as they would be with the base and all of the branch. Where the two conflict, the

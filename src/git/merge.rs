@@ -70,19 +70,7 @@ impl Repo {
                             .iter()
                             .all(|(file, _)| removed.contains(file.as_bytes()))
                 }
-                None if change.old.is_none() => {
-                    let mut clear = true;
-                    for folder in change
-                        .path
-                        .folders()
-                        .filter(|folder| !removed.contains(folder))
-                    {
-                        clear &= self
-                            .entry(onto, folder)?
-                            .is_none_or(|entry| entry.is_folder());
-                    }
-                    clear
-                }
+                None if change.old.is_none() => self.has_room_for(&change.path, onto, &removed)?,
                 there => there == change.old,
             };
             if !undisturbed {
@@ -90,6 +78,21 @@ impl Repo {
             }
         }
         Ok(disturbed)
+    }
+
+    /// Whether no file of `tree` is where `path` needs a folder, those `removed` aside.
+    fn has_room_for(
+        &self,
+        path: &RepoPath,
+        tree: &TreeId,
+        removed: &HashSet<&[u8]>,
+    ) -> Result<bool> {
+        for folder in path.folders().filter(|folder| !removed.contains(folder)) {
+            if self.entry(tree, folder)?.is_some_and(|it| !it.is_folder()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn merge_lines(&self, from: &TreeId, to: &TreeId, onto: &TreeId) -> Result<Merged> {

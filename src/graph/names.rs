@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::needs::Doubts;
 use super::values::{NEED_FIELDS, Needed, TASK_FIELDS};
 use super::{Graph, Group, GroupIx, TaskIx};
-use crate::workflow::{Diagnostic, Diagnostics, Expression, Template, nearest};
+use crate::workflow::{Diagnostic, Diagnostics, nearest};
 
 /// What is wrong with a name, and the fix.
 type Fault = (String, String);
@@ -14,12 +14,8 @@ impl Graph {
     /// Checks every name that is spelled out, on the branches that rendering does not take too.
     pub(super) fn check_names(&self, ix: GroupIx, doubts: &Doubts) -> Diagnostics {
         let group = &self[ix];
-        let uses = group
-            .instructions()
-            .map(Template::uses)
-            .chain(group.expressions().map(Expression::uses));
         let mut found = Diagnostics::default();
-        for (path, span) in uses.flat_map(|uses| &uses.paths) {
+        for (path, span) in group.uses().flat_map(|uses| &uses.paths) {
             let fault = match &path[..] {
                 [name, field, ..] if name == "task" => unknown_field("task", field, TASK_FIELDS),
                 [name, id, fields @ ..] if name == "needs" && !doubts.covers(ix) => {

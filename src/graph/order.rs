@@ -262,12 +262,11 @@ impl<'a> Chains<'a> {
     /// The tasks that may run beside `task`, in lists that are each of one group. It may be among
     /// them itself.
     pub fn beside(&self, task: TaskIx) -> impl Iterator<Item = &[TaskIx]> {
-        let window = move |chain: &'_ Vec<Class>| {
-            let first = chain.partition_point(|class| self.graph.is_before(class[0][0], task));
-            first
-                ..first
-                    + chain[first..]
-                        .partition_point(|class| !self.graph.is_before(task, class[0][0]))
+        let graph = self.graph;
+        let window = move |chain: &Vec<Class>| {
+            let start = chain.partition_point(|class| graph.is_before(class[0][0], task));
+            let count = chain[start..].partition_point(|class| !graph.is_before(task, class[0][0]));
+            start..start + count
         };
         self.chains
             .iter()

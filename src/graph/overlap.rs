@@ -44,7 +44,7 @@ impl Graph {
 
     pub(super) fn check_overlap(&self, doubts: &Doubts, found: &mut Diagnostics) {
         let all = self.claims(self.tasks(), &PathKey::WRITTEN);
-        let sole = self.claims(self.tasks(), &[PathKey::Owns, PathKey::Save]);
+        let sole = self.claims(self.tasks(), &PathKey::SOLE);
         let excused = |a, b| doubts.may_order(a, b);
         found.extend(self.findings(&sole, &all, excused, |a, b| {
             Some(match self.collision(a.min(b), a.max(b))? {
@@ -56,11 +56,10 @@ impl Graph {
 
     /// Marks those of `tasks` that may overlap a task with no order to them, and those tasks.
     pub(super) fn mark_contended(&mut self, tasks: &[TaskIx]) {
-        let sole = [PathKey::Owns, PathKey::Save];
         let mut marked = HashSet::new();
         for (ours, theirs) in [
-            (&sole[..], &PathKey::WRITTEN[..]),
-            (&[PathKey::Shares], &sole),
+            (&PathKey::SOLE[..], &PathKey::WRITTEN[..]),
+            (&[PathKey::Shares], &PathKey::SOLE),
         ] {
             let (ours, theirs) = (
                 self.claims(tasks.iter().copied(), ours),
@@ -88,7 +87,7 @@ impl Graph {
     /// The patterns of those of `tasks` that work on the result branch.
     pub(super) fn claims(
         &self,
-        tasks: impl Iterator<Item = TaskIx>,
+        tasks: impl IntoIterator<Item = TaskIx>,
         keys: &[PathKey],
     ) -> Vec<Claim<'_>> {
         let claim = |task: TaskIx, key| {
@@ -98,7 +97,9 @@ impl Graph {
                 patterns: self[task].patterns(key)?,
             })
         };
-        let tasks = tasks.filter(|&task| self[task].branch.is_none());
+        let tasks = tasks
+            .into_iter()
+            .filter(|&task| self[task].branch.is_none());
         tasks
             .flat_map(|task| keys.iter().filter_map(move |&key| claim(task, key)))
             .collect()
@@ -145,7 +146,7 @@ impl Graph {
         a: TaskIx,
         b: TaskIx,
     ) -> Option<([Claim<'_>; 2], Result<Overlap, TooComplex>)> {
-        let [ours, theirs] = [a, b].map(|task| self.claims([task].into_iter(), &PathKey::WRITTEN));
+        let [ours, theirs] = [a, b].map(|task| self.claims([task], &PathKey::WRITTEN));
         let pairs = ours
             .iter()
             .flat_map(|&a| theirs.iter().map(move |&b| [a, b]));

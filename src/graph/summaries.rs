@@ -6,7 +6,7 @@ use super::results::Part;
 use super::values::{NEED_FIELDS, plain_path};
 use super::{Graph, GroupIx, Need, Results, TaskIx};
 use crate::model::{Digest, Hasher};
-use crate::workflow::{Expression, FileReader, Template};
+use crate::workflow::{FileReader, Template};
 
 /// How many summaries are added to the brief of a lone task, and to that of each item of a group.
 const MAX_FOR_TASK: usize = 200;
@@ -35,17 +35,15 @@ impl Graph {
     /// Whether one of this group's own templates or expressions uses `need`.
     pub fn refers_to(&self, group: GroupIx, need: Need) -> bool {
         let (group, id) = (&self[group], self[self.group_of(need)].id.as_str());
-        let uses = group
-            .instructions()
-            .map(Template::uses)
-            .chain(group.expressions().map(Expression::uses));
         let reads = |path: &[String]| {
             path[0] == "needs"
                 && path
                     .get(1)
                     .is_none_or(|named| named.split(':').next() == Some(id))
         };
-        uses.flat_map(|uses| &uses.paths)
+        group
+            .uses()
+            .flat_map(|uses| &uses.paths)
             .any(|(path, _)| reads(path))
     }
 

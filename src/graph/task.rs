@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::model::{Digest, RepoPath, TaskId};
 use crate::pattern::PatternSet;
-use crate::workflow::{Doer, Expression, ForEach, TaskSpec, Template, Value};
+use crate::workflow::{Doer, Expression, ForEach, TaskSpec, Template, Uses, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskIx(usize);
@@ -103,7 +103,7 @@ impl Group {
     }
 
     /// All that is rendered when one of its tasks starts.
-    pub(super) fn instructions(&self) -> impl Iterator<Item = &Template> {
+    fn instructions(&self) -> impl Iterator<Item = &Template> {
         let review = self
             .spec
             .review
@@ -116,11 +116,11 @@ impl Group {
             .chain(review)
     }
 
-    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expression> {
-        self.spec
-            .when
-            .iter()
-            .chain(self.late_items().map(|(from, _)| from))
+    /// What each of its instructions and expressions reads.
+    pub(super) fn uses(&self) -> impl Iterator<Item = &Uses> {
+        let from = self.late_items().map(|(from, _)| from);
+        let expressions = self.spec.when.iter().chain(from).map(Expression::uses);
+        self.instructions().map(Template::uses).chain(expressions)
     }
 }
 
@@ -162,6 +162,8 @@ pub enum PathKey {
 impl PathKey {
     /// Those by which a task lands a path.
     pub const WRITTEN: [Self; 3] = [Self::Owns, Self::Save, Self::Shares];
+    /// Those by which it has a path to itself.
+    pub const SOLE: [Self; 2] = [Self::Owns, Self::Save];
 
     pub fn templates(self, spec: &TaskSpec) -> &[Template] {
         match self {

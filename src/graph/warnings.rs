@@ -15,6 +15,9 @@ use crate::workflow::{Diagnostic, Diagnostics, Isolation};
 /// folder would otherwise cost the square of their number.
 const MAX_COMPARISONS: usize = 50_000;
 
+const ONLY_EXCLUDES: &str =
+    "a `!` pattern only takes paths out: add one that puts them in, such as `**`";
+
 /// Verbs that cannot be done by reading. "Write" and "make" can: they may ask for a report.
 const EDITING: &[&str] = &[
     "add",
@@ -91,18 +94,32 @@ impl Graph {
         if inputs.is_empty() {
             return Vec::new();
         }
-        let sole = [PathKey::Owns, PathKey::Save];
+        let written = self.claims(self.tasks(), &PathKey::SOLE);
         // Items of one group cannot be ordered, so there would be nothing to advise.
-        self.findings(&inputs, &self.claims(self.tasks(), &sole), |a, b| a == b, |reader, writer| {
-            let read = *self.claims([reader].into_iter(), &[PathKey::Inputs]).first()?;
-            let mut pairs = self.claims([writer].into_iter(), &sole).into_iter().map(|written| [read, written]);
-            let (claims, example) = pairs.find_map(|claims| Some((claims, self.meeting(claims).ok()??)))?;
-            let (reader, writer) = (&self[reader].id, &self[writer].id);
-            Some(self.show_meeting(claims, example, |path| {
-                Diagnostic::warning("unordered-input", format!("`{reader}` reads `{path}`, and may run before or after `{writer}` changes it"))
-                    .help(format!("add `{}` to the `needs` of `{}`, or narrow its `inputs`", writer.group(), reader.group()))
-            }))
+        let excused = |a, b| a == b;
+        self.findings(&inputs, &written, excused, |reader, writer| {
+            self.unordered_input(reader, writer)
         })
+    }
+
+    fn unordered_input(&self, reader: TaskIx, writer: TaskIx) -> Option<Diagnostic> {
+        let read = *self.claims([reader], &[PathKey::Inputs]).first()?;
+        let written = self.claims([writer], &PathKey::SOLE).into_iter();
+        let (claims, example) = written
+            .map(|written| [read, written])
+            .find_map(|claims| Some((claims, self.meeting(claims).ok()??)))?;
+        let (reader, writer) = (&self[reader].id, &self[writer].id);
+        let help = format!(
+            "add `{}` to the `needs` of `{}`, or narrow its `inputs`",
+            writer.group(),
+            reader.group()
+        );
+        Some(self.show_meeting(claims, example, |path| {
+            let message = format!(
+                "`{reader}` reads `{path}`, and may run before or after `{writer}` changes it"
+            );
+            Diagnostic::warning("unordered-input", message).help(help)
+        }))
     }
 }
 
@@ -141,7 +158,7 @@ impl<'a> Typos<'a> {
         {
             for (place, pattern) in list.patterns().iter().enumerate() {
                 let help = if list.is_empty() {
-                    Some("a `!` pattern only takes paths out: add one that puts them in, such as `**`".to_owned())
+                    Some(ONLY_EXCLUDES.to_owned())
                 } else {
                     self.meant(pattern, list)
                         .map(|meant| format!("did you mean `{meant}`?"))

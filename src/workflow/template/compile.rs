@@ -1,6 +1,7 @@
 //! Compiles and checks templates, and reads every file that they pull in.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -264,9 +265,7 @@ impl Compiler {
             for include in &unit.outline.includes {
                 let place = body.within(include.bytes.clone());
                 let Some(name) = &include.name else {
-                    found.push(Diagnostic::error("template", "a template's name must be written out, in quotes")
-                        .label(&place, "known only while rendering")
-                        .help("choose between templates with `{% if .. %}`, so that fleet can tell when one changes"));
+                    found.push(explain::computed_name(&place));
                     continue;
                 };
                 if seen.insert(name.clone()) {
@@ -350,11 +349,10 @@ impl Compiler {
             .filters
             .iter()
             .filter(|(name, _)| !exists(name));
-        unknown.map(|(name, bytes)| {
-            Diagnostic::error("template", format!("there is no filter `{name}`"))
-                .label(&body.within(bytes.clone()), "unknown")
-                .help("the filters are minijinja's own, and `stem`, `basename`, `dirname` and `raw`")
-        }).collect()
+        let explain = |(name, bytes): &(String, Range<usize>)| {
+            explain::unknown_filter(name, &body.within(bytes.clone()))
+        };
+        unknown.map(explain).collect()
     }
 
     fn check_names(

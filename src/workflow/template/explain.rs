@@ -70,6 +70,21 @@ pub fn overlong(span: &Span) -> Diagnostic {
         .help("put the data under `vars`, and loop over it or look values up in it")
 }
 
+pub fn computed_name(span: &Span) -> Diagnostic {
+    Diagnostic::error(
+        "template",
+        "a template's name must be written out, in quotes",
+    )
+    .label(span, "known only while rendering")
+    .help("choose between templates with `{% if .. %}`, so that fleet can tell when one changes")
+}
+
+pub fn unknown_filter(name: &str, span: &Span) -> Diagnostic {
+    Diagnostic::error("template", format!("there is no filter `{name}`"))
+        .label(span, "unknown")
+        .help("the filters are minijinja's own, and `stem`, `basename`, `dirname` and `raw`")
+}
+
 pub fn too_long(span: &Span) -> Diagnostic {
     let message = format!(
         "this template gives more than {} MiB",

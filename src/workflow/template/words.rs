@@ -97,15 +97,20 @@ pub fn command(pieces: &[Piece]) -> Result<String, Diagnostic> {
             return Err(fault);
         }
         if printed.is_list && placement != Placement::Alone {
-            return Err(Diagnostic::error("unsafe-value", "a list is one word for each value, so it must stand alone")
-                .label(span, "this list is joined to other text")
-                .help("loop over it with `{% for each in .. %}`, or make it one word with `| join(\",\")`"));
+            return Err(joined_list(span));
         }
         let words = printed.words.iter().map(|word| quote(word, placement));
         command.push_str(&words.collect::<Vec<_>>().join(" "));
         command.push_str(text);
     }
     Ok(command)
+}
+
+fn joined_list(span: &Span) -> Diagnostic {
+    let message = "a list is one word for each value, so it must stand alone";
+    Diagnostic::error("unsafe-value", message)
+        .label(span, "this list is joined to other text")
+        .help("loop over it with `{% for each in .. %}`, or make it one word with `| join(\",\")`")
 }
 
 fn quote(word: &str, placement: Placement) -> String {
@@ -160,15 +165,13 @@ pub fn patterns(pieces: &[Piece]) -> Result<Vec<String>, Diagnostic> {
         patterns = longer;
     }
     // `{% if .. %}` that gave nothing is no pattern; a block scalar's line break is no part of one.
-    patterns.iter_mut().for_each(|pattern| {
-        pattern.truncate(pattern.len() - usize::from(ends_in_line_break(pieces)))
-    });
+    if matches!(pieces.last(), Some(Piece::Text(text)) if text.ends_with('\n')) {
+        for pattern in &mut patterns {
+            pattern.pop();
+        }
+    }
     patterns.retain(|pattern| !pattern.is_empty());
     Ok(patterns)
-}
-
-fn ends_in_line_break(pieces: &[Piece]) -> bool {
-    matches!(pieces.last(), Some(Piece::Text(text)) if text.ends_with('\n'))
 }
 
 fn check_placement(
