@@ -9,7 +9,7 @@ use crate::workflow::suggest::choices;
 use crate::workflow::{Agent, Allow, Cli, Diagnostic, Program, Span};
 
 pub const DEFAULT_AGENT: &str = "general-purpose";
-pub const DEFAULT_REVIEWER: &str = "code-review";
+const DEFAULT_REVIEWER: &str = "code-review";
 
 /// Each one's name, whether it is read-only, and its role.
 const BUILT_IN: [(&str, bool, &str); 6] = [

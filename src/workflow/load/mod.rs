@@ -1,6 +1,7 @@
 //! Finds a workflow, and turns its keys into a [`Workflow`], reporting all that is wrong at once.
 
 mod agents;
+mod for_each;
 mod keys;
 mod rules;
 mod settings;

@@ -1,29 +1,25 @@
 //! `tasks` and `defaults`.
 
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
-
-use regex::bytes::RegexBuilder;
-use serde_json::Value;
 
 use super::Loader;
 use super::agents::DEFAULT_AGENT;
 use super::keys::{TaskKeys, key};
 use super::settings::{is_letter, slug};
 use crate::model::TaskId;
-use crate::workflow::file::{File, Items, Review, Task};
-use crate::workflow::forms::{List, ListOr, Text, TextOr};
+use crate::workflow::file::{File, Review, Task};
+use crate::workflow::forms::{List, Text, TextOr};
 use crate::workflow::template::{Mode, Sees};
 use crate::workflow::{
-    Agent, Diagnostic, Doer, Expression, ForEach, Program, Protocol, ReviewSpec, Span, Spanned,
-    TaskSpec, Template,
+    Agent, Diagnostic, Doer, Expression, Program, Protocol, ReviewSpec, Span, Spanned, TaskSpec,
+    Template,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_hours(1);
 const DEFAULT_STALL: Duration = Duration::from_mins(10);
 const DEFAULT_ROUNDS: u32 = 3;
-const DEFAULT_MAX_ITEMS: usize = 50;
 const FINAL_REVIEW: &str = "review";
 
 /// A key's value and its place, if the task has the key.
@@ -173,14 +169,14 @@ impl Loader<'_> {
         key.and_then(|(text, span)| self.template(text, span, mode, sees))
     }
 
-    fn each(&mut self, key: Key<List<Text>>, mode: Mode, sees: Sees) -> Vec<Template> {
+    pub(super) fn each(&mut self, key: Key<List<Text>>, mode: Mode, sees: Sees) -> Vec<Template> {
         let entries = key.iter().flat_map(|(list, span)| list.at(span));
         entries
             .filter_map(|(text, span)| self.template(text, span, mode, sees))
             .collect()
     }
 
-    fn expression(&mut self, text: &Text, span: Span, sees: Sees) -> Option<Expression> {
+    pub(super) fn expression(&mut self, text: &Text, span: Span, sees: Sees) -> Option<Expression> {
         let compiled = self
             .compiler
             .expression(&self.text(text, &span), span, sees);
@@ -337,103 +333,5 @@ impl Loader<'_> {
             span: span.key(),
         }];
         Some(Arc::new(task))
-    }
-
-    fn for_each(&mut self, items: &ListOr<Items>, span: Span, sees: Sees) -> Spanned<ForEach> {
-        let value = match items {
-            ListOr::List(List::One(Value::String(text)))
-                if text.contains("{{")
-                    || text.contains('*')
-                    || text.starts_with("vars.")
-                    || text.starts_with("needs.") =>
-            {
-                self.found.push(
-                    Diagnostic::error("bad-value", "this `for_each` would be one item, taken as it is written")
-                        .label(&span, "not a list")
-                        .help("write `{ files: \"src/*.ts\" }` for a pattern, or `{ from: vars.name }` for an expression"),
-                );
-                None
-            }
-            ListOr::List(list) => {
-                let items = list.at(&span).map(|(item, span)| {
-                    let mut value = item.clone();
-                    self.spellings.keep(&mut value, &span);
-                    Spanned { value, span }
-                });
-                Some(ForEach::List(items.collect()))
-            }
-            ListOr::Keys(keys) => self.item_source(
-                keys,
-                &span,
-                Sees {
-                    item: false,
-                    items: false,
-                    ..sees
-                },
-            ),
-        };
-        Spanned {
-            value: value.unwrap_or(ForEach::List(Vec::new())),
-            span,
-        }
-    }
-
-    fn item_source(&mut self, keys: &Items, span: &Span, sees: Sees) -> Option<ForEach> {
-        let [files, containing, from, max] =
-            ["files", "containing", "from", "max"].map(|key| span.field(key));
-        if keys.containing.is_some() && keys.files.is_none() {
-            self.lacks(
-                "`containing` filters `files`",
-                &containing,
-                "add `files`, or filter in the `from` expression",
-            );
-        }
-        if keys.max.is_some() && keys.from.is_none() {
-            self.lacks(
-                "`max` limits the items that `from` gives",
-                &max,
-                "remove `max`",
-            );
-        }
-        match (&keys.files, &keys.from) {
-            (Some(list), None) => {
-                let patterns = self.each(Some((list, files)), Mode::Pattern, Sees::only(sees.vars));
-                let regex = keys.containing.as_ref().map(|text| {
-                    RegexBuilder::new(&self.text(text, &containing))
-                        .multi_line(true)
-                        .build()
-                });
-                let regex = regex.transpose().map_err(|why| {
-                    let why = why.to_string();
-                    let why = why.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                    let fault = Diagnostic::error("bad-value", "`containing` is not a valid regular expression").label(&containing, why);
-                    self.found.push(fault.help("put `\\` before a `(`, `[` or `{` that stands for itself, in single quotes"));
-                });
-                Some(ForEach::Files {
-                    patterns,
-                    containing: regex.ok()?,
-                })
-            }
-            (None, Some(text)) => Some(ForEach::From {
-                expression: self.expression(text, from, sees)?,
-                max: keys.max.map_or(DEFAULT_MAX_ITEMS, NonZeroUsize::get),
-            }),
-            (Some(_), Some(_)) => {
-                self.conflict(
-                    "items come either from `files` or `from` an expression",
-                    [&from, &files],
-                    "remove one",
-                );
-                None
-            }
-            (None, None) => {
-                self.lacks(
-                    "`for_each` does not say where its items come from",
-                    span,
-                    "give it a list, `files` or `from`",
-                );
-                None
-            }
-        }
     }
 }
