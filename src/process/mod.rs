@@ -2,6 +2,7 @@
 
 mod child;
 mod env;
+mod lock;
 mod log;
 mod shell;
 mod stray;
@@ -16,6 +17,7 @@ mod watch;
 
 pub use child::{Child, Output};
 pub use env::{Env, GIT_REPOSITORY_VARS, unicode_vars};
+pub use lock::{try_lock, wait_for_lock};
 pub use log::{Log, LogStream};
 pub use shell::{End, Ran, Shell};
 pub use supervisor::Supervisor;

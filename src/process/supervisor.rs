@@ -5,19 +5,18 @@
 //! run's file lock, so the next run cannot start until it has finished.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 use tokio::process::Command;
 
 use super::system::allow_many_open_files;
-use super::{Child, Env, in_turn};
+use super::{Child, Env, in_turn, wait_for_lock};
 
 /// By its full path, which keeps `Command` on `posix_spawn` when a task sets `PATH`.
 const SH: &str = "/bin/sh";
@@ -28,9 +27,6 @@ const SH: &str = "/bin/sh";
 /// between it ends without having done anything. With the two signals ignored, a read of the
 /// terminal from this background group fails where it would have suspended the child for ever.
 const GATE: &str = "trap '' TTIN TTOU; read -r _ || exit; ";
-
-/// How long to wait for an earlier run's guard, which normally takes under a second.
-const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone)]
 pub struct Supervisor(Arc<Guard>);
@@ -147,23 +143,12 @@ fn take_lock(path: &Path) -> io::Result<File> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder)?;
     }
-    let file = File::options().create(true).append(true).open(path)?;
-    let started = Instant::now();
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) if started.elapsed() < PATIENCE => {
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            Err(TryLockError::WouldBlock) => {
-                let message = format!(
-                    "an earlier run left a process that cannot be killed, such as one run with \
-                     `sudo`; end it and try again (`{}` is locked until then)",
-                    path.display()
-                );
-                return Err(io::Error::new(io::ErrorKind::TimedOut, message));
-            }
-        }
-    }
+    wait_for_lock(path)?.ok_or_else(|| {
+        let message = format!(
+            "an earlier run left a process that cannot be killed, such as one run with `sudo`; \
+             end it and try again (`{}` is locked until then)",
+            path.display()
+        );
+        io::Error::new(io::ErrorKind::TimedOut, message)
+    })
 }

@@ -16,9 +16,9 @@ use super::disk::{is_registered, link, linked_git_dir, remove};
 use super::submodules::Submodule;
 use crate::git::command::Git;
 use crate::git::error::At;
-use crate::git::lock::try_lock;
 use crate::git::{GitError, GitLock, Line, Repo, Result};
 use crate::model::{CommitId, TreeId};
+use crate::process::try_lock;
 
 /// A scan must see every edit and every file, whatever shortcuts the user has configured.
 const SETTINGS: [&str; 11] = [
@@ -163,7 +163,7 @@ impl Slot {
     }
 
     fn try_lock(&mut self) -> Result<bool> {
-        if let Some(ownership) = try_lock(&self.dir.join("lock"))? {
+        if let Some(ownership) = try_lock(&self.dir.join("lock")).at(&self.dir)? {
             self.lock = Some(Lock {
                 git: GitLock::take(&self.dir.join("git.lock"))?,
                 _ownership: ownership,
