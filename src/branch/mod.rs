@@ -13,10 +13,9 @@ mod traces;
 
 pub use error::{BranchError, Result};
 pub use inputs::Inputs;
-pub use land::{Candidate, Head, Staged};
+pub use land::{Candidate, Head};
 pub use ledger::Landed;
 pub use merge::{MergeEnd, Merging};
-pub use rebuild::Rebuild;
 pub use survey::Survey;
 
 use crate::git::{BranchName, Entry, Repo};

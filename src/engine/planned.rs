@@ -11,7 +11,7 @@ use crate::graph::{Context, Instructions, TaskIx};
 use crate::model::{TaskId, Work};
 use crate::plan::{Action, Differ, Facts, Forecast, Plan, Reason, Request};
 use crate::store::WorkflowRow;
-use crate::workflow::{Cli, Diagnostic};
+use crate::workflow::{Cli, Diagnostic, is_branch};
 
 /// What the command line asks of a plan.
 #[derive(Debug, Clone, Default)]
@@ -174,7 +174,7 @@ impl Project {
             .filter(|own| own.is_some() || survey.head.reference.is_none())
         {
             let branch = self.branch_named(name).name;
-            if !self.repo.is_valid_branch(&branch)? {
+            if !is_branch(branch.as_str()) {
                 return Err(Error::BadBranch(branch));
             }
             if let Some(other) = self.repo.branch_in_the_way(&branch)? {

@@ -3,12 +3,11 @@
 use bstr::ByteSlice;
 
 use super::{Repo, Result};
-use crate::model::{CommitId, RepoPath, TreeId};
+use crate::model::{CommitId, RepoPath};
 
 #[derive(Debug, Clone)]
 pub struct LoggedCommit {
     pub id: CommitId,
-    pub tree: TreeId,
     pub parents: Vec<CommitId>,
     pub message: String,
 }
@@ -35,7 +34,7 @@ impl Repo {
                 "--no-commit-header",
                 "--encoding=UTF-8",
             ])
-            .arg("--format=%x00%H %T %P%n%B");
+            .arg("--format=%x00%H %P%n%B");
         if let MessageFilter::Containing(text) = filter {
             git = git.arg("--fixed-strings").arg(format!("--grep={text}"));
         }
@@ -47,7 +46,6 @@ impl Repo {
             let mut ids = ids.split_whitespace();
             Some(LoggedCommit {
                 id: CommitId::new(ids.next()?),
-                tree: TreeId::new(ids.next()?),
                 parents: ids.map(CommitId::new).collect(),
                 message: message.into(),
             })

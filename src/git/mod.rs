@@ -26,6 +26,6 @@ pub use history::{LoggedCommit, MessageFilter};
 pub use lock::GitLock;
 pub use merge::Merged;
 pub use pool::{Capture, Claim, Pool, PoolEntry, SetupState, Worktree, worktrees};
-pub use refs::{BranchName, Line, SavedWork};
+pub use refs::{BranchName, Line};
 pub use repo::Repo;
 pub use tree::{Change, Entry};

@@ -121,15 +121,6 @@ impl Repo {
         Ok(name.map(BranchName::new))
     }
 
-    pub fn is_valid_branch(&self, branch: &BranchName) -> Result<bool> {
-        let valid = self
-            .git("check-ref-format")
-            .arg(branch.full())
-            .answer()?
-            .is_some();
-        Ok(valid && !branch.0.starts_with('-') && branch.0 != "HEAD")
-    }
-
     /// A branch that keeps `branch` from being made, as `fleet` does `fleet/work`.
     pub fn branch_in_the_way(&self, branch: &BranchName) -> Result<Option<BranchName>> {
         let name = branch.as_str();
@@ -192,11 +183,6 @@ impl Repo {
         new: &CommitId,
     ) -> Result<bool> {
         self.swap_ref(&branch.full(), old, new)
-    }
-
-    pub fn delete_branch(&self, branch: &BranchName, at: &CommitId) -> Result<()> {
-        let git = self.changing("update-ref")?.arg("-d").arg(branch.full());
-        git.arg(at.as_str()).run().map(drop)
     }
 
     fn swap_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<bool> {

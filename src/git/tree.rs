@@ -34,7 +34,7 @@ impl Entry {
         self.mode == FOLDER
     }
 
-    pub fn is_submodule(&self) -> bool {
+    pub(super) fn is_submodule(&self) -> bool {
         self.mode == SUBMODULE
     }
 

@@ -63,9 +63,4 @@ impl Graph {
             base: Arc::clone(&self.base),
         }
     }
-
-    /// Whether it is the lock file of this workflow or of another.
-    pub fn is_lock_file(&self, path: &RepoPath) -> bool {
-        self.base.is_lock(path)
-    }
 }

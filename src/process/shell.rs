@@ -28,10 +28,8 @@ pub struct Shell<'a> {
 #[derive(Debug)]
 pub struct Ran {
     pub end: End,
-    /// Not masked. Past [`Tail::ANSWER_BYTES`], only its end.
+    /// Not masked. Past [`Tail::ANSWER_BYTES`], only its end, after a line that says so.
     pub stdout: String,
-    /// `stdout` lacks its start, and opens with a line that says so.
-    pub cut: bool,
     /// The end of stdout and then of stderr, masked, for an error message.
     pub tail: String,
 }
@@ -42,12 +40,6 @@ pub enum End {
     TimedOut,
     Stalled,
     Stopped,
-}
-
-impl End {
-    pub fn is_success(self) -> bool {
-        matches!(self, Self::Exited(status) if status.success())
-    }
 }
 
 impl Supervisor {
@@ -90,7 +82,6 @@ impl Supervisor {
         }
         Ok(Ran {
             end: early_end.unwrap_or(End::Exited(status)),
-            cut: stdout.is_cut(),
             stdout: stdout.into_text(),
             tail: tail + &errors,
         })

@@ -45,10 +45,6 @@ impl Tail {
         self.bytes.extend(more);
     }
 
-    pub fn is_cut(&self) -> bool {
-        self.cut
-    }
-
     pub(super) fn last_line(&mut self) -> String {
         let text = self.bytes.make_contiguous().trim_ascii_end();
         let line = text.rsplit(|byte| matches!(byte, b'\n' | b'\r')).next();

@@ -20,6 +20,12 @@ const DETACHED: &str = r#"perl -MPOSIX -e 'setsid; exec @ARGV' \
     sh -c 'trap "" TERM; echo $$ >pid; exec sleep 600' &
 until [ -s pid ]; do sleep 0.01; done"#;
 
+impl End {
+    fn is_success(self) -> bool {
+        matches!(self, Self::Exited(status) if status.success())
+    }
+}
+
 fn shell<'a>(bench: &'a Bench, script: &'a str, env: &'a Env) -> Shell<'a> {
     Shell {
         script,
@@ -178,7 +184,7 @@ async fn huge_and_invalid_output_is_logged_whole_and_kept_bounded() {
     let bench = Bench::new();
     let script = r"head -c 5000000 /dev/zero | tr '\0' x; printf '\377\033[2Jend'";
     let ran = run(&bench, script).await;
-    assert!(ran.cut && ran.stdout.len() < Tail::CUT_BYTES + 100);
+    assert!(ran.stdout.len() < Tail::CUT_BYTES + 100);
     assert!(ran.stdout.starts_with("[earlier output is in the log]\nxx"));
     assert!(ran.stdout.ends_with("x\u{fffd}\x1b[2Jend"));
     assert!(ran.tail.len() < 5000);

@@ -10,4 +10,3 @@ pub use database::Store;
 pub use error::{Result, StoreError};
 pub use lockfile::{LockError, LockFile, Receipts};
 pub use read::{Live, Run, RunId, WorkflowRow};
-pub use write::Checkpoint;

@@ -101,16 +101,6 @@ impl Uses {
         let agrees = |used: &[String]| used.iter().zip(path).all(|(a, b)| a == b);
         self.paths.iter().any(|(used, _)| agrees(used))
     }
-
-    /// The fields of `name` that it spells out, each with its place: for `needs`, task ids.
-    pub fn fields(&self, name: &str) -> impl Iterator<Item = (&str, &Span)> {
-        self.paths
-            .iter()
-            .filter_map(move |(path, span)| match path.as_slice() {
-                [first, field, ..] if first == name => Some((field.as_str(), span)),
-                _ => None,
-            })
-    }
 }
 
 /// Reads a file of the base for `file(path)`, or says why it cannot.
