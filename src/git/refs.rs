@@ -149,14 +149,15 @@ impl Repo {
             reftable |= head.contains("refs/heads/.invalid");
             let others = [
                 "rebase-merge/head-name",
+                "rebase-merge/update-refs",
                 "rebase-apply/head-name",
                 "BISECT_START",
             ];
-            let mut names = others
+            let mut texts = others
                 .map(read)
                 .into_iter()
                 .chain([head.replace("ref: ", "")]);
-            if names.any(|name| name.trim_end() == full || name.trim_end() == branch.0) {
+            if texts.any(|text| text.lines().any(|name| name == full || name == branch.0)) {
                 let linked = bytes("gitdir").trim_end().to_path_lossy().into_owned();
                 return Ok(linked.parent().or(git_dir.parent()).map(Path::to_path_buf));
             }

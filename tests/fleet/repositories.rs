@@ -324,3 +324,15 @@ fn worktrees_tell_case_apart_even_if_the_checkout_is_said_not_to() {
     project.apply().exits(0);
     assert_eq!(project.landed("readme.md"), "A project.");
 }
+
+#[test]
+fn nothing_lands_on_a_branch_that_a_rebase_will_update() {
+    let project = Project::new(TWO_TASKS);
+    project.apply().exits(0);
+    project.sh(
+        "git switch -qc top fleet/work; touch more; git add more; git commit -qm More
+         ! git rebase -qf --update-refs --exec false main",
+    );
+    let apply = project.fleet("apply --yes --base main --force a");
+    apply.says("being rebased");
+}
