@@ -4,6 +4,8 @@ mod database;
 mod error;
 mod lockfile;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use database::Store;

@@ -12,6 +12,7 @@ mod doctor;
 mod draft;
 mod equipped;
 mod faults;
+mod formats;
 mod graph;
 mod harness;
 mod histories;
