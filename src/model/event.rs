@@ -4,7 +4,9 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, CommitId, Failure, Hold, Pause, TaskId, Usage, Verdict, WorkflowName};
+use super::{
+    Activity, CommitId, Failure, Hold, Pause, TaskId, TaskState, Usage, Verdict, WorkflowName,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -121,6 +123,24 @@ pub enum EventKind {
         outcome: RunEnd,
         usage: Usage,
     },
+}
+
+impl EventKind {
+    /// The state that it leaves its task in, if it tells.
+    pub fn state(&self) -> Option<TaskState> {
+        Some(match self {
+            Self::Started { .. } | Self::Step { .. } => TaskState::Running,
+            Self::Waiting { .. } => TaskState::Waiting,
+            Self::Approved | Self::Rejected { .. } => TaskState::Pending,
+            Self::Done { .. } | Self::Kept => TaskState::Done,
+            Self::Skipped => TaskState::Skipped,
+            Self::Failed { .. } => TaskState::Failed,
+            Self::Blocked { .. } => TaskState::Blocked,
+            Self::Cancelled => TaskState::Cancelled,
+            Self::Interrupted => TaskState::Interrupted,
+            _ => return None,
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

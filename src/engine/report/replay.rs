@@ -111,19 +111,8 @@ impl Replay {
 }
 
 fn follow_task(account: &mut Account, kind: &EventKind) {
-    let mut enter =
-        |state, reason: Option<String>| (account.state, account.reason) = (state, reason);
-    match kind {
-        EventKind::Started { .. } | EventKind::Step { .. } => enter(TaskState::Running, None),
-        EventKind::Waiting { hold } => enter(TaskState::Waiting, Some(hold.to_string())),
-        EventKind::Approved | EventKind::Rejected { .. } => enter(TaskState::Pending, None),
-        EventKind::Done { .. } | EventKind::Kept => enter(TaskState::Done, None),
-        EventKind::Skipped => enter(TaskState::Skipped, None),
-        EventKind::Failed { failure } => enter(TaskState::Failed, Some(failure.message.clone())),
-        EventKind::Blocked { reason } => enter(TaskState::Blocked, Some(reason.clone())),
-        EventKind::Cancelled => enter(TaskState::Cancelled, None),
-        EventKind::Interrupted => enter(TaskState::Interrupted, None),
-        _ => {}
+    if let Some(state) = kind.state() {
+        (account.state, account.reason) = (state, None);
     }
     match kind.clone() {
         EventKind::Started {
@@ -140,6 +129,9 @@ fn follow_task(account: &mut Account, kind: &EventKind) {
         EventKind::Step {
             step: Activity::Verify,
         } => account.checks.clear(),
+        EventKind::Waiting { hold } => account.reason = Some(hold.to_string()),
+        EventKind::Failed { failure } => account.reason = Some(failure.message),
+        EventKind::Blocked { reason } => account.reason = Some(reason),
         EventKind::Spent { usage } => account.usage += usage,
         EventKind::Answered { summary } => account.summary = Some(summary),
         EventKind::Captured {

@@ -111,11 +111,11 @@ impl Trace {
             let task = TaskSpan::open(tracer, id, &self.run, time);
             self.tasks.insert(id.clone(), task);
         }
-        let state = self
-            .tasks
-            .get_mut(id)
-            .and_then(|task| task.hear(tracer, kind, time));
-        if let Some(state) = state
+        if let Some(task) = self.tasks.get_mut(id) {
+            task.hear(tracer, kind, time);
+        }
+        if let Some(state) = kind.state()
+            && (state.is_finished() || state.is_troubled())
             && let Some(task) = self.tasks.remove(id)
         {
             task.end(state, time);
@@ -146,13 +146,7 @@ impl TaskSpan {
         }
     }
 
-    /// Gives the task's state, if the event ends its span.
-    fn hear(
-        &mut self,
-        tracer: &SdkTracer,
-        kind: &EventKind,
-        time: SystemTime,
-    ) -> Option<TaskState> {
+    fn hear(&mut self, tracer: &SdkTracer, kind: &EventKind, time: SystemTime) {
         match kind {
             EventKind::Started { attempt, agent, .. } => {
                 let agent = agent.clone().map(|name| KeyValue::new("fleet.agent", name));
@@ -188,16 +182,9 @@ impl TaskSpan {
             EventKind::Failed { failure } => {
                 let cause = KeyValue::new("error.type", word(&failure.kind));
                 self.span.span().set_attribute(cause);
-                return Some(TaskState::Failed);
             }
-            EventKind::Done { .. } => return Some(TaskState::Done),
-            EventKind::Blocked { .. } => return Some(TaskState::Blocked),
-            EventKind::Waiting { .. } => return Some(TaskState::Waiting),
-            EventKind::Cancelled => return Some(TaskState::Cancelled),
-            EventKind::Interrupted => return Some(TaskState::Interrupted),
             _ => {}
         }
-        None
     }
 
     fn end_step(&mut self, time: SystemTime) {
