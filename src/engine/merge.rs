@@ -52,12 +52,8 @@ impl Project {
 
         let (graph, mut facts) = (&planned.plan.graph, planned.facts);
         if let Ok(content) = &merging.content {
-            self.settle(
-                graph,
-                &mut facts,
-                content.clone(),
-                &merging.survey.head.commit,
-            )?;
+            let tip = &merging.survey.head.commit;
+            self.settle(graph, &mut facts, content.clone(), tip)?;
         }
         let merged = &merging.survey.merged;
         let mut listed = receipts(graph, &facts, merged);
@@ -96,10 +92,8 @@ impl Project {
             Ok(content) => {
                 let before = self.repo.tree_of(&into.commit)?;
                 let mut after = Inputs::new(&self.repo, content);
-                (
-                    after.changed_since(&before, &PatternSet::everything())?,
-                    Vec::new(),
-                )
+                let files = after.changed_since(&before, &PatternSet::everything())?;
+                (files, Vec::new())
             }
             Err(conflicts) => (Vec::new(), conflicts),
         };

@@ -26,11 +26,11 @@ impl InputWatch {
     pub fn new(branch: &Branch, Gathered { survey, facts }: &Gathered) -> Result<Self> {
         let mut in_flux = HashSet::new();
         for (id, record) in &facts.records {
-            let unsettled = record
-                .finished
-                .as_ref()
-                .filter(|it| !it.settled || facts.is_off_branch(id));
-            in_flux.extend(unsettled.into_iter().flat_map(|it| it.files()).cloned());
+            if let Some(finished) = &record.finished
+                && (!finished.settled || facts.is_off_branch(id))
+            {
+                in_flux.extend(finished.files().iter().cloned());
+            }
         }
         Ok(Self {
             branch: branch.clone(),
@@ -113,14 +113,10 @@ impl InputWatch {
                 None => return Ok(Some(Vec::new())),
             }
         };
-        let changed = self
-            .now
-            .changed_since(&self.branch.repo.tree_of(&then)?, patterns)?;
-        let files: Vec<String> = changed
-            .iter()
-            .map(ToString::to_string)
-            .filter(|file| !self.in_flux.contains(file))
-            .collect();
+        let then = self.branch.repo.tree_of(&then)?;
+        let changed = self.now.changed_since(&then, patterns)?;
+        let mut files: Vec<String> = changed.iter().map(ToString::to_string).collect();
+        files.retain(|file| !self.in_flux.contains(file));
         Ok((!files.is_empty()).then_some(files))
     }
 
@@ -131,29 +127,7 @@ impl InputWatch {
         finished: &Finished,
         seen: Option<&CommitId>,
     ) -> Result<Option<CommitId>> {
-        let Branch {
-            repo,
-            base,
-            lock_path,
-            ..
-        } = &self.branch;
-        if self.lock_commits.is_none() {
-            let in_base = lock_path
-                .as_ref()
-                .map(|lock| repo.commits_changing(base.commit.as_str(), lock, 1));
-            self.lock_commits = Some(
-                self.settled_at
-                    .take()
-                    .into_iter()
-                    .chain(in_base.transpose()?.unwrap_or_default())
-                    .collect(),
-            );
-        }
-        for commit in seen
-            .cloned()
-            .into_iter()
-            .chain(self.lock_commits.clone().unwrap_or_default())
-        {
+        for commit in seen.cloned().into_iter().chain(self.lock_commits()?) {
             if let Some(inputs) = self.inputs_in(&commit)?
                 && inputs.digest(patterns)? == finished.receipt.inputs
             {
@@ -163,16 +137,27 @@ impl InputWatch {
         Ok(None)
     }
 
+    fn lock_commits(&mut self) -> Result<Vec<CommitId>> {
+        if let Some(known) = &self.lock_commits {
+            return Ok(known.clone());
+        }
+        let mut commits = Vec::from_iter(self.settled_at.clone());
+        if let Some(lock) = &self.branch.lock_path {
+            let base = self.branch.base.commit.as_str();
+            commits.extend(self.branch.repo.commits_changing(base, lock, 1)?);
+        }
+        Ok(self.lock_commits.insert(commits).clone())
+    }
+
     /// `None` for a commit that git has since collected.
     fn inputs_in(&mut self, commit: &CommitId) -> Result<Option<&mut Inputs>> {
         if !self.earlier.contains_key(commit) {
             let repo = &self.branch.repo;
-            let tree = repo
-                .resolve(commit.as_str())?
-                .map(|commit| repo.tree_of(&commit))
-                .transpose()?;
-            self.earlier
-                .insert(commit.clone(), tree.map(|tree| Inputs::new(repo, tree)));
+            let inputs = match repo.resolve(commit.as_str())? {
+                Some(commit) => Some(Inputs::new(repo, repo.tree_of(&commit)?)),
+                None => None,
+            };
+            self.earlier.insert(commit.clone(), inputs);
         }
         Ok(self.earlier.get_mut(commit).and_then(Option::as_mut))
     }

@@ -121,11 +121,9 @@ impl Project {
 
     fn blind_budget(&self, Planned { plan, cli, .. }: &Planned) -> Option<Diagnostic> {
         self.workflow().budget.usd?;
-        let specs = || plan.active().map(|(task, _)| plan.graph.spec(task));
-        let reviews = specs().filter_map(|spec| spec.review.as_ref());
-        let reviewers = reviews.flat_map(|review| review.reassign.iter().chain([&review.agent]));
-        let agents = specs().filter_map(|spec| spec.agent()).chain(reviewers);
-        let blind: BTreeSet<&str> = agents
+        let specs = plan.active().map(|(task, _)| plan.graph.spec(task));
+        let blind: BTreeSet<&str> = specs
+            .flat_map(|spec| spec.agents())
             .filter(|it| !agent::reports_dollars(it, *cli))
             .map(|it| it.name.as_str())
             .collect();

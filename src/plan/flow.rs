@@ -66,10 +66,8 @@ impl Flow {
         if graph.dependents(graph[task].group).is_empty() {
             return;
         }
-        let (work, differ) = (
-            finished.and_then(|it| it.work.clone()),
-            Arc::clone(&self.differ),
-        );
+        let work = finished.and_then(|it| it.work.clone());
+        let differ = Arc::clone(&self.differ);
         let outcome = Outcome {
             state,
             answer: finished
@@ -150,12 +148,8 @@ impl Flow {
         if by_need.len() > NEEDS_REMEMBERED {
             by_need.clear();
         }
-        let is_lost = !self.lost.is_empty()
-            && graph[group]
-                .needs
-                .iter()
-                .flat_map(|&need| graph.members(need))
-                .any(|&task| self.lost.contains(&graph[task].id));
+        let mut needed = (graph[group].needs.iter()).flat_map(|&need| graph.members(need));
+        let is_lost = !self.lost.is_empty() && needed.any(|&it| self.lost.contains(&graph[it].id));
         let intake = Arc::new(Intake {
             digest,
             by_need,
@@ -177,23 +171,15 @@ impl Flow {
         let is_item =
             |id: &TaskId| id.item().is_some() || graph[graph.group_of(need)].placeholder.is_none();
         for (id, record) in facts.family(graph.id(need)).filter(|(id, _)| is_item(id)) {
-            match record
-                .finished
-                .as_ref()
-                .filter(|_| !self.silent.contains(id))
-            {
-                Some(finished) => {
-                    made.extend(finished.receipt.made);
-                    said.extend(finished.receipt.said.map(|said| {
-                        Hasher::default()
-                            .field(id.as_str())
-                            .digest(Some(said))
-                            .finish()
-                    }));
-                    is_known &= finished.has_answer();
-                }
-                None => made.extend(facts.made.get(id)),
+            let (Some(finished), false) = (&record.finished, self.silent.contains(id)) else {
+                made.extend(facts.made.get(id));
+                continue;
+            };
+            made.extend(finished.receipt.made);
+            if let answer @ Some(_) = finished.receipt.said {
+                said.push(Hasher::default().field(id.as_str()).digest(answer).finish());
             }
+            is_known &= finished.has_answer();
         }
         // Which items a run-time group has now follows from what it was given.
         let group = graph.group_of(need);

@@ -245,8 +245,12 @@ impl Diagnostics {
         });
     }
 
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.iter().filter(|finding| finding.is_error())
+    }
+
     pub fn has_errors(&self) -> bool {
-        self.iter().any(Diagnostic::is_error)
+        self.errors().next().is_some()
     }
 
     /// Whether there are errors, and giving values to required `vars` would remove them all.
