@@ -56,7 +56,7 @@ impl Apply {
         } else {
             Detail::Reasons
         };
-        let plan = plan_page(&project, &planned, detail);
+        let plan = plan_page(&project, &planned, detail, console.width());
         if !json {
             console.show(&plan);
         } else if !self.yes {

@@ -75,6 +75,7 @@ impl Plan {
                 } else {
                     Detail::Reasons
                 },
+                console.width(),
             ));
         }
         if let Some(conflict) = &planned.obstacle {

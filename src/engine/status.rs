@@ -28,6 +28,8 @@ pub struct Status {
 
 pub struct TaskStatus {
     pub id: TaskId,
+    /// The id, masked, so that it can be cut to fit.
+    pub name: String,
     pub group: GroupIx,
     /// Its `state` has been brought up to date with git and with whether the run is live.
     pub record: TaskRecord,
@@ -147,6 +149,7 @@ impl Project {
                     }),
                     is_optional: self.graph[group].spec.optional,
                     waits: None,
+                    name: self.masker.mask(id.as_str()).into(),
                     record: self.masker.masked(record),
                     id,
                 });

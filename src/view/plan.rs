@@ -6,10 +6,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::diff::text_diff;
 use super::figures::{dollars, duration};
+use super::text::{one_line, padded, shortened, wrapped};
 use super::{Page, Tone};
 use crate::agent::command_line;
 use crate::engine::{Planned, Project};
-use crate::model::{counted, listing, shell_word};
+use crate::model::{Masker, counted, listing, shell_word};
 use crate::plan::{Action, PlannedTask};
 
 /// In a larger plan, the tasks that are up to date are only counted.
@@ -18,6 +19,7 @@ const MOST_LISTED_WHOLE: usize = 40;
 const MOST_DIFFS_OF_A_GROUP: usize = 2;
 const MOST_ALIKE_IN_OVERVIEW: usize = 3;
 const WIDEST_PADDED_ID: usize = 60;
+const NARROWEST_ID: usize = 20;
 const DETAIL: &str = "        ";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,10 +44,10 @@ fn look(action: Action) -> (char, &'static str, Tone) {
     }
 }
 
-pub fn plan_page(project: &Project, planned: &Planned, detail: Detail) -> Page {
+pub fn plan_page(project: &Project, planned: &Planned, detail: Detail, width: usize) -> Page {
     let mut page = Page::default();
     heading(&mut page, project, planned);
-    waves(&mut page, planned, detail);
+    waves(&mut page, planned, detail, &project.masker, width);
     let besides = planned.removed_besides();
     if !besides.is_empty() {
         let message = format!(
@@ -103,7 +105,11 @@ fn heading(page: &mut Page, project: &Project, planned: &Planned) {
     }
 }
 
-fn waves(page: &mut Page, planned: &Planned, detail: Detail) {
+fn waves(page: &mut Page, planned: &Planned, detail: Detail, masker: &Masker, width: usize) {
+    let name = |task: &PlannedTask| {
+        let id = one_line(&masker.mask(task.id.as_str()));
+        shortened(&id, (width / 2).max(NARROWEST_ID))
+    };
     let plan = &planned.plan;
     let is_listed = |task: &&PlannedTask| {
         task.decision.action != Action::Keep
@@ -114,7 +120,7 @@ fn waves(page: &mut Page, planned: &Planned, detail: Detail) {
         .tasks
         .iter()
         .filter(is_listed)
-        .map(|task| task.id.as_str().width())
+        .map(|task| name(task).width())
         .max()
         .unwrap_or(0);
     let dropped = plan
@@ -140,7 +146,14 @@ fn waves(page: &mut Page, planned: &Planned, detail: Detail) {
                 (tasks, 0)
             };
         for task in tasks {
-            task_line(page, task, id_width.min(WIDEST_PADDED_ID));
+            let name = padded(&name(task), id_width.min(WIDEST_PADDED_ID));
+            task_line(
+                page,
+                task.decision.action,
+                &name,
+                &masker.mask(&reasons(task)),
+                width,
+            );
             if let Some((before, after)) = task.decision.request_change() {
                 let shown = diffs.entry(task.id.group()).or_default();
                 *shown += 1;
@@ -180,14 +193,13 @@ fn reasons(task: &PlannedTask) -> String {
     reasons.collect::<Vec<_>>().join("; ")
 }
 
-fn task_line(page: &mut Page, task: &PlannedTask, id_width: usize) {
-    let (mark, word, tone) = look(task.decision.action);
-    let padding = id_width.saturating_sub(task.id.as_str().width());
-    page.put(
-        tone,
-        format_args!("  {mark} {}{:padding$}  {word:7}  ", task.id, ""),
-    );
-    page.line(Tone::Faint, reasons(task));
+fn task_line(page: &mut Page, action: Action, name: &str, reasons: &str, width: usize) {
+    let (mark, word, tone) = look(action);
+    let lead = format!("  {mark} {name}  {word:7}  ");
+    let lines = wrapped(reasons, width.saturating_sub(lead.width()));
+    let next_line = format!("\n{}", " ".repeat(lead.width()));
+    page.put(tone, lead)
+        .line(Tone::Faint, lines.join(&next_line));
 }
 
 fn brief_lines(page: &mut Page, planned: &Planned, listed: &PlannedTask) {

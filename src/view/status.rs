@@ -50,7 +50,7 @@ pub(super) fn task_table<'a>(
 fn row(task: &TaskStatus) -> [Cell; 7] {
     let record = &task.record;
     [
-        (Tone::Plain, task.id.to_string()),
+        (Tone::Plain, task.name.clone()),
         (Tone::of(record.state), record.state.to_string()),
         (Tone::Plain, count_or_blank(record.attempts as usize)),
         (

@@ -1,5 +1,7 @@
 //! The end of a run: results, follow-ups, and what to do next.
 
+use std::collections::HashSet;
+
 use super::event::{ending, explain};
 use super::status::{tally, task_table};
 use super::text::{with_commands_for, wrapped};
@@ -35,10 +37,13 @@ pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize)
             &with_commands_for(fleet, &help),
         );
     }
+    let mut advised = HashSet::new();
     for (task, hint) in status
         .tasks
         .iter()
         .filter_map(|task| Some((task, hint(task, fleet)?)))
+        // The table has the other items that failed, and the advice for them is the same.
+        .filter(|(task, _)| task.record.state == TaskState::Waiting || advised.insert(task.group))
         .take(MOST_HINTS)
     {
         page.line(Tone::Strong, format_args!("  {}", task.id))

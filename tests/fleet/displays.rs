@@ -137,8 +137,13 @@ fn a_long_id_breaks_no_line_in_two() {
     let terminal = Terminal::open(&project);
     terminal.enter("fleet apply --yes").shows("The work is on");
     terminal.shows(&format!("done a:{item}\n           1 file in "));
+    terminal.shows("/DeliveryOptions.tsx  run      never done\n");
     terminal.shows("/DeliveryOptions.tsx  done   1 ");
     project.fleet("status").says(&format!("a:{item}  done"));
+
+    // No part of a secret is left on either side of a cut.
+    terminal.enter(&format!("export API_KEY={item}; fleet plan; fleet status"));
+    terminal.shows("a:***  keep").shows("a:***  done");
 }
 
 #[test]

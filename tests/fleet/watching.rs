@@ -73,6 +73,16 @@ fn a_large_run_ends_with_only_the_tasks_that_are_in_trouble() {
 }
 
 #[test]
+fn a_group_s_failed_items_get_one_piece_of_advice() {
+    let project =
+        Project::new("tasks: { a: { for_each: [x, y], run: 'false' }, b: { run: 'false' } }");
+    let ran = project.apply().exits(1);
+    ran.says("fleet show a:x")
+        .says("fleet show b")
+        .never_says("fleet show a:y");
+}
+
+#[test]
 fn the_diff_of_the_final_review_is_all_that_it_judged() {
     let project = Project::new(
         r#"

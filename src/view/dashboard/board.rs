@@ -43,7 +43,7 @@ impl Board {
         let safe = |text: &str| one_line(&project.masker.mask(text));
         let card = |task: &TaskStatus| Card {
             id: task.id.clone(),
-            name: safe(task.id.as_str()),
+            name: one_line(&task.name),
             wave: project.graph[task.group].wave + 1,
             state: task.record.state,
             time: time_taken(task).map(duration).unwrap_or_default(),
