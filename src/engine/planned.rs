@@ -1,6 +1,7 @@
 //! A plan, with all that is needed to show it or to carry it out.
 
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::gather::Gathered;
@@ -8,10 +9,13 @@ use super::staleness::InputWatch;
 use super::{Error, Project, Result};
 use crate::branch::{Branch, BranchError, Survey};
 use crate::graph::{Context, Instructions, TaskIx};
-use crate::model::{TaskId, Work};
-use crate::plan::{Action, Differ, Facts, Forecast, Plan, Reason, Request};
+use crate::model::{CommitId, TaskId, Work};
+use crate::plan::{Action, Differ, Facts, Forecast, Plan, PlannedTask, Reason, Request};
 use crate::store::WorkflowRow;
 use crate::workflow::{Cli, Diagnostic, is_branch};
+
+/// No workflow has more tasks. Places and threads are counted on from the concurrency.
+const MOST_AT_ONCE: usize = 100_000;
 
 /// What the command line asks of a plan.
 #[derive(Debug, Clone, Default)]
@@ -61,11 +65,9 @@ impl Project {
         let differ = self.differ();
         let mut plan = loop {
             let plan = Plan::new(&self.graph, &facts, &request, &differ);
-            let made_now = plan
-                .graph
-                .tasks()
-                .filter(|&task| plan.graph[plan.graph[task].group].placeholder.is_some());
-            if !inputs.look(&plan.graph, made_now, &mut facts)? {
+            let graph = &plan.graph;
+            let is_made_now = |&task: &TaskIx| graph[graph[task].group].placeholder.is_some();
+            if !inputs.look(graph, graph.tasks().filter(is_made_now), &mut facts)? {
                 break plan;
             }
         };
@@ -77,9 +79,8 @@ impl Project {
             Err(conflict @ BranchError::Conflict { .. }) => Some(conflict),
             other => other.map(|_| None)?,
         };
-        let concurrency = choice
-            .concurrency
-            .unwrap_or(self.workflow().concurrency.get());
+        let usual = self.workflow().concurrency.get();
+        let concurrency = choice.concurrency.unwrap_or(usual).min(MOST_AT_ONCE);
         let mut planned = Planned {
             forecast: Forecast::new(&plan, &facts, concurrency),
             warnings: self.graph.warnings().iter().cloned().collect(),
@@ -127,52 +128,42 @@ impl Project {
     }
 
     fn note_ages(&self, plan: &mut Plan, facts: &Facts) -> Result<()> {
-        let mut ages = std::collections::HashMap::new();
-        for planned in plan
-            .tasks
-            .iter_mut()
-            .filter(|it| it.decision.action == Action::Keep)
-        {
-            let is_report = planned
-                .task
-                .map(|task| plan.graph.spec(task))
-                .is_some_and(|spec| !spec.is_writer() && spec.agent().is_some());
-            let Some(seen) = facts
-                .finished(&planned.id)
-                .and_then(|it| it.seen.as_ref())
-                .filter(|_| is_report)
-            else {
-                continue;
-            };
-            if !ages.contains_key(seen) {
-                let exists =
-                    *seen != self.branch.base.commit && self.repo.resolve(seen.as_str())?.is_some();
-                ages.insert(
-                    seen,
-                    if exists {
-                        self.repo.distance(seen, &self.branch.base.commit)?
-                    } else {
-                        0
-                    },
-                );
+        let mut ages: HashMap<&CommitId, usize> = HashMap::new();
+        for PlannedTask { id, task, decision } in &mut plan.tasks {
+            let spec = task.map(|task| plan.graph.spec(task));
+            let is_report = spec.is_some_and(|spec| !spec.is_writer() && spec.agent().is_some());
+            if is_report
+                && decision.action == Action::Keep
+                && let Some(seen) = facts.finished(id).and_then(|it| it.seen.as_ref())
+            {
+                let age = match ages.entry(seen) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(unknown) => *unknown.insert(self.commits_since(seen)?),
+                };
+                decision
+                    .reasons
+                    .extend((age > 0).then_some(Reason::Aged(age)));
             }
-            planned
-                .decision
-                .reasons
-                .extend((ages[seen] > 0).then(|| Reason::Aged(ages[seen])));
         }
         Ok(())
     }
 
+    /// How many the base has gained. None, if git has since collected `seen`.
+    fn commits_since(&self, seen: &CommitId) -> Result<usize> {
+        let base = &self.branch.base.commit;
+        if seen == base || self.repo.resolve(seen.as_str())?.is_none() {
+            return Ok(0);
+        }
+        Ok(self.repo.distance(seen, base)?)
+    }
+
     fn require_usable_names(&self, plan: &Plan, survey: &Survey) -> Result<()> {
-        let names: BTreeSet<Option<&str>> = plan
-            .landing()
-            .map(|task| plan.graph[task].branch.as_deref())
-            .collect();
-        for name in names
-            .into_iter()
-            .filter(|own| own.is_some() || survey.head.reference.is_none())
-        {
+        let own_branch = |task: TaskIx| plan.graph[task].branch.as_deref();
+        let mut names: BTreeSet<Option<&str>> = plan.landing().map(own_branch).collect();
+        if survey.head.reference.is_some() {
+            names.remove(&None);
+        }
+        for name in names {
             let branch = self.branch_named(name).name;
             if !is_branch(branch.as_str()) {
                 return Err(Error::BadBranch(branch));
@@ -203,34 +194,23 @@ impl Planned {
 
     /// All that a task's agent would read.
     pub fn brief(&self, task: TaskIx, instructions: &Instructions) -> String {
-        let role = self
-            .plan
-            .graph
-            .spec(task)
-            .agent()
-            .and_then(|agent| agent.role.as_deref());
-        role.map(str::trim_end)
-            .into_iter()
-            .chain(instructions.brief.as_deref())
-            .collect::<Vec<_>>()
-            .join("\n\n")
+        let agent = self.plan.graph.spec(task).agent();
+        let role = agent.and_then(|agent| agent.role.as_deref());
+        let parts = [role.map(str::trim_end), instructions.brief.as_deref()];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
     }
 
     /// Tasks outside the targets whose work comes off the branch with that of a task they need.
     pub fn removed_besides(&self) -> Vec<&TaskId> {
-        let listed: BTreeSet<&TaskId> = self.plan.tasks.iter().map(|it| &it.id).collect();
-        let is_listed =
-            |id: &&TaskId| listed.contains(id) || listed.contains(&TaskId::new(id.group()));
-        self.plan
-            .removed
-            .iter()
-            .filter(|id| !is_listed(id))
-            .collect()
+        let Plan { tasks, removed, .. } = &self.plan;
+        let listed: HashSet<&str> = tasks.iter().map(|it| it.id.as_str()).collect();
+        let is_listed = |id: &TaskId| listed.contains(id.as_str()) || listed.contains(id.group());
+        removed.iter().filter(|id| !is_listed(id)).collect()
     }
 
     /// Whether `apply` would do nothing at all, not even to its own records.
     pub fn is_at_rest(&self) -> bool {
-        let is_recorded = |planned: &crate::plan::PlannedTask| {
+        let is_recorded = |planned: &PlannedTask| {
             let record = self.facts.records.get(&planned.id);
             let finished = record.and_then(|record| record.finished.as_ref());
             !planned.decision.has(&Reason::Kept)
@@ -239,13 +219,11 @@ impl Planned {
                     == finished.is_some_and(|it| it.is_skipped())
                 && finished.is_none_or(|it| it.settled)
         };
+        let is_left_open = self.row.as_ref().is_some_and(|row| !row.finished);
         !self.plan.has_work()
             && !self.survey.base_moved()
             && self.survey.adopted.is_none()
-            && self
-                .row
-                .as_ref()
-                .is_none_or(|row| row.finished || self.request.targets.is_some())
+            && (!is_left_open || self.request.targets.is_some())
             && self.plan.tasks.iter().all(is_recorded)
     }
 }

@@ -137,10 +137,10 @@ impl Plan {
             if action == Action::Restore {
                 0
             } else {
-                items * (rounds + spec.agent().map_or(0, |_| turns))
+                items.saturating_mul(rounds + spec.agent().map_or(0, |_| turns))
             }
         };
-        self.active().map(launches).sum()
+        self.active().map(launches).fold(0, usize::saturating_add)
     }
 
     /// The finished tasks whose answer is not here, and is needed by one that will run.
@@ -239,16 +239,9 @@ impl<'a> Pass<'a> {
 
     fn run(mut self) -> Plan {
         for group in self.plan.graph.groups().collect::<Vec<_>>() {
-            let Plan {
-                graph,
-                flow,
-                moving,
-                ..
-            } = &mut self.plan;
-            let moving = graph[group]
-                .needs
-                .iter()
-                .filter(|need| moving.contains(need));
+            let (graph, flow) = (&mut self.plan.graph, &mut self.plan.flow);
+            let needs = graph[group].needs.iter();
+            let moving = needs.filter(|need| self.plan.moving.contains(need));
             let moving: Vec<TaskId> = moving.map(|&need| graph.id(need).clone()).collect();
             let has_items = graph[group].placeholder.is_some()
                 && moving.is_empty()
@@ -272,26 +265,15 @@ impl<'a> Pass<'a> {
     }
 
     fn plan_task(&mut self, task: TaskIx, needs: Needs, fault: Option<&ExpandError>) {
-        let Self {
-            plan:
-                Plan {
-                    graph,
-                    flow,
-                    tasks,
-                    moving,
-                    ..
-                },
-            facts,
-            request,
-            wanted,
-        } = self;
+        let (facts, wanted) = (self.facts, self.wanted);
+        let (graph, flow) = (&self.plan.graph, &mut self.plan.flow);
         let id = &graph[task].id;
-        let mut decision = Judge {
+        let judge = Judge {
             graph,
             facts,
-            request,
-        }
-        .decide(flow, task, needs);
+            request: self.request,
+        };
+        let mut decision = judge.decide(flow, task, needs);
         if wanted.contains(id) && matches!(decision.action, Action::Keep | Action::Maybe) {
             decision = Decision::new(Action::Run, Reason::AnswerMissing);
         } else if decision.has(&Reason::NeverDone)
@@ -308,7 +290,8 @@ impl<'a> Pass<'a> {
         }
         let is_new = decision.has(&Reason::Kept) && facts.finished(id).is_none();
         if decision.action.may_change_result() || is_new {
-            moving.extend([Need::Task(task), Need::Group(graph[task].group)]);
+            let needs = [Need::Task(task), Need::Group(graph[task].group)];
+            self.plan.moving.extend(needs);
         } else {
             let state = if decision.has(&Reason::Skipped) {
                 TaskState::Skipped
@@ -317,7 +300,7 @@ impl<'a> Pass<'a> {
             };
             flow.note(graph, facts, task, state);
         }
-        tasks.push(PlannedTask {
+        self.plan.tasks.push(PlannedTask {
             id: id.clone(),
             task: Some(task),
             decision,

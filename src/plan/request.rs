@@ -56,24 +56,21 @@ pub struct Selection {
 
 impl Selection {
     pub fn named(graph: &Graph, names: &[String]) -> Result<Self, UnknownTask> {
+        let is_unexpanded =
+            |group: GroupIx| (graph[group].members.iter()).any(|&it| graph.is_placeholder(it));
         let mut selection = Self::default();
         for name in names {
             let id = TaskId::new(name.as_str());
             match graph.find(id.group()) {
-                Some(Need::Group(group))
-                    if id.item().is_some()
-                        && graph[group]
-                            .members
-                            .iter()
-                            .any(|&it| graph.is_placeholder(it)) =>
-                {
+                Some(Need::Group(group)) if id.item().is_some() && is_unexpanded(group) => {
                     selection.tasks.insert(id);
                     selection.touched.insert(group);
                 }
-                _ => graph
-                    .select(std::slice::from_ref(name))?
-                    .into_iter()
-                    .for_each(|need| selection.add(graph, need)),
+                _ => {
+                    for need in graph.select(std::slice::from_ref(name))? {
+                        selection.add(graph, need);
+                    }
+                }
             }
         }
         Ok(selection)
@@ -96,10 +93,9 @@ impl Selection {
     pub fn with_needs(mut self, graph: &Graph) -> Self {
         for group in graph.groups().rev() {
             if self.touched.contains(&group) {
-                graph[group]
-                    .needs
-                    .iter()
-                    .for_each(|&need| self.add(graph, need));
+                for &need in &graph[group].needs {
+                    self.add(graph, need);
+                }
             }
         }
         self
@@ -117,7 +113,7 @@ impl Selection {
 
     /// Like [`Self::contains`], for a task that the graph may not have, such as an item that left.
     pub fn contains_id(&self, graph: &Graph, id: &TaskId) -> bool {
-        self.tasks.contains(id)
-            || matches!(graph.find(id.group()), Some(Need::Group(group)) if self.groups.contains(&group))
+        let group = graph.find(id.group()).map(|need| graph.group_of(need));
+        self.tasks.contains(id) || group.is_some_and(|group| self.groups.contains(&group))
     }
 }
