@@ -110,6 +110,8 @@ pub struct Progress {
     /// The items, itself first, that its agent was last given together.
     pub batch: Vec<TaskId>,
     pub review_rounds: u32,
+    /// Why its reviewer's last answer was no verdict.
+    pub no_verdict: Option<String>,
     /// The implementer is locked out, and the review's `reassign` agent has the task.
     pub reassigned: bool,
     /// The changes that a reviewer passed.
@@ -139,6 +141,7 @@ impl Progress {
             guidance: Vec::new(),
             batch: Vec::new(),
             review_rounds: 0,
+            no_verdict: None,
             reassigned: false,
             reviewed: None,
             approved: None,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::hold::{next_step, standing_hold};
 use super::{Action, Decision, Facts, Flow, Reason, Request};
 use crate::graph::{Graph, TaskIx};
 use crate::model::{Digest, Finished, Progress, Receipt, TaskId, TaskRecord};
@@ -136,17 +137,12 @@ impl<'a> Case<'a> {
                 .is_none()
                 .then(|| Decision::new(Action::Run, change));
         }
-        let TaskRecord {
-            state,
-            hold,
-            steers,
-            ..
-        } = self.record;
-        let reason = if steers.is_empty() {
+        let group = &self.graph[self.graph[self.task].group];
+        let reason = if self.record.steers.is_empty() {
             Reason::Unfinished {
-                state: *state,
-                next: progress.next,
-                hold: hold.clone(),
+                state: self.record.state,
+                next: next_step(group, progress),
+                hold: standing_hold(group, self.record),
             }
         } else {
             Reason::Steered

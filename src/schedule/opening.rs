@@ -6,7 +6,7 @@ use crate::graph::{Graph, TaskIx};
 use crate::model::{
     Answer, CommitId, Digest, Finished, Progress, Purpose, Receipt, Step, TaskRecord, TaskState,
 };
-use crate::plan::{Action, Decision, Facts, Flow, Reason};
+use crate::plan::{Action, Decision, Facts, Flow, Reason, standing_hold};
 
 pub struct Opening<'a> {
     pub graph: &'a Graph,
@@ -36,6 +36,7 @@ impl Opening<'_> {
         let (now, _) = self.receipt();
         let mut record = self.record().cloned().unwrap_or_default();
         record.branch = self.graph[self.task].branch.clone();
+        record.hold = standing_hold(&self.graph[self.graph[self.task].group], &record);
         if let Some(progress) = &mut record.progress {
             // Work that passed other checks than today's has not passed.
             if progress.receipt.checks != now.checks && progress.next > Step::Check {

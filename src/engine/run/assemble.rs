@@ -132,7 +132,7 @@ impl Run<'_> {
             brief,
             summary: answer.map(|it| it.summary.clone()).unwrap_or_default(),
             guidance: instructions.review_brief,
-            no_verdict: self.tries[&task].no_verdict.clone(),
+            no_verdict: progress.no_verdict.clone(),
             work: progress.work.clone(),
             tip,
         }))

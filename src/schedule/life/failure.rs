@@ -59,8 +59,8 @@ impl Life<'_> {
         self.events.push(EventKind::Warning {
             message: message.clone(),
         });
+        self.progress().no_verdict = Some(message.clone());
         if self.use_review_round() {
-            self.tries.no_verdict = Some(message);
             return Next::Job;
         }
         self.wait(Hold::Review {

@@ -36,8 +36,6 @@ pub struct Tries {
     pub is_first: bool,
     /// Its agent or its command has run.
     has_worked: bool,
-    /// Why its reviewer's last answer was no verdict.
-    pub no_verdict: Option<String>,
     /// Its last job was shared with other items.
     is_in_batch: bool,
     /// Its batch's checks kept failing, so it is checked by itself.
@@ -120,6 +118,7 @@ impl<'a> Life<'a> {
         progress.answer = Some(answer);
         progress.work = work;
         progress.seen = seen;
+        progress.no_verdict = None;
         progress.feedback.clear();
         progress.next = Step::Review;
         self.advance()
@@ -130,7 +129,7 @@ impl<'a> Life<'a> {
             verdict: verdict.clone(),
         });
         self.record.verdicts.push(verdict.clone());
-        self.tries.no_verdict = None;
+        self.progress().no_verdict = None;
         // A pass uses no round, or work that the gate sends back would run out of them.
         if verdict.passes() {
             self.progress().reviewed = self.progress().subject();

@@ -125,3 +125,22 @@ fn many_waiting_tasks_outnumber_the_worktrees_and_lose_nothing() {
     assert_eq!(project.launches(), "t:a t:b t:c t:d t:e");
     assert_eq!(project.landed_files(), "a b c d e");
 }
+
+#[test]
+fn work_stops_waiting_when_the_workflow_stops_asking() {
+    for key in [
+        "approve: true",
+        "review: { agent: judge, brief: 'judge: reject no', rounds: 1 }",
+    ] {
+        let project = project(&format!(
+            "tasks:\n  a: {{ {key}, brief: 'do: echo x > a', owns: a }}"
+        ));
+        project.apply().exits(3);
+        project.launches();
+
+        project.edit(&format!("{key},"), "");
+        project.fleet("plan").says("it has only to land");
+        project.apply().exits(0);
+        assert_eq!([project.launches(), project.landed("a")], ["", "x"]);
+    }
+}

@@ -124,6 +124,20 @@ fn a_reviewer_that_crashes_rambles_or_edits_never_passes_a_task() {
 }
 
 #[test]
+fn a_reviewer_that_gave_no_verdict_is_asked_again_by_the_next_apply() {
+    let project = reviewed("[ -e $PROBE/mended ] && pass", "rounds: 1");
+    project.apply().exits(3);
+    project.launches();
+    project.fleet("plan").says("its review is next");
+    project.apply().exits(3);
+    assert_eq!(project.launches(), "judge a");
+
+    project.signal("mended");
+    project.apply().exits(0);
+    assert_eq!(project.launches(), "judge a");
+}
+
+#[test]
 fn a_kill_in_a_review_repeats_only_the_review_and_keeps_none_of_its_edits() {
     let judge = "[ -e $PROBE/go ] || echo meddled >> a; signal judging; wait_for go; pass";
     let project = reviewed(judge, "");
