@@ -21,6 +21,8 @@ pub(super) struct Journal<'a> {
     id: RunId,
     run: Run,
     row: WorkflowRow,
+    /// The run before this one left the workflow unfinished.
+    pub follows_unfinished: bool,
     is_summary_stale: bool,
     touched: BTreeSet<TaskId>,
     events: Vec<Event>,
@@ -46,6 +48,7 @@ impl<'a> Journal<'a> {
             pause: None,
             usage: Usage::default(),
         };
+        let unfinished = earlier.filter(|row| !row.finished);
         let row = WorkflowRow {
             name: project.name().clone(),
             file: project.file_key(),
@@ -53,10 +56,7 @@ impl<'a> Journal<'a> {
             base: project.place.base.clone(),
             branch: project.place.branch.clone(),
             finished: false,
-            spent: earlier
-                .filter(|row| !row.finished)
-                .map(|row| row.spent)
-                .unwrap_or_default(),
+            spent: unfinished.as_ref().map(|row| row.spent).unwrap_or_default(),
             last_run: now,
         };
         let id = store.checkpoint(project.name(), |to| {
@@ -69,6 +69,7 @@ impl<'a> Journal<'a> {
             id,
             run,
             row,
+            follows_unfinished: unfinished.is_some(),
             is_summary_stale: false,
             touched: BTreeSet::new(),
             events: Vec::new(),

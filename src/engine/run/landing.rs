@@ -16,10 +16,15 @@ impl Run<'_> {
         self.is_start_unproven = false;
         match report {
             Report::StartChecked(Some(failure)) | Report::Halted(Halt::Failed(failure)) => {
-                let message = format!(
-                    "the gate fails before any task has run, so it could judge no work: {}",
-                    failure.message
-                );
+                let branch = &self.project.branch.name;
+                let situation = if self.has_work_on_branch() {
+                    format!(
+                        "the gate fails on `{branch}`, with the base and the work that has landed; mend that in a commit on either, or `fleet steer` the task at fault"
+                    )
+                } else {
+                    "the gate fails before any task has run, so it could judge no work".into()
+                };
+                let message = format!("{situation}: {}", failure.message);
                 self.journal.note(
                     None,
                     EventKind::Failed {

@@ -46,7 +46,7 @@ impl Run<'_> {
         // From here on the branch changes, and `--force` must be on record by then.
         self.journal.commit(&self.facts)?;
 
-        self.rebuild(None, plan.removed.clone())?;
+        let is_rebuilt = self.rebuild(None, plan.removed.clone())?;
         for planned in plan.tasks.iter().filter(|it| it.task.is_none()) {
             self.facts.note_taken_off(&planned.id);
             self.record(&planned.id).progress = None;
@@ -58,7 +58,10 @@ impl Run<'_> {
             self.surroundings = Some(self.project.repo.surroundings()?);
         }
         let gate = &self.project.workflow().gate;
-        if !gate.is_empty() && plan.landing().next().is_some() {
+        // A rebuild makes a tree that the gate has not seen, and a run may end before it has passed.
+        let is_unproven =
+            (is_rebuilt || self.journal.follows_unfinished) && self.has_work_on_branch();
+        if !gate.is_empty() && (is_unproven || plan.landing().next().is_some()) {
             self.is_start_unproven = true;
             let job = Job::CheckStart {
                 errand: self.gate_errand(),
@@ -200,12 +203,13 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Puts a branch on the present base, without the unmerged work of `removed`.
+    /// Puts a branch on the present base, without the unmerged work of `removed`. Says whether
+    /// that changed it.
     pub(super) fn rebuild(
         &mut self,
         own: Option<String>,
         mut removed: BTreeSet<TaskId>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let branch = self.project.branch_named(own.as_deref());
         let survey = branch.survey()?;
         let on_branch: BTreeSet<&TaskId> = survey.unmerged.iter().map(|it| &it.task).collect();
@@ -214,7 +218,8 @@ impl Run<'_> {
         removed.iter().for_each(|task| self.journal.touch(task));
         self.journal.commit(&self.facts)?;
         let mut head = branch.rebuild(&survey, branch.rebuilt(&survey, removed.clone())?)?;
-        if head != survey.head {
+        let is_changed = head != survey.head;
+        if is_changed {
             removed
                 .iter()
                 .for_each(|task| self.facts.note_taken_off(task));
@@ -231,6 +236,11 @@ impl Run<'_> {
                 .ok_or(BranchError::Moved(branch.name))?;
         }
         self.heads.insert(own, head);
-        Ok(())
+        Ok(is_changed)
+    }
+
+    pub(super) fn has_work_on_branch(&self) -> bool {
+        let mut unmerged = self.facts.unmerged.iter();
+        unmerged.any(|id| (self.facts.records.get(id)).is_none_or(|it| it.branch.is_none()))
     }
 }

@@ -139,3 +139,25 @@ fn a_kill_in_the_gate_lands_nothing_and_repeats_no_agent() {
     project.apply().exits(0);
     assert_eq!([project.launches(), project.landed_files()], ["a", "a"]);
 }
+
+#[test]
+fn a_base_that_breaks_with_the_landed_work_fails_every_apply_until_it_is_mended() {
+    let project = project(
+        r#"
+        gate: "! cmp mine theirs"
+        tasks:
+          a: { brief: "do: echo $FLEET_ATTEMPT > mine", owns: mine }
+        "#,
+    );
+    project.apply().exits(0);
+    project.write("theirs", "1\n").commit("Add a clash");
+    for _ in 0..2 {
+        let ran = project.fleet("apply --yes --merge").exits(2);
+        ran.says("the gate fails on `fleet/work`");
+    }
+    assert!(!project.root.join("mine").exists());
+
+    project.fleet("steer a Another").exits(0);
+    project.fleet("apply --yes --merge").exits(0);
+    assert_eq!(project.read("mine"), "2\n");
+}
