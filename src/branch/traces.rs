@@ -23,6 +23,22 @@ impl Branch {
         Ok(unlisted.map(|it| (it.task, it.receipt)).collect())
     }
 
+    /// Whether the branch exists, here or pushed, with no commit of this workflow's that the base
+    /// lacks.
+    pub fn is_someone_elses(&self) -> Result<bool> {
+        let tip = match self.repo.branch_tip(&self.name)? {
+            Some(tip) => tip,
+            None => match self.repo.pushed_tip(&self.name)? {
+                Some((_, tip)) => tip,
+                None => return Ok(false),
+            },
+        };
+        let mark = self.mark();
+        let marked = MessageFilter::Containing(&mark);
+        let commits = self.repo.log(&tip, &[&self.base.commit], marked)?;
+        Ok(self.ledger(&commits)?.origin.is_none())
+    }
+
     /// Takes out of `survey` the results whose commits a person has dropped from the branch, whose
     /// lock file still lists them. A squashed one is told apart by the branch still changing a path
     /// that its task `may_have_changed`.

@@ -83,6 +83,13 @@ pub enum Error {
         other: BranchName,
     },
 
+    #[error("`{task}` is to land on `{branch}`, which exists already and is not its own")]
+    #[diagnostic(
+        code(branch_not_own),
+        help("give the task another `branch`, or rename or delete that one")
+    )]
+    BranchNotOwn { task: TaskId, branch: BranchName },
+
     #[error("the name `{name}` belongs to the workflow in `{file}`")]
     #[diagnostic(code(name_in_use), help("give this one a `name:` of its own"))]
     NameInUse { name: WorkflowName, file: String },

@@ -6,8 +6,9 @@ use std::env;
 use super::{Error, Planned, Project, Result};
 use crate::agent::Driver;
 use crate::git::{Pool, Repo};
+use crate::graph::Task;
 use crate::model::Digest;
-use crate::plan::Action;
+use crate::plan::{Action, Facts};
 use crate::workflow::Isolation;
 
 /// Tells a task's children which repository they are in, without giving away the checkout's path.
@@ -32,6 +33,24 @@ impl Project {
         } else {
             Ok(())
         }
+    }
+
+    /// A task's `branch` must be new or its own, and free to move.
+    pub(super) fn require_own_branch(&self, task: &Task, facts: &Facts) -> Result<()> {
+        let Some(name) = &task.branch else {
+            return Ok(());
+        };
+        let branch = self.branch_named(Some(name));
+        let record = facts.records.get(&task.id);
+        let has_landed_there = facts.merged.contains_key(&task.id)
+            || record.is_some_and(|it| it.finished.is_some() && it.branch == task.branch);
+        if !has_landed_there && branch.is_someone_elses()? {
+            return Err(Error::BranchNotOwn {
+                task: task.id.clone(),
+                branch: branch.name,
+            });
+        }
+        Ok(branch.require_not_in_use()?)
     }
 
     pub fn preflight(&self, planned: &mut Planned) -> Result<Preflight> {
@@ -64,6 +83,9 @@ impl Project {
         {
             self.repo.check_committing(&self.branch.base.commit)?;
             self.branch.require_not_in_use()?;
+        }
+        for task in plan.landing() {
+            self.require_own_branch(&plan.graph[task], &planned.facts)?;
         }
         planned
             .obstacle

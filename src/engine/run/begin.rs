@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Run;
 use super::launch::first_error;
-use crate::engine::Result;
+use crate::engine::{Error, Result};
 use crate::graph::{ExpandError, GroupIx, TaskIx};
 use crate::model::{EventKind, Pause, TaskId, TaskState};
 use crate::plan::{Action, Decision, Judge, Needs, Reason, with_dependents};
@@ -40,6 +40,8 @@ impl Run<'_> {
             self.accept(task, &decision);
         } else if !self.may_land() {
             self.scheduler.hold(task);
+        } else if let Some(fault) = self.branch_fault(task)? {
+            self.fail_unstarted(task, fault);
         } else if !self.make_way(task, &decision)? {
             self.postponed.push(task);
             self.overrides.insert(self.graph[task].id.clone(), decision);
@@ -49,6 +51,17 @@ impl Run<'_> {
             self.open(task, &decision);
         }
         Ok(())
+    }
+
+    /// The branch of a task that was made during the run has not been looked at yet.
+    fn branch_fault(&self, task: TaskIx) -> Result<Option<String>> {
+        if self.announced.contains(&self.graph[task].id) {
+            return Ok(None);
+        }
+        match (self.project).require_own_branch(&self.graph[task], &self.facts) {
+            Err(error @ Error::BranchNotOwn { .. }) => Ok(Some(error.to_string())),
+            other => other.map(|()| None),
+        }
     }
 
     fn is_due_to_expand(&mut self, task: TaskIx, decision: &Decision) -> bool {

@@ -86,3 +86,37 @@ fn a_reader_looks_at_the_revision_that_at_names_and_again_when_that_moves() {
     }
     assert!(!project.has_result_branch());
 }
+
+#[test]
+fn a_branch_that_a_person_made_is_never_taken_over() {
+    let project = project(TICKETS);
+    project.git("branch fix/A-2");
+    project.apply().exits(2).says("exists already");
+    assert_eq!(project.launches(), "");
+
+    project
+        .edit(
+            "[A-1, A-2]",
+            "{ from: needs.list.summary | lines }\n    needs: list",
+        )
+        .edit("tasks:", "tasks:\n  list: { run: echo A-1; echo A-2 }");
+    project.apply().exits(1).says("exists already");
+    assert_eq!(project.launches(), "fix:A-1");
+    assert_eq!(project.git("diff main fix/A-2"), "");
+}
+
+#[test]
+fn a_task_comes_back_to_its_branch_after_a_revert_or_a_merge_but_not_while_it_is_checked_out() {
+    let project = project(TICKETS);
+    project.apply().exits(0);
+    project.fleet("revert fix:A-1").exits(0);
+    project.git("worktree add -q ../side fix/A-1");
+    project.launches();
+    project.apply().exits(3).says("checked out");
+    assert_eq!(project.launches(), "");
+
+    project.git("worktree remove ../side");
+    project.git("merge -q fix/A-2");
+    project.fleet("apply --yes --force fix:A-2").exits(0);
+    assert_eq!(project.launches(), "fix:A-1 fix:A-2");
+}
