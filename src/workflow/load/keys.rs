@@ -58,7 +58,7 @@ impl<'a> TaskKeys<'a> {
             "run" => !has_brief && own.agent.is_none(),
             "brief" | "template" => !has_brief && own.run.is_none(),
             "agent" => !runs(),
-            "fix" => runs() && !is_shared,
+            "fix" => runs() && self.writes().is_some(),
             "model" | "done_when" | "do_not_touch" => has_agent(),
             "owns" => !self.is_readonly && own.at.is_none() && !is_shared,
             // A file that all may change does not turn a reader into a writer.

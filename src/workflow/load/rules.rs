@@ -89,6 +89,12 @@ impl Loader<'_> {
                 "add `run`, or name the agent in `agent`",
             ),
             (
+                &fix,
+                run.is_none() || writes.is_some(),
+                "this task owns no files, so its fixer could change none",
+                "add `owns`, with the files that the fixer may change",
+            ),
+            (
                 &own_model,
                 run.is_none() || fix.is_some(),
                 "a `run` task has no agent to use this `model`",

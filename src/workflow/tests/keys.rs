@@ -46,7 +46,7 @@ fn defaults_reach_only_the_tasks_to_which_they_can_apply() {
         "agents: { mine: { allow: all } }
 defaults: { agent: mine, model: big, review: true, shares: Cargo.lock, batch: 4, needs: first, fix: task }
 tasks:
-  first: { run: make }
+  first: { run: make, owns: out }
   write: { goal: x, owns: a }
   read: { goal: x }
   alone: { goal: x, owns: b, review: false, needs: [] }",
@@ -62,7 +62,7 @@ tasks:
     assert_eq!(
         seen.collect::<Vec<_>>(),
         [
-            ("task", false, 0, 0),
+            ("task", true, 1, 0),
             ("mine", true, 1, 1),
             ("mine", false, 0, 1),
             ("mine", false, 1, 0)

@@ -54,3 +54,12 @@ fn a_kill_after_the_fix_calls_no_fixer_again() {
         ["build", "out source"]
     );
 }
+
+#[test]
+fn a_fixer_that_could_change_nothing_is_never_paid() {
+    let project = project("tasks:\n  test: { run: 'false', fix: general-purpose }");
+    project.apply().exits(2).says("its fixer could change none");
+    project.workflow("defaults: { fix: general-purpose }\ntasks:\n  test: { run: 'false' }");
+    project.apply().exits(1);
+    assert_eq!(project.launches(), "");
+}
