@@ -84,13 +84,21 @@ impl Cancel {
         if let Some(name) = &self.task {
             return order(context, name, cancel);
         }
-        let project = context.project(Memory::LastRun)?;
-        let status = project.status()?;
-        if status.is_live {
-            let delivery = project.cancel_run()?;
+        let stopped = |context: &Context, delivery| {
             let said = receipt(&context.fleet(), &Order::CancelRun, &[], delivery);
-            return Ok(report(context, &said, &[], delivery));
+            Ok(report(context, &said, &[], delivery))
+        };
+        let project = match context.project(Memory::LastRun) {
+            Ok(project) => project,
+            Err(trouble) => {
+                let delivery = context.place()?.cancel_run_unread()?;
+                return stopped(context, delivery.ok_or(trouble)?);
+            }
+        };
+        if project.is_live() {
+            return stopped(context, project.cancel_run()?);
         }
+        let status = project.status()?;
         let unfinished = status.tasks.iter().filter(|task| {
             matches!(
                 task.record.state,

@@ -36,6 +36,10 @@ impl RunLock {
         locks.any(|lock| is_held(&lock.path()))
     }
 
+    pub(super) fn is_held(repo: &Repo, workflow: &WorkflowName) -> bool {
+        is_held(&Self::path(repo, workflow, "run"))
+    }
+
     pub(super) fn try_take(repo: &Repo, workflow: &WorkflowName) -> Result<Option<Self>> {
         let path = Self::path(repo, workflow, "run");
         let made = path.parent().map_or(Ok(()), fs::create_dir_all);
@@ -66,7 +70,7 @@ impl Project {
 
     /// Whether another process holds the run lock.
     pub fn is_live(&self) -> bool {
-        is_held(&RunLock::path(&self.repo, self.name(), "run"))
+        RunLock::is_held(&self.repo, self.name())
     }
 }
 

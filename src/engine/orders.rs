@@ -3,9 +3,12 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::{Error, Project, Result, RunLock, TaskStatus};
-use crate::model::{Order, TaskRecord};
+use super::project::file_key;
+use super::{Error, Place, Project, Result, RunLock, TaskStatus};
+use crate::git::Repo;
+use crate::model::{Order, TaskRecord, WorkflowName};
 use crate::schedule::{Life, Tries};
+use crate::store::Store;
 
 const POLL: Duration = Duration::from_millis(20);
 /// A live run takes orders ten times a second, but not while it waits for a person to confirm it.
@@ -22,6 +25,42 @@ pub enum Delivery {
     Recorded,
     /// The live run has yet to take it.
     Queued,
+}
+
+impl Place {
+    /// Stops the live run of a workflow whose file cannot be read now: it is being edited, or another
+    /// branch is checked out. `None` unless just one run can be meant.
+    pub fn cancel_run_unread(&self) -> Result<Option<Delivery>> {
+        let repo = Repo::discover(&self.cwd)?;
+        let file = (self.workflow_file(repo.root()).ok()).map(|file| file_key(&repo, &file));
+        let mut rows = Store::peek(&repo.state_dir())?.workflows()?;
+        rows.retain(|row| {
+            file.as_ref().is_none_or(|file| *file == row.file)
+                && self.vars.iter().all(|given| row.vars.contains(given))
+                && RunLock::is_held(&repo, &row.name)
+        });
+        let [row] = &rows[..] else {
+            return Ok(None);
+        };
+        Store::open(&repo.state_dir())?.checkpoint(&row.name, |to| to.order(&Order::CancelRun))?;
+        Ok(Some(if has_ended(&repo, &row.name) {
+            Delivery::Live
+        } else {
+            Delivery::Queued
+        }))
+    }
+}
+
+/// Waits for a run that has been told to stop.
+fn has_ended(repo: &Repo, workflow: &WorkflowName) -> bool {
+    let given = Instant::now();
+    while RunLock::is_held(repo, workflow) {
+        if given.elapsed() > WINDING_UP {
+            return false;
+        }
+        sleep(POLL);
+    }
+    true
 }
 
 impl Project {
@@ -73,9 +112,8 @@ impl Project {
     /// Stops the live run, and waits for it to save its work, so that `apply` can follow at once.
     pub fn cancel_run(&self) -> Result<Delivery> {
         let delivery = self.give(&[Order::CancelRun])?;
-        let given = Instant::now();
-        while delivery == Delivery::Live && self.is_live() && given.elapsed() < WINDING_UP {
-            sleep(POLL);
+        if delivery == Delivery::Live {
+            has_ended(&self.repo, self.name());
         }
         Ok(delivery)
     }

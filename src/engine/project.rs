@@ -208,7 +208,7 @@ impl Project {
 }
 
 impl Place {
-    fn workflow_file(&self, root: &Path) -> Result<PathBuf> {
+    pub(super) fn workflow_file(&self, root: &Path) -> Result<PathBuf> {
         match &self.file {
             Some(file) => Ok(self.cwd.join(file)),
             None => workflow::find(&self.cwd, root).ok_or(Error::NoWorkflow),
@@ -287,7 +287,7 @@ fn masker(graph: &Graph) -> Masker {
     )
 }
 
-fn file_key(repo: &Repo, file: &Path) -> String {
+pub(super) fn file_key(repo: &Repo, file: &Path) -> String {
     let file = file.canonicalize().unwrap_or_else(|_| file.into());
     file.strip_prefix(repo.root())
         .unwrap_or(&file)

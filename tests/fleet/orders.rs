@@ -195,3 +195,16 @@ fn wait_exits_as_the_run_did() {
         "failed"
     );
 }
+
+#[test]
+fn a_run_can_be_cancelled_while_its_file_is_broken_or_gone() {
+    for mishap in ["echo 'tasks: [' > fleet.yaml", "rm fleet.yaml"] {
+        let project = Project::new("tasks:\n  a: { brief: 'do: signal a; wait_for never' }");
+        let run = project.start("apply --yes");
+        project.wait_for("a");
+        project.sh(mishap);
+        project.fleet("cancel").exits(0).says("Cancelled the run");
+        run.wait().exits(130);
+        project.fleet("cancel").exits(2).says("fleet.yaml");
+    }
+}
