@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::{Instant, timeout};
 
 use super::{Failure, News};
 use crate::agent::{Driver, Ending, Launch, Update};
 use crate::model::{Session, Usage};
-use crate::process::{Control, Controls, Env, Log, Supervisor};
+use crate::process::{Control, Controls, Env, Log, Supervisor, forward_stop_signals};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const MOST_RATE_LIMITS: usize = 3;
@@ -35,18 +34,7 @@ impl Caller {
     pub fn new(driver: Driver, log: Log, scratch: PathBuf) -> io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let (stop, controls) = unbounded_channel();
-        let entered = runtime.enter();
-        for kind in [
-            SignalKind::interrupt(),
-            SignalKind::terminate(),
-            SignalKind::hangup(),
-        ] {
-            let (mut signals, stop) = (signal(kind)?, stop.clone());
-            runtime.spawn(async move {
-                while signals.recv().await.is_some() && stop.send(Control::Stop).is_ok() {}
-            });
-        }
-        drop(entered);
+        runtime.block_on(async { forward_stop_signals(&stop, || Control::Stop) })?;
         Ok(Self {
             supervisor: Supervisor::start(log.sibling("lock").path())?,
             driver,

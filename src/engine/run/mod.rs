@@ -21,7 +21,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{MissedTickBehavior, interval};
 
@@ -34,7 +33,7 @@ use crate::git::{Pool, Surroundings};
 use crate::graph::{Graph, TaskIx};
 use crate::model::{CommitId, Event, EventKind, Order, Pause, RunEnd, TaskId};
 use crate::plan::{Decision, Facts, Flow, Forecast, Request};
-use crate::process::Supervisor;
+use crate::process::{Supervisor, forward_stop_signals};
 use crate::schedule::{Leave, Move, Pacing, Scheduler, Settings, Tries};
 use crate::workflow::Cli;
 
@@ -162,16 +161,7 @@ impl Project {
 
 /// Turns signals and the attendant's orders into messages.
 fn listen(sender: &Sender, attendant: Option<UnboundedReceiver<Order>>) -> std::io::Result<()> {
-    for kind in [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ] {
-        let (mut signals, sender) = (signal(kind)?, sender.clone());
-        tokio::spawn(async move {
-            while signals.recv().await.is_some() && sender.send(Message::Signal).is_ok() {}
-        });
-    }
+    forward_stop_signals(sender, || Message::Signal)?;
     let sender = sender.clone();
     tokio::spawn(async move {
         if let Some(mut orders) = attendant {
