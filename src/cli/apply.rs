@@ -1,12 +1,9 @@
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use clap::Args;
-use jiff::Timestamp;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::attendant::Attendant;
-use super::exit::{Exit, Outcome, Trouble};
+use super::exit::{Exit, Outcome, Trouble, exit_on_signals};
 use super::plan::Selection;
 use super::prompt::Consent;
 use super::{Context, detach, merge};
@@ -65,22 +62,15 @@ impl Apply {
 
         let end = if planned.is_at_rest() {
             if json {
-                let kind = EventKind::RunEnded {
-                    outcome: RunEnd::Done,
-                    usage: Usage::default(),
-                };
-                console.data(&Event {
-                    time: Timestamp::now(),
-                    kind,
-                    task: None,
-                });
+                let (outcome, usage) = (RunEnd::Done, Usage::default());
+                console.data(&Event::now(None, EventKind::RunEnded { outcome, usage }));
             }
             RunEnd::Done
         } else {
             let preflight = project.preflight(&mut planned)?;
             let is_agreed = self.yes || is_detached || !planned.plan.has_work();
             if !Consent::new(context, is_agreed)?.confirm(console, "Apply this plan?") {
-                console.remark(&Page::of(Tone::Plain, "Nothing was done."));
+                console.note(Tone::Plain, "Nothing was done.");
                 return Ok(Exit::Refused);
             }
             if self.detach && !is_detached {
@@ -110,9 +100,8 @@ impl Apply {
             .filter(|_| is_attended)
             .map(|progress| Attendant::start(project, console, progress));
         let (attendant, orders) = attendant.unzip();
-        let warn = |trouble: TraceError| {
-            console.remark(&Page::of(Tone::Caution, format_args!("warning: {trouble}")))
-        };
+        let warn =
+            |trouble: TraceError| console.note(Tone::Caution, format_args!("warning: {trouble}"));
         let trace = Trace::start(project.name().as_str()).map_err(warn);
         let mut audience = Audience {
             trace: trace.unwrap_or_default(),
@@ -124,34 +113,18 @@ impl Apply {
             console.show(Page::default().end());
         }
 
-        let ended = project.apply(
-            lock,
-            planned,
-            preflight,
-            Options {
-                fail_fast: self.fail_fast,
-                attendant: orders,
-            },
-            &mut audience,
-        );
-        // The run's signal handlers outlive it, and would make what follows deaf to Ctrl-C.
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            let _ = signal_hook::flag::register_conditional_shutdown(
-                signal,
-                Exit::Interrupted as i32,
-                Arc::new(AtomicBool::new(true)),
-            );
-        }
+        let options = Options {
+            fail_fast: self.fail_fast,
+            attendant: orders,
+        };
+        let ended = project.apply(lock, planned, preflight, options, &mut audience);
+        exit_on_signals();
         drop(audience.attendant);
         if let Some(progress) = audience.progress {
             progress.finish();
             if let (Ok(end), Ok(status)) = (&ended, project.status_holding(lock)) {
-                console.show(&summary_page(
-                    &status,
-                    *end,
-                    &context.fleet(),
-                    console.width(),
-                ));
+                let summary = summary_page(&status, *end, &context.fleet(), console.width());
+                console.show(&summary);
             }
         }
         if let Some(Err(trouble)) = audience.trace.map(Trace::finish) {
@@ -183,9 +156,10 @@ struct Audience<'a> {
 
 impl Observer for Audience<'_> {
     fn event(&mut self, event: &Event) {
-        match &self.progress {
-            Some(progress) => progress.event(event),
-            None => self.console.data(event),
+        if let Some(progress) = &self.progress {
+            progress.event(event);
+        } else {
+            self.console.data(event);
         }
         if let Some(attendant) = &self.attendant {
             attendant.event(event);

@@ -1,5 +1,5 @@
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Context;
 use super::exit::{Exit, Outcome};
@@ -28,48 +28,42 @@ impl Clean {
         let repo = Repo::discover(&context.place()?.cwd).map_err(Error::from)?;
         let worktrees = engine::clean(&repo, self.all)?;
         if context.globals.json {
-            let entry = |it: &Cleaned| json!({ "path": it.path.to_string_lossy(), "bytes": it.bytes, "kept": it.kept.as_ref().map(reason) });
-            context
-                .console
-                .data(&json!({ "worktrees": worktrees.iter().map(entry).collect::<Vec<_>>() }));
-            return Ok(Exit::Done);
+            let worktrees: Value = worktrees.iter().map(entry).collect();
+            context.console.data(&json!({ "worktrees": worktrees }));
+        } else {
+            context.console.show(&page(&worktrees));
         }
-        let removed: Vec<u64> = worktrees
-            .iter()
-            .filter(|it| it.kept.is_none())
-            .map(|it| it.bytes)
-            .collect();
-        let mut page = Page::of(
-            Tone::Plain,
-            format_args!(
-                "Removed {}, {}.",
-                counted(removed.len(), "worktree"),
-                size(removed.iter().sum())
-            ),
-        );
-        for (it, kept) in worktrees
-            .iter()
-            .filter_map(|it| Some((it, it.kept.as_ref()?)))
-        {
-            page.put(Tone::Caution, "Kept ").line(
-                Tone::Plain,
-                format_args!(
-                    "{} ({}): {}",
-                    it.path.display(),
-                    size(it.bytes),
-                    reason(kept)
-                ),
-            );
-        }
-        context.console.show(&page);
         Ok(Exit::Done)
     }
+}
+
+fn entry(Cleaned { path, bytes, kept }: &Cleaned) -> Value {
+    json!({ "path": path.to_string_lossy(), "bytes": bytes, "kept": kept.as_ref().map(reason) })
+}
+
+fn page(worktrees: &[Cleaned]) -> Page {
+    let removed = || worktrees.iter().filter(|it| it.kept.is_none());
+    let count = counted(removed().count(), "worktree");
+    let freed = size(removed().map(|it| it.bytes).sum());
+    let mut page = Page::of(Tone::Plain, format!("Removed {count}, {freed}."));
+    for Cleaned { path, bytes, kept } in worktrees {
+        if let Some(kept) = kept {
+            let line = format!("{} ({}): {}", path.display(), size(*bytes), reason(kept));
+            page.put(Tone::Caution, "Kept ").line(Tone::Plain, line);
+        }
+    }
+    page
 }
 
 fn reason(kept: &Kept) -> String {
     match kept {
         Kept::InUse => "a live run is using it".into(),
-        Kept::Unfinished(task) => format!("it has the unfinished work of `{task}`; `--all` removes it too"),
-        Kept::CannotCapture => "it holds something that a ref cannot, such as a nested repository; save that, and delete the folder".into(),
+        Kept::Unfinished(task) => {
+            format!("it has the unfinished work of `{task}`; `--all` removes it too")
+        }
+        Kept::CannotCapture => String::from(
+            "it holds something that a ref cannot, such as a nested repository; \
+             save that, and delete the folder",
+        ),
     }
 }

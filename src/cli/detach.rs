@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::Context;
 use super::exit::{Exit, Outcome, Trouble};
 use crate::engine::{Project, RunLock};
-use crate::view::{Page, Tone};
+use crate::view::{Tone, json};
 
 /// Holds the id of the process that detached this one. Tasks inherit it, and do not match.
 const DETACHED_BY: &str = "FLEET_DETACHED_BY";
@@ -54,13 +54,15 @@ pub fn start(context: &Context, project: &Project, lock: RunLock) -> Outcome {
         }
     }
     if context.globals.json {
-        context.console.data(&serde_json::json!({ "time": jiff::Timestamp::now(), "event": "detached", "task": null, "pid": child.id() }));
+        context
+            .console
+            .data(&json::command_event("detached", "pid", child.id()));
     } else {
         let fleet = context.fleet();
         let message = format!(
             "Running in the background. See `{fleet} status --watch`, `{fleet} logs --follow`, `{fleet} wait` and `{fleet} cancel`."
         );
-        context.console.show(&Page::of(Tone::Plain, message));
+        context.console.say(Tone::Plain, message);
     }
     Ok(Exit::Done)
 }

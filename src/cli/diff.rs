@@ -3,7 +3,7 @@ use clap::Args;
 use super::Context;
 use super::exit::{Exit, Outcome};
 use crate::engine::Memory;
-use crate::view::{Page, Tone, patch_page};
+use crate::view::{Tone, patch_page};
 
 /// Show what the result branch, or one task, has changed
 ///
@@ -32,9 +32,7 @@ impl Diff {
         if context.globals.json {
             context.console.data(&serde_json::json!({ "diff": patch }));
         } else if patch.is_empty() {
-            context
-                .console
-                .remark(&Page::of(Tone::Faint, "No changes."));
+            context.console.note(Tone::Faint, "No changes.");
         } else {
             context.console.show(&patch_page(&patch));
         }

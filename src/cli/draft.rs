@@ -3,13 +3,13 @@ use std::path::Path;
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome, Trouble};
+use super::exit::{Exit, Outcome, Trouble, exit_on_signals};
 use super::plan::Plan;
 use crate::agent::Driver;
 use crate::author::{self, Drafted, Failure, NewFile, News, ROUNDS};
 use crate::engine;
 use crate::model::{counted, listing, shell_word};
-use crate::view::{Page, Tone, cost};
+use crate::view::{Console, Page, Tone, cost};
 use crate::workflow::{Agent, Program, Protocol};
 
 /// Have an agent write the workflow for a goal
@@ -61,8 +61,9 @@ impl Draft {
         let driver =
             Driver::resolve(&agent, context.cli(), &file.root).map_err(engine::Error::from)?;
         let name = driver.label();
-        let mut tell = |news: News<'_>| show(context, &name, news);
+        let mut tell = |news: News<'_>| show(&context.console, &name, news);
         let drafted = author::draft(&file, place.base.as_deref(), &goal, driver, &mut tell)?;
+        exit_on_signals();
 
         let path = file.path.strip_prefix(&place.cwd).unwrap_or(&file.path);
         let exit = report(context, drafted, path);
@@ -75,52 +76,55 @@ impl Draft {
             path.display(),
             context.fleet()
         );
-        context.console.remark(&Page::of(Tone::Plain, advice));
+        context.console.note(Tone::Plain, advice);
         Ok(Exit::Done)
     }
 }
 
-fn show(context: &Context, agent: &str, news: News<'_>) {
-    let (tone, text) = match news {
-        News::Asking { round: 1 } => (
-            Tone::Active,
-            format!("`{agent}` is studying the repository."),
-        ),
-        News::Asking { round } => (
-            Tone::Active,
-            format!("`{agent}` is mending its draft (answer {round} of at most {ROUNDS})."),
-        ),
-        // Such as the fence that ends its answer.
-        News::Doing(what) if !what.contains(char::is_alphanumeric) => return,
-        News::Doing(what) => (Tone::Faint, format!("  {what}")),
-        News::RateLimited(wait) => (
-            Tone::Caution,
-            format!("Waiting {}s for a rate limit.", wait.as_secs()),
-        ),
-        News::Undone(paths) => (
-            Tone::Caution,
-            format!(
-                "It edited {} in its worktree, which was undone.",
-                listing(paths)
-            ),
-        ),
-        News::Invalid(findings) => {
-            context.console.findings(findings);
-            let errors = findings.iter().filter(|finding| finding.is_error());
-            (
-                Tone::Caution,
-                format!("Its draft has {}.", counted(errors.count(), "error")),
-            )
+fn show(console: &Console, agent: &str, news: News<'_>) {
+    match news {
+        News::Asking { round: 1 } => {
+            console.note(
+                Tone::Active,
+                format!("`{agent}` is studying the repository."),
+            );
         }
-    };
-    context.console.remark(&Page::of(tone, text));
+        News::Asking { round } => {
+            let answer = format!("answer {round} of at most {ROUNDS}");
+            console.note(
+                Tone::Active,
+                format!("`{agent}` is mending its draft ({answer})."),
+            );
+        }
+        // Such as the fence that ends its answer.
+        News::Doing(what) if !what.contains(char::is_alphanumeric) => {}
+        News::Doing(what) => console.note(Tone::Faint, format!("  {what}")),
+        News::RateLimited(wait) => {
+            let wait = wait.as_secs();
+            console.note(Tone::Caution, format!("Waiting {wait}s for a rate limit."));
+        }
+        News::Undone(paths) => {
+            let paths = listing(paths);
+            let note = format!("It edited {paths} in its worktree, which was undone.");
+            console.note(Tone::Caution, note);
+        }
+        News::Invalid(findings) => {
+            console.findings(findings);
+            let errors = counted(findings.errors().count(), "error");
+            console.note(Tone::Caution, format!("Its draft has {errors}."));
+        }
+    }
 }
 
 fn report(context: &Context, drafted: Drafted, path: &Path) -> Exit {
     let mut page = Page::default();
     if !drafted.changed_meanwhile.is_empty() {
         let files = listing(&drafted.changed_meanwhile);
-        page.line(Tone::Caution, format_args!("Meanwhile {files} changed in your checkout. If that was not you, it was the agent; nothing was reverted."));
+        let note = format!(
+            "Meanwhile {files} changed in your checkout. \
+             If that was not you, it was the agent; nothing was reverted."
+        );
+        page.line(Tone::Caution, note);
     }
     let (exit, text) = match drafted.failure {
         None => (Exit::Done, format!("Wrote {}.", path.display())),
@@ -136,23 +140,15 @@ fn report(context: &Context, drafted: Drafted, path: &Path) -> Exit {
             (Exit::Failed, "The workflow was not written.".into())
         }
     };
-    page.line(
-        if exit == Exit::Done {
-            Tone::Good
-        } else {
-            Tone::Bad
-        },
-        text,
-    );
+    let is_done = exit == Exit::Done;
+    page.line(if is_done { Tone::Good } else { Tone::Bad }, text);
     let spent = cost(drafted.spent);
     if !spent.is_empty() {
         page.line(Tone::Plain, format_args!("Drafting took {spent}."));
     }
-    if exit != Exit::Done {
-        page.line(
-            Tone::Plain,
-            format_args!("All that it said is in {}.", drafted.log.display()),
-        );
+    if !is_done {
+        let log = drafted.log.display();
+        page.line(Tone::Plain, format!("All that it said is in {log}."));
         if let Some(kept) = drafted.kept {
             let (kept, path) = (shell_word(kept.display()), shell_word(path.display()));
             page.line(

@@ -1,12 +1,16 @@
 //! How a command ends.
 
 use std::process::ExitCode;
+use std::sync::Arc;
+
+use signal_hook::flag::register_conditional_shutdown;
 
 use super::Context;
 use crate::author;
 use crate::engine::Error;
 use crate::model::{RunEnd, counted};
-use crate::view::{Page, Tone, json};
+use crate::process::STOP_SIGNALS;
+use crate::view::{Tone, json};
 
 pub type Outcome = Result<Exit, Trouble>;
 
@@ -36,6 +40,14 @@ impl From<RunEnd> for Exit {
             RunEnd::Paused => Self::Paused,
             RunEnd::Interrupted => Self::Interrupted,
         }
+    }
+}
+
+/// The signal handlers of a run outlive it, and would make what follows deaf to Ctrl-C.
+pub fn exit_on_signals() {
+    for signal in STOP_SIGNALS {
+        let always = Arc::new(true.into());
+        let _ = register_conditional_shutdown(signal, Exit::Interrupted as i32, always);
     }
 }
 
@@ -73,22 +85,17 @@ impl Trouble {
     }
 
     pub fn report(self, context: &Context) -> Exit {
+        let console = &context.console;
         match &self {
             Self::Engine(Error::Invalid(findings)) if context.globals.json => {
-                context.console.data(&json::diagnostics(findings))
+                console.data(&json::diagnostics(findings));
             }
             Self::Engine(Error::Invalid(findings)) => {
-                context.console.findings(findings);
-                let errors = counted(
-                    findings.iter().filter(|finding| finding.is_error()).count(),
-                    "error",
-                );
-                context.console.remark(&Page::of(
-                    Tone::Bad,
-                    format_args!("The workflow has {errors}."),
-                ));
+                console.findings(findings);
+                let errors = counted(findings.errors().count(), "error");
+                console.note(Tone::Bad, format!("The workflow has {errors}."));
             }
-            other => context.console.error(other),
+            other => console.error(other),
         }
         if matches!(self, Self::Engine(error) if error.is_pause()) {
             Exit::Paused

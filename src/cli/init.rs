@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Context;
 use super::exit::{Exit, Outcome, Trouble};
@@ -66,11 +66,9 @@ impl Init {
 
         let path = file.path.strip_prefix(&place.cwd).unwrap_or(&file.path);
         if context.globals.json {
-            let entry = |task: &Task| json!({ "id": task.id, "owns": task.owns, "needs": task.needs, "names_no_path": task.is_unplaced });
-            let tasks: Vec<_> = tasks.iter().map(entry).collect();
-            context
-                .console
-                .data(&json!({ "file": path.to_string_lossy(), "tasks": tasks }));
+            let tasks: Value = tasks.iter().map(entry).collect();
+            let written = json!({ "file": path.to_string_lossy(), "tasks": tasks });
+            context.console.data(&written);
             return Ok(Exit::Done);
         }
         let what = match tasks.len() {
@@ -132,6 +130,15 @@ impl Init {
     }
 }
 
+fn entry(task: &Task) -> Value {
+    json!({
+        "id": task.id,
+        "owns": task.owns,
+        "needs": task.needs,
+        "names_no_path": task.is_unplaced,
+    })
+}
+
 /// One word is a mistyped file sooner than a task.
 fn is_file_name(from: &str) -> bool {
     let is_one_word = !from.contains(|c: char| c.is_whitespace() || c == ',');
@@ -148,7 +155,7 @@ fn stdin_has_text(context: &Context) -> bool {
     });
     receiver.recv_timeout(PIPE_PATIENCE).unwrap_or_else(|_| {
         let note = "No task list came on standard input; `--from -` would wait for one.";
-        context.console.remark(&Page::of(Tone::Caution, note));
+        context.console.note(Tone::Caution, note);
         false
     })
 }

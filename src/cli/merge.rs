@@ -6,7 +6,7 @@ use super::prompt::{Consent, ask};
 use crate::branch::MergeEnd;
 use crate::engine::{Memory, MergePreview, Project, RunLock};
 use crate::model::{counted, listing};
-use crate::view::{Page, Tone, patch_page};
+use crate::view::{Page, Tone, json, patch_page};
 
 /// Bring finished work into the checked-out branch
 ///
@@ -26,13 +26,8 @@ pub struct Merge {
 impl Merge {
     pub fn run(self, context: &mut Context) -> Outcome {
         let project = context.project(Memory::LastRun)?;
-        merge(
-            context,
-            &project,
-            &project.lock()?,
-            &self.targets,
-            Consent::new(context, self.yes)?,
-        )
+        let (lock, consent) = (project.lock()?, Consent::new(context, self.yes)?);
+        merge(context, &project, &lock, &self.targets, consent)
     }
 }
 
@@ -41,11 +36,8 @@ pub fn offer(context: &Context, project: &Project, lock: &RunLock, targets: &[St
     if project.status_holding(lock)?.tip.is_none() {
         return Ok(Exit::Done);
     }
-    while let Some(answer) = ask(
-        &context.console,
-        "[m]erge it now, see the [d]iff, or [K]eep the branch?",
-        || false,
-    ) {
+    let question = "[m]erge it now, see the [d]iff, or [K]eep the branch?";
+    while let Some(answer) = ask(&context.console, question, || false) {
         match answer.to_lowercase().as_str() {
             "m" | "merge" | "y" | "yes" => {
                 return merge(context, project, lock, targets, Consent::Given);
@@ -80,7 +72,7 @@ pub fn merge(
         ] {
             if !tasks.is_empty() {
                 let note = format!("The work of {} {}.", listing(tasks), console.advice(how));
-                console.remark(&Page::of(Tone::Caution, note));
+                console.note(Tone::Caution, note);
             }
         }
         let into = preview
@@ -119,13 +111,15 @@ pub fn merge(
                 Tone::Caution,
                 format_args!("The merge stopped at a conflict in {}.", listing(files)),
             );
-            page.line(Tone::Plain, "Resolve it, `git add` the files and `git commit`; or undo it with `git merge --abort`.");
+            let help = "Resolve it, `git add` the files and `git commit`; \
+                        or undo it with `git merge --abort`.";
+            page.line(Tone::Plain, help);
             (Exit::Paused, "conflict", page)
         }
     };
     if context.globals.json {
         console.remark(&page);
-        console.data(&serde_json::json!({ "time": jiff::Timestamp::now(), "event": "merge", "task": null, "outcome": outcome }));
+        console.data(&json::command_event("merge", "outcome", outcome));
     } else {
         console.show(&page);
     }

@@ -67,16 +67,11 @@ impl Plan {
         if context.globals.json {
             console.data(&json::plan(&project, &planned));
         } else {
-            console.show(&plan_page(
-                &project,
-                &planned,
-                if self.briefs {
-                    Detail::Briefs
-                } else {
-                    Detail::Reasons
-                },
-                console.width(),
-            ));
+            let detail = match self.briefs {
+                true => Detail::Briefs,
+                false => Detail::Reasons,
+            };
+            console.show(&plan_page(&project, &planned, detail, console.width()));
         }
         if let Some(conflict) = &planned.obstacle {
             console.error(conflict);

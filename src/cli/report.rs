@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Context;
 use super::exit::{Exit, Outcome, Trouble};
 use crate::engine::{self, Memory, Project, RunSummary};
-use crate::view::{Page, Tone, report};
+use crate::view::{Tone, report};
 
 /// Write up the work as Markdown for a pull request, or as one HTML page
 ///
@@ -50,12 +50,12 @@ impl Report {
         if let Some(path) = &self.html {
             write_page(&project, &report, path)?;
             let wrote = format!("Wrote {}.", path.display());
-            console.remark(&Page::of(Tone::Plain, wrote));
+            console.note(Tone::Plain, wrote);
         }
         if is_json {
             console.data(&report);
         } else if self.html.is_none() {
-            console.show(&Page::of(Tone::Plain, report::markdown(&report).trim_end()));
+            console.say(Tone::Plain, report::markdown(&report).trim_end());
         }
         Ok(Exit::Done)
     }

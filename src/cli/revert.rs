@@ -1,11 +1,12 @@
 use clap::Args;
+use serde_json::json;
 
 use super::Context;
 use super::exit::{Exit, Outcome};
 use super::prompt::Consent;
 use crate::engine::{Memory, RevertPreview};
 use crate::model::listing;
-use crate::view::{Page, Tone};
+use crate::view::Tone;
 
 /// Take a task's unmerged work, and its dependents', off the result branch
 ///
@@ -43,16 +44,17 @@ impl Revert {
             )
         };
         let Some(reverted) = project.revert(&project.lock()?, &self.targets, confirm)? else {
-            console.remark(&Page::of(Tone::Plain, "Nothing was reverted."));
+            console.note(Tone::Plain, "Nothing was reverted.");
             return Ok(Exit::Refused);
         };
         if context.globals.json {
-            console.data(&serde_json::json!({ "reverted": reverted.named, "dependents": reverted.dependents }));
+            let RevertPreview { named, dependents } = reverted;
+            console.data(&json!({ "reverted": named, "dependents": dependents }));
         } else {
-            console.show(&Page::of(
+            console.say(
                 Tone::Plain,
                 format_args!("Took {} off {branch}.", describe(&reverted)),
-            ));
+            );
         }
         Ok(Exit::Done)
     }

@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::Context;
 use super::exit::{Exit, Outcome};
-use crate::view::{Page, Tone};
+use crate::view::Tone;
 use crate::workflow;
 
 /// Print the JSON Schema of workflow files, for editors
@@ -12,10 +12,9 @@ pub struct Schema {}
 
 impl Schema {
     pub fn run(self, context: &mut Context) -> Outcome {
-        context.console.show(&Page::of(
-            Tone::Plain,
-            format_args!("{:#}", workflow::schema()),
-        ));
+        context
+            .console
+            .say(Tone::Plain, format_args!("{:#}", workflow::schema()));
         Ok(Exit::Done)
     }
 }

@@ -4,7 +4,7 @@ use super::Context;
 use super::exit::{Exit, Outcome};
 use crate::engine::{Error, Project};
 use crate::model::counted;
-use crate::view::{Page, Tone, json};
+use crate::view::{Tone, json};
 
 /// Report every error and warning in the workflow
 ///
@@ -28,10 +28,9 @@ impl Validate {
             } else {
                 format!(", with {}", counted(findings.len(), "warning"))
             };
-            context.console.show(&Page::of(
-                Tone::Good,
-                format_args!("The workflow is valid{warnings}."),
-            ));
+            context
+                .console
+                .say(Tone::Good, format_args!("The workflow is valid{warnings}."));
         }
         Ok(Exit::Done)
     }

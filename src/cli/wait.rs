@@ -7,7 +7,7 @@ use super::Context;
 use super::exit::{Exit, Outcome};
 use crate::engine::Memory;
 use crate::model::RunEnd;
-use crate::view::{Page, Tone, json, summary_page};
+use crate::view::{Tone, json, summary_page};
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -24,23 +24,15 @@ impl Wait {
         }
         // The run may have merged, and so moved the base.
         let status = context.project(Memory::LastRun)?.status()?;
-        let end = status
-            .runs
-            .last()
-            .map(|(_, run)| run.outcome.unwrap_or(RunEnd::Interrupted));
+        let end = (status.last_run()).map(|run| run.outcome.unwrap_or(RunEnd::Interrupted));
         let console = &context.console;
-        match end {
-            _ if context.globals.json => console.data(&json::status(&status)),
-            Some(end) => drop(console.show(&summary_page(
-                &status,
-                end,
-                &context.fleet(),
-                console.width(),
-            ))),
-            None => console.remark(&Page::of(
-                Tone::Plain,
-                "This workflow has not been run here.",
-            )),
+        if context.globals.json {
+            console.data(&json::status(&status));
+        } else if let Some(end) = end {
+            let summary = summary_page(&status, end, &context.fleet(), console.width());
+            console.show(&summary);
+        } else {
+            console.note(Tone::Plain, "This workflow has not been run here.");
         }
         Ok(end.map_or(Exit::Done, Exit::from))
     }

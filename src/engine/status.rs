@@ -44,6 +44,10 @@ pub struct TaskStatus {
 }
 
 impl Status {
+    pub fn last_run(&self) -> Option<&Run> {
+        self.runs.last().map(|(_, run)| run)
+    }
+
     /// An `apply` is live before its run starts and after it ends too, while it asks a question.
     pub fn is_running(&self) -> bool {
         self.is_live

@@ -17,6 +17,13 @@ pub struct Event {
     pub task: Option<TaskId>,
 }
 
+impl Event {
+    pub fn now(task: Option<TaskId>, kind: EventKind) -> Self {
+        let time = Timestamp::now();
+        Self { time, kind, task }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum EventKind {

@@ -1,13 +1,14 @@
 //! Standard output and standard error. A closed pipe is the reader's choice, and never an error.
 
 use std::env;
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
-use super::Page;
 use super::text::{one_line, with_commands_for};
+use super::{Page, Tone};
 use crate::model::Masker;
 
 #[derive(Clone, Default)]
@@ -50,18 +51,23 @@ impl Console {
         self.remark_styled(&self.render(page));
     }
 
+    /// Shows one line.
+    pub fn say(&self, tone: Tone, line: impl Display) {
+        self.show(&Page::of(tone, line));
+    }
+
+    /// Remarks one line.
+    pub fn note(&self, tone: Tone, line: impl Display) {
+        self.remark(&Page::of(tone, line));
+    }
+
     /// For text whose only escapes are fleet's own.
     pub(super) fn remark_styled(&self, text: &str) {
         let _ = anstream::stderr().write_all(self.masker.mask(text).as_bytes());
     }
 
-    /// One line of JSON.
-    pub fn data(&self, value: &impl Serialize) {
-        self.feed(value);
-    }
-
-    /// One line of JSON among many. Says whether anyone is still reading.
-    pub fn feed(&self, value: &impl Serialize) -> bool {
+    /// One line of JSON. Says whether anyone is still reading.
+    pub fn data(&self, value: &impl Serialize) -> bool {
         let mut line = serde_json::to_string(value).unwrap_or_default();
         if !self.masker.leaked(line.as_bytes()).is_empty()
             && let Ok(mut value) = serde_json::to_value(value)

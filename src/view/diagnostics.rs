@@ -42,10 +42,10 @@ impl Console {
         }
         if findings.len() > MOST_SHOWN {
             let more = counted(findings.len() - MOST_SHOWN, "more finding");
-            self.remark(&Page::of(
+            self.note(
                 Tone::Faint,
                 format_args!("{more}; `fleet validate --json` lists them all"),
-            ));
+            );
         }
     }
 

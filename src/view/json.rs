@@ -1,5 +1,6 @@
 //! What `--json` prints. Fields may be added; none is renamed or removed.
 
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -11,6 +12,11 @@ use crate::workflow::Diagnostic;
 
 pub fn diagnostics(findings: &[Diagnostic]) -> Value {
     json!({ "diagnostics": findings })
+}
+
+/// What a command adds to the events of `apply`, with the one field that it has besides.
+pub fn command_event(event: &str, field: &str, value: impl Serialize) -> Value {
+    json!({ "time": Timestamp::now(), "event": event, "task": null, field: value })
 }
 
 /// A struct, as a plan may have very many.

@@ -19,6 +19,7 @@ use signal_hook::low_level::raise;
 use super::Context;
 use super::exit::{Exit, Outcome, Trouble};
 use crate::engine::Memory;
+use crate::model::Order;
 use crate::view::Tone;
 use crate::view::dashboard::{Board, Dashboard, Focus, News, Request, Screen, Tab};
 use lookout::Sight;
@@ -55,10 +56,9 @@ pub fn watch(context: &mut Context) -> Outcome {
     };
     let ended = listen(sender).and_then(|()| watch.attend(&messages));
     // Quitting must not lose an order that is on its way.
-    watch
-        .givers
-        .into_iter()
-        .for_each(|giver| drop(giver.join()));
+    for giver in watch.givers {
+        let _ = giver.join();
+    }
     ended.map_err(|error| {
         Trouble::new(
             format!("cannot use this terminal: {error}"),
@@ -115,18 +115,19 @@ impl Watch {
                         Ok(()) => self.dashboard.propose(order),
                         Err(refusal) => self.dashboard.hear(News::Notice(Tone::Caution, refusal)),
                     },
-                    Some(Request::Give(order)) => {
-                        let (sight, sender) = (Arc::clone(&self.sight), self.sender.clone());
-                        let fleet = self.fleet.clone();
-                        self.givers.push(thread::spawn(move || {
-                            let _ =
-                                sender.send(Message::News(orders::give(&sight, &fleet, &order)));
-                        }));
-                    }
+                    Some(Request::Give(order)) => self.give(order),
                     None => {}
                 }
             }
         }
+    }
+
+    fn give(&mut self, order: Order) {
+        let (sight, sender) = (Arc::clone(&self.sight), self.sender.clone());
+        let fleet = self.fleet.clone();
+        self.givers.push(thread::spawn(move || {
+            let _ = sender.send(Message::News(orders::give(&sight, &fleet, &order)));
+        }));
     }
 
     fn hear(&mut self, message: Message) -> Option<Request> {

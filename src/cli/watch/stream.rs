@@ -12,7 +12,7 @@ pub(super) fn follow(context: &Context, project: &Project) -> Outcome {
     let (console, is_json) = (&context.console, context.globals.json);
     let mut status = project.status()?;
     let mut is_read = if is_json {
-        console.feed(&json::status(&status))
+        console.data(&json::status(&status))
     } else {
         console.show(&status_page(&status, console.width()))
     };
@@ -23,7 +23,7 @@ pub(super) fn follow(context: &Context, project: &Project) -> Outcome {
         let before = std::mem::replace(&mut status, project.status()?);
         is_read = if is_json {
             let now = json::status(&status);
-            now == json::status(&before) || console.feed(&now)
+            now == json::status(&before) || console.data(&now)
         } else {
             console.show(&changes_page(&before, &status, console.width()))
         };
