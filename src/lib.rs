@@ -16,17 +16,17 @@ mod schedule;
 
 mod plan;
 
-pub mod attempt;
+mod attempt;
 
-pub mod branch;
+mod branch;
 
 pub mod agent;
 
 pub mod store;
 
-pub mod git;
+mod git;
 
-pub mod process;
+mod process;
 
 pub mod graph;
 

@@ -1,6 +1,5 @@
 //! From a workflow to a graph, with every finding on the way.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::files::Base;
@@ -8,29 +7,14 @@ use super::key::Written;
 use super::{Files, Graph, Group, GroupIx, Need};
 use crate::workflow::{Diagnostic, Diagnostics, OnOverlap, Workflow, to_value};
 
-/// Reads a workflow and lays it over `files`. `overrides` are the `--var`s.
-pub fn load(
-    file: &Path,
-    root: &Path,
-    overrides: &[(String, String)],
-    files: Arc<dyn Files>,
-) -> Result<Graph, Diagnostics> {
-    match Workflow::read(file, root, overrides) {
-        (Some(workflow), found) => Graph::build(workflow, found, files),
-        (None, found) => Err(found),
-    }
-}
-
 impl Graph {
-    /// `earlier` is what reading the workflow found. On an error in it or here, the result holds
+    /// `found` is what reading the workflow found. On an error in it or here, the result holds
     /// all findings, warnings included.
     pub fn build(
         workflow: Workflow,
-        earlier: Diagnostics,
+        mut found: Diagnostics,
         files: Arc<dyn Files>,
     ) -> Result<Self, Diagnostics> {
-        let mut found = earlier;
-        found.extend(workflow.warnings.iter().cloned());
         let mut graph = Self::without_tasks(workflow, files);
         if let Err(past_limit) = graph.grow_all(&mut found) {
             found.push(past_limit);

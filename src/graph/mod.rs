@@ -32,7 +32,6 @@ use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 
-pub use build::load;
 pub use expand::ExpandError;
 pub use files::{DiskFiles, Files};
 pub use needs::UnknownTask;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Agent, Diagnostic, Diagnostics, Renderer, TaskSpec};
+use super::{Agent, Diagnostic, Renderer, TaskSpec};
 use crate::model::{RepoPath, WorkflowName};
 use crate::pattern::PatternSet;
 
@@ -57,7 +57,6 @@ pub struct Workflow {
     pub tasks: Vec<Arc<TaskSpec>>,
     /// Renders this workflow's templates.
     pub renderer: Arc<Renderer>,
-    pub warnings: Diagnostics,
 }
 
 impl Workflow {

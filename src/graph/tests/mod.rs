@@ -11,11 +11,19 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{
-    Context, DiskFiles, Graph, GroupIx, Instructions, Need, Outcome, Results, TaskIx, load,
-};
+use super::{Context, DiskFiles, Graph, GroupIx, Instructions, Need, Outcome, Results, TaskIx};
 use crate::model::{Answer, TaskState};
-use crate::workflow::{Diagnostic, Diagnostics};
+use crate::workflow::{Diagnostic, Diagnostics, Workflow};
+
+impl Graph {
+    /// The `fleet.yaml` in `root`, laid over the files there.
+    pub(crate) fn of_folder(root: &Path) -> Result<Self, Diagnostics> {
+        match Workflow::read(&root.join("fleet.yaml"), root, &[]) {
+            (Some(workflow), found) => Self::build(workflow, found, Arc::new(DiskFiles::new(root))),
+            (None, found) => Err(found),
+        }
+    }
+}
 
 /// Loads `yaml` as the `fleet.yaml` of a folder that holds `files`, each a path or `path=content`.
 /// The folder lives as long as the graph is in use.
@@ -29,12 +37,7 @@ fn try_graph(yaml: &str, files: &[&str]) -> Result<Loaded, Diagnostics> {
         fs::create_dir_all(root.join(Path::new(path).parent().unwrap())).unwrap();
         fs::write(root.join(path), content).unwrap();
     }
-    let graph = load(
-        &root.join("fleet.yaml"),
-        root,
-        &[],
-        Arc::new(DiskFiles::new(root)),
-    )?;
+    let graph = Graph::of_folder(root)?;
     Ok(Loaded {
         graph,
         results: Results::default(),

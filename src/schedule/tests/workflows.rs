@@ -1,11 +1,9 @@
 //! Small workflows that use every key which bears on order.
 
-use std::sync::Arc;
-
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::graph::{DiskFiles, Graph, load};
+use crate::graph::Graph;
 
 /// The task that run-time groups take their items from.
 pub const SCOUT: &str = "scout";
@@ -37,9 +35,8 @@ pub fn random(rng: &mut Rng) -> (String, Graph) {
     });
     let yaml = serde_yaml::to_string(&workflow).unwrap();
     let folder = tempfile::tempdir().unwrap();
-    let (root, file) = (folder.path(), folder.path().join("fleet.yaml"));
-    std::fs::write(&file, &yaml).unwrap();
-    let graph = load(&file, root, &[], Arc::new(DiskFiles::new(root)));
+    std::fs::write(folder.path().join("fleet.yaml"), &yaml).unwrap();
+    let graph = Graph::of_folder(folder.path());
     let graph = graph.unwrap_or_else(|found| panic!("{found:?}\n{yaml}"));
     (yaml, graph)
 }

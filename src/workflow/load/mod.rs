@@ -40,28 +40,9 @@ pub fn find(cwd: &Path, root: &Path) -> Option<PathBuf> {
 }
 
 impl Workflow {
-    /// Reads a workflow with no errors. `overrides` are the `--var`s.
-    pub fn load(
-        file: &Path,
-        root: &Path,
-        overrides: &[(String, String)],
-    ) -> Result<Self, Diagnostics> {
-        valid(Self::read(file, root, overrides))
-    }
-
-    /// As [`load`](Self::load), for text that need not be on disk.
-    pub fn from_source(
-        text: &str,
-        file: &Path,
-        root: &Path,
-        overrides: &[(String, String)],
-    ) -> Result<Self, Diagnostics> {
-        valid(Self::read_source(text, file, root, overrides))
-    }
-
     /// Reads as much as can be read, so that later checks can report their findings in the same
     /// go. Every task is kept, less its broken keys. The findings include the warnings. If they
-    /// include an error, the workflow is only fit for more checking.
+    /// include an error, the workflow is only fit for more checking. `overrides` are the `--var`s.
     pub fn read(file: &Path, root: &Path, overrides: &[(String, String)]) -> Reading {
         let location = Location::new(file, root);
         location.read(Source::read(location.name(), file), overrides)
@@ -77,10 +58,6 @@ impl Workflow {
         let location = Location::new(file, root);
         location.read(Source::new(location.name(), text), overrides)
     }
-}
-
-fn valid((workflow, found): Reading) -> Result<Workflow, Diagnostics> {
-    workflow.filter(|_| !found.has_errors()).ok_or(found)
 }
 
 /// An absolute path with the links resolved in as much of it as exists.
@@ -237,8 +214,6 @@ impl Loader<'_> {
         let secrets = self.texts(file.secrets.as_ref(), &top.field("secrets"));
 
         self.found.sort();
-        let mut warnings = Diagnostics::default();
-        warnings.extend(self.found.iter().filter(|found| !found.is_error()).cloned());
         let workflow = Workflow {
             file: self.location.file.clone(),
             path: self.location.path.clone(),
@@ -260,7 +235,6 @@ impl Loader<'_> {
             agents: self.agents,
             tasks,
             renderer: Arc::new(self.compiler.finish()),
-            warnings,
         };
         (workflow, self.found)
     }

@@ -5,11 +5,19 @@ mod templates;
 mod typing;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
 use super::{Diagnostic, Diagnostics, Scope, Workflow, to_value};
+
+impl Workflow {
+    /// Reads a workflow that must have no errors.
+    fn load(file: &Path, root: &Path, overrides: &[(String, String)]) -> Result<Self, Diagnostics> {
+        let (workflow, found) = Self::read(file, root, overrides);
+        workflow.filter(|_| !found.has_errors()).ok_or(found)
+    }
+}
 
 /// A folder that stands for a repository, with room beside it.
 struct Repo(TempDir);
@@ -40,6 +48,11 @@ impl Repo {
 #[track_caller]
 fn load(text: &str) -> Workflow {
     Repo::new().load(text).unwrap()
+}
+
+fn findings(text: &str) -> Diagnostics {
+    let repo = Repo::new();
+    Workflow::read(&repo.write("fleet.yaml", text), &repo.root(), &[]).1
 }
 
 /// The one error that `text` has.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Repo, assert_says, fault, load, task};
+use super::{Repo, assert_says, fault, findings, load, task};
 use crate::workflow::{Doer, Scope};
 
 #[test]
@@ -116,18 +116,14 @@ fn a_duplicate_key_names_both_lines() {
 
 #[test]
 fn an_issue_number_that_starts_a_comment_is_pointed_out() {
-    let workflow = load(&task("goal: Fix issue #12 today"));
+    let found = findings(&task("goal: Fix issue #12 today"));
     assert_says(
-        &workflow.warnings[0],
+        &found[0],
         "cut-by-comment",
         "#12 today",
         "\"Fix issue #12 today\"",
     );
-    assert!(
-        load(&task("goal: \"Fix issue #12\" # 13"))
-            .warnings
-            .is_empty()
-    );
+    assert!(findings(&task("goal: \"Fix issue #12\" # 13")).is_empty());
 }
 
 #[test]
@@ -164,7 +160,7 @@ fn empty_sections_are_as_good_as_absent() {
         "vars:\nagents:\n  mine:\ntemplates:\nworkspace:\ndefaults:\ngate:\ntasks:\n  a:\n    run: x\n    needs:\n    env:\n",
     );
     assert!(workflow.agents.contains_key("mine") && workflow.tasks[0].needs.is_empty());
-    assert_eq!(load("tasks:\n").warnings[0].code, "no-tasks");
+    assert_eq!(findings("tasks:\n")[0].code, "no-tasks");
     assert_eq!(fault("# nothing yet\n").code, "bad-value");
 }
 
