@@ -51,21 +51,16 @@ impl Page {
 
     /// Someone else's text, which is to be read and not obeyed.
     pub fn quote(&mut self, text: &str) -> &mut Self {
-        self.paragraph(
-            &text
-                .lines()
-                .flat_map(|line| ["| ", line, "\n"])
-                .collect::<String>(),
-        )
+        self.indented("| ", text)
     }
 
     pub fn code(&mut self, text: &str) -> &mut Self {
-        self.paragraph(
-            &text
-                .lines()
-                .flat_map(|line| ["    ", line, "\n"])
-                .collect::<String>(),
-        )
+        self.indented("    ", text)
+    }
+
+    fn indented(&mut self, indent: &str, text: &str) -> &mut Self {
+        let lines = text.lines().flat_map(|line| [indent, line, "\n"]);
+        self.paragraph(&lines.collect::<String>())
     }
 
     fn section(&mut self, title: &str, entries: &[String]) {

@@ -98,9 +98,10 @@ impl Graph {
             if is_as_written && let (Some(for_each), []) = (&self[group].spec.for_each, &items[..])
             {
                 let message = format!("`{}` has no items, so it does nothing", self[group].id);
-                found.push(Diagnostic::warning("no-items", message)
+                let warning = Diagnostic::warning("no-items", message)
                     .label(&for_each.span, "finds nothing")
-                    .help("if work is left for it, check this; only files that are committed count"));
+                    .help("if work is left for it, check this; only committed files count");
+                found.push(warning);
             }
             match self.grow(group, items) {
                 Err(error) if error.is_past_limit() => return Err(error),
@@ -172,10 +173,7 @@ impl Graph {
         let values = self.task_values(task);
         let line = |template: &Template| {
             if template.uses().needs() {
-                let message = "a task's `branch` and `ticket` are settled before it runs, so they cannot use `needs`";
-                return Err(Diagnostic::error("undefined", message)
-                    .label(template.span(), "uses `needs`")
-                    .help("to take one from a result, use `for_each: { from: .. }` and `item`"));
+                return Err(too_early_for_needs(template));
             }
             Ok(self.text(template, &values)?.trim().to_owned())
         };
@@ -290,4 +288,12 @@ pub fn of_item(mut error: Diagnostic, task: &Task) -> Diagnostic {
         error.message = format!("{}, in `{}`", error.message, task.id);
     }
     error
+}
+
+fn too_early_for_needs(template: &Template) -> Diagnostic {
+    let message =
+        "a task's `branch` and `ticket` are settled before it runs, so they cannot use `needs`";
+    Diagnostic::error("undefined", message)
+        .label(template.span(), "uses `needs`")
+        .help("to take one from a result, use `for_each: { from: .. }` and `item`")
 }

@@ -53,22 +53,27 @@ pub fn explain(source: &Arc<Source>, fault: &Fault) -> Diagnostic {
         Some(Refusal::BadMerge) => invalid("`<<` can only merge maps")
             .label(&here, "in this map")
             .help("give it an alias of a map, or a list of them: `<<: *common`"),
-        Some(Refusal::Tag) | None => likely_cause(source, at, &said).unwrap_or_else(|| {
-            let problem = said.split(" at line ").next().unwrap_or(&said);
-            let help = if said.contains("quoted scalar") {
-                "close the quote; inside double quotes write `\\\\` for a backslash, or use single quotes"
-            } else if said.contains("flow") {
-                "close each `[` and `{`, put commas between entries, and quote text that holds brackets"
-            } else {
-                "keys of one map must line up, and each needs a `: ` after it"
-            };
-            let found = invalid(format!("this is not valid YAML: {problem}"));
-            let found = found.label(&here, "reading stopped here").help(help);
-            match opened_at(source, &said) {
-                Some(start) => found.label(&Span::bytes(source, start..start + 1), "in what starts here"),
-                None => found,
-            }
-        }),
+        Some(Refusal::Tag) | None => {
+            likely_cause(source, at, &said).unwrap_or_else(|| in_its_words(source, &here, &said))
+        }
+    }
+}
+
+/// What the parser said, for a fault that is none of the usual slips.
+fn in_its_words(source: &Arc<Source>, here: &Span, said: &str) -> Diagnostic {
+    let problem = said.split(" at line ").next().unwrap_or(said);
+    let help = if said.contains("quoted scalar") {
+        "close the quote; inside double quotes write `\\\\` for a backslash, or use single quotes"
+    } else if said.contains("flow") {
+        "close each `[` and `{`, put commas between entries, and quote text that holds brackets"
+    } else {
+        "keys of one map must line up, and each needs a `: ` after it"
+    };
+    let found = invalid(format!("this is not valid YAML: {problem}"));
+    let found = found.label(here, "reading stopped here").help(help);
+    match opened_at(source, said).map(|start| Span::bytes(source, start..start + 1)) {
+        Some(start) => found.label(&start, "in what starts here"),
+        None => found,
     }
 }
 
