@@ -1,8 +1,9 @@
 //! A tree as the source of files that a workflow is expanded against.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
-use super::objects::locked;
+use parking_lot::Mutex;
+
 use super::{GitError, Repo, Result};
 use crate::graph::Files;
 use crate::model::{RepoPath, TreeId};
@@ -27,12 +28,12 @@ impl TreeFiles {
     /// Fails if git failed since the last call. [`Files`] has no way to say so, and a failure must
     /// not pass for an empty folder.
     pub fn check(&self) -> Result<()> {
-        locked(&self.failure).take().map_or(Ok(()), Err)
+        self.failure.lock().take().map_or(Ok(()), Err)
     }
 
     fn noting<T: Default>(&self, result: Result<T>) -> T {
         result.unwrap_or_else(|error| {
-            *locked(&self.failure) = Some(error);
+            *self.failure.lock() = Some(error);
             T::default()
         })
     }

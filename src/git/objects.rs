@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::process::{Child, ChildStdout, Output};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use super::command::{Git, failure};
@@ -95,7 +96,7 @@ impl Server {
         start: impl FnOnce() -> Git,
         talk: impl FnOnce(&mut Self) -> io::Result<T>,
     ) -> Result<T> {
-        let mut slot = locked(slot);
+        let mut slot = slot.lock();
         let mut server = slot.take().map_or_else(|| Self::start(start()), Ok)?;
         match talk(&mut server) {
             Ok(answer) => {
@@ -118,10 +119,6 @@ impl Drop for Server {
         // Waiting closes its input, which ends it.
         let _ = self.child.wait();
     }
-}
-
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Repo {
@@ -173,13 +170,13 @@ impl Repo {
     }
 
     pub(super) fn read_tree(&self, id: &TreeId) -> Result<Arc<Tree>> {
-        if let Some(tree) = locked(&self.objects().trees).trees.get(id) {
+        if let Some(tree) = self.objects().trees.lock().trees.get(id) {
             return Ok(Arc::clone(tree));
         }
         let content = self.content(id.as_str())?;
         let bytes = content.len();
         let tree = Arc::new(Tree::parse(content, id.as_str().len() / 2));
-        let mut cache = locked(&self.objects().trees);
+        let mut cache = self.objects().trees.lock();
         if cache.bytes > TREE_CACHE_BYTES {
             *cache = TreeCache::default();
         }

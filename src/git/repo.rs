@@ -2,14 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use bstr::ByteSlice;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::command::Git;
 use super::error::At;
-use super::objects::{Objects, locked};
+use super::objects::Objects;
 use super::{GitError, GitLock, Result};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
@@ -146,13 +147,13 @@ impl Repo {
     /// lock is kept, this handle's changes hold it in turn.
     pub fn lock_changes(&self, path: &Path) -> Result<Arc<GitLock>> {
         let lock = Arc::new(GitLock::take(path)?);
-        *locked(&self.0.changes) = Arc::downgrade(&lock);
+        *self.0.changes.lock() = Arc::downgrade(&lock);
         Ok(lock)
     }
 
     /// For a call that changes a ref or the checkout.
     pub(super) fn changing(&self, name: &'static str) -> Result<Git> {
-        match locked(&self.0.changes).upgrade() {
+        match self.0.changes.lock().upgrade() {
             Some(lock) => self.git(name).holding(&lock),
             None => Ok(self.git(name)),
         }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 use crate::model::RepoPath;
 use crate::workflow::Workflow;
@@ -124,7 +126,7 @@ impl Base {
     /// A file's text. Every member of a group may ask for the same one.
     pub fn text(&self, path: &RepoPath) -> Option<Arc<str>> {
         let read = || Some(encoding_rs::UTF_8.decode(&self.files.read(path)?).0.into());
-        let mut texts = self.texts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut texts = self.texts.lock();
         texts.entry(path.clone()).or_insert_with(read).clone()
     }
 

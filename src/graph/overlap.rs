@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::expand::literal;
 use super::files::Base;
@@ -32,7 +33,7 @@ pub struct Claim<'a> {
 impl Graph {
     /// Whether the two could land the same path, other than one that both only share.
     pub fn overlap(&self, a: TaskIx, b: TaskIx) -> bool {
-        let mut memo = self.overlaps.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut memo = self.overlaps.lock();
         if memo.len() >= MAX_REMEMBERED {
             memo.clear();
         }

@@ -1,10 +1,11 @@
 //! What templates see. `needs` is looked up as it is read, so a large group costs only what is used.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::value::{Enumerator, Object, ObjectRepr};
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use super::files::Base;
@@ -30,7 +31,7 @@ pub struct Trace {
 impl Trace {
     /// The files read since the last call.
     pub fn take_files(&self) -> BTreeMap<RepoPath, Arc<str>> {
-        std::mem::take(&mut self.files.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.files.lock())
     }
 
     /// Whether a failure since the last call would happen whatever the needs answer.
@@ -76,11 +77,7 @@ impl Graph {
         let (base, files) = (Arc::clone(&self.base), Arc::clone(trace));
         let file = move |path: &str| {
             let (path, text) = read(&base, path)?;
-            files
-                .files
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .insert(path, Arc::clone(&text));
+            files.files.lock().insert(path, Arc::clone(&text));
             Ok(text.to_string())
         };
         let group = self[task].group;

@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::Tail;
 use crate::model::{MaskStream, Masker};
@@ -72,7 +74,7 @@ impl Log {
     }
 
     fn with_file(&self, write: impl FnOnce(&mut Open) -> io::Result<()>) -> io::Result<()> {
-        let mut slot = self.0.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.0.open.lock();
         let written = match &mut *slot {
             Some(open) => write(open),
             None => Open::create(self.path()).and_then(|open| write(slot.insert(open))),

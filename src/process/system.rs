@@ -1,7 +1,6 @@
 //! What running many children at once asks of the operating system.
 
-use std::sync::Mutex;
-
+use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// The most that macOS grants, whatever its hard limit says.

@@ -6,9 +6,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use miette::{MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
+use parking_lot::Mutex;
 
 use super::span::Step;
 use super::yaml::Index;
@@ -94,14 +95,14 @@ impl Source {
     pub fn read_as(&self, path: &[Step], meant: &str) {
         if let Some((typed, above)) = path.split_last() {
             let way = [above, &[Step::Key(meant.to_owned().into())]].concat();
-            let mut mistyped = self.mistyped.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut mistyped = self.mistyped.lock();
             mistyped.insert(way, typed.clone());
         }
     }
 
     /// The way to a value, by the keys that the file has.
     pub fn as_typed(&self, steps: &[&Step]) -> Vec<Step> {
-        let mistyped = self.mistyped.lock().unwrap_or_else(PoisonError::into_inner);
+        let mistyped = self.mistyped.lock();
         let meant: Vec<Step> = steps.iter().copied().cloned().collect();
         let typed = |last: usize| {
             mistyped

@@ -19,7 +19,6 @@ use std::time::{Duration, Instant};
 
 use etcetera::BaseStrategy;
 
-use super::objects::locked;
 use super::{GitError, Line, Repo, Result};
 use crate::model::{Digest, RepoPath, TaskId, WorkflowName, slug};
 use crate::workflow::Workspace;
@@ -149,7 +148,7 @@ impl Pool {
     }
 
     fn shelf(&self) -> MutexGuard<'_, Shelf> {
-        locked(&self.0.shelf)
+        self.0.shelf.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn wait<'a>(&self, mut shelf: MutexGuard<'a, Shelf>) -> MutexGuard<'a, Shelf> {
