@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -91,21 +92,22 @@ impl Repo {
     /// refuse for the first two, and silently replace the third.
     pub fn files_in_the_way(&self, incoming: &[Change]) -> Result<Vec<RepoPath>> {
         let uncommitted: HashSet<RepoPath> = self.uncommitted()?.into_iter().collect();
-        let tracked: HashSet<&[u8]> = (incoming.iter())
+        let about = |path: &RepoPath| fs::symlink_metadata(self.root().join(path.as_path())).ok();
+        // Not by name: where case or accents are ignored, a file answers to several.
+        let identity = |path: &RepoPath| about(path).map(|about| (about.dev(), about.ino()));
+        let tracked: HashSet<_> = (incoming.iter())
             .filter(|change| change.old.is_some())
-            .map(|change| change.path.as_bytes())
+            .map(|change| identity(&change.path))
             .collect();
         let mut found = BTreeSet::new();
         for change in incoming {
             if uncommitted.contains(&change.path) {
                 found.insert(change.path.clone());
             } else if change.old.is_none() {
-                let above = change.path.folders().map(RepoPath::new).filter(|folder| {
-                    let about = fs::symlink_metadata(self.root().join(folder.as_path()));
-                    about.is_ok_and(|about| !about.is_dir())
-                });
+                let above = change.path.folders().map(RepoPath::new);
+                let above = above.filter(|folder| about(folder).is_some_and(|it| !it.is_dir()));
                 let there = above.chain(files_on_disk(self.root(), change.path.as_path()));
-                found.extend(there.filter(|path| !tracked.contains(path.as_bytes())));
+                found.extend(there.filter(|path| !tracked.contains(&identity(path))));
             }
         }
         Ok(found.into_iter().collect())

@@ -336,3 +336,16 @@ fn nothing_lands_on_a_branch_that_a_rebase_will_update() {
     let apply = project.fleet("apply --yes --base main --force a");
     apply.says("being rebased");
 }
+
+/// This shows most with `TMPDIR` on a file system that ignores case.
+#[test]
+fn a_rename_that_changes_only_case_is_merged() {
+    let project = Project::new(TWO_TASKS);
+    project.apply().exits(0);
+    project.sh(
+        "git switch -q fleet/work; git mv README.md readme.md; git commit -qm Rename
+         git switch -q main",
+    );
+    project.fleet("merge --yes").exits(0);
+    assert_eq!(project.sh("ls | grep -i readme"), "readme.md");
+}
