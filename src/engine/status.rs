@@ -88,6 +88,14 @@ impl TaskStatus {
         }
     }
 
+    pub fn summary(&self) -> Option<&str> {
+        self.answer().map(|answer| answer.summary.as_str())
+    }
+
+    pub fn files(&self) -> &[String] {
+        self.work().map_or(&[], |work| &work.files)
+    }
+
     /// Its commit, while that is on a branch.
     pub fn commit(&self) -> Option<&CommitId> {
         self.record

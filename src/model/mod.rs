@@ -20,7 +20,7 @@ pub use mask::{MaskStream, Masker};
 pub use object::{CommitId, ObjectId, TreeId};
 pub use order::Order;
 pub use path::RepoPath;
-pub use phrase::{counted, listing, shell_word};
+pub use phrase::{bulleted, counted, listing, shell_word};
 pub use record::{
     Answer, CheckRun, Failure, FailureKind, Finished, Note, Progress, Purpose, Receipt, Session,
     Step, TaskRecord, Verdict, Work,

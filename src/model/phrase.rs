@@ -18,6 +18,12 @@ pub fn listing(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
+/// `title`, and below it a line for each item.
+pub fn bulleted(title: impl Display, items: &[String]) -> String {
+    let items: String = items.iter().map(|item| format!("\n- {item}")).collect();
+    format!("{title}{items}")
+}
+
 /// "1 task", "2 tasks".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -38,6 +38,11 @@ impl TaskState {
         matches!(self, Self::Done | Self::Skipped)
     }
 
+    /// Whether its dependents are blocked, unless it is optional.
+    pub fn is_given_up(self) -> bool {
+        matches!(self, Self::Failed | Self::Blocked | Self::Cancelled)
+    }
+
     /// Whether it has stopped short of a result.
     pub fn is_troubled(self) -> bool {
         !self.is_finished() && !matches!(self, Self::Pending | Self::Running)
@@ -118,6 +123,15 @@ pub enum Hold {
     Conflict {
         files: Vec<String>,
     },
+}
+
+impl Hold {
+    pub fn findings(&self) -> &[String] {
+        match self {
+            Self::Review { findings } => findings,
+            _ => &[],
+        }
+    }
 }
 
 impl fmt::Display for Hold {

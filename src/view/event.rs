@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use super::figures::cost;
 use super::text::{headline, wrapped};
 use super::{Page, Tone};
-use crate::model::{Event, EventKind, Failure, Hold, Pause, RunEnd, counted, listing};
+use crate::model::{Event, EventKind, Pause, RunEnd, bulleted, counted, listing};
 
 const DETAIL: &str = "           ";
 const HEADLINE_WIDTH: usize = 300;
@@ -51,20 +51,11 @@ pub(super) fn event_page(event: &Event, width: usize) -> Option<Page> {
 }
 
 fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
-    let message = |failure: &Failure| failure.message.clone();
     Some(match kind {
         EventKind::Started { attempt, agent, .. } => {
             let attempt = (*attempt > 1).then(|| format!("attempt {attempt}"));
-            (
-                Tone::Active,
-                "started",
-                agent
-                    .clone()
-                    .into_iter()
-                    .chain(attempt)
-                    .collect::<Vec<_>>()
-                    .join(", "),
-            )
+            let facts: Vec<String> = agent.clone().into_iter().chain(attempt).collect();
+            (Tone::Active, "started", facts.join(", "))
         }
         EventKind::Rebuilt { removed, .. } if removed.is_empty() => (
             Tone::Active,
@@ -84,19 +75,12 @@ fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
         EventKind::Reviewed { verdict } => (
             Tone::Caution,
             "reviewed",
-            with_list("not passed", &verdict.findings),
+            bulleted("not passed", &verdict.findings),
         ),
-        EventKind::Retrying { failure } => (Tone::Caution, "retrying", message(failure)),
+        EventKind::Retrying { failure } => (Tone::Caution, "retrying", failure.message.clone()),
         EventKind::Requeued { reason } => (Tone::Caution, "requeued", reason.clone()),
         EventKind::Steered { message } => (Tone::Active, "steered", message.clone()),
-        EventKind::Waiting {
-            hold: hold @ Hold::Review { findings },
-        } => (
-            Tone::Caution,
-            "waiting",
-            with_list(&hold.to_string(), findings),
-        ),
-        EventKind::Waiting { hold } => (Tone::Caution, "waiting", hold.to_string()),
+        EventKind::Waiting { hold } => (Tone::Caution, "waiting", bulleted(hold, hold.findings())),
         EventKind::Approved => (Tone::Good, "approved", String::new()),
         EventKind::Rejected { message } => (Tone::Caution, "rejected", message.clone()),
         EventKind::Done {
@@ -110,7 +94,7 @@ fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
         EventKind::Done { .. } => (Tone::Good, "done", String::new()),
         EventKind::Kept => (Tone::Faint, "kept", "up to date".into()),
         EventKind::Skipped => (Tone::Faint, "skipped", "its `when` is false".into()),
-        EventKind::Failed { failure } => (Tone::Bad, "failed", message(failure)),
+        EventKind::Failed { failure } => (Tone::Bad, "failed", failure.message.clone()),
         EventKind::Blocked { reason } => (Tone::Bad, "blocked", reason.clone()),
         EventKind::Cancelled => (Tone::Caution, "cancelled", String::new()),
         EventKind::Interrupted => (Tone::Caution, "stopped", "its work is saved".into()),
@@ -141,10 +125,13 @@ fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
     })
 }
 
-fn with_list(title: &str, items: &[String]) -> String {
-    items
-        .iter()
-        .fold(title.into(), |text, item| format!("{text}\n- {item}"))
+/// A run that has no end is either live or was killed.
+pub(super) fn run_standing(end: Option<RunEnd>, is_live: bool) -> (Tone, &'static str) {
+    match end {
+        Some(end) => ending(end),
+        None if is_live => (Tone::Active, "Running"),
+        None => (Tone::Caution, "Killed"),
+    }
 }
 
 pub(super) fn ending(end: RunEnd) -> (Tone, &'static str) {

@@ -44,6 +44,7 @@ pub fn plan<'a>(project: &'a Project, planned: &'a Planned) -> impl Serialize {
     }
 
     let plan = &planned.plan;
+    let millis = (planned.forecast.duration).map(|time| time.as_millis() as u64);
     WholePlan {
         about: json!({
             "name": project.name(),
@@ -52,7 +53,7 @@ pub fn plan<'a>(project: &'a Project, planned: &'a Planned) -> impl Serialize {
             "base_moved": planned.survey.base_moved(),
             "branch": project.branch.name,
             "most_launches": plan.most_launches(),
-            "estimate": { "millis": planned.forecast.duration.map(|time| time.as_millis() as u64), "usd": planned.forecast.usd },
+            "estimate": { "millis": millis, "usd": planned.forecast.usd },
             "conflict": planned.obstacle.as_ref().map(ToString::to_string),
             "diagnostics": planned.warnings,
         }),
@@ -126,12 +127,8 @@ pub fn status(status: &Status) -> Value {
 
 fn task(task: &TaskStatus) -> Value {
     let record = &task.record;
-    let texts = |notes: &[Note]| {
-        notes
-            .iter()
-            .map(|note| note.text.clone())
-            .collect::<Value>()
-    };
+    let texts = |notes: &[Note]| Value::from_iter(notes.iter().map(|note| note.text.as_str()));
+    let at_work = task.live.as_ref().filter(|live| live.step.is_some());
     json!({
         "id": task.id,
         "state": record.state,
@@ -139,16 +136,16 @@ fn task(task: &TaskStatus) -> Value {
         "branch": task.branch,
         "commit": task.commit(),
         "merged": task.is_merged,
-        "files": task.work().map_or(&[][..], |work| &work.files),
-        "summary": task.answer().map(|answer| &answer.summary),
+        "files": task.files(),
+        "summary": task.summary(),
         "output": task.answer().and_then(|answer| answer.output.as_ref()),
         "error": record.error,
         "warnings": record.warnings,
         "worktree": task.worktree.as_ref().map(|path| path.to_string_lossy()),
         "waits": task.waits,
         "hold": record.hold,
-        "step": task.live.as_ref().and_then(|live| live.step),
-        "activity": task.live.as_ref().filter(|live| live.step.is_some()).and_then(|live| live.text.as_ref()),
+        "step": at_work.and_then(|live| live.step),
+        "activity": at_work.and_then(|live| live.text.as_ref()),
         "decisions": texts(&record.decisions),
         "follow_ups": texts(&record.follow_ups),
         "usage": record.usage,

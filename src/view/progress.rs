@@ -13,7 +13,7 @@ use super::figures::{duration, short_cost};
 use super::footer::Footer;
 use super::text::{headline, padded, shortened};
 use super::{Console, Page, Tone};
-use crate::model::{Activity, Event, EventKind, TaskId, Usage};
+use crate::model::{Activity, Event, EventKind, TaskId, TaskState, Usage};
 
 const REDRAW: Duration = Duration::from_millis(100);
 const MOST_ROWS: usize = 10;
@@ -111,13 +111,8 @@ impl Progress {
 }
 
 impl Display {
-    fn follow(&mut self, event: &Event) {
-        match (&event.kind, &event.task) {
-            (EventKind::Waiting { .. }, Some(task)) => drop(self.waiting.insert(task.clone())),
-            (EventKind::Warning { .. }, _) | (_, None) => {}
-            (_, Some(task)) => drop(self.waiting.remove(task)),
-        }
-        match (&event.kind, &event.task) {
+    fn follow(&mut self, Event { kind, task, .. }: &Event) {
+        match (kind, task) {
             (
                 EventKind::RunStarted {
                     tasks, estimate_ms, ..
@@ -127,44 +122,50 @@ impl Display {
                 self.open = tasks.iter().cloned().collect();
                 self.estimate = estimate_ms.map(Duration::from_millis);
             }
-            (EventKind::Expanded { tasks }, Some(group)) if self.open.remove(group) => {
-                self.open.extend(tasks.iter().cloned())
-            }
             (EventKind::Spent { usage }, _) => self.usage += *usage,
-            (EventKind::Step { step }, Some(task)) => {
-                let row = self.running.entry(task.clone()).or_insert_with(|| Row {
-                    since: Instant::now(),
-                    step: *step,
-                    doing: String::new(),
-                });
-                row.step = *step;
-                row.doing.clear();
+            (EventKind::Warning { .. }, _) | (_, None) => {}
+            (_, Some(task)) => self.follow_task(task, kind),
+        }
+    }
+
+    fn follow_task(&mut self, task: &TaskId, kind: &EventKind) {
+        self.waiting.remove(task);
+        match kind {
+            EventKind::Expanded { tasks } if self.open.remove(task) => {
+                self.open.extend(tasks.iter().cloned());
             }
-            (EventKind::Doing { text }, Some(task)) => {
+            EventKind::Step { step } => {
+                let since = self
+                    .running
+                    .get(task)
+                    .map_or_else(Instant::now, |it| it.since);
+                let (step, doing) = (*step, String::new());
+                self.running
+                    .insert(task.clone(), Row { since, step, doing });
+            }
+            EventKind::Doing { text } => {
                 if let Some(row) = self.running.get_mut(task) {
                     row.doing.clone_from(text);
                 }
             }
-            (
-                EventKind::Waiting { .. } | EventKind::Requeued { .. } | EventKind::Interrupted,
-                Some(task),
-            ) => drop(self.running.shift_remove(task)),
-            (EventKind::Done { .. } | EventKind::Kept | EventKind::Skipped, Some(task)) => {
-                self.close(task, false)
+            EventKind::Waiting { .. } => {
+                self.running.shift_remove(task);
+                self.waiting.insert(task.clone());
             }
-            (
-                EventKind::Failed { .. } | EventKind::Blocked { .. } | EventKind::Cancelled,
-                Some(task),
-            ) => self.close(task, matches!(event.kind, EventKind::Failed { .. })),
+            EventKind::Requeued { .. } | EventKind::Interrupted => {
+                self.running.shift_remove(task);
+            }
             _ => {}
         }
-    }
-
-    fn close(&mut self, task: &TaskId, has_failed: bool) {
-        self.running.shift_remove(task);
-        if self.open.remove(task) {
-            self.over += 1;
-            self.failed += usize::from(has_failed);
+        if let Some(state) = kind
+            .state()
+            .filter(|it| it.is_finished() || it.is_given_up())
+        {
+            self.running.shift_remove(task);
+            if self.open.remove(task) {
+                self.over += 1;
+                self.failed += usize::from(state == TaskState::Failed);
+            }
         }
     }
 

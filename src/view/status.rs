@@ -49,27 +49,16 @@ pub(super) fn task_table<'a>(
 
 fn row(task: &TaskStatus) -> [Cell; 7] {
     let record = &task.record;
+    let time = time_taken(task).map(duration);
+    let is_quiet = record.state.is_finished();
     [
         (Tone::Plain, task.name.clone()),
         (Tone::of(record.state), record.state.to_string()),
         (Tone::Plain, count_or_blank(record.attempts as usize)),
-        (
-            Tone::Plain,
-            time_taken(task).map(duration).unwrap_or_default(),
-        ),
-        (
-            Tone::Plain,
-            count_or_blank(task.work().map_or(0, |work| work.files.len())),
-        ),
+        (Tone::Plain, time.unwrap_or_default()),
+        (Tone::Plain, count_or_blank(task.files().len())),
         (Tone::Plain, short_cost(record.usage)),
-        (
-            if record.state.is_finished() {
-                Tone::Faint
-            } else {
-                Tone::Plain
-            },
-            note(task),
-        ),
+        (if is_quiet { Tone::Faint } else { Tone::Plain }, note(task)),
     ]
 }
 
@@ -94,40 +83,32 @@ pub(super) fn time_taken(task: &TaskStatus) -> Option<Duration> {
 
 /// What a person most wants to know about a task in its state.
 pub(super) fn note(task: &TaskStatus) -> String {
-    let activity = task.live.as_ref().and_then(|live| {
-        let step = live.step?;
-        Some(
-            live.text
-                .as_ref()
-                .map_or_else(|| step.to_string(), |text| format!("{step}: {text}")),
-        )
-    });
-    let error = task
-        .record
-        .error
-        .clone()
-        .filter(|_| !task.record.state.is_finished())
-        .map(|error| {
-            if task.is_passed_over() {
-                format!("optional: {error}")
-            } else {
-                error
-            }
-        });
-    let steered = (!task.record.steers.is_empty()).then(|| "steered: a follow-up is due".into());
-    let summary = || {
-        task.answer()
-            .map(|answer| gist(&answer.summary).to_owned())
-            .filter(|summary| !summary.is_empty())
-    };
-    let merged = || task.is_merged.then(|| "merged".into());
-    activity
-        .or(error)
-        .or(steered)
-        .or(task.waits.clone())
-        .or_else(merged)
-        .or_else(summary)
-        .unwrap_or_default()
+    let record = &task.record;
+    let error = (record.error.as_ref()).filter(|_| !record.state.is_finished());
+    if let Some(activity) = activity(task) {
+        activity
+    } else if let Some(error) = error {
+        let optional = task.is_passed_over().then_some("optional: ");
+        format!("{}{error}", optional.unwrap_or_default())
+    } else if !record.steers.is_empty() {
+        "steered: a follow-up is due".into()
+    } else if let Some(waits) = &task.waits {
+        waits.clone()
+    } else if task.is_merged {
+        "merged".into()
+    } else {
+        gist(task.summary().unwrap_or_default()).into()
+    }
+}
+
+/// The step that it is at in a live run, and what its agent is doing there.
+pub(super) fn activity(task: &TaskStatus) -> Option<String> {
+    let live = task.live.as_ref()?;
+    let step = live.step?;
+    Some(match &live.text {
+        Some(text) => format!("{step}: {text}"),
+        None => step.to_string(),
+    })
 }
 
 /// A line for each task whose state is not what it was `before`.

@@ -5,10 +5,10 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::figures::{cost, duration};
-use super::status::time_taken;
+use super::status::{activity, time_taken};
 use super::{Page, Tone};
 use crate::engine::TaskStatus;
-use crate::model::{Hold, Note, Verdict};
+use crate::model::{CheckRun, CommitId, Hold, Note, Verdict, bulleted};
 
 const INDENT: &str = "  ";
 /// More would push the summary off the screen while a person decides.
@@ -20,84 +20,51 @@ pub fn task_page(task: &TaskStatus) -> Page {
     page.put(Tone::Strong, &task.id)
         .put(Tone::Plain, ": ")
         .line(Tone::of(record.state), record.state);
-    let facts = [
-        ("waits", task.waits.clone()),
-        (
-            "doing",
-            task.live
-                .as_ref()
-                .filter(|live| live.step.is_some())
-                .map(|_| super::status::note(task)),
-        ),
-        (
-            "attempts",
-            (record.attempts > 0).then(|| record.attempts.to_string()),
-        ),
-        ("time", time_taken(task).map(duration)),
-        (
-            "cost",
-            Some(cost(record.usage)).filter(|cost| !cost.is_empty()),
-        ),
-        (
-            "commit",
-            task.commit()
-                .map(|commit| format!("{} on {}", commit.short(), task.branch)),
-        ),
-        ("merged", task.is_merged.then(|| "yes".into())),
-        (
-            "saved as",
-            record
-                .progress
-                .as_ref()
-                .and(task.work())
-                .map(|work| work.commit.short().into()),
-        ),
-        (
-            "worktree",
-            task.worktree
-                .as_ref()
-                .map(|path| path.display().to_string()),
-        ),
-    ];
-    for (name, value) in facts
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)))
-    {
-        page.put(Tone::Faint, format_args!("{INDENT}{name:9} "))
-            .line(Tone::Plain, value.replace('\n', " "));
+    for (name, value) in facts(task) {
+        if let Some(value) = value {
+            page.put(Tone::Faint, format_args!("{INDENT}{name:9} "))
+                .line(Tone::Plain, value.replace('\n', " "));
+        }
     }
-
-    let checks = record.checks.iter().map(|check| {
-        let verdict = if check.passed { "passed" } else { "failed" };
-        format!(
-            "{verdict} in {}: {}",
-            duration(Duration::from_millis(check.millis)),
-            check.command
-        )
-    });
-    let output = task
-        .answer()
-        .and_then(|answer| serde_json::to_string_pretty(answer.output.as_ref()?).ok());
-    section(&mut page, "Error", record.error.clone());
-    section(&mut page, "Warnings", record.warnings.clone());
-    section(
-        &mut page,
-        "Files",
-        task.work().into_iter().flat_map(|work| work.files.clone()),
-    );
-    section(&mut page, "Checks", checks);
+    let verdict = |it: &Verdict| bulleted(verdict_title(it), &it.findings);
+    let output = task.answer().and_then(|answer| answer.output.as_ref());
+    section(&mut page, "Error", &record.error);
+    section(&mut page, "Warnings", &record.warnings);
+    section(&mut page, "Files", task.files());
+    section(&mut page, "Checks", record.checks.iter().map(check));
     section(&mut page, "Reviews", record.verdicts.iter().map(verdict));
     section(&mut page, "Decisions", record.decisions.iter().map(dated));
     section(&mut page, "Follow-ups", record.follow_ups.iter().map(dated));
-    section(&mut page, "To be told", record.steers.clone());
-    section(
-        &mut page,
-        "Summary",
-        task.answer().map(|answer| answer.summary.clone()),
-    );
-    section(&mut page, "Output", output);
-    section(&mut page, "Brief", record.brief.clone());
+    section(&mut page, "To be told", &record.steers);
+    section(&mut page, "Summary", task.summary());
+    section(&mut page, "Output", output.map(|it| format!("{it:#}")));
+    section(&mut page, "Brief", &record.brief);
     page
+}
+
+fn facts(task: &TaskStatus) -> [(&'static str, Option<String>); 9] {
+    let record = &task.record;
+    let attempts = (record.attempts > 0).then(|| record.attempts.to_string());
+    let on_branch = |commit: &CommitId| format!("{} on {}", commit.short(), task.branch);
+    let unfinished = record.progress.as_ref().and(task.work());
+    let worktree = task.worktree.as_ref();
+    [
+        ("waits", task.waits.clone()),
+        ("doing", activity(task)),
+        ("attempts", attempts),
+        ("time", time_taken(task).map(duration)),
+        ("cost", Some(cost(record.usage)).filter(|it| !it.is_empty())),
+        ("commit", task.commit().map(on_branch)),
+        ("merged", task.is_merged.then(|| "yes".into())),
+        ("saved as", unfinished.map(|it| it.commit.short().into())),
+        ("worktree", worktree.map(|it| it.display().to_string())),
+    ]
+}
+
+fn check(check: &CheckRun) -> String {
+    let verdict = if check.passed { "passed" } else { "failed" };
+    let time = duration(Duration::from_millis(check.millis));
+    format!("{verdict} in {time}: {}", check.command)
 }
 
 /// What a person needs in order to decide about a waiting task.
@@ -107,46 +74,33 @@ pub fn decision_page(task: &TaskStatus) -> Page {
         .put(Tone::Strong, &task.id)
         .put(Tone::Plain, " ")
         .line(Tone::Caution, task.waits.as_deref().unwrap_or_default());
-    section(
-        &mut page,
-        "Summary",
-        task.answer().map(|answer| answer.summary.clone()),
-    );
-    let files = task.work().map_or(&[][..], |work| &work.files);
+    section(&mut page, "Summary", task.summary());
+    let files = task.files();
     let more = (files.len() > MOST_FILES).then(|| format!("and {} more", files.len() - MOST_FILES));
     section(
         &mut page,
         "Files",
-        files.iter().take(MOST_FILES).cloned().chain(more),
+        files.iter().take(MOST_FILES).chain(&more),
     );
-    if let Some(Hold::Review { findings }) = &task.record.hold {
-        section(&mut page, "Findings", findings.clone());
-    }
+    let findings = task.record.hold.iter().flat_map(Hold::findings);
+    section(&mut page, "Findings", findings);
     page.end();
     page
 }
 
-fn section(page: &mut Page, title: &str, entries: impl IntoIterator<Item = String>) {
-    for (number, entry) in entries
-        .into_iter()
-        .filter(|entry| !entry.is_empty())
-        .enumerate()
-    {
+fn section(page: &mut Page, title: &str, entries: impl IntoIterator<Item = impl AsRef<str>>) {
+    let entries = entries.into_iter().filter(|it| !it.as_ref().is_empty());
+    for (number, entry) in entries.enumerate() {
         if number == 0 {
             page.end().line(Tone::Strong, title);
         }
-        page.block(Tone::Plain, INDENT, &entry);
+        page.block(Tone::Plain, INDENT, entry.as_ref());
     }
 }
 
 fn dated(note: &Note) -> String {
-    format!(
-        "{}  {}",
-        note.time
-            .to_zoned_datetime(TimeZone::system())
-            .strftime("%F %T"),
-        note.text
-    )
+    let time = note.time.to_zoned_datetime(TimeZone::system());
+    format!("{}  {}", time.strftime("%F %T"), note.text)
 }
 
 pub(super) fn verdict_title(verdict: &Verdict) -> String {
@@ -156,13 +110,4 @@ pub(super) fn verdict_title(verdict: &Verdict) -> String {
         word(verdict.spec),
         word(verdict.quality)
     )
-}
-
-fn verdict(verdict: &Verdict) -> String {
-    verdict
-        .findings
-        .iter()
-        .fold(verdict_title(verdict), |text, finding| {
-            format!("{text}\n- {finding}")
-        })
 }

@@ -8,7 +8,7 @@ use crate::attempt::{Fate, Halt};
 use crate::graph::Group;
 use crate::model::{
     Answer, CommitId, EventKind, Hold, Pause, Progress, Purpose, Step, TaskRecord, TaskState,
-    Verdict, Work, listing,
+    Verdict, Work, bulleted, listing,
 };
 
 pub use orders::Refusal;
@@ -266,6 +266,5 @@ fn objection(verdict: &Verdict) -> String {
         "it is not what was asked"
     };
     let opening = format!("A reviewer did not pass the work: {fault}.");
-    let findings = verdict.findings.iter();
-    findings.fold(opening, |text, finding| format!("{text}\n- {finding}"))
+    bulleted(opening, &verdict.findings)
 }

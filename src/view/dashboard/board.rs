@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::engine::{Project, Status, TaskStatus};
 use crate::model::{TaskId, TaskState};
 use crate::view::Tone;
-use crate::view::event::{ending, explain};
+use crate::view::event::{explain, run_standing};
 use crate::view::figures::{duration, short_cost};
 use crate::view::status::{note, time_taken};
 use crate::view::text::{headline, one_line};
@@ -54,11 +54,10 @@ impl Board {
         cards.sort_by_key(|card| card.wave);
 
         let run = status.runs.last().map(|(_, run)| run);
-        let (tone, word) = match run.map(|run| run.outcome) {
-            _ if status.is_running() => (Tone::Active, "running"),
+        let (tone, word) = match run {
+            _ if status.is_running() => run_standing(None, true),
+            Some(run) => run_standing(run.outcome, false),
             None => (Tone::Faint, "no run yet"),
-            Some(None) => (Tone::Caution, "killed"),
-            Some(Some(end)) => ending(end),
         };
         let time: Option<Duration> = run.and_then(|run| {
             let until = run.ended.or(status.is_live.then(Timestamp::now))?;

@@ -16,7 +16,7 @@ use jiff::tz::TimeZone;
 pub use html::html;
 pub use markdown::markdown;
 
-use super::event::{ending, explain};
+use super::event::{explain, run_standing};
 use super::figures::{cost, duration};
 use super::outline::Outline;
 use super::status::{state_counts, total_cost};
@@ -48,11 +48,7 @@ pub fn runs_page(runs: &[RunSummary], width: usize) -> Page {
 }
 
 fn outcome(run: &RunSummary) -> (Tone, &'static str) {
-    match run.outcome {
-        Some(end) => ending(end),
-        None if run.live => (Tone::Active, "Running"),
-        None => (Tone::Caution, "Killed"),
-    }
+    run_standing(run.outcome, run.live)
 }
 
 fn moment(time: Timestamp) -> String {
