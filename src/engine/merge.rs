@@ -140,6 +140,6 @@ fn is_finished(Planned { plan, facts, .. }: &Planned, it: &PlannedTask) -> bool 
     facts.records.get(&it.id).is_some_and(|record| {
         let has_result =
             record.finished.is_some() && record.progress.is_none() && !facts.is_off_branch(&it.id);
-        has_result || (plan.graph.spec(task).optional && record.error.is_some())
+        has_result || (plan.graph.spec(task).optional && record.state.is_given_up())
     })
 }

@@ -63,9 +63,9 @@ impl Status {
 }
 
 impl TaskStatus {
-    /// Whether it has failed, and that holds nothing up.
+    /// Whether it has been given up, and that holds nothing up.
     pub fn is_passed_over(&self) -> bool {
-        self.is_optional && self.record.state == TaskState::Failed
+        self.is_optional && self.record.state.is_given_up()
     }
 
     /// Its unfinished work, or else its result's.

@@ -198,3 +198,21 @@ fn a_partly_applied_workflow_is_given_advice_that_works() {
         .exits(2)
         .says("finish it with `fleet -f other.yaml apply`");
 }
+
+#[test]
+fn a_cancelled_optional_task_holds_up_no_merge() {
+    let project = Project::new(
+        r#"
+        tasks:
+          extra: { brief: "do: signal began; wait_for never", owns: extra, optional: true }
+          other: { run: "echo x > other", owns: other }
+        "#,
+    );
+    let run = project.start("apply --yes");
+    project.wait_for("began");
+    project.fleet("cancel extra").exits(0);
+    run.wait().exits(0);
+    project.fleet("merge --yes").exits(0);
+    assert_eq!(project.read("other").trim(), "x");
+    project.fleet("report").says("`work`: done");
+}

@@ -42,11 +42,7 @@ impl Run<'_> {
 
     /// Whether the workflow can be called finished with the task as it is.
     fn is_out_of_the_way(&self, task: TaskIx) -> bool {
-        let has_failed = matches!(
-            self.state(task),
-            TaskState::Failed | TaskState::Blocked | TaskState::Cancelled
-        );
-        if has_failed {
+        if self.state(task).is_given_up() {
             self.graph.spec(task).optional
         } else {
             self.scheduler.is_over(task) || self.state(task).is_finished()
@@ -59,12 +55,7 @@ impl Run<'_> {
             .tasks()
             .filter(|&task| self.request.covers(&self.graph, task) && !self.is_out_of_the_way(task))
             .collect();
-        let has_failure = open.iter().any(|&task| {
-            matches!(
-                self.state(task),
-                TaskState::Failed | TaskState::Blocked | TaskState::Cancelled
-            )
-        });
+        let has_failure = open.iter().any(|&task| self.state(task).is_given_up());
         match &self.ending {
             Some(Ending::Interrupted) => RunEnd::Interrupted,
             Some(Ending::Refused) => RunEnd::Refused,
