@@ -7,7 +7,7 @@ use super::Context;
 use super::exit::{Exit, Outcome};
 use crate::engine::{Delivery, Memory, Project, TaskStatus};
 use crate::model::{Order, TaskId, TaskState, listing};
-use crate::view::{Page, Tone};
+use crate::view::Tone;
 
 /// Tell a task's agent something
 ///
@@ -129,20 +129,14 @@ fn give(
             Err(error) => refusal = refusal.or(Some(error)),
         }
     }
-    if taking.is_empty() {
-        return refusal.map_or_else(
-            || {
-                Ok(report(
-                    context,
-                    "No task is running or waiting.",
-                    &[],
-                    Delivery::Live,
-                ))
-            },
-            |error| Err(error.into()),
-        );
-    }
     let orders: Vec<Order> = taking.iter().map(|task| make(task.id.clone())).collect();
+    if orders.is_empty() {
+        let said = "No task is running or waiting.";
+        return match refusal {
+            Some(error) => Err(error.into()),
+            None => Ok(report(context, said, &[], Delivery::Live)),
+        };
+    }
     let delivery = project.give(&orders)?;
     let said = receipt(&context.fleet(), &orders[0], &taking, delivery);
     let ids: Vec<&TaskId> = taking.iter().map(|task| &task.id).collect();
@@ -156,12 +150,7 @@ pub(super) fn receipt(
     tasks: &[&TaskStatus],
     delivery: Delivery,
 ) -> String {
-    let is_over = |task: &&TaskStatus| {
-        !matches!(
-            task.record.state,
-            TaskState::Pending | TaskState::Running | TaskState::Waiting
-        )
-    };
+    let are_over = !tasks.iter().any(|task| task.record.state.is_open());
     let (verb, has_sequel) = match order {
         Order::Steer { .. } => ("Steered", true),
         Order::Approve { .. } => ("Approved", true),
@@ -175,7 +164,7 @@ pub(super) fn receipt(
     };
     let when = if delivery == Delivery::Queued {
         " The live run has yet to take the order.".into()
-    } else if has_sequel && (delivery == Delivery::Recorded || tasks.iter().all(is_over)) {
+    } else if has_sequel && (delivery == Delivery::Recorded || are_over) {
         format!(" It takes effect at the next `{fleet} apply`.")
     } else {
         String::new()
@@ -189,7 +178,7 @@ fn report(context: &Context, message: &str, tasks: &[&TaskId], delivery: Deliver
             .console
             .data(&serde_json::json!({ "tasks": tasks, "delivery": delivery }));
     } else {
-        context.console.show(&Page::of(Tone::Plain, message));
+        context.console.say(Tone::Plain, message);
     }
     Exit::Done
 }

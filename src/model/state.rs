@@ -43,6 +43,11 @@ impl TaskState {
         matches!(self, Self::Failed | Self::Blocked | Self::Cancelled)
     }
 
+    /// Whether the run that it is in may still take it further.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Pending | Self::Running | Self::Waiting)
+    }
+
     /// Whether it has stopped short of a result.
     pub fn is_troubled(self) -> bool {
         !self.is_finished() && !matches!(self, Self::Pending | Self::Running)
