@@ -117,7 +117,11 @@ pub enum Error {
     )]
     Refused { task: TaskId, refusal: Refusal },
 
-    #[error("the workflow is not finished: {} {}", listing(.0), if .0.len() == 1 { "is not done" } else { "are not done" })]
+    #[error(
+        "the workflow is not finished: {} {} not done",
+        listing(.0),
+        if .0.len() == 1 { "is" } else { "are" }
+    )]
     #[diagnostic(
         code(unfinished),
         help("finish it with `fleet apply`, or merge only finished tasks with `fleet merge TASK`")
@@ -142,7 +146,7 @@ pub enum Error {
             "merged work is yours: undo it with `git revert`; to do a task again, use `fleet apply --force TASK`"
         )
     )]
-    NothingToRevert(Vec<TaskId>),
+    NothingToRevert(Vec<String>),
 
     #[error("the branch has no commit with just the work of {}, so that cannot be taken off", listing(.0))]
     #[diagnostic(

@@ -1,5 +1,6 @@
 //! Giving an order from any terminal, with or without a live run.
 
+use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -94,11 +95,8 @@ impl Project {
         })?;
         let given = Instant::now();
         while given.elapsed() < PATIENCE {
-            if store
-                .orders(self.name())?
-                .iter()
-                .all(|(number, _)| *number > last)
-            {
+            let untaken = store.orders(self.name())?;
+            if untaken.iter().all(|(number, _)| *number > last) {
                 return Ok(Delivery::Live);
             }
             if let Some(lock) = RunLock::try_take(&self.repo, self.name())? {
@@ -126,18 +124,13 @@ impl Project {
         let (store, _) = self.open_store()?;
         let (orders, mut records) = (store.orders(self.name())?, store.records(self.name())?);
         let status = self.status_holding(lock)?;
+        let tasks: HashMap<_, _> = status.tasks.iter().map(|task| (&task.id, task)).collect();
         Ok(store.checkpoint(self.name(), |to| {
             for (number, order) in &orders {
                 // One that has stopped making sense since it was given is dropped.
-                if let Some(task) = status
-                    .tasks
-                    .iter()
-                    .find(|task| Some(&task.id) == order.task())
-                    && let Ok(record) = self.obeyed(
-                        task,
-                        records.get(&task.id).cloned().unwrap_or_default(),
-                        order,
-                    )
+                if let Some(task) = order.task().and_then(|id| tasks.get(id))
+                    && let record = records.get(&task.id).cloned().unwrap_or_default()
+                    && let Ok(record) = self.obeyed(task, record, order)
                 {
                     to.task(&task.id, Some(&record))?;
                     records.insert(task.id.clone(), record);

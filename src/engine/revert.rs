@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::gather::task_named;
-use super::{Choice, Error, Project, Result, RunLock};
-use crate::model::{TaskId, TaskRecord};
+use super::{Choice, Error, Planned, Project, Result, RunLock};
+use crate::model::{Finished, TaskId, TaskRecord};
 use crate::plan::{Selection, with_dependents};
 
 /// The tasks that a revert would make pending again.
@@ -22,68 +22,29 @@ impl Project {
         confirm: impl FnOnce(&RevertPreview) -> bool,
     ) -> Result<Option<RevertPreview>> {
         let planned = self.plan(&Choice::default())?;
-        let (graph, mut facts) = (&planned.plan.graph, planned.facts);
-        // A task that the file no longer has can be named too.
-        let (exact, patterns): (Vec<String>, Vec<String>) = targets
-            .iter()
-            .cloned()
-            .partition(|name| facts.unmerged.contains(name.as_str()) && graph.find(name).is_none());
-        let selection = Selection::named(&self.graph, &patterns)?;
-        let is_named = |id: &&TaskId| {
-            selection.contains_id(&self.graph, id) || exact.iter().any(|name| name == id.as_str())
-        };
-        let is_unmerged = |id: &TaskId| {
-            let in_base = |finished: &crate::model::Finished| {
-                planned
-                    .survey
-                    .merged
-                    .get(id)
-                    .is_some_and(|it| it.same_result(&finished.receipt))
-            };
-            facts.unmerged.contains(id)
-                || facts.records[id].progress.is_some()
-                || facts.finished(id).is_some_and(|it| !in_base(it))
-        };
-        let named: Vec<TaskId> = facts
-            .records
-            .keys()
-            .filter(is_named)
-            .filter(|id| is_unmerged(id))
-            .cloned()
-            .collect();
-        if named.is_empty() {
-            return Err(Error::NothingToRevert(
-                targets
-                    .iter()
-                    .map(|name| TaskId::new(name.as_str()))
-                    .collect(),
-            ));
-        }
-        let mut all = with_dependents(graph, &facts, named.iter().cloned());
-        all.retain(is_unmerged);
+        let named = self.named_to_revert(&planned, targets)?;
+        let mut all = with_dependents(&planned.plan.graph, &planned.facts, named.iter().cloned());
+        all.retain(|id| is_unmerged(&planned, id));
         let mut stuck = planned.survey.without_commits();
         stuck.retain(|id| all.contains(id));
         if !stuck.is_empty() {
             return Err(Error::NoCommitToRevert(stuck));
         }
         let preview = RevertPreview {
-            dependents: all
-                .iter()
-                .filter(|id| !named.contains(id))
-                .cloned()
-                .collect(),
-            named,
+            dependents: all.difference(&named).cloned().collect(),
+            named: named.into_iter().collect(),
         };
 
-        let own_branch = |id: &TaskId| {
-            task_named(graph, id).map_or(facts.records[id].branch.clone(), |task| {
-                graph[task].branch.clone()
-            })
+        let (graph, mut facts) = (&planned.plan.graph, planned.facts);
+        let own_branch = |id: &TaskId| match task_named(graph, id) {
+            Some(task) => graph[task].branch.as_deref(),
+            None => facts.records[id].branch.as_deref(),
         };
-        let names: BTreeSet<Option<String>> = all.iter().map(own_branch).chain([None]).collect();
+        // The result branch sorts first.
+        let names: BTreeSet<Option<&str>> = all.iter().map(own_branch).chain([None]).collect();
         let mut rebuilds = Vec::new();
         for name in names {
-            let branch = self.branch_named(name.as_deref());
+            let branch = self.branch_named(name);
             let survey = branch.survey()?;
             rebuilds.push((branch.rebuilt(&survey, all.clone())?, branch, survey));
         }
@@ -91,7 +52,9 @@ impl Project {
             return Ok(None);
         }
         self.repo.check_committing(&self.branch.base.commit)?;
-        self.branch.require_not_in_use()?;
+        for (_, branch, _) in &rebuilds {
+            branch.require_not_in_use()?;
+        }
 
         // Were fleet killed between the two, work that is off the branch and on record would be restored.
         let (store, _) = self.open_store()?;
@@ -114,4 +77,33 @@ impl Project {
         })?;
         Ok(Some(preview))
     }
+
+    /// Those of `targets` that have unmerged work. There is at least one.
+    fn named_to_revert(&self, planned: &Planned, targets: &[String]) -> Result<BTreeSet<TaskId>> {
+        let Planned { plan, facts, .. } = planned;
+        // A task that the file no longer has can be named too.
+        let is_gone = |name: &String| {
+            facts.unmerged.contains(name.as_str()) && plan.graph.find(name).is_none()
+        };
+        let (gone, present): (Vec<_>, Vec<_>) = targets.iter().cloned().partition(is_gone);
+        let selection = Selection::named(&self.graph, &present)?;
+        let is_named = |id: &&TaskId| {
+            selection.contains_id(&self.graph, id) || gone.iter().any(|name| name == id.as_str())
+        };
+        let mut named: BTreeSet<TaskId> = facts.records.keys().filter(is_named).cloned().collect();
+        named.retain(|id| is_unmerged(planned, id));
+        if named.is_empty() {
+            return Err(Error::NothingToRevert(targets.into()));
+        }
+        Ok(named)
+    }
+}
+
+/// Whether the task has work, or a result, that the base does not.
+fn is_unmerged(Planned { facts, survey, .. }: &Planned, id: &TaskId) -> bool {
+    let in_base = survey.merged.get(id);
+    let is_in_base = |own: &Finished| in_base.is_some_and(|it| it.same_result(&own.receipt));
+    facts.unmerged.contains(id)
+        || facts.records[id].progress.is_some()
+        || facts.finished(id).is_some_and(|own| !is_in_base(own))
 }
