@@ -99,7 +99,7 @@ fn in_repository(repo: &Repo, place: &Place, preferred: Option<Cli>) -> Vec<Find
             } else {
                 Health::Problem
             };
-            let first = errors.iter().find(|it| it.is_error());
+            let first = errors.errors().next();
             let message = first.map(ToString::to_string).unwrap_or_default();
             findings.push(
                 Finding::new("workflow", health, message)

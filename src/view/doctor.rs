@@ -10,11 +10,8 @@ const MARK_WIDTH: usize = "problem".len();
 
 pub fn doctor_page(findings: &[Finding]) -> Page {
     let mut page = Page::default();
-    let width = findings
-        .iter()
-        .map(|it| it.check.width())
-        .max()
-        .unwrap_or(0);
+    let widths = findings.iter().map(|it| it.check.width());
+    let width = widths.max().unwrap_or(0);
     let indent = " ".repeat(MARK_WIDTH + width + 4);
     for finding in findings {
         let (tone, mark) = match finding.health {
@@ -23,33 +20,22 @@ pub fn doctor_page(findings: &[Finding]) -> Page {
             Health::Warning => (Tone::Caution, "warning"),
             Health::Problem => (Tone::Bad, "problem"),
         };
-        let (first, rest) = finding
-            .message
-            .split_once('\n')
-            .unwrap_or((&finding.message, ""));
+        let Finding { check, message, .. } = finding;
+        let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
         let space = finding.bytes.map(|bytes| format!(" ({})", size(bytes)));
+        let help = finding.help.as_deref().unwrap_or_default();
         page.put(tone, format_args!("{mark:>MARK_WIDTH$}  "))
-            .put(Tone::Strong, format_args!("{:width$}  ", finding.check))
-            .line(
-                Tone::Plain,
-                format_args!("{first}{}", space.unwrap_or_default()),
-            )
+            .put(Tone::Strong, format_args!("{check:width$}  "))
+            .put(Tone::Plain, first)
+            .line(Tone::Plain, space.unwrap_or_default())
             .block(Tone::Plain, &indent, rest)
-            .block(
-                Tone::Faint,
-                &indent,
-                finding.help.as_deref().unwrap_or_default(),
-            );
+            .block(Tone::Faint, &indent, help);
     }
-    match findings
-        .iter()
-        .filter(|it| it.health == Health::Problem)
-        .count()
-    {
-        0 => page.end().line(Tone::Good, "No problems."),
-        problems => page
-            .end()
-            .line(Tone::Bad, format_args!("{}.", counted(problems, "problem"))),
+    let problems = findings.iter().filter(|it| it.health == Health::Problem);
+    page.end();
+    match problems.count() {
+        0 => page.line(Tone::Good, "No problems."),
+        count => page.line(Tone::Bad, counted(count, "problem") + "."),
     };
     page
 }

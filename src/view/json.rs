@@ -113,7 +113,7 @@ pub fn graph(outline: &Outline) -> Value {
 }
 
 pub fn status(status: &Status) -> Value {
-    let run = status.runs.last().map(|(_, run)| run);
+    let run = status.last_run();
     json!({
         "name": status.name,
         "branch": status.branch,

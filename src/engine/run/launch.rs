@@ -130,7 +130,7 @@ impl Run<'_> {
 
 /// A template's error at run time, as a task's failure.
 pub(super) fn first_error(findings: &Diagnostics) -> String {
-    let Some(error) = findings.iter().find(|finding| finding.is_error()) else {
+    let Some(error) = findings.errors().next() else {
         return findings.to_string();
     };
     let mut message = error.to_string();

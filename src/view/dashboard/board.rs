@@ -53,7 +53,7 @@ impl Board {
         let mut cards: Vec<Card> = status.tasks.iter().map(card).collect();
         cards.sort_by_key(|card| card.wave);
 
-        let run = status.runs.last().map(|(_, run)| run);
+        let run = status.last_run();
         let (tone, word) = match run {
             _ if status.is_running() => run_standing(None, true),
             Some(run) => run_standing(run.outcome, false),
