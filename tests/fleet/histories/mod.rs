@@ -28,6 +28,8 @@ enum Step {
     Apply,
     ApplyWithoutApproving,
     Fail(Task),
+    /// It is forced, and does work that its reviewer or the gate must stop.
+    Spoil(Task),
     /// fleet is killed when this task starts.
     Kill(Task),
     Force(Task),
@@ -78,6 +80,7 @@ fn step() -> impl Strategy<Value = Step> {
         4 => Just(Step::Apply),
         1 => Just(Step::ApplyWithoutApproving),
         1 => task().prop_map(Step::Fail),
+        2 => select(vec!["source", "reviewed", "left"]).prop_map(Step::Spoil),
         2 => task().prop_map(Step::Kill),
         1 => target().prop_map(Step::Force),
         1 => target().prop_map(Step::Target),

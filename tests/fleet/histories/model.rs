@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Each task, after those that it needs.
-pub const TASKS: [(&str, &[&str]); 10] = [
+pub const TASKS: [(&str, &[&str]); 12] = [
     ("source", &[]),
     ("reviewed", &["source"]),
     ("report", &["reviewed"]),
@@ -14,8 +14,12 @@ pub const TASKS: [(&str, &[&str]); 10] = [
     ("each", &["list"]),
     ("index", &["each"]),
     ("gated", &["list"]),
+    ("left", &[]),
+    ("right", &[]),
 ];
 pub const READERS: [&str; 2] = ["report", "list"];
+/// Each adds its name to `shared.txt`.
+pub const SHARERS: [&str; 2] = ["left", "right"];
 
 #[derive(Default)]
 pub struct Model {
@@ -47,7 +51,7 @@ impl Model {
                 brief("source", "echo $v $(cat input.txt) > source.txt")
             ),
             format!(
-                "reviewed: {{ owns: reviewed.txt, needs: source, verify: test -s reviewed.txt -a {}, review: {{ agent: approver }}, {} }}",
+                "reviewed: {{ owns: reviewed.txt, needs: source, verify: test -s reviewed.txt -a {}, review: {{ agent: approver, rounds: 1 }}, {} }}",
                 self.check,
                 brief("reviewed", "echo $v $(cat source.txt) > reviewed.txt")
             ),
@@ -83,6 +87,13 @@ impl Model {
                 brief("gated", "echo $v > gated.txt")
             ),
         ];
+        for task in SHARERS {
+            let add = format!("grep -qs {task} shared.txt || echo {task} >> shared.txt");
+            tasks.push(format!(
+                "{task}: {{ owns: {task}.txt, shares: shared.txt, {} }}",
+                brief(task, &format!("echo $v > {task}.txt; {add}"))
+            ));
+        }
         if !self.is_dropped {
             tasks.push(format!(
                 "approved: {{ owns: approved.txt, approve: true, {} }}",
@@ -93,7 +104,8 @@ impl Model {
             r#"vars: {{ enabled: {} }}
 agents:
   general-purpose: {{ command: [stub] }}
-  approver: {{ command: [sh, -c, 'cat >/dev/null; echo "$0"', '{{"spec": true, "quality": true, "findings": []}}'], readonly: true }}
+  approver: {{ command: [sh, -c, 'cat >/dev/null; ! grep -q spoilt reviewed.txt && ok=true; printf "$0" ${{ok-false}}', '{{"spec": true, "quality": %s}}'], readonly: true }}
+gate: "! cat *.txt | grep spoilt"
 defaults: {{ retries: 0 }}
 tasks:
   {}
@@ -124,7 +136,7 @@ tasks:
             ("each/9".into(), version("each")),
             (format!("each/{}", version("list")), version("each")),
         ]);
-        for task in ["approved", "switched", "gated"] {
+        for task in ["approved", "switched", "gated", "left", "right"] {
             files.insert(format!("{task}.txt"), version(task));
         }
         for path in self.unwanted_files() {
@@ -144,7 +156,10 @@ tasks:
     }
 
     pub fn may_run(&self, task: &str) -> bool {
-        self.owed.contains(task) || needs(task).iter().any(|need| self.may_run(need))
+        let is_sharer_owed = SHARERS.iter().any(|it| self.owed.contains(it));
+        self.owed.contains(task)
+            || (SHARERS.contains(&task) && is_sharer_owed)
+            || needs(task).iter().any(|need| self.may_run(need))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use super::model::{Model, READERS, TASKS};
+use super::model::{Model, READERS, SHARERS, TASKS};
 use super::{Edit, Step, Way};
 use crate::harness::{Project, Ran};
 
@@ -58,6 +58,7 @@ impl World {
             Step::Apply => self.finish(""),
             Step::ApplyWithoutApproving => drop(self.apply("")),
             Step::Fail(task) => self.apply_with_trouble(task, "exit 1"),
+            Step::Spoil(task) => self.spoil(task),
             Step::Kill(task) => self.apply_with_trouble(task, "kill -9 $(cat $PROBE/pid); exit 1"),
             Step::Force(task) if self.has(task) => {
                 self.model.owed.insert(group_of(task));
@@ -131,6 +132,19 @@ impl World {
         fs::remove_file(file).unwrap();
     }
 
+    fn spoil(&mut self, task: &'static str) {
+        self.model.owed.insert(task);
+        let file = self.project.sandbox.join(format!("probe/trouble.{task}"));
+        fs::write(&file, format!("echo spoilt > {task}.txt; exit")).unwrap();
+        let ran = self.apply(&format!("--force {task}"));
+        fs::remove_file(file).unwrap();
+        assert_ne!(ran.code, Some(0));
+        assert_eq!(self.project.git("log -Sspoilt --branches -- *.txt"), "");
+        if task == "reviewed" {
+            self.fleet("reject reviewed Again").exits(0);
+        }
+    }
+
     /// Applies once, and holds what is launched against the plan and the model.
     fn apply(&mut self, arguments: &str) -> Ran {
         let plan = self
@@ -148,18 +162,22 @@ impl World {
 
         let launches = self.project.launches();
         let launched: Vec<&str> = launches.split_whitespace().collect();
-        assert!(
-            launched.windows(2).all(|pair| pair[0] != pair[1]),
-            "launched twice: {launches}"
-        );
+        for same in launched.chunk_by(PartialEq::eq) {
+            let lost_races = ran.stdout.matches(&format!("requeued {}", same[0])).count();
+            assert!(
+                lost_races <= 1 && same.len() <= 1 + lost_races,
+                "launched twice: {launches}"
+            );
+        }
         for task in &launched {
             let group = group_of(task);
             let action = actions
                 .get(*task)
                 .or(actions.get(group))
                 .map(String::as_str);
+            let may_lose_race = action == Some("restore") && SHARERS.contains(task);
             assert!(
-                matches!(action, Some("run" | "resume" | "redo" | "maybe")),
+                matches!(action, Some("run" | "resume" | "redo" | "maybe")) || may_lose_race,
                 "`{task}` ran, and the plan said {action:?}"
             );
             let is_for_its_answer = self.are_answers_lost && READERS.contains(&group);
@@ -212,6 +230,11 @@ impl World {
         for (path, content) in self.model.files() {
             assert_eq!(files.get(&path), Some(&content), "{path}");
         }
+        let holder = if is_live { "fleet/work" } else { "main" };
+        let lines = self
+            .project
+            .sh(&format!("git show {holder}:shared.txt | sort"));
+        assert_eq!(lines, SHARERS.join("\n"));
         for path in self.model.unwanted_files() {
             assert_eq!(files.get(path), in_base.get(path), "{path}");
         }
@@ -244,6 +267,8 @@ impl World {
         let ran = self.fleet(&format!("revert {task}"));
         if ran.code == Some(0) {
             self.model.owed.insert(group_of(task));
+        } else if ran.code == Some(3) {
+            ran.says("later commits changed: `shared.txt`");
         } else {
             ran.exits(2).says("no unmerged work");
         }
@@ -306,7 +331,9 @@ impl World {
     fn merge_with_fleet(&mut self, targets: &str) -> bool {
         let ran = self.fleet(&format!("merge --yes {targets}"));
         let is_merged = ran.code == Some(0);
-        if !is_merged {
+        if ran.code == Some(3) {
+            ran.says("builds on other changes");
+        } else if !is_merged {
             ran.exits(2).says("not finished");
         }
         assert_eq!(self.project.git("status --porcelain"), "");
