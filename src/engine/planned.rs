@@ -75,9 +75,14 @@ impl Project {
         self.note_ages(&mut plan, &facts)?;
         self.require_usable_names(&plan, &survey)?;
 
-        let obstacle = match scratch.branch.rebuilt(&survey, plan.removed.clone()) {
-            Err(conflict @ BranchError::Conflict { .. }) => Some(conflict),
-            other => other.map(|_| None)?,
+        let landed = survey.unmerged.iter().map(|it| &it.task);
+        let obstacle = loop {
+            match scratch.branch.rebuilt(&survey, plan.removed.clone()) {
+                Err(BranchError::Conflict { ref files, .. })
+                    if plan.remove_later_sharers(&facts, landed.clone(), files) => {}
+                Err(conflict @ BranchError::Conflict { .. }) => break Some(conflict),
+                other => break other.map(|_| None)?,
+            }
         };
         let usual = self.workflow().concurrency.get();
         let concurrency = choice.concurrency.unwrap_or(usual).min(MOST_AT_ONCE);

@@ -65,6 +65,8 @@ pub enum Reason {
     InputsChanged(Vec<String>),
     NeedsChanged(Vec<String>),
     NeedsWillRun(Vec<TaskId>),
+    /// It changed a shared file after this task, and comes off the branch with it.
+    BuildsOn(TaskId),
     ChecksChanged,
     Forced,
     Always,
@@ -127,6 +129,12 @@ impl fmt::Display for Reason {
                     f,
                     "is redone only if {} comes out different",
                     listing(needs)
+                );
+            }
+            Self::BuildsOn(task) => {
+                return write!(
+                    f,
+                    "lands again after `{task}`, and is redone only if a shared file comes out different"
                 );
             }
             Self::ChecksChanged => "`verify` changed",

@@ -134,7 +134,7 @@ impl Plan {
                 Some(ForEach::From { max, .. }) if self.graph.is_placeholder(task) => *max,
                 _ => 1,
             };
-            if action == Action::Restore {
+            if action == Action::Restore && spec.shares.is_empty() {
                 0
             } else {
                 items.saturating_mul(rounds + spec.agent().map_or(0, |_| turns))

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Facts;
+use super::{Action, Decision, Facts, Plan, Reason};
 use crate::graph::{Graph, Need};
-use crate::model::TaskId;
+use crate::model::{RepoPath, TaskId};
 
 /// `tasks` and every task that needs one of them, directly or through others. Their work was done
 /// on top of what is coming off, and may not stand without it.
@@ -45,6 +45,47 @@ pub fn with_dependents(
         }
     }
     all
+}
+
+impl Plan {
+    /// Work cannot come off from under later changes to `files`. Where those are changes to shared
+    /// files, they come off too, to land again. `landed` is the branch's order. Says whether any do.
+    pub fn remove_later_sharers<'a>(
+        &mut self,
+        facts: &Facts,
+        landed: impl Iterator<Item = &'a TaskId> + Clone,
+        files: &[RepoPath],
+    ) -> bool {
+        let before = self.removed.len();
+        for file in files {
+            let name = file.to_string();
+            let changed_it = |id: &&TaskId| {
+                facts
+                    .finished(id)
+                    .is_some_and(|it| it.files().contains(&name))
+            };
+            let mut changers = landed.clone().filter(changed_it);
+            let Some(first) = changers.find(|id| self.removed.contains(*id)) else {
+                continue;
+            };
+            let graph = &self.graph;
+            let shares_it = |id: &&TaskId| match graph.find(id.as_str()) {
+                Some(need) => (graph.members(need).first())
+                    .is_some_and(|&task| graph.scope(task).is_shared(file)),
+                None => false,
+            };
+            let later = with_dependents(graph, facts, changers.filter(shares_it).cloned());
+            for planned in &mut self.tasks {
+                if later.contains(&planned.id) && planned.decision.has(&Reason::UpToDate) {
+                    planned.decision =
+                        Decision::new(Action::Maybe, Reason::BuildsOn(first.clone()));
+                }
+            }
+            let on_branch = later.into_iter().filter(|id| facts.unmerged.contains(id));
+            self.removed.extend(on_branch);
+        }
+        self.removed.len() > before
+    }
 }
 
 /// Whether the file no longer declares the task that `id` belongs to.

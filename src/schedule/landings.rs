@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::mem;
 
+use super::Resource;
 use super::queue::{Holder, Queue};
-use super::{Move, Resource};
 use crate::graph::TaskIx;
 
 /// Checked work, as far as the order of landings goes.
@@ -36,11 +36,11 @@ impl Landings {
     }
 
     /// The tasks of the next landing, which are all for one branch. Those that have come to wait
-    /// for a shared file are added to `moves`.
+    /// for a shared file are added to `parked`.
     pub fn begin(
         &mut self,
         queue: &mut Queue,
-        moves: &mut impl Extend<Move>,
+        parked: &mut Vec<(TaskIx, Resource)>,
     ) -> Option<Vec<TaskIx>> {
         if self.is_in_flight {
             return None;
@@ -52,7 +52,7 @@ impl Landings {
             } else if let Err(behind) = parcel.take_files(queue) {
                 let task = parcel.task;
                 if self.parked.insert(task, behind.clone()).as_ref() != Some(&behind) {
-                    moves.extend([Move::Park { task, behind }]);
+                    parked.push((task, behind));
                 }
                 self.waiting.push(parcel);
             } else {

@@ -190,10 +190,10 @@ impl Scheduler {
         }
     }
 
-    /// With `keep_place`, its place stays free for a moment, for a dependent that matters more than
-    /// anything queued now. Work with shared files keeps none: it may have to wait for a claimant.
+    /// With `keep_place`, its place stays free for a moment, for a task that is better started
+    /// once it has landed. It gives the place up if it has to wait for a shared file.
     pub fn ready_to_land(&mut self, parcel: Parcel, keep_place: bool) {
-        if !keep_place || !parcel.shared.is_empty() {
+        if !keep_place {
             self.places.vacate(parcel.task);
         }
         self.set(parcel.task, Phase::ToLand);
@@ -264,7 +264,13 @@ impl Scheduler {
     }
 
     fn next_landing(&mut self) -> Option<Move> {
-        let Some(tasks) = self.landings.begin(&mut self.queue, &mut self.moves) else {
+        let mut parked = Vec::new();
+        let tasks = self.landings.begin(&mut self.queue, &mut parked);
+        for (task, behind) in parked {
+            self.places.vacate(task);
+            self.moves.push_back(Move::Park { task, behind });
+        }
+        let Some(tasks) = tasks else {
             return self.moves.pop_front();
         };
         for &task in &tasks {

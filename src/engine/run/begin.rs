@@ -42,7 +42,7 @@ impl Run<'_> {
             self.scheduler.hold(task);
         } else if let Some(fault) = self.branch_fault(task)? {
             self.fail_unstarted(task, fault);
-        } else if !self.make_way(task, &decision)? {
+        } else if !self.make_way(task, &decision)? || self.is_out_of_turn(task, &decision)? {
             self.postponed.push(task);
             self.overrides.insert(self.graph[task].id.clone(), decision);
         } else if decision.action == Action::Drop {
@@ -155,7 +155,7 @@ impl Run<'_> {
         }
     }
 
-    fn open(&mut self, task: TaskIx, decision: &Decision) {
+    pub(super) fn open(&mut self, task: TaskIx, decision: &Decision) {
         if let Err(findings) = self.graph.when(task, &self.flow.results) {
             return self.fail_unstarted(task, first_error(&findings));
         }

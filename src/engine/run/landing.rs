@@ -72,8 +72,9 @@ impl Run<'_> {
             branch: node.branch.clone(),
             shared: self.shared_files(task),
         };
-        self.scheduler
-            .ready_to_land(parcel, is_quick && has_dependents);
+        // A task that started now, from the old tip, would lose its race for a shared file.
+        let is_awaited = has_dependents || !parcel.shared.is_empty();
+        self.scheduler.ready_to_land(parcel, is_quick && is_awaited);
     }
 
     pub(super) fn land(&mut self, tasks: Vec<TaskIx>) {

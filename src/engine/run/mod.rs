@@ -16,6 +16,7 @@ mod obey;
 mod outcome;
 mod records;
 mod recover;
+mod sharing;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -106,7 +107,7 @@ struct Run<'a> {
     heads: HashMap<Option<String>, Head>,
     tries: HashMap<TaskIx, Tries>,
     pacing: Pacing,
-    /// Decisions that must change a branch, and so wait for the landing in flight.
+    /// Decisions that wait for a landing: they must change a branch, or are out of turn.
     postponed: Vec<TaskIx>,
     /// Waiting tasks that the person at the terminal has yet to speak on.
     unanswered: HashSet<TaskIx>,
@@ -258,7 +259,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn take_turn(&mut self) {
+    fn make_moves(&mut self) {
         while let Some(next) = self.scheduler.next(&self.graph, self.leave()) {
             match next {
                 Move::Decide(task) => self.decide(task),
@@ -271,6 +272,13 @@ impl<'a> Run<'a> {
                 Move::Block { task, cause } => self.blocked(task, cause),
                 Move::HoldBack(task) => self.held_back(task),
             }
+        }
+    }
+
+    fn take_turn(&mut self) {
+        self.make_moves();
+        while self.end_waiting_in_vain() {
+            self.make_moves();
         }
         match self.journal.commit(&self.facts) {
             Ok(()) => self

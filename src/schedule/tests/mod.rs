@@ -27,8 +27,8 @@ fn every_run_keeps_order_and_limits_and_accounts_for_every_task() {
             }
         }
     }
-    let expected = "approved, batch, behind agent, behind cli, behind file, behind lock, behind paths, \
-        blocked, cancelled, expanded, gate broke, held back, killed, landed together, left waiting, \
+    let expected = "approved, batch, behind agent, behind claim, behind cli, behind file, behind lock, \
+        behind paths, blocked, cancelled, expanded, gate broke, held back, killed, landed together, left waiting, \
         lost race, no verdict, reassigned, rejected, singled out, steered";
     assert_eq!(Vec::from_iter(seen).join(", "), expected);
 }

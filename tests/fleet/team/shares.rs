@@ -87,6 +87,83 @@ fn the_loser_is_shown_the_change_that_it_must_make_again() {
     assert!(brief.contains(&format!("\n    +{loser}")), "{brief}");
 }
 
+/// Each has added its line to `index` in turn, and not in the order of the file.
+fn landed_in_turn() -> Project {
+    let project = project(
+        r#"
+        tasks:
+          t:
+            for_each: [c, b, a]
+            brief: |
+              do: echo $FLEET_ATTEMPT > {{ item }}; grep -q {{ item }} index || echo {{ item }} >> index
+              do: if told Loud''er; then echo '{{ item }}!' >> index; fi
+            owns: "{{ item }}"
+            shares: index
+        "#,
+    );
+    for item in ["a", "b", "c"] {
+        project.fleet(&format!("apply --yes t:{item}")).exits(0);
+    }
+    project.launches();
+    project
+}
+
+#[test]
+fn tasks_that_run_one_at_a_time_lose_no_race() {
+    let project = project(APPENDERS);
+    project.edit("wait_for $other", ":");
+    project.fleet("apply --yes -j 1").exits(0);
+    assert_eq!(project.launches(), "t:a t:b t:c t:d t:e");
+    assert_nothing_is_lost(&project);
+}
+
+#[test]
+fn saved_results_go_back_in_the_order_that_needs_no_agent() {
+    let project = landed_in_turn();
+    project.git("branch -D fleet/work");
+    project.apply().exits(0);
+    assert_eq!(project.launches(), "");
+    assert_eq!(project.landed("index"), "a\nb\nc");
+}
+
+#[test]
+fn a_follow_up_under_later_lines_pays_for_those_only_if_the_file_comes_out_different() {
+    let project = landed_in_turn();
+    project.fleet("steer t:a Again").exits(0);
+    assert_eq!(project.actions(), "t:c=maybe t:b=maybe t:a=resume");
+    project.apply().exits(0);
+    assert_eq!(project.launches(), "t:a");
+    assert_eq!(
+        [project.landed("a"), project.landed("index")],
+        ["2", "a\nb\nc"]
+    );
+
+    project.fleet("steer t:b Louder").exits(0);
+    project.apply().exits(0);
+    assert_eq!(project.launches(), "t:b t:c");
+    assert_eq!(project.landed("index"), "a\nb\nb!\nc");
+    project.fleet("plan --check").exits(0);
+}
+
+#[test]
+fn later_lines_wait_for_a_follow_ups_approval_and_go_on_without_one_that_fails() {
+    let project = landed_in_turn();
+    project.edit("shares: index", "shares: index\n    approve: true");
+    project.fleet("steer t:a Again").exits(0);
+    project.apply().exits(3);
+    project.fleet("approve t:a").exits(0);
+    project.apply().exits(0);
+    assert_eq!(project.launches(), "t:a");
+
+    project.edit("approve: true", "verify: test {{ item }} != a");
+    project.fleet("steer t:a Again").exits(0);
+    project.apply().exits(1);
+    assert_eq!(
+        project.sh("git show fleet/work:index | sort | words"),
+        "b c"
+    );
+}
+
 #[test]
 fn a_command_that_lost_a_race_runs_again_without_its_fixer() {
     let project = project(

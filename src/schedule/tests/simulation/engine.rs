@@ -18,7 +18,11 @@ impl Simulation {
             Move::Decide(task) => self.decide(task),
             Move::Launch { tasks, slot } => self.launch(tasks, slot),
             Move::Land(tasks) => self.land(tasks),
-            Move::Park { behind, .. } => {
+            Move::Park { task, behind } => {
+                if let Some(Stands::ToLand(has_place)) = self.oracle.tasks.get_mut(&task) {
+                    self.happenings.insert("behind claim");
+                    *has_place = false;
+                }
                 self.happenings.insert(match behind {
                     Resource::Lock(_) => "behind lock",
                     Resource::Agent { .. } => "behind agent",
@@ -144,7 +148,7 @@ impl Simulation {
             Next::Job => self.queue(task),
             Next::Land => {
                 let (shared, keep_place) = (self.shared(task), self.rng.bool());
-                let stands = Stands::ToLand(keep_place && shared.is_empty());
+                let stands = Stands::ToLand(keep_place);
                 self.oracle.tasks.insert(task, stands);
                 let branch = (task.index() % 5 == 0).then(|| "own".into());
                 let parcel = Parcel {
