@@ -3,7 +3,8 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::markup::{Text, class, put};
-use super::{notices, standing, svg, time, total_time, whole_cost};
+use super::timeline::{LEGEND, timeline};
+use super::{drawing, notices, standing, time, total_time, whole_cost};
 use crate::engine::{Account, Changes, Report, TaskReport};
 use crate::model::counted;
 use crate::view::figures::{short_cost, size};
@@ -115,17 +116,17 @@ fn drawings(page: &mut String, report: &Report) {
         put!(
             page,
             "<h2>Graph</h2>\n<div class=\"card drawing\">{}</div>\n",
-            svg::graph(report)
+            drawing::graph(report)
         );
     }
-    let Some(timeline) = svg::timeline(report) else {
+    let Some(timeline) = timeline(report) else {
         return;
     };
     put!(
         page,
         "<h2>Timeline</h2>\n<div class=\"card drawing\">{timeline}\n<p class=\"legend\">"
     );
-    for (class, meaning) in svg::LEGEND.into_iter().chain([("band", "critical path")]) {
+    for (class, meaning) in LEGEND.into_iter().chain([("band", "critical path")]) {
         put!(page, "<span><i class=\"{class}\"></i>{meaning}</span>");
     }
     *page += "</p></div>\n";

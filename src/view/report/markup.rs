@@ -5,6 +5,9 @@ use std::fmt::{self, Display, Write};
 use crate::view::Tone;
 use crate::view::text::defused;
 
+/// Of the monospaced fonts that browsers choose, at the drawings' size.
+pub(super) const LETTER_WIDTH: f64 = 7.3;
+
 /// Text, fit for an element or a quoted attribute.
 pub(super) struct Text<'a>(pub &'a str);
 

@@ -1,11 +1,12 @@
 //! A report as Markdown and as a page, and the list of runs.
 
+mod drawing;
 mod html;
 mod layout;
 mod markdown;
 mod markup;
 mod prose;
-mod svg;
+mod timeline;
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -1,27 +1,18 @@
-//! The graph and the timeline, drawn.
+//! When each task ran, drawn in SVG.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use unicode_width::UnicodeWidthStr;
 
-use super::layout::{Layout, NODE_HEIGHT};
-use super::markup::{Text, class, put};
-use super::{gravest, outline, time};
+use super::markup::{LETTER_WIDTH, Text, class, put};
+use super::time;
 use crate::engine::{Report, TaskReport};
-use crate::model::{Activity, TaskId, counted};
+use crate::model::{Activity, TaskId};
 use crate::view::Tone;
-use crate::view::outline::{Edge, Node, Outline};
-use crate::view::text::{headline, shortened};
+use crate::view::text::shortened;
 
-/// With more, each wave is one node.
-const MOST_NODES: usize = 80;
-/// Of the monospaced fonts that browsers choose, at the drawings' size.
-const LETTER_WIDTH: f64 = 7.3;
 const LONGEST_LABEL: usize = 30;
-const WIDEST_NODE: usize = 48;
-const COLUMN_GAP: f64 = 52.0;
-
 const TIMELINE_WIDTH: f64 = 1000.0;
 const AXIS_HEIGHT: f64 = 26.0;
 const ROW_HEIGHT: f64 = 22.0;
@@ -29,106 +20,6 @@ const ROW_HEIGHT: f64 = 22.0;
 const MOST_FULL_ROWS: usize = 40;
 const THIN_ROWS_HEIGHT: f64 = 480.0;
 const MOST_TICKS: u64 = 8;
-
-pub(super) fn graph(report: &Report) -> String {
-    let (mut outline, mut tones) = outline(report);
-    if outline.nodes.len() > MOST_NODES {
-        (outline, tones) = by_wave(&outline, &tones);
-    }
-    let layout = Layout::of(&outline);
-    let mut columns: Vec<(f64, f64)> = Vec::new();
-    for wave in outline.waves() {
-        let nodes = wave.iter().map(|&place| &outline.nodes[place]);
-        let letters = nodes.map(|node| node.id.width().max(node.caption.width()));
-        let letters = letters.max().unwrap_or(0).clamp(8, WIDEST_NODE);
-        let left = columns.last().map_or(2.0, |(_, right)| right + COLUMN_GAP);
-        columns.push((left, left + (letters as f64 * LETTER_WIDTH).round() + 26.0));
-    }
-    let (width, height) = (columns.last().map_or(0.0, |it| it.1) + 8.0, layout.height);
-    let mut svg = format!(
-        r#"<svg class="graph" width="{width}" height="{height}" viewBox="0 0 {width} {height}" role="img" aria-label="What each task needs">"#
-    );
-
-    let path: HashMap<&str, usize> = (report.critical_path.iter().map(TaskId::group))
-        .zip(0..)
-        .collect();
-    let place_on_path = |node: usize| path.get(outline.nodes[node].id.as_str()).copied();
-    let is_critical = |&(from, to): &(usize, usize)| {
-        place_on_path(from).is_some_and(|from| place_on_path(to) == Some(from + 1))
-    };
-    let mut edges = layout.edges.clone();
-    edges.sort_by_key(is_critical);
-    for edge @ (from, to) in edges {
-        let (first, last) = (outline.nodes[from].wave, outline.nodes[to].wave);
-        let (mut x, mut y) = (columns[first - 1].1, layout.middle(from, first));
-        let mut line = format!("M{x} {y}");
-        for wave in first + 1..=last {
-            let (left, right) = columns[wave - 1];
-            let next = layout.middle(if wave == last { to } else { from }, wave);
-            let bend = (x + left) / 2.0;
-            put!(line, "C{bend} {y} {bend} {next} {} {next}", left - 8.0);
-            (x, y) = (if wave == last { left - 1.0 } else { right }, next);
-            put!(line, "H{x}");
-        }
-        let critical = if is_critical(&edge) { " critical" } else { "" };
-        put!(
-            svg,
-            r#"<path class="edge{critical}" d="{line}m-5 -4l5 4l-5 4"/>"#
-        );
-    }
-
-    for (place, (node, tone)) in outline.nodes.iter().zip(tones).enumerate() {
-        let (left, right) = columns[node.wave - 1];
-        let (top, width) = (
-            layout.middle(place, node.wave) - NODE_HEIGHT / 2.0,
-            right - left,
-        );
-        put!(
-            svg,
-            "\n<g class=\"node {}\" transform=\"translate({left} {top})\">",
-            class(tone)
-        );
-        put!(
-            svg,
-            "<title>{}: {}</title>",
-            Text(&node.id),
-            Text(&node.caption)
-        );
-        // A group is a stack of cards.
-        for shift in [4, 0].into_iter().skip(usize::from(!node.is_group)) {
-            put!(
-                svg,
-                r#"<rect x="{shift}" y="{shift}" width="{width}" height="{NODE_HEIGHT}" rx="7"/>"#
-            );
-        }
-        put!(
-            svg,
-            r#"<text class="name" x="13" y="20">{}</text><text x="13" y="36">{}</text></g>"#,
-            Text(&shortened(&node.id, WIDEST_NODE)),
-            Text(&headline(&node.caption, WIDEST_NODE)),
-        );
-    }
-    svg + "</svg>"
-}
-
-fn by_wave(outline: &Outline, tones: &[Tone]) -> (Outline, Vec<Tone>) {
-    let node = |(place, wave): (usize, Vec<usize>)| {
-        let before = place.checked_sub(1).map(|from| Edge {
-            from,
-            items: Vec::new(),
-        });
-        let node = Node {
-            id: format!("wave {}", place + 1),
-            wave: place + 1,
-            caption: counted(wave.len(), "task"),
-            is_group: true,
-            edges: before.into_iter().collect(),
-        };
-        (node, gravest(wave.iter().map(|&node| tones[node])))
-    };
-    let (nodes, tones) = outline.waves().into_iter().enumerate().map(node).unzip();
-    (Outline { nodes }, tones)
-}
 
 /// `None` if no task ran. Each row links to `#task-N`, by the task's place in the report.
 pub(super) fn timeline(report: &Report) -> Option<String> {
@@ -202,7 +93,12 @@ pub(super) fn timeline(report: &Report) -> Option<String> {
         top += height;
     }
 
-    let bottom = top.ceil() + 4.0;
+    Some(frame(report, top.ceil() + 4.0, x) + &bars + "</svg>")
+}
+
+/// The opening tag, the axis, and the seams between runs. `x` places a time.
+fn frame(report: &Report, bottom: f64, x: impl Fn(u64) -> f64) -> String {
+    let whole = report.millis().max(1);
     let height = bottom + if report.runs.len() > 1 { 18.0 } else { 0.0 };
     let mut svg = format!(
         r#"<svg class="timeline" viewBox="0 0 {TIMELINE_WIDTH} {height}" role="img" aria-label="When each task ran">"#
@@ -233,7 +129,7 @@ pub(super) fn timeline(report: &Report) -> Option<String> {
         }
         start = end;
     }
-    Some(svg + &bars + "</svg>")
+    svg
 }
 
 /// Each class of bar, and what it stands for.
