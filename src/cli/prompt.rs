@@ -1,10 +1,12 @@
 //! Asking the person at the terminal.
 
 use std::io;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError, channel};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
+
+use rustix::termios::{QueueSelector, tcflush};
 
 use super::Context;
 use super::exit::Trouble;
@@ -12,42 +14,44 @@ use crate::view::{Console, Page, Tone};
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// A read of standard input cannot be called off, so one thread does it for every question.
-static LINES: LazyLock<Mutex<Receiver<String>>> = LazyLock::new(|| {
+/// A read cannot be called off, so one whose question was withdrawn serves the next.
+static UNFINISHED_READ: Mutex<Option<Receiver<String>>> = Mutex::new(None);
+
+fn unfinished_read() -> MutexGuard<'static, Option<Receiver<String>>> {
+    (UNFINISHED_READ.lock()).unwrap_or_else(PoisonError::into_inner)
+}
+
+/// No more than a question needs: a program that reads the terminal is stopped in the background.
+fn read_line() -> Receiver<String> {
     let (sender, receiver) = channel();
-    thread::spawn(move || {
-        io::stdin()
-            .lines()
-            .map_while(Result::ok)
-            .try_for_each(|line| sender.send(line))
-    });
-    Mutex::new(receiver)
-});
+    thread::spawn(move || sender.send(io::stdin().lines().next()?.ok()?).ok());
+    receiver
+}
 
 /// Drops the lines typed so far, which cannot be answers to a question that has yet to be asked.
 pub fn forget_typing() {
-    let lines = LINES.lock().unwrap_or_else(PoisonError::into_inner);
-    lines.try_iter().for_each(drop);
+    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+    unfinished_read().take_if(|read| read.try_recv() != Err(TryRecvError::Empty));
 }
 
 /// The answer, or `None` at the end of input or once `is_moot` says that none is needed.
 pub fn ask(console: &Console, question: &str, is_moot: impl Fn() -> bool) -> Option<String> {
-    let lines = LINES.lock().unwrap_or_else(PoisonError::into_inner);
-    console.remark(
-        Page::default()
-            .put(Tone::Strong, question)
-            .put(Tone::Plain, " "),
-    );
+    let mut page = Page::default();
+    console.remark(page.put(Tone::Strong, question).put(Tone::Plain, " "));
+    let read = unfinished_read().take().unwrap_or_else(read_line);
     loop {
-        match lines.recv_timeout(POLL) {
+        match read.recv_timeout(POLL) {
             Ok(line) => return Some(line.trim().into()),
-            Err(RecvTimeoutError::Timeout) if !is_moot() => {}
-            Err(_) => {
-                console.remark(Page::default().end());
-                return None;
+            Err(RecvTimeoutError::Disconnected) => break,
+            Err(RecvTimeoutError::Timeout) if is_moot() => {
+                *unfinished_read() = Some(read);
+                break;
             }
+            Err(RecvTimeoutError::Timeout) => {}
         }
     }
+    console.remark(Page::default().end());
+    None
 }
 
 /// How a command that changes things gets its go-ahead.

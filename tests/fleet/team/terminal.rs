@@ -77,3 +77,17 @@ fn an_answer_from_another_terminal_withdraws_the_question() {
     });
     assert_eq!([project.states(), project.launches()], ["a=waiting", "a a"]);
 }
+
+#[test]
+#[ignore = "run tests/displays"]
+fn a_run_that_was_agreed_to_goes_on_in_the_background() {
+    let project = project("tasks: { a: { brief: 'do: signal began; wait_for go' } }");
+    let terminal = Terminal::open(&project);
+    terminal.enter("fleet apply");
+    terminal.shows("Apply this plan?").enter("y");
+    project.wait_for("began");
+    terminal.press(&["C-z"]).shows("Stopped");
+    terminal.enter("bg; echo resumed=$?").shows("resumed=0");
+    project.signal("go");
+    project.wait_for_status("a", "state", "done");
+}
