@@ -38,7 +38,6 @@ impl Bench<'_> {
         let mut feedback = attempt.feedback.clone();
         let (dir, deadline) = (self.working_folder(root)?, self.deadline());
         let instructions = &attempt.instructions;
-        let mut allowed = instructions.verify.clone();
         if let Some(command) = &instructions.command {
             match self.command(command, &dir, deadline).await {
                 Err(Halt::Failed(failure))
@@ -49,7 +48,6 @@ impl Bench<'_> {
                 Ok(_) if attempt.driver.is_some() && !feedback.is_empty() => {}
                 ended => return ended,
             }
-            allowed.push(command.clone());
         }
         let (Some(driver), Some(brief)) = (&attempt.driver, &instructions.brief) else {
             return Err(Halt::failed(
@@ -64,7 +62,7 @@ impl Bench<'_> {
             feedback,
             resume: attempt.session.as_ref(),
             model: attempt.model.as_deref(),
-            allowed: &allowed,
+            allowed: &instructions.judging_commands(),
             readonly: false,
         };
         self.tell(News::Step(Activity::Agent));

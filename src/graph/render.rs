@@ -38,6 +38,13 @@ pub struct Instructions {
     pub review_brief: Option<String>,
 }
 
+impl Instructions {
+    /// The commands that judge the work, which its agent may run too.
+    pub fn judging_commands(&self) -> Vec<String> {
+        self.verify.iter().chain(&self.command).cloned().collect()
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     /// Text, less the blank space around it.

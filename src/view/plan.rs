@@ -216,7 +216,7 @@ fn brief_lines(page: &mut Page, planned: &Planned, listed: &PlannedTask) {
             agent,
             planned.cli,
             spec.model.as_deref(),
-            &instructions.verify,
+            &instructions.judging_commands(),
         );
         let line = words.iter().map(shell_word).collect::<Vec<_>>().join(" ");
         page.block(Tone::Active, DETAIL, &format!("$ {line}"));

@@ -618,3 +618,11 @@ fn a_missing_var_is_not_also_reported_as_a_group_with_no_items() {
     .says("missing-var")
     .never_says("no-items");
 }
+
+#[test]
+fn the_command_line_of_an_agent_that_fixes_a_command_lets_it_run_that() {
+    Project::new("agents: { mender: { cli: claude } }\ntasks: { lint: { run: make lint, fix: mender, owns: src/ } }")
+        .fleet("plan --briefs")
+        .exits(0)
+        .says("Bash(make lint");
+}
