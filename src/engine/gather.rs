@@ -32,12 +32,8 @@ impl Project {
         let mut evidence = self.evidence_in(&survey);
         self.add_own_branches(&mut evidence, &records)?;
 
-        let merged = evidence
-            .merged
-            .into_iter()
-            .filter_map(|(id, receipt)| Some((id, receipt.made?)));
         let asked = |id: &TaskId| task_named(&self.graph, id).map(|task| self.graph[task].key);
-        let mut facts = Facts::reconcile(records, &evidence.sightings, merged.collect(), asked);
+        let mut facts = Facts::reconcile(records, &evidence.sightings, evidence.merged, asked);
         for landed in evidence.unmerged.into_values() {
             self.recover_work(&mut facts, landed)?;
         }
@@ -152,6 +148,7 @@ impl Project {
 
     /// A commit that this machine did not make is all that there is of its task's work.
     fn recover_work(&self, facts: &mut Facts, landed: Landed) -> Result<()> {
+        let in_base = facts.made_in_base(&landed.task);
         let record = facts.records.get_mut(&landed.task);
         if let Some(finished) = record
             .and_then(|it| it.finished.as_mut())
@@ -159,7 +156,7 @@ impl Project {
         {
             let changes = self.repo.diff_commits(&landed.parent, &landed.commit)?;
             finished.work = Some(Work::of(landed.parent, landed.commit, &changes));
-            finished.adds_to = landed.adds_to.or(facts.merged.get(&landed.task).copied());
+            finished.adds_to = landed.adds_to.or(in_base);
         }
         Ok(())
     }

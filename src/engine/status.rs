@@ -148,10 +148,7 @@ impl Project {
                 tasks.push(TaskStatus {
                     group,
                     branch: self.branch_named(own_branch.as_deref()).name,
-                    is_merged: facts
-                        .made
-                        .get(&id)
-                        .is_some_and(|made| facts.merged.get(&id) == Some(made)),
+                    is_merged: facts.is_merged(&id),
                     worktree: line
                         .and_then(|line| worktrees.get(&line))
                         .filter(|path| path.is_dir())

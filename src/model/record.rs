@@ -62,10 +62,14 @@ impl TaskRecord {
                 published: false,
                 ..same
             }),
-            _ => Some(Finished {
+            (_, earlier) => Some(Finished {
                 answer: progress.answer.unwrap_or_default(),
                 adds_to: progress.adds_to,
-                work: progress.work,
+                work: match progress.work {
+                    // An empty commit is nothing to restore from the next time.
+                    Some(work) if work.files.is_empty() => earlier.and_then(|it| it.work),
+                    work => work,
+                },
                 seen: commit.clone().or(progress.seen),
                 commit,
                 asked: progress.asked,

@@ -81,6 +81,8 @@ pub enum Reason {
     Steered,
     OffBranch,
     NotInFile,
+    /// What is asked is once more what the base has a result for.
+    BackToMerged,
     Skipped,
     NoLongerSkipped,
     Kept,
@@ -165,6 +167,9 @@ impl fmt::Display for Reason {
             Self::Steered => "steered: a follow-up on its saved work",
             Self::OffBranch => "its result is saved, and is not on the branch",
             Self::NotInFile => "no longer in the workflow: its work comes off the branch",
+            Self::BackToMerged => {
+                "its merged result is what is asked again: its later work comes off the branch"
+            }
             Self::Skipped => "skipped: its `when` is false",
             Self::NoLongerSkipped => "was skipped, and its `when` may now be true",
             Self::Kept => "taken as up to date",

@@ -152,7 +152,12 @@ impl<'a> Case<'a> {
 
     fn as_finished(&mut self, finished: &Finished) -> Decision {
         let reasons = self.reasons_to_redo(finished);
+        let is_asked_otherwise =
+            |it: &Reason| matches!(it, Reason::KeyChanged { .. } | Reason::NeedsChanged(_));
         if !reasons.is_empty() {
+            if reasons.iter().all(is_asked_otherwise) && self.can_go_back_from(finished) {
+                return Decision::new(Action::Drop, Reason::BackToMerged);
+            }
             return Decision {
                 action: Action::Redo,
                 reasons,
@@ -180,9 +185,29 @@ impl<'a> Case<'a> {
         self.unless_needs_change(action, chores.into_iter().flatten().collect())
     }
 
+    /// Whether the base's earlier result would be up to date. Its answer is gone, so that is no
+    /// way for a task whose output others read.
+    fn can_go_back_from(&mut self, finished: &Finished) -> bool {
+        let (Some(merged), Needs::Settled) = (self.facts.merged.get(self.id), self.needs) else {
+            return false;
+        };
+        let terms = Terms {
+            receipt: merged,
+            asked: "",
+            given: &BTreeMap::new(),
+        };
+        merged.made.is_some()
+            && merged.made != finished.receipt.made
+            && (merged.checks, merged.inputs)
+                == (self.graph[self.task].checks, finished.receipt.inputs)
+            && self.graph.spec(self.task).output.is_none()
+            && self.record.steers.is_empty()
+            && self.change_since(&terms).is_none()
+    }
+
     fn as_up_to_date(&self, finished: &Finished) -> Decision {
         let made = finished.receipt.made;
-        let is_merged = made.is_some() && made.as_ref() == self.facts.merged.get(self.id);
+        let is_merged = made.is_some() && made == self.facts.made_in_base(self.id);
         Decision::new(
             Action::Keep,
             if is_merged {

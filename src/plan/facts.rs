@@ -12,8 +12,8 @@ pub struct Facts {
     pub records: BTreeMap<TaskId, TaskRecord>,
     /// What each task has made in the tree that the run starts from.
     pub made: HashMap<TaskId, Digest>,
-    /// What each task has made in the base.
-    pub merged: HashMap<TaskId, Digest>,
+    /// The results that the base has.
+    pub merged: BTreeMap<TaskId, Receipt>,
     /// The tasks that have a commit of their own which can be taken off.
     pub unmerged: HashSet<TaskId>,
     /// For finished tasks whose inputs have changed, the files where that can be told.
@@ -35,7 +35,7 @@ impl Facts {
     pub fn reconcile(
         mut records: BTreeMap<TaskId, TaskRecord>,
         sightings: &BTreeMap<TaskId, Sighting>,
-        merged: HashMap<TaskId, Digest>,
+        merged: BTreeMap<TaskId, Receipt>,
         asked: impl Fn(&TaskId) -> Option<Digest>,
     ) -> Self {
         for id in sightings.keys() {
@@ -77,6 +77,17 @@ impl Facts {
         self.records.get(id)?.finished.as_ref()
     }
 
+    /// What the task has made in the base.
+    pub fn made_in_base(&self, id: &TaskId) -> Option<Digest> {
+        self.merged.get(id)?.made
+    }
+
+    /// Whether the base has all that the task has made in the tree.
+    pub fn is_merged(&self, id: &TaskId) -> bool {
+        self.made_in_base(id)
+            .is_some_and(|made| self.made.get(id) == Some(&made))
+    }
+
     /// Whether the task has a result that the tree lacks.
     pub fn is_off_branch(&self, id: &TaskId) -> bool {
         let is_missing =
@@ -114,8 +125,8 @@ impl Facts {
     pub fn note_taken_off(&mut self, id: &TaskId) {
         if self.unmerged.remove(id) {
             self.made.remove(id);
-            self.made
-                .extend(self.merged.get(id).map(|made| (id.clone(), *made)));
+            let earlier = self.made_in_base(id);
+            self.made.extend(earlier.map(|made| (id.clone(), made)));
         }
     }
 }

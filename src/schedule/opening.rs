@@ -97,7 +97,12 @@ impl Opening<'_> {
     pub fn accepted(mut self, decision: &Decision, tip: &CommitId) -> TaskRecord {
         let old = self.record().cloned().unwrap_or_default();
         let is_skipped = decision.has(&Reason::Skipped);
-        let standing = old.finished.filter(|it| it.is_skipped() == is_skipped);
+        let standing = if decision.has(&Reason::BackToMerged) {
+            let merged = self.facts.merged.get(&self.graph[self.task].id);
+            merged.map(|receipt| Finished::new(*receipt))
+        } else {
+            old.finished.filter(|it| it.is_skipped() == is_skipped)
+        };
         let finished = match standing {
             // What its inputs are now is taken as what it saw.
             standing if decision.has(&Reason::Kept) => Finished {

@@ -88,3 +88,27 @@ fn what_was_amended_into_fleets_last_commit_outlasts_all_of_its_tasks() {
     project.apply().exits(0);
     assert_eq!(project.landed("mine"), "mine");
 }
+
+#[test]
+fn work_that_was_copied_to_the_base_as_a_patch_is_not_done_again() {
+    let project = applied(WORKFLOW);
+    project.sh("git diff main fleet/work -- '*.txt' | git apply; git branch -D fleet/work");
+    project.commit("Take the patch").apply().exits(0);
+    assert_eq!(project.states(), "a=done b=done");
+    project.sh("git branch -D fleet/work; git reset -q --hard HEAD~");
+    project.fleet("apply --yes --merge").exits(0);
+    assert_eq!(
+        (project.launches(), project.read("b.txt")),
+        (String::new(), "B\n".into())
+    );
+}
+
+#[test]
+fn a_lock_file_that_was_deleted_is_written_again_with_no_agent() {
+    let project = applied(WORKFLOW);
+    project.fleet("merge --yes").exits(0);
+    project.git("rm -q fleet.lock");
+    project.commit("Tidy").fleet("apply --yes --merge").exits(0);
+    assert_eq!(project.launches(), "");
+    clone(&project, "--depth 1").fleet("plan --check").exits(0);
+}

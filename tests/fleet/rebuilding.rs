@@ -385,3 +385,25 @@ fn work_done_in_two_steps_is_merged_whole() {
         );
     }
 }
+
+#[test]
+fn asking_again_for_what_is_merged_only_takes_the_later_work_off() {
+    for in_a_clone in [false, true] {
+        let mut project = applied(WORKFLOW);
+        project.fleet("merge --yes").exits(0);
+        project.edit("echo A", "echo Z").apply().exits(0);
+        project.launches();
+        project.git("checkout -q fleet.yaml");
+        if in_a_clone {
+            project = clone(&project, "");
+        }
+        assert_eq!(project.actions(), "a=drop b=maybe c=keep");
+        project.apply().exits(0);
+        assert_eq!(
+            (project.launches(), changed(&project)),
+            (String::new(), String::new())
+        );
+        assert_eq!(project.states(), "a=done b=done c=done");
+        project.fleet("plan --check").exits(0);
+    }
+}

@@ -85,9 +85,21 @@ impl<'a> Life<'a> {
             return next;
         }
         self.progress().next = Step::Land;
+        self.give_restored_work_a_commit();
         match self.progress().work {
             Some(_) => Next::Land,
             None => self.finish(None),
+        }
+    }
+
+    /// A restored result whose changes are in the tree already lands as an empty commit, since
+    /// nothing else would tell git that the tree has it.
+    fn give_restored_work_a_commit(&mut self) {
+        let progress = self.progress();
+        if let (Purpose::Restore, None, Some(seen)) =
+            (progress.purpose, &progress.work, &progress.seen)
+        {
+            progress.work = Some(Work::of(seen.clone(), seen.clone(), &[]));
         }
     }
 
