@@ -38,6 +38,11 @@ impl Entry {
         self.mode == SUBMODULE
     }
 
+    /// Whether it is a regular file, executable or not.
+    pub(super) fn is_file(&self) -> bool {
+        matches!(self.mode, FILE | EXECUTABLE)
+    }
+
     /// Whether it has content: a file or a symbolic link.
     pub fn is_blob(&self) -> bool {
         !self.is_folder() && !self.is_submodule()
@@ -330,6 +335,8 @@ impl Repo {
         ];
         let patch = self
             .git("diff-tree")
+            // It would read the whole index, which has no say in a diff of two trees.
+            .env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
             .args(["-r", "-p", "-M", old, new, "--"]);
         let patch = patch.settings(settings).run()?;
         Ok(String::from_utf8_lossy(&patch).into_owned())

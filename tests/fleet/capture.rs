@@ -70,6 +70,27 @@ fn a_persons_edits_to_a_failed_task_land_or_are_saved_first() {
 }
 
 #[test]
+fn an_edit_just_after_a_capture_is_saved_before_the_worktree_moves_on() {
+    let project = Project::new(
+        r#"
+        concurrency: 1
+        tasks:
+          a: { run: echo A >> README.md, owns: README.md, branch: apart }
+          next: { run: cp README.md $PROBE/seen, owns: next }
+        "#,
+    );
+    let git = project.sh("command -v git");
+    let edit = r#"mkdir "$PROBE/once" 2>/dev/null && echo Late >> "$GIT_WORK_TREE/README.md""#;
+    project.program(
+        "git",
+        &format!("#!/bin/sh\ncase $* in *write-tree*) {edit} ;; esac\nexec '{git}' \"$@\"\n"),
+    );
+    project.apply().exits(0);
+    assert!(project.is_saved("Late"));
+    assert_eq!(project.probe("seen"), "A project.\n");
+}
+
+#[test]
 fn modes_links_and_swaps_of_files_and_folders_land_as_they_are() {
     let project = doing(
         "chmod +x t/tool; ln -s ../README.md t/link; ln -s nowhere t/dangling

@@ -232,14 +232,22 @@ impl Slot {
         if row.change != b'M' || row.modes[0] != row.modes[1] {
             return Ok(false);
         }
-        let file = self.state.path.join(RepoPath::new(row.path).as_path());
-        let about = fs::symlink_metadata(&file).ok().filter(|it| it.is_file());
+        let path = RepoPath::new(row.path);
+        let file = self.state.path.join(path.as_path());
+        let about = fs::symlink_metadata(file).ok().filter(|it| it.is_file());
         let written = about.and_then(|about| about.modified().ok());
         if written.is_none() || written > self.state.moved_at {
             return Ok(false);
         }
-        let blob = repo.read_blob(&ObjectId::new(row.id.to_str_lossy()))?;
-        Ok(fs::read(file).is_ok_and(|content| content == blob))
+        self.holds_blob(repo, &path, &ObjectId::new(row.id.to_str_lossy()))
+    }
+
+    /// Whether a plain file is, byte for byte, what git has.
+    pub fn holds_blob(&self, repo: &Repo, file: &RepoPath, id: &ObjectId) -> Result<bool> {
+        let blob = repo.read_blob(id)?;
+        let file = self.state.path.join(file.as_path());
+        let is_as_long = fs::metadata(&file).is_ok_and(|it| it.len() == blob.len() as u64);
+        Ok(is_as_long && fs::read(file).is_ok_and(|content| content == blob))
     }
 }
 

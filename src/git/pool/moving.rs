@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Instant, SystemTime};
@@ -14,11 +15,14 @@ use super::slot::{Known, Slot};
 use super::submodules;
 use crate::git::checkout::files_on_disk;
 use crate::git::error::At;
-use crate::git::{Repo, Result};
+use crate::git::{Change, Entry, Repo, Result};
 use crate::model::{CommitId, RepoPath, TreeId};
 
 /// Git reads fewer files than this in less time than it takes to start.
 const WORTH_BACK_DATING: usize = 200;
+
+/// `restore` matches each path that it is given against the whole index.
+const MOST_RESTORED: usize = 48;
 
 impl Slot {
     /// Moves the files, which must all be in a ref, at a cost that follows what differs.
@@ -82,7 +86,12 @@ impl Slot {
             }
         }
         self.remove_stale_clones(&changes)?;
-        if read(self, &["-m"]).is_err() {
+        let moved = if self.can_restore(repo, &changes)? {
+            self.restore(repo, &changes, to)
+        } else {
+            read(self, &["-m"])
+        };
+        if moved.is_err() {
             // A file is in the way: a copied or discarded one, or an edit of a moment ago.
             self.capture(repo)?;
             self.state.tree = None;
@@ -97,6 +106,39 @@ impl Slot {
             self.remove_untracked(repo)?;
         }
         Ok(())
+    }
+
+    /// `read-tree` reads every folder of the tree, and `restore` only those that differ. But it
+    /// overwrites whatever it finds, so it is given only plain files that are just as expected.
+    fn can_restore(&self, repo: &Repo, changes: &[Change]) -> Result<bool> {
+        if !(1..=MOST_RESTORED).contains(&changes.len()) {
+            return Ok(false);
+        }
+        let root = &self.state.path;
+        for Change { path, old, new } in changes {
+            let is_plain = old.iter().chain(new).all(Entry::is_file)
+                && !path.as_path().ends_with(".gitattributes")
+                && stays_inside(root, path);
+            let is_as_expected = match (old, fs::symlink_metadata(root.join(path.as_path()))) {
+                (Some(old), Ok(about)) if is_plain && about.is_file() => {
+                    self.holds_blob(repo, path, &old.id)?
+                }
+                (None, Err(error)) => is_plain && error.kind() == ErrorKind::NotFound,
+                _ => false,
+            };
+            if !is_as_expected {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn restore(&self, repo: &Repo, changes: &[Change], to: &TreeId) -> Result<Vec<u8>> {
+        (self.git(repo, "restore")?)
+            .settings(["core.preloadIndex=false"])
+            .args(["--staged", "--worktree", "--source", to.as_str(), "--"])
+            .args(changes.iter().map(|change| change.path.as_path()))
+            .run()
     }
 
     /// Git cannot trust the time of a file that is no older than the index, to the second, and reads
