@@ -1,9 +1,10 @@
 //! `fleet clean`: giving back the disk that the pool takes.
 
 use std::path::PathBuf;
+use std::thread;
 
 use super::{Result, RunLock};
-use crate::git::{self, Claim, Line, Repo};
+use crate::git::{self, Claim, Line, PoolEntry, Repo};
 use crate::model::TaskId;
 use crate::store::Store;
 
@@ -26,23 +27,32 @@ pub enum Kept {
 /// captured. With `unfinished_too`, those of unfinished tasks go as well.
 pub fn clean(repo: &Repo, unfinished_too: bool) -> Result<Vec<Cleaned>> {
     let mut entries = git::worktrees(repo);
-    let mut cleaned = Vec::new();
-    for entry in &mut entries {
-        let (path, bytes) = (entry.path().to_owned(), entry.bytes());
-        let kept = match (entry.claim(repo)?, entry.holder()) {
-            (Claim::Gone, _) => continue,
-            (Claim::InUse, _) => Some(Kept::InUse),
-            (Claim::Taken, Some(line)) if !unfinished_too && is_unfinished(repo, line)? => {
-                Some(Kept::Unfinished(line.task.clone()))
-            }
-            (Claim::Taken, _) => (!entry.remove(repo)?).then_some(Kept::CannotCapture),
-        };
-        cleaned.push(Cleaned { path, bytes, kept });
-    }
+    let cleaned = thread::scope(|scope| {
+        let jobs: Vec<_> = (entries.iter_mut())
+            .map(|entry| scope.spawn(move || clean_one(repo, entry, unfinished_too)))
+            .collect();
+        jobs.into_iter()
+            .filter_map(|job| job.join().expect("it does not panic").transpose())
+            .collect::<Result<_>>()
+    })?;
     if !RunLock::is_any_held(repo) {
         entries.iter().try_for_each(|entry| entry.remove_home())?;
     }
     Ok(cleaned)
+}
+
+/// `None` if it was gone already.
+fn clean_one(repo: &Repo, entry: &mut PoolEntry, unfinished_too: bool) -> Result<Option<Cleaned>> {
+    let (path, bytes) = (entry.path().to_owned(), entry.bytes());
+    let kept = match (entry.claim(repo)?, entry.holder()) {
+        (Claim::Gone, _) => return Ok(None),
+        (Claim::InUse, _) => Some(Kept::InUse),
+        (Claim::Taken, Some(line)) if !unfinished_too && is_unfinished(repo, line)? => {
+            Some(Kept::Unfinished(line.task.clone()))
+        }
+        (Claim::Taken, _) => (!entry.remove(repo)?).then_some(Kept::CannotCapture),
+    };
+    Ok(Some(Cleaned { path, bytes, kept }))
 }
 
 fn is_unfinished(repo: &Repo, line: &Line) -> Result<bool> {
