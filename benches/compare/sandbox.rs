@@ -1,8 +1,8 @@
 //! A place to run programs in, with a clean environment, and the clock.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{BufWriter, Read, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -72,7 +72,9 @@ impl Sandbox {
     /// A repository of `files` seeded source files, 50 to a folder, behind `commits` commits.
     pub fn with_files(files: usize, commits: usize) -> Self {
         let mut random = Rng::with_seed(files as u64);
-        let mut stream = String::new();
+        let sandbox = Self::new();
+        // Not in memory: a child's peak, as the system reports it, is at least this process's.
+        let mut stream = BufWriter::new(File::create(sandbox.repo.join("../stream")).unwrap());
         for commit in 0..commits {
             let _ = write!(
                 stream,
@@ -96,8 +98,7 @@ impl Sandbox {
                 );
             }
         }
-        let sandbox = Self::new();
-        sandbox.write("../stream", &stream);
+        stream.flush().unwrap();
         sandbox.sh("git init -q; git fast-import --quiet < ../stream; git reset -q --hard");
         sandbox.settle();
         sandbox
@@ -146,6 +147,8 @@ impl Sandbox {
             .env("PATH", at("bin"))
             .env("HOME", at("home"))
             .env("GIT_CONFIG_NOSYSTEM", "1");
+        // About as many as a login shell has. Task's time grows with their number.
+        command.envs((0..40).map(|n| (format!("SETTING_{n}"), format!("/some/value/{n}"))));
         // The sandbox is inside this project's checkout, which nothing in it should find.
         command.env("GIT_CEILING_DIRECTORIES", self.dir.path());
         command

@@ -7,6 +7,11 @@ use crate::sandbox::{Sandbox, Timing, lines, middle, report};
 const TASKS: usize = 40;
 const ROUNDS: usize = 3;
 
+/// Edits each of the files in a task of its own.
+type Peer = fn(&Sandbox, &[&str]) -> Timing;
+
+const PEERS: [(&str, Peer); 2] = [("make", make), ("parallel-orchestra", parallel_orchestra)];
+
 /// Stands in for an agent. Its prompt is an argument or its input, and names a file and a line.
 const STUB: &str = r#"#!/bin/sh
 case "$*" in *APPEND*) prompt="$*" ;; *) read -r prompt ;; esac
@@ -64,10 +69,8 @@ fn compare(sandbox: &Sandbox) {
     let worktrees = sandbox.sh("git worktree list").lines().count() - 1;
     sandbox.fleet("clean");
 
-    let peers: [(&str, fn(&Sandbox, &[&str]) -> Timing); 2] =
-        [("make", make), ("parallel-orchestra", parallel_orchestra)];
     let mut fastest = None::<f64>;
-    for (name, run) in peers.into_iter().filter(|(name, _)| sandbox.has(name)) {
+    for (name, run) in PEERS.into_iter().filter(|(name, _)| sandbox.has(name)) {
         sandbox.sh("git reset -q --hard start");
         sandbox.settle();
         let timing = run(sandbox, &files);
