@@ -35,10 +35,10 @@ impl Repo {
         let common = self.private_commit(incoming.common, &[], "common")?;
         let theirs = self.private_commit(incoming.theirs, &[&common], "theirs")?;
         // A file that was only touched would count as edited. It exits 1 if any really is.
-        self.git("update-index")
+        self.changing("update-index")?
             .args(["-q", "--refresh"])
             .answer()?;
-        (self.git("merge-recursive"))
+        (self.changing("merge-recursive")?)
             .env(&format!("GITHEAD_{theirs}"), incoming.label)
             .args([
                 "--no-renames",
