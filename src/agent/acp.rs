@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::access::{Access, Denial, Level};
 use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
-use super::json::{Lenient, rpc, tokens};
+use super::json::{Lenient, client_info, rpc, tokens};
 use super::{Ending, limit};
 use crate::model::Usage;
 
@@ -30,7 +30,7 @@ pub fn start(request: &Request<'_>) -> Start {
     };
     let mut start = Start::new(request, acp);
     start.args(request.args);
-    let client = json!({ "name": "fleet", "version": env!("CARGO_PKG_VERSION") });
+    let client = client_info();
     let params = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client });
     start.opening.push(rpc::request("initialize", &params));
     start

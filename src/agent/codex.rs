@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::access::Level;
 use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
-use super::json::{Lenient, rpc, tokens};
+use super::json::{Lenient, client_info, rpc, tokens};
 use super::{Ending, codex_exec, limit};
 
 pub const API_KEY_VAR: &str = "CODEX_API_KEY";
@@ -33,7 +33,7 @@ pub fn start(request: &Request<'_>) -> Start {
     start.args(["app-server"]);
     configure(request, &mut start);
     start.args(request.args);
-    let client = json!({ "name": "fleet", "version": env!("CARGO_PKG_VERSION") });
+    let client = client_info();
     start
         .opening
         .push(rpc::request("initialize", &json!({ "clientInfo": client })));
@@ -191,7 +191,11 @@ impl Dialect for Codex {
     }
 
     fn steer(&mut self, message: &str, effects: &mut Effects) -> bool {
-        let params = json!({ "threadId": self.thread, "expectedTurnId": self.turn, "input": input(message) });
+        let params = json!({
+            "threadId": self.thread,
+            "expectedTurnId": self.turn,
+            "input": input(message),
+        });
         effects.extend(self.started.then(|| rpc::request("turn/steer", &params)));
         self.started
     }

@@ -66,6 +66,11 @@ pub fn describe_call(name: &str, input: &Value) -> String {
     }
 }
 
+/// How fleet introduces itself to an agent.
+pub fn client_info() -> Value {
+    json!({ "name": "fleet", "version": env!("CARGO_PKG_VERSION") })
+}
+
 pub fn send(message: &Value) -> Effect {
     Effect::Send(format!("{message}\n"))
 }

@@ -9,10 +9,12 @@ use super::task::PathKey;
 use super::values::names_an_item;
 use super::{Context, Graph, Instructions, TaskIx, review};
 use crate::model::TaskState;
-use crate::workflow::Isolation;
+use crate::workflow::{Isolation, Template};
 
 /// The room that the summaries in one brief share.
 const SUMMARY_BYTES: usize = 256 << 10;
+/// How many of the inputs that made a task stale are named.
+const MAX_CHANGED: usize = 100;
 
 /// A task's own text, rendered.
 pub struct Words {
@@ -126,8 +128,10 @@ impl Graph {
         }
         // A command's own output is its result, whoever mends it.
         if let (Some(schema), None) = (&group.spec.output, &told.command) {
+            let request = "End your last message with a fenced `json` block. \
+                Its value must fit this JSON Schema:";
             page.heading("Result")
-                .paragraph("End your last message with a fenced `json` block. Its value must fit this JSON Schema:")
+                .paragraph(request)
                 .code(&format!("{:#}", schema.json()));
         }
         self.add_summaries(&mut page, tasks, context);
@@ -145,26 +149,11 @@ impl Graph {
         let spec = self.spec(tasks[0]);
         let mut any_excluded = false;
         let mut list = |page: &mut Page, key: PathKey, opening: &str| {
-            let texts: IndexSet<_> = if self.is_placeholder(tasks[0]) {
-                key.templates(spec)
-                    .iter()
-                    .map(|template| template.source())
-                    .collect()
-            } else {
-                tasks
-                    .iter()
-                    .filter_map(|&task| self[task].patterns(key))
-                    .flat_map(|patterns| patterns.texts())
-                    .collect()
-            };
+            let texts = self.pattern_texts(tasks, key);
             any_excluded |= texts.iter().any(|text| text.starts_with('!'));
             if !texts.is_empty() {
-                page.paragraph(opening).list(
-                    &texts
-                        .iter()
-                        .map(|text| format!("`{text}`"))
-                        .collect::<Vec<_>>(),
-                );
+                let entries: Vec<_> = texts.iter().map(|text| format!("`{text}`")).collect();
+                page.paragraph(opening).list(&entries);
             }
         };
         page.heading("Files");
@@ -192,7 +181,7 @@ impl Graph {
         if let Some(changed @ [_, ..]) = context.map(|context| context.changed) {
             let mut paths: Vec<_> = changed
                 .iter()
-                .take(100)
+                .take(MAX_CHANGED)
                 .map(|path| format!("`{path}`"))
                 .collect();
             if changed.len() > paths.len() {
@@ -206,6 +195,16 @@ impl Graph {
                 "You start in `{dir}`. The paths here are from the repository's root."
             ));
         }
+    }
+
+    /// The patterns of `tasks` under `key`, each once. A placeholder has them only as written.
+    fn pattern_texts(&self, tasks: &[TaskIx], key: PathKey) -> IndexSet<&str> {
+        if self.is_placeholder(tasks[0]) {
+            let written = key.templates(self.spec(tasks[0]));
+            return written.iter().map(Template::source).collect();
+        }
+        let sets = tasks.iter().filter_map(|&task| self[task].patterns(key));
+        sets.flat_map(|patterns| patterns.texts()).collect()
     }
 
     fn add_summaries(&self, page: &mut Page, tasks: &[TaskIx], context: Option<&Context<'_>>) {
@@ -258,9 +257,14 @@ impl Graph {
         page.heading("Rules").list(&rules);
 
         let opening = match &self[task].save {
-            Some(path) => format!("Your last message is saved as `{path}`, so make it the whole document."),
-            None if spec.is_writer() => "Your last message is your report. Say briefly what you did, and what later tasks must know.".to_owned(),
-            None => "Your last message is your answer, and all that others will see of your work.".to_owned(),
+            Some(path) => {
+                &format!("Your last message is saved as `{path}`, so make it the whole document.")
+            }
+            None if spec.is_writer() => {
+                "Your last message is your report. \
+                 Say briefly what you did, and what later tasks must know."
+            }
+            None => "Your last message is your answer, and all that others will see of your work.",
         };
         let mut markers = vec![
             "If you cannot do the task, start a line with `BLOCKED:` and give the reason.",
@@ -275,7 +279,7 @@ impl Graph {
             );
         }
         page.heading("How to report")
-            .paragraph(&opening)
+            .paragraph(opening)
             .list(&markers);
         if items.len() > 1 {
             page.paragraph(

@@ -52,8 +52,10 @@ pub fn ask_for_verdict(page: &mut Page, diff: &str) {
             SUMMARY_BYTES,
         ));
     }
+    let request = "Read any file that you need, and change none. End your last message with a \
+        fenced `json` block that holds one object with these three keys:";
     page.heading("Your verdict")
-        .paragraph("Read any file that you need, and change none. End your last message with a fenced `json` block that holds one object with these three keys:")
+        .paragraph(request)
         .list(&[
             "\"spec\": `true` if the work does all that was asked and nothing else, or else `false`.",
             "\"quality\": `true` if it is correct, clear and fit to merge as it is, or else `false`.",
