@@ -62,46 +62,30 @@ pub fn plan_page(project: &Project, planned: &Planned, detail: Detail, width: us
 
 fn heading(page: &mut Page, project: &Project, planned: &Planned) {
     let branch = &project.branch;
-    let base = branch
-        .base
-        .branch
-        .as_ref()
-        .map(|name| format!("{name} at "))
-        .unwrap_or_default();
+    let (onto, base) = (&branch.name, &branch.base);
+    let from = match &base.branch {
+        Some(name) => format!("{name} at {}", base.commit.short()),
+        None => base.commit.short().into(),
+    };
     page.put(Tone::Strong, project.name());
-    page.line(
-        Tone::Plain,
-        format_args!(
-            ": from {base}{}, onto {}",
-            branch.base.commit.short(),
-            branch.name
-        ),
-    );
+    page.line(Tone::Plain, format!(": from {from}, onto {onto}"));
     if !project.given_vars().is_empty() {
-        let vars = project
-            .given_vars()
-            .iter()
-            .map(|(name, value)| format!("--var {name}={}", shell_word(value)));
-        page.line(
-            Tone::Plain,
-            format_args!("With {}", vars.collect::<Vec<_>>().join(" ")),
-        );
+        page.put(Tone::Plain, "With");
+        for (name, value) in project.given_vars() {
+            page.put(Tone::Plain, format!(" --var {name}={}", shell_word(value)));
+        }
+        page.end();
     }
     if let Some(remote) = &planned.survey.adopted {
         let why = match planned.survey.head.reference {
-            Some(_) => format!("{} is behind", branch.name),
-            None => format!("There is no local {}", branch.name),
+            Some(_) => format!("{onto} is behind"),
+            None => format!("There is no local {onto}"),
         };
         page.line(Tone::Plain, format_args!("{why}, so {remote} is adopted."));
     }
     if planned.survey.base_moved() {
-        page.line(
-            Tone::Plain,
-            format_args!(
-                "The base has moved: {} is brought up to date first.",
-                branch.name
-            ),
-        );
+        let note = format!("The base has moved: {onto} is brought up to date first.");
+        page.line(Tone::Plain, note);
     }
 }
 
@@ -116,23 +100,10 @@ fn waves(page: &mut Page, planned: &Planned, detail: Detail, masker: &Masker, wi
             || plan.tasks.len() <= MOST_LISTED_WHOLE
             || detail == Detail::Briefs
     };
-    let id_width = plan
-        .tasks
-        .iter()
-        .filter(is_listed)
-        .map(|task| name(task).width())
-        .max()
-        .unwrap_or(0);
-    let dropped = plan
-        .tasks
-        .iter()
-        .filter(|task| task.task.is_none())
-        .collect();
-    let waves = plan
-        .waves()
-        .into_iter()
-        .enumerate()
-        .map(|(number, tasks)| (format!("wave {}", number + 1), tasks));
+    let listed = plan.tasks.iter().filter(is_listed);
+    let id_width = listed.map(|task| name(task).width()).max().unwrap_or(0);
+    let dropped = plan.tasks.iter().filter(|it| it.task.is_none()).collect();
+    let waves = (1..).map(|wave| format!("wave {wave}")).zip(plan.waves());
     for (title, tasks) in waves.chain([("no longer in the workflow".into(), dropped)]) {
         let tasks: Vec<_> = tasks.into_iter().filter(is_listed).collect();
         if !tasks.is_empty() {
@@ -147,13 +118,9 @@ fn waves(page: &mut Page, planned: &Planned, detail: Detail, masker: &Masker, wi
             };
         for task in tasks {
             let name = padded(&name(task), id_width.min(WIDEST_PADDED_ID));
-            task_line(
-                page,
-                task.decision.action,
-                &name,
-                &masker.mask(&reasons(task)),
-                width,
-            );
+            let reasons = reasons(task);
+            let reasons = masker.mask(&reasons);
+            task_line(page, task.decision.action, &name, &reasons, width);
             if let Some((before, after)) = task.decision.request_change() {
                 let shown = diffs.entry(task.id.group()).or_default();
                 *shown += 1;
@@ -204,27 +171,18 @@ fn task_line(page: &mut Page, action: Action, name: &str, reasons: &str, width: 
 
 fn brief_lines(page: &mut Page, planned: &Planned, listed: &PlannedTask) {
     let Some(task) = listed.task else { return };
-    let (spec, instructions) = (
-        planned.plan.graph.spec(task),
-        planned.instructions(task, &listed.decision.reasons),
-    );
+    let spec = planned.plan.graph.spec(task);
+    let instructions = planned.instructions(task, &listed.decision.reasons);
     if let Some(command) = &instructions.command {
         page.block(Tone::Active, DETAIL, &format!("$ {command}"));
     }
     if let Some(agent) = spec.agent() {
-        let words = command_line(
-            agent,
-            planned.cli,
-            spec.model.as_deref(),
-            &instructions.judging_commands(),
-        );
+        let model = spec.model.as_deref();
+        let words = command_line(agent, planned.cli, model, &instructions.judging_commands());
         let line = words.iter().map(shell_word).collect::<Vec<_>>().join(" ");
         page.block(Tone::Active, DETAIL, &format!("$ {line}"));
-        page.block(
-            Tone::Plain,
-            &format!("{DETAIL}│ "),
-            &planned.brief(task, &instructions),
-        );
+        let brief = planned.brief(task, &instructions);
+        page.block(Tone::Plain, &format!("{DETAIL}│ "), &brief);
     } else {
         for command in &instructions.verify {
             page.block(Tone::Faint, DETAIL, &format!("verify: {command}"));
@@ -243,13 +201,9 @@ fn totals(page: &mut Page, planned: &Planned) {
         } else {
             "Nothing to do"
         };
-        page.put(Tone::Good, verdict).line(
-            Tone::Plain,
-            format_args!(
-                ": {} up to date.",
-                counted(planned.plan.tasks.len(), "task")
-            ),
-        );
+        let tasks = counted(planned.plan.tasks.len(), "task");
+        page.put(Tone::Good, verdict);
+        page.line(Tone::Plain, format!(": {tasks} up to date."));
         return;
     }
     let part = |(action, count): (Action, usize)| match action {
@@ -257,31 +211,22 @@ fn totals(page: &mut Page, planned: &Planned) {
         Action::Keep => format!("{count} up to date"),
         _ => format!("{count} to {}", look(action).1),
     };
-    page.put(Tone::Strong, "Plan: ").put(
-        Tone::Plain,
-        counts.into_iter().map(part).collect::<Vec<_>>().join(", "),
-    );
-    match planned.plan.most_launches() {
-        0 => page.put(Tone::Plain, ". No agent is launched."),
-        1 => page.put(Tone::Plain, ". At most 1 agent launch."),
-        most => page.put(
-            Tone::Plain,
-            format_args!(". At most {most} agent launches."),
-        ),
+    let counts = counts.into_iter().map(part).collect::<Vec<_>>().join(", ");
+    let launches = match planned.plan.most_launches() {
+        0 => "No agent is launched".into(),
+        1 => "At most 1 agent launch".into(),
+        most => format!("At most {most} agent launches"),
     };
-    let cost = planned.forecast.usd.filter(|usd| *usd > 0.0).map(dollars);
-    let estimates: Vec<String> = planned
-        .forecast
-        .duration
-        .filter(|time| time.as_secs() > 0)
-        .map(duration)
-        .into_iter()
-        .chain(cost)
-        .collect();
-    if !estimates.is_empty() {
+    page.put(Tone::Strong, "Plan: ");
+    page.put(Tone::Plain, format!("{counts}. {launches}."));
+    let time = planned.forecast.duration.filter(|time| time.as_secs() > 0);
+    let cost = planned.forecast.usd.filter(|usd| *usd > 0.0);
+    let estimates = [time.map(duration), cost.map(dollars)];
+    let about = Vec::from_iter(estimates.into_iter().flatten()).join(" and ");
+    if !about.is_empty() {
         page.put(
             Tone::Plain,
-            format_args!(" About {}, going by earlier runs.", estimates.join(" and ")),
+            format!(" About {about}, going by earlier runs."),
         );
     }
     page.end();

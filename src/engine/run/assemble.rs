@@ -153,7 +153,9 @@ fn feedback(spec: &TaskSpec, record: &TaskRecord) -> Vec<String> {
     let mut feedback: Vec<String> = progress.feedback.iter().map(as_heard).collect();
     // A model that goes on with a conversation reports only what is new in it.
     if progress.session.is_some() && !feedback.is_empty() {
-        feedback.push("Your last message replaces the one before, so give all of it again, brought up to date.".into());
+        let whole = "Your last message replaces the one before, \
+                     so give all of it again, brought up to date.";
+        feedback.push(whole.into());
     }
     feedback
 }

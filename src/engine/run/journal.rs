@@ -89,30 +89,19 @@ impl<'a> Journal<'a> {
 
     /// The task's record has changed.
     pub fn touch(&mut self, task: &TaskId) {
-        if !self.touched.contains(task) {
-            self.touched.insert(task.clone());
-        }
+        self.touched.insert(task.clone());
     }
 
     pub fn note(&mut self, task: Option<&TaskId>, kind: EventKind) {
-        let event = Event {
-            time: Timestamp::now(),
-            kind,
-            task: task.cloned(),
-        };
+        let event = Event::now(task.cloned(), kind);
         self.events.push(self.project.masker.masked(event));
     }
 
     /// The run's first event, whatever has been noted already.
     pub fn note_start(&mut self, kind: EventKind) {
-        self.events.insert(
-            0,
-            Event {
-                time: self.run.started,
-                kind,
-                task: None,
-            },
-        );
+        let (time, task) = (self.run.started, None);
+        let event = self.project.masker.masked(Event { time, kind, task });
+        self.events.insert(0, event);
     }
 
     pub fn warn(&mut self, message: String) {
@@ -151,23 +140,17 @@ impl<'a> Journal<'a> {
         };
         self.row.finished = is_finished;
         self.is_summary_stale = true;
-        self.note(
-            None,
-            EventKind::RunEnded {
-                outcome,
-                usage: self.run.usage,
-            },
-        );
+        let usage = self.run.usage;
+        self.note(None, EventKind::RunEnded { outcome, usage });
     }
 
     /// New orders. They leave the database in the checkpoint that records their effect.
     pub fn take_orders(&mut self) -> Result<Vec<Order>> {
         let mut orders = self.store.orders(self.project.name())?;
         orders.retain(|(number, _)| Some(*number) > self.orders_taken);
-        self.orders_taken = orders
-            .last()
-            .map(|(number, _)| *number)
-            .or(self.orders_taken);
+        if let Some((last, _)) = orders.last() {
+            self.orders_taken = Some(*last);
+        }
         Ok(orders.into_iter().map(|(_, order)| order).collect())
     }
 
@@ -194,11 +177,10 @@ impl<'a> Journal<'a> {
             for task in &self.touched {
                 to.task(task, facts.records.get(task))?;
             }
-            for event in events
-                .iter()
-                .filter(|event| !matches!(event.kind, EventKind::Doing { .. }))
-            {
-                to.event(self.id, event)?;
+            for event in &events {
+                if !matches!(event.kind, EventKind::Doing { .. }) {
+                    to.event(self.id, event)?;
+                }
             }
             for (task, live) in &live {
                 to.live(task, live)?;
