@@ -1,6 +1,7 @@
 //! Gathers the facts, holds the run lock and carries out what the pure layers decide.
 
 mod clean;
+mod diffs;
 mod doctor;
 mod error;
 mod gather;
@@ -16,6 +17,7 @@ mod run;
 mod settle;
 mod staleness;
 mod status;
+mod waits;
 mod warnings;
 
 pub use clean::{Cleaned, Kept, clean};

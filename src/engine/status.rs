@@ -1,17 +1,17 @@
 //! Where every task stands, for any terminal, during a run or after it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use super::waits::explain_waits;
 use super::{Project, Result, RunLock};
 use crate::git::{self, BranchName};
-use crate::graph::{GroupIx, Need};
+use crate::graph::GroupIx;
 use crate::model::{
-    Answer, CommitId, Event, TaskId, TaskRecord, TaskState, Usage, Work, WorkflowName, listing,
+    Answer, CommitId, Event, Pause, TaskId, TaskRecord, TaskState, Usage, Work, WorkflowName,
 };
 use crate::plan::Facts;
 use crate::store::{Live, Run, RunId};
-use crate::workflow::Schedule;
 
 /// All of its text is masked.
 pub struct Status {
@@ -50,11 +50,12 @@ impl Status {
 
     /// An `apply` is live before its run starts and after it ends too, while it asks a question.
     pub fn is_running(&self) -> bool {
-        self.is_live
-            && self
-                .runs
-                .last()
-                .is_some_and(|(_, run)| run.outcome.is_none())
+        self.is_live && self.last_run().is_some_and(|run| run.outcome.is_none())
+    }
+
+    /// Why the last run paused.
+    pub fn pause(&self) -> Option<&Pause> {
+        self.last_run()?.pause.as_ref()
     }
 
     pub fn usage(&self) -> Usage {
@@ -98,12 +99,8 @@ impl TaskStatus {
 
     /// Its commit, while that is on a branch.
     pub fn commit(&self) -> Option<&CommitId> {
-        self.record
-            .finished
-            .as_ref()
-            .filter(|_| self.record.state == TaskState::Done)?
-            .commit
-            .as_ref()
+        let commit = self.record.finished.as_ref()?.commit.as_ref();
+        commit.filter(|_| self.record.state == TaskState::Done)
     }
 }
 
@@ -172,8 +169,7 @@ impl Project {
             runs,
             tasks,
         };
-        let is_running = status.is_running();
-        self.explain_waits(&mut status.tasks, is_running);
+        explain_waits(&self.graph, &mut status);
         Ok(status)
     }
 
@@ -194,64 +190,6 @@ impl Project {
             .iter()
             .map(|&task| (self.graph[task].id.clone(), self.graph[task].branch.clone()))
             .collect()
-    }
-
-    fn explain_waits(&self, tasks: &mut [TaskStatus], is_running: bool) {
-        let mut open: BTreeMap<GroupIx, Vec<TaskId>> = BTreeMap::new();
-        for task in tasks.iter().filter(|task| !task.record.state.is_finished()) {
-            let is_passed_over = task.is_passed_over();
-            open.entry(task.group)
-                .or_default()
-                .extend((!is_passed_over).then(|| task.id.clone()));
-        }
-        let busy = tasks
-            .iter()
-            .filter(|task| task.record.state == TaskState::Running);
-        let wave = busy
-            .map(|task| self.graph[task.group].wave)
-            .min()
-            .filter(|_| self.workflow().schedule == Schedule::Waves);
-        let mut by_group: HashMap<GroupIx, Option<String>> = HashMap::new();
-        let mut unmet_needs = |group: GroupIx| {
-            let unmet = self.graph[group]
-                .needs
-                .iter()
-                .filter_map(|&need| match need {
-                    Need::Group(other) => open
-                        .get(&other)
-                        .filter(|open| !open.is_empty())
-                        .map(|_| &self.graph[other].id),
-                    Need::Task(task) => Some(&self.graph[task].id).filter(|id| {
-                        open.get(&self.graph[task].group)
-                            .is_some_and(|open| open.contains(id))
-                    }),
-                });
-            by_group
-                .entry(group)
-                .or_insert_with(|| Some(listing(unmet)).filter(|it| !it.is_empty()))
-                .clone()
-        };
-        for task in tasks {
-            let is_queued = task.live.as_ref().is_some_and(|live| live.step.is_none());
-            task.waits = match (task.record.state, &task.record.hold) {
-                (TaskState::Waiting, Some(hold)) => Some(hold.to_string()),
-                (TaskState::Pending | TaskState::Running, _) if is_queued => Some(
-                    task.live
-                        .as_ref()
-                        .and_then(|live| live.text.clone())
-                        .unwrap_or_else(|| "waits for a free place".into()),
-                ),
-                (TaskState::Pending, _) => match (unmet_needs(task.group), wave) {
-                    (Some(needs), _) => Some(format!("needs {needs}")),
-                    (None, Some(wave)) if wave < self.graph[task.group].wave => {
-                        Some(format!("waits for wave {} to finish", wave + 1))
-                    }
-                    (None, _) if is_running => Some("not part of this run".into()),
-                    (None, _) => Some("waits for `fleet apply`".into()),
-                },
-                _ => None,
-            };
-        }
     }
 
     /// The tasks that a name on the command line means: one, a group's, or a wildcard's.
@@ -280,72 +218,20 @@ impl Project {
     pub fn events(&self, run: RunId) -> Result<Vec<Event>> {
         Ok(self.read(|store| store.events(run))?.0)
     }
-
-    /// A task's changes as last captured, masked.
-    pub fn task_diff(&self, task: &TaskStatus) -> Result<String> {
-        let line = task
-            .record
-            .progress
-            .as_ref()
-            .map(|it| self.line(&task.id, it.line));
-        let saved = line
-            .map(|line| self.repo.saved_work(&line))
-            .transpose()?
-            .flatten()
-            .map(|it| (it.start, it.commit));
-        let Some((start, commit)) = saved.or(task
-            .work()
-            .map(|work| (work.start.clone(), work.commit.clone())))
-        else {
-            return Ok(String::new());
-        };
-        Ok(self
-            .masker
-            .mask(&self.repo.patch(start.as_str(), commit.as_str())?)
-            .into())
-    }
-
-    /// What a person judges a task by: its changes, or for the final review everyone's.
-    pub fn diff_to_judge(&self, task: &TaskStatus) -> Result<String> {
-        if self.graph[task.group].is_final_review() {
-            self.whole_diff()
-        } else {
-            self.task_diff(task)
-        }
-    }
-
-    /// All that the result branch would bring to the base, less the lock file, masked.
-    pub fn whole_diff(&self) -> Result<String> {
-        let branch = self.in_scratch()?.branch;
-        Ok(self
-            .masker
-            .mask(&branch.whole_diff(&branch.survey()?.head.commit)?)
-            .into())
-    }
 }
 
 fn present_state(facts: &Facts, id: &TaskId, record: &TaskRecord, is_live: bool) -> TaskState {
-    let result = record
-        .finished
-        .as_ref()
-        .filter(|_| !facts.is_off_branch(id));
+    use TaskState::{Done, Interrupted, Pending, Running, Skipped};
+    let result = (record.finished.as_ref()).filter(|_| !facts.is_off_branch(id));
     match (record.state, result) {
-        (TaskState::Running, _) if !is_live => TaskState::Interrupted,
-        // Outside a run, a result that git shows outranks a record that never heard of it.
-        (TaskState::Pending, Some(_))
-            if is_live && result.is_some_and(|it| !it.asked.is_empty())
-                || record.progress.is_some() =>
-        {
-            TaskState::Pending
-        }
-        (TaskState::Pending | TaskState::Done | TaskState::Skipped, Some(result)) => {
-            if result.is_skipped() {
-                TaskState::Skipped
-            } else {
-                TaskState::Done
-            }
-        }
-        (TaskState::Done | TaskState::Skipped, None) => TaskState::Pending,
+        (Running, _) if !is_live => Interrupted,
+        (Pending, _) if record.progress.is_some() => Pending,
+        // The live run is yet to decide whether this machine's own result stands.
+        (Pending, Some(own)) if is_live && !own.asked.is_empty() => Pending,
+        // Otherwise, a result that git shows outranks a record that never heard of it.
+        (Pending | Done | Skipped, Some(result)) if result.is_skipped() => Skipped,
+        (Pending | Done | Skipped, Some(_)) => Done,
+        (Done | Skipped, None) => Pending,
         (state, _) => state,
     }
 }

@@ -25,7 +25,7 @@ pub fn status_page(status: &Status, width: usize) -> Page {
         .end();
     task_table(&mut page, status.tasks.iter(), width);
     page.end().prose(Tone::Plain, "", &tally(status), width);
-    if let Some(pause) = status.runs.last().and_then(|(_, run)| run.pause.as_ref()) {
+    if let Some(pause) = status.pause() {
         let (why, help) = explain(pause);
         page.put(Tone::Caution, "Paused: ")
             .line(Tone::Plain, why)

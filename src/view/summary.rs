@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 use super::event::{ending, explain};
 use super::status::{tally, task_table};
 use super::text::{with_commands_for, wrapped};
@@ -25,56 +27,62 @@ pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize)
     page.end()
         .put(tone, word)
         .line(Tone::Plain, verdict.strip_prefix(word).unwrap_or(&verdict));
-    if let Some((why, help)) = status
-        .runs
-        .last()
-        .and_then(|(_, run)| run.pause.as_ref())
-        .map(explain)
-    {
-        page.block(Tone::Caution, "  ", &why).block(
-            Tone::Plain,
-            "  ",
-            &with_commands_for(fleet, &help),
-        );
+    if let Some((why, help)) = status.pause().map(explain) {
+        page.block(Tone::Caution, "  ", &why);
+        page.block(Tone::Plain, "  ", &with_commands_for(fleet, &help));
     }
+    hints(&mut page, status, fleet);
+    own_branches(&mut page, status);
+    next_step(&mut page, status, outcome, fleet);
+    page
+}
+
+fn hints(page: &mut Page, status: &Status, fleet: &str) {
     let mut advised = HashSet::new();
-    for (task, hint) in status
-        .tasks
-        .iter()
+    let hints = (status.tasks.iter())
         .filter_map(|task| Some((task, hint(task, fleet)?)))
         // The table has the other items that failed, and the advice for them is the same.
-        .filter(|(task, _)| task.record.state == TaskState::Waiting || advised.insert(task.group))
-        .take(MOST_HINTS)
-    {
+        .filter(|(task, _)| task.record.state == TaskState::Waiting || advised.insert(task.group));
+    for (task, hint) in hints.take(MOST_HINTS) {
         page.line(Tone::Strong, format_args!("  {}", task.id))
             .block(Tone::Plain, "    ", &hint);
     }
-    let mut own_branches: Vec<String> = (status.tasks.iter())
+}
+
+fn own_branches(page: &mut Page, status: &Status) {
+    let names: IndexSet<&str> = (status.tasks.iter())
         .filter(|task| task.branch != status.branch && task.commit().is_some() && !task.is_merged)
-        .map(|task| task.branch.to_string())
+        .map(|task| task.branch.as_str())
         .collect();
-    own_branches.dedup();
-    if !own_branches.is_empty() {
-        page.line(
-            Tone::Plain,
-            format_args!("Branches of their own: {}.", own_branches.join(", ")),
-        );
+    if !names.is_empty() {
+        let names = Vec::from_iter(names).join(", ");
+        page.line(Tone::Plain, format!("Branches of their own: {names}."));
     }
-    match outcome {
-        RunEnd::Done if status.tip.is_some() => {
-            page.put(Tone::Plain, "The work is on ").put(Tone::Strong, &status.branch);
-            let next = if status.tasks.iter().all(|task| task.record.state.is_finished() || task.is_passed_over()) {
-                format!(", and bring it in with `{fleet} merge`")
-            } else {
-                format!(". `{fleet} apply` does the rest, and `{fleet} merge TASK` brings in a part")
-            };
-            page.line(Tone::Plain, format_args!(".\nRead it with `{fleet} diff`{next}."));
+}
+
+fn next_step(page: &mut Page, status: &Status, outcome: RunEnd, fleet: &str) {
+    let is_over = |task: &TaskStatus| task.record.state.is_finished() || task.is_passed_over();
+    let advice = match outcome {
+        RunEnd::Done if status.tip.is_none() => return,
+        RunEnd::Done if status.tasks.iter().all(is_over) => {
+            "Read it with `fleet diff`, and bring it in with `fleet merge`."
         }
-        RunEnd::Done => {}
-        RunEnd::Refused => drop(page.line(Tone::Plain, "Mend the base or the `gate` first: work could not be judged by a gate that already fails.")),
-        _ => drop(page.line(Tone::Plain, format_args!("`{fleet} apply` goes on from here, and repeats no finished task."))),
+        RunEnd::Done => {
+            "Read it with `fleet diff`. \
+             `fleet apply` does the rest, and `fleet merge TASK` brings in a part."
+        }
+        RunEnd::Refused => {
+            "Mend the base or the `gate` first: \
+             work could not be judged by a gate that already fails."
+        }
+        _ => "`fleet apply` goes on from here, and repeats no finished task.",
+    };
+    if outcome == RunEnd::Done {
+        page.put(Tone::Plain, "The work is on ")
+            .put(Tone::Strong, &status.branch)
+            .line(Tone::Plain, ".");
     }
-    page
+    page.line(Tone::Plain, with_commands_for(fleet, advice));
 }
 
 fn results(page: &mut Page, status: &Status, fleet: &str, width: usize) {

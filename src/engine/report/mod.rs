@@ -202,14 +202,6 @@ impl Project {
         report.critical_path = critical_path(&report);
         self.masker.masked(report)
     }
-
-    /// Masked. `None` once git has pruned the commits.
-    pub fn diff_of(&self, Changes { from, to }: &Changes) -> Result<Option<String>> {
-        if self.repo.resolve(from)?.is_none() || self.repo.resolve(to)?.is_none() {
-            return Ok(None);
-        }
-        Ok(Some(self.masker.mask(&self.repo.patch(from, to)?).into()))
-    }
 }
 
 fn summaries(runs: Vec<(RunId, Run)>, is_live: bool) -> Vec<RunSummary> {
