@@ -150,7 +150,7 @@ impl Simulation {
                 let (shared, keep_place) = (self.shared(task), self.rng.bool());
                 let stands = Stands::ToLand(keep_place);
                 self.oracle.tasks.insert(task, stands);
-                let branch = (task.index() % 5 == 0).then(|| "own".into());
+                let branch = task.index().is_multiple_of(5).then(|| "own".into());
                 let parcel = Parcel {
                     task,
                     branch,
