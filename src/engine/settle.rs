@@ -7,7 +7,6 @@ use crate::graph::Graph;
 use crate::model::{CommitId, Digest, Finished, Receipt, TaskId, TaskRecord, TreeId};
 use crate::plan::Facts;
 use crate::store::Receipts;
-use crate::workflow::Isolation;
 
 impl Project {
     /// Settles the tasks in the branch's final tree, and commits the lock file if there is cause.
@@ -97,8 +96,7 @@ fn is_listed(graph: &Graph, id: &TaskId, record: &TaskRecord, receipt: &Receipt)
         return has_changes && record.branch.is_none();
     };
     let spec = &graph[graph.group_of(need)].spec;
-    let reads_checkout = spec.isolation == Isolation::Shared && spec.agent().is_none();
-    spec.branch.is_none() && (has_changes || !(spec.always || reads_checkout))
+    spec.branch.is_none() && (has_changes || !(spec.always || spec.reads_checkout()))
 }
 
 /// With nothing landed, a branch is made only to bring the entry of a merged workflow's writer up

@@ -6,7 +6,6 @@ use super::hold::{next_step, standing_hold};
 use super::{Action, Decision, Facts, Flow, Reason, Request};
 use crate::graph::{Graph, TaskIx};
 use crate::model::{Digest, Finished, Progress, Receipt, TaskId, TaskRecord};
-use crate::workflow::{Doer, Isolation};
 
 /// How the tasks that a task needs stand.
 #[derive(Debug, Clone, Copy)]
@@ -268,12 +267,10 @@ impl<'a> Case<'a> {
         let inputs = Some(&self.record.changed_inputs).filter(|files| !files.is_empty());
         let inputs = inputs.or(self.facts.stale_inputs.get(self.id)).cloned();
         let spec = self.graph.spec(self.task);
-        let reads_checkout =
-            spec.isolation == Isolation::Shared && matches!(spec.doer, Doer::Command { .. });
-        let standing = spec
-            .always
-            .then_some(Reason::Always)
-            .or(reads_checkout.then_some(Reason::ReadsCheckout));
+        let standing = match spec.always {
+            true => Some(Reason::Always),
+            false => spec.reads_checkout().then_some(Reason::ReadsCheckout),
+        };
         [
             self.change_since(&terms),
             inputs.map(Reason::InputsChanged),

@@ -110,15 +110,16 @@ impl Flow {
         }
     }
 
-    /// What a receipt's `needs` would be now, if that can be told.
-    pub fn needs_digest(
+    /// Whether what `group` needs has given other results than `receipt` is for, as far as is known.
+    pub fn has_other_needs(
         &mut self,
         graph: &Graph,
         facts: &Facts,
         group: GroupIx,
-    ) -> Option<Option<Digest>> {
+        receipt: &Receipt,
+    ) -> bool {
         let intake = self.intake(graph, facts, group);
-        (!intake.is_lost).then_some(intake.digest)
+        !intake.is_lost && intake.digest != receipt.needs
     }
 
     /// Whether every answer that reaches `group` is on this machine.

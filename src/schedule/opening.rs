@@ -136,9 +136,8 @@ impl Opening<'_> {
 
     fn is_current(&mut self, receipt: &Receipt) -> bool {
         let task = &self.graph[self.task];
-        let needs = self.flow.needs_digest(self.graph, self.facts, task.group);
         (receipt.key, receipt.checks) == (task.key, task.checks)
-            && needs.is_none_or(|needs| needs == receipt.needs)
+            && !(self.flow).has_other_needs(self.graph, self.facts, task.group, receipt)
     }
 
     /// `old`, or else an empty result, as the answer to what is asked today.

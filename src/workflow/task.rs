@@ -69,6 +69,11 @@ impl TaskSpec {
         !self.owns.is_empty() || !self.shares.is_empty()
     }
 
+    /// Whether it is a command in the user's checkout, whose result no tree can vouch for.
+    pub fn reads_checkout(&self) -> bool {
+        self.isolation == Isolation::Shared && matches!(self.doer, Doer::Command { .. })
+    }
+
     /// The agent that does the work, or that is called if the command fails.
     pub fn agent(&self) -> Option<&Arc<Agent>> {
         match &self.doer {
