@@ -95,7 +95,10 @@ impl Opening<'_> {
 
     /// The record of a task that is taken as finished without running. `tip` is the result branch's.
     pub fn accepted(mut self, decision: &Decision, tip: &CommitId) -> TaskRecord {
-        let old = self.record().cloned().unwrap_or_default();
+        let mut old = self.record().cloned().unwrap_or_default();
+        if decision.has(&Reason::Kept) {
+            old.steers.clear();
+        }
         let is_skipped = decision.has(&Reason::Skipped);
         let standing = if decision.has(&Reason::BackToMerged) {
             let merged = self.facts.merged.get(&self.graph[self.task].id);

@@ -208,3 +208,13 @@ fn a_run_can_be_cancelled_while_its_file_is_broken_or_gone() {
         project.fleet("cancel").exits(2).says("fleet.yaml");
     }
 }
+
+#[test]
+fn keep_withdraws_a_follow_up() {
+    let project = Project::new("tasks:\n  a: { brief: 'do: echo x >> a', owns: a }");
+    project.apply().exits(0);
+    project.fleet("steer a Oops").exits(0);
+    project.fleet("apply --yes --keep a").exits(0);
+    project.fleet("plan --check").exits(0);
+    assert_eq!(project.launches(), "a");
+}

@@ -109,8 +109,13 @@ impl Run<'_> {
                     .collect();
                 self.journal.note(Some(&id), EventKind::Expanded { tasks });
                 // The group's own record comes back when all of its items have finished.
-                self.facts.records.remove(&id);
+                let steers = self.facts.records.remove(&id).unwrap_or_default().steers;
                 self.journal.touch(&id);
+                for steer in steers {
+                    for task in self.graph[group].members.clone() {
+                        self.with_life(task, |life| life.record.steers.push(steer.clone()));
+                    }
+                }
                 self.scheduler.expanded(&self.graph, placeholder);
             }
             Err(error @ ExpandError::TooMany { .. }) => {

@@ -117,6 +117,8 @@ impl Run<'_> {
             _ => unreachable!("a landing reports as one"),
         };
         let (halt, mut fates) = (halt.unwrap_or(Halt::Stopped), fates.into_iter());
+        // One of its tasks was cancelled or steered, and the others go on without that one.
+        let is_called_off = matches!(halt, Halt::Stopped) && self.ending.is_none();
         for &task in tasks {
             let fate = fates.next();
             if let Some(Fate::Landed(_)) = fate {
@@ -124,6 +126,7 @@ impl Run<'_> {
             }
             let next = self.with_life(task, |life| match fate {
                 Some(fate) => life.landing_ended(fate),
+                None if is_called_off && !life.is_cancelled() => life.advance(),
                 None => life.halted(halt.clone(), Step::Land, Vec::new()),
             });
             self.follow(task, next);

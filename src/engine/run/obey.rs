@@ -55,8 +55,9 @@ impl Run<'_> {
             (Order::Steer { message, .. }, Some(job)) if job.step == Step::Work => {
                 job.send(Control::Steer(message.clone()))
             }
-            // A landing is for other tasks too, and ends by itself.
-            (Order::Cancel { .. }, Some(job)) if job.step != Step::Land => job.send(Control::Stop),
+            // Work that is to change must not get through the gate meanwhile.
+            (Order::Steer { .. }, Some(job)) if job.step == Step::Land => job.send(Control::Stop),
+            (Order::Cancel { .. }, Some(job)) => job.send(Control::Stop),
             (Order::Cancel { .. }, None) if is_idle => self.follow(task, Next::Stopped),
             // It no longer needs the job, the batch or the landing that it was in line for.
             (Order::Steer { .. }, None) if is_in_line => self.advance(task),

@@ -36,8 +36,9 @@ impl Run<'_> {
         });
         self.postponed = left;
         for &task in &going {
-            if let Some(decision) = self.overrides.remove(&self.graph[task].id) {
-                self.open(task, &decision);
+            match self.overrides.remove(&self.graph[task].id) {
+                Some(it) if self.state(task) != TaskState::Cancelled => self.open(task, &it),
+                _ => self.gave_up(task),
             }
         }
         !going.is_empty()

@@ -150,3 +150,14 @@ fn containing_finds_what_is_left_to_do() {
     project.fleet("plan --check").exits(0);
     assert_eq!(project.read("src/a b"), "new()\n");
 }
+
+#[test]
+fn steering_a_group_before_its_items_are_known_reaches_each() {
+    let project = scouted(r#"["a", "b"]"#);
+    project.fleet("steer fix 'Be brief'").exits(0);
+    project.apply().exits(0);
+    for task in ["fix:a", "fix:b"] {
+        assert!(project.brief(task).contains("Be brief"));
+    }
+    project.fleet("plan --check").exits(0);
+}

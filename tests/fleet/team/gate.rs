@@ -161,3 +161,22 @@ fn a_base_that_breaks_with_the_landed_work_fails_every_apply_until_it_is_mended(
     project.fleet("apply --yes --merge").exits(0);
     assert_eq!(project.read("mine"), "2\n");
 }
+
+#[test]
+fn work_that_is_cancelled_or_steered_in_the_gate_does_not_land_as_it_is() {
+    for (order, code, files) in [("cancel a", 1, "b"), ("steer a Again", 0, "a2 b")] {
+        let project = project(
+            r#"
+            gate: test ! -e a1 || { touch $PROBE/gating; until_signal never; }
+            tasks:
+              a: { brief: "do: rm -f a1; touch a$FLEET_ATTEMPT", owns: "a?" }
+              b: { run: until_signal gating; touch b, owns: b }
+            "#,
+        );
+        let run = project.start("apply --yes");
+        project.wait_for("gating");
+        project.fleet(order).exits(0);
+        run.wait().exits(code);
+        assert_eq!(project.landed_files(), files);
+    }
+}
