@@ -74,6 +74,9 @@ impl Project {
         self.files.check()?;
         self.note_ages(&mut plan, &facts)?;
         self.require_usable_names(&plan, &survey)?;
+        for task in plan.landing() {
+            self.require_own_branch(&plan.graph[task], &facts)?;
+        }
 
         let landed = survey.unmerged.iter().map(|it| &it.task);
         let obstacle = loop {

@@ -35,7 +35,7 @@ impl Project {
         }
     }
 
-    /// A task's `branch` must be new or its own, and free to move.
+    /// A task's `branch` must be new, or its own.
     pub(super) fn require_own_branch(&self, task: &Task, facts: &Facts) -> Result<()> {
         let Some(name) = &task.branch else {
             return Ok(());
@@ -50,7 +50,7 @@ impl Project {
                 branch: branch.name,
             });
         }
-        Ok(branch.require_not_in_use()?)
+        Ok(())
     }
 
     pub fn preflight(&self, planned: &mut Planned) -> Result<Preflight> {
@@ -84,8 +84,11 @@ impl Project {
             self.repo.check_committing(&self.branch.base.commit)?;
             self.branch.require_not_in_use()?;
         }
-        for task in plan.landing() {
-            self.require_own_branch(&plan.graph[task], &planned.facts)?;
+        for own in plan
+            .landing()
+            .filter_map(|it| plan.graph[it].branch.as_deref())
+        {
+            self.branch_named(Some(own)).require_not_in_use()?;
         }
         planned
             .obstacle

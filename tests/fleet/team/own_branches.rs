@@ -91,7 +91,8 @@ fn a_reader_looks_at_the_revision_that_at_names_and_again_when_that_moves() {
 fn a_branch_that_a_person_made_is_never_taken_over() {
     let project = project(TICKETS);
     project.git("branch fix/A-2");
-    project.apply().exits(2).says("exists already");
+    project.fleet("plan").exits(2).says("exists already");
+    project.apply().exits(2);
     assert_eq!(project.launches(), "");
 
     project
