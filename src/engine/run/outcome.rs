@@ -6,7 +6,7 @@ use super::jobs::{JobId, Report};
 use super::{Ending, Message, Run};
 use crate::attempt::Halt;
 use crate::graph::TaskIx;
-use crate::model::{Failure, FailureKind, Pause, Step, TaskState};
+use crate::model::{Failure, FailureKind, Hold, Pause, Step, TaskState};
 use crate::schedule::{BackOff, Next};
 
 impl Run<'_> {
@@ -98,6 +98,10 @@ impl Run<'_> {
             Next::Job => self.queue(task),
             Next::Land => self.queue_to_land(task),
             Next::Person => {
+                let hold = &self.facts.records[&self.graph[task].id].hold;
+                if *hold == Some(Hold::Approval) {
+                    self.scheduler.tally(self.graph[task].group, true);
+                }
                 self.unanswered.insert(task);
                 self.scheduler.hold(task);
             }

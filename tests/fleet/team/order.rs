@@ -108,6 +108,18 @@ fn a_group_whose_first_three_fail_is_held_back() {
 }
 
 #[test]
+fn one_task_that_waits_for_approval_shows_that_its_groups_brief_is_sound() {
+    let project = project(
+        r#"
+        concurrency: 1
+        tasks:
+          t: { for_each: [a, b, c, d, e], run: "test {{ item }} = a", approve: true }
+        "#,
+    );
+    project.apply().exits(1).never_says("held back");
+}
+
+#[test]
 fn a_writer_that_changes_nothing_fails_unless_it_has_a_reason() {
     let project = project(
         r#"
