@@ -6,6 +6,7 @@ use std::{fs, iter, thread};
 use crate::sandbox::{Sandbox, lines, report};
 
 const EVENT: &str = r#"{"type":"tool_use","part":{"tool":"read","state":{"output":"PADDING"}}}"#;
+const ANSWER: &str = r#"{"type":"text","part":{"text":"Done"}}"#;
 
 pub fn run() {
     orders();
@@ -34,7 +35,8 @@ fn with_agent(script: &str, agent: &str, tasks: usize) -> Sandbox {
 
 /// Five agents print 1 GB between them.
 fn flood(kind: &str, agent: &str, line: &str) {
-    let sandbox = with_agent(&format!("yes '{line}' | head -c 200000000"), agent, 5);
+    let script = format!("yes '{line}' | head -c 200000000; echo; echo '{ANSWER}'");
+    let sandbox = with_agent(&script, agent, 5);
     report(
         &format!("apply, 1 GB of {kind}"),
         &sandbox.fleet("apply --yes"),

@@ -208,6 +208,7 @@ impl Exit<'_> {
 
     fn failure(&self) -> Ending {
         let how = match self.status.code() {
+            Some(0) => "exited before it had answered".into(),
             Some(code) => format!("exited with code {code}"),
             None => format!("was killed ({})", self.status),
         };

@@ -5,7 +5,7 @@ use super::{Attempt, Emptiness, Member};
 use crate::agent::Markers;
 use crate::git::Change;
 use crate::model::{Answer, Failure, FailureKind, Masker, Purpose, RepoPath};
-use crate::workflow::Doer;
+use crate::workflow::{Doer, Program, Protocol};
 
 /// How much of an agent's last message goes into an error.
 const QUOTED_CHARS: usize = 600;
@@ -21,6 +21,22 @@ impl Attempt {
         self.spec.batch.is_some() && matches!(self.spec.doer, Doer::Agent(_))
     }
 
+    /// A model that is asked only for an answer, and gives none, was cut off or refused a tool.
+    fn lacks_answer(&self, answer: &Answer) -> bool {
+        let Doer::Agent(agent) = &self.spec.doer else {
+            return false;
+        };
+        let is_plain = matches!(
+            agent.program,
+            Program::Command {
+                protocol: Protocol::Text,
+                ..
+            }
+        );
+        let is_asked = self.purpose == Purpose::Work && !self.spec.is_writer();
+        is_asked && !is_plain && answer.summary.is_empty()
+    }
+
     /// For each member, why it is not finished, if it is not.
     pub(super) fn shortfalls(
         &self,
@@ -28,6 +44,10 @@ impl Attempt {
         answer: &Answer,
         masker: &Masker,
     ) -> Vec<Option<Failure>> {
+        if self.lacks_answer(answer) {
+            let silence = Failure::new(FailureKind::Output, "the agent ended without an answer");
+            return vec![Some(silence); self.members.len()];
+        }
         let may_be_blocked = self.is_agents_batch() && self.purpose == Purpose::Work;
         let blocked = may_be_blocked.then(|| Markers::read(&answer.summary).blocked);
         let (blocked, is_batch) = (blocked.flatten(), self.members.len() > 1);

@@ -44,9 +44,10 @@ impl Review {
             .await?;
 
         bench.tell(News::Step(Activity::Review));
+        let brief = review_brief(&self.brief, self.guidance.as_deref(), &self.summary, &diff);
         let call = Call {
             driver: &self.driver,
-            brief: &review_brief(&self.brief, self.guidance.as_deref(), &self.summary, &diff),
+            brief: &brief,
             feedback: Vec::from_iter(
                 self.no_verdict
                     .iter()
@@ -77,7 +78,9 @@ impl Review {
                 listing(edits.iter().map(|edit| &edit.path))
             )));
         }
-        let verdict = agent::verdict(&said.answer.summary).map_err(no_verdict)?;
+        // Some programs echo their brief, in which the workflow may show a verdict as an example.
+        let own_words = said.answer.summary.replace(brief.trim_end(), "");
+        let verdict = agent::verdict(&own_words).map_err(no_verdict)?;
         if verdict.passes() {
             worktree.release();
         }

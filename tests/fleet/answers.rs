@@ -219,10 +219,21 @@ fn broken_text_and_escapes_are_shown_and_never_obeyed() {
 
 #[test]
 fn agents_start_when_fleet_itself_runs_inside_one() {
-    let project =
-        Project::new("agents: {}\ntasks: { a: { brief: 'do: test -z \"$CLAUDECODE\"' } }")
-            .with_env("CLAUDECODE", "1");
+    let project = Project::new(
+        "agents: {}\ntasks: { a: { brief: 'do: test -z \"$CLAUDECODE\" && say Done' } }",
+    )
+    .with_env("CLAUDECODE", "1");
     project.program("opencode", include_str!("harness/metered"));
     project.apply().exits(0);
     assert_eq!(project.launches(), "a");
+}
+
+#[test]
+fn a_reader_whose_cli_ends_without_a_word_has_not_answered() {
+    let project = Project::new(
+        "agents: { general-purpose: { cli: opencode } }\ntasks:\n  look: { brief: 'do: tool' }",
+    );
+    project.program("opencode", include_str!("harness/metered"));
+    project.apply().exits(1).says("ended without an answer");
+    assert_eq!(project.launches(), "look look");
 }

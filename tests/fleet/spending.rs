@@ -113,8 +113,8 @@ fn a_budget_counts_failures_and_resumes_until_the_workflow_is_finished() {
         let project = metered(&format!(
             r#"budget: {{ {budget} }}
 tasks:
-  a: {{ brief: "do: spend 0.25; test -e $PROBE/mended" }}
-  b: {{ needs: a, brief: "do: spend 0.25" }}"#
+  a: {{ brief: "do: spend 0.25; test -e $PROBE/mended && say Done" }}
+  b: {{ needs: a, brief: "do: spend 0.25; say Done" }}"#
         ));
         project.apply().exits(1);
         assert_eq!(project.launches(), "a a");
@@ -161,8 +161,8 @@ fn what_an_agent_does_not_report_is_unknown_and_plan_says_so() {
     let project = metered(
         r#"budget: { usd: 1 }
 tasks:
-  priced: { brief: "do: spend 0.25" }
-  unpriced: { brief: "do: spend 0" }
+  priced: { brief: "do: spend 0.25; say Done" }
+  unpriced: { brief: "do: spend 0; say Done" }
   plain: { brief: "do: true", agent: script }"#,
     );
     project.edit("agents: {}", "agents: { script: { command: [stub] } }");

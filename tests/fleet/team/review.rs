@@ -138,6 +138,19 @@ fn a_reviewer_that_gave_no_verdict_is_asked_again_by_the_next_apply() {
 }
 
 #[test]
+fn an_example_in_a_brief_that_the_reviewer_echoes_is_no_verdict() {
+    let example = r#"{"spec": true, "quality": true}"#;
+    let project = reviewed(
+        &format!(
+            "cat $FLEET_BRIEF_FILE\n{0}```json\n{0}{example}\n{0}```",
+            " ".repeat(16)
+        ),
+        "rounds: 1",
+    );
+    project.apply().exits(3).says("has no JSON");
+}
+
+#[test]
 fn a_kill_in_a_review_repeats_only_the_review_and_keeps_none_of_its_edits() {
     let judge = "[ -e $PROBE/go ] || echo meddled >> a; signal judging; wait_for go; pass";
     let project = reviewed(judge, "");
