@@ -75,6 +75,10 @@ pub fn merge(
                 console.note(Tone::Caution, note);
             }
         }
+        if let Some(remote) = &preview.diverged {
+            let note = format!("`{remote}` has other work, which this merge leaves out.");
+            console.note(Tone::Caution, note);
+        }
         let into = preview
             .into
             .as_ref()

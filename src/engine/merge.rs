@@ -21,6 +21,8 @@ pub struct MergePreview {
     pub outdated: Vec<TaskId>,
     /// Those that it would take off the branch.
     pub unwanted: Vec<TaskId>,
+    /// A pushed copy of the branch, with work that this merge leaves out.
+    pub diverged: Option<String>,
 }
 
 impl Project {
@@ -109,6 +111,7 @@ impl Project {
         Ok(MergePreview {
             outdated: due_for(Action::Redo),
             unwanted: due_for(Action::Drop),
+            diverged: merging.survey.diverged.clone(),
             into: into.branch.clone(),
             tasks,
             files,

@@ -148,3 +148,16 @@ fn pushed_work_from_another_base_is_refused_with_a_way_out_that_works() {
         .never_says("-D");
     teammate.fleet("apply --yes --branch mine").exits(0);
 }
+
+#[test]
+fn a_merge_says_when_it_leaves_out_what_was_pushed() {
+    let project = applied(WORKFLOW);
+    let teammate = clone(&project, "");
+    teammate.edit("echo A", "echo Z").apply().exits(0);
+    commit_to_branch(&project, "touch reviewed");
+    teammate.git("fetch -q");
+    teammate
+        .fleet("merge --yes")
+        .exits(0)
+        .says("`origin/fleet/work` has other work");
+}
