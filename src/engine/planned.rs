@@ -10,7 +10,7 @@ use super::{Error, Project, Result};
 use crate::branch::{Branch, BranchError, Survey};
 use crate::graph::{Context, Instructions, TaskIx};
 use crate::model::{CommitId, TaskId, Work};
-use crate::plan::{Action, Differ, Facts, Forecast, Plan, PlannedTask, Reason, Request};
+use crate::plan::{Action, Differ, Facts, Forecast, Plan, PlannedTask, Reason, Request, Selection};
 use crate::store::WorkflowRow;
 use crate::workflow::{Cli, Diagnostic, is_branch};
 
@@ -47,14 +47,11 @@ pub struct Planned {
 impl Project {
     /// Works out what `apply` would do. It changes nothing, and runs none of the workflow's commands.
     pub fn plan(&self, choice: &Choice) -> Result<Planned> {
-        let request = Request::new(&self.graph, &choice.targets, &choice.force, &choice.keep)?;
-        if let Some(task) = request.contradiction(&self.graph) {
-            return Err(Error::ForcedAndKept(task.clone()));
-        }
         let scratch = self.in_scratch()?;
         let ((records, rows), damage) =
             self.read(|store| Ok((store.records(self.name())?, store.workflows()?)))?;
         let mut gathered = scratch.gather(records)?;
+        let request = self.request(choice, &gathered.facts)?;
         if let Some(file) = &gathered.survey.file {
             self.require_name_free(file, self.given_vars())?;
         }
@@ -109,6 +106,20 @@ impl Project {
         }));
         planned.warnings.extend(self.warnings(&planned)?);
         Ok(planned)
+    }
+
+    fn request(&self, choice: &Choice, facts: &Facts) -> Result<Request> {
+        let has_left = |name: &String| {
+            facts.unmerged.contains(name.as_str())
+                && Selection::named(&self.graph, std::slice::from_ref(name)).is_err()
+        };
+        let (left, force): (Vec<_>, Vec<_>) = choice.force.iter().cloned().partition(has_left);
+        let mut request = Request::new(&self.graph, &choice.targets, &force, &choice.keep)?;
+        request.force.extend(left.into_iter().map(TaskId::new));
+        match request.contradiction(&self.graph) {
+            Some(task) => Err(Error::ForcedAndKept(task.clone())),
+            None => Ok(request),
+        }
     }
 
     /// The same project, with git's new objects going to a temporary folder.

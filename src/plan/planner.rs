@@ -52,7 +52,7 @@ impl Plan {
         let dropped: BTreeSet<&TaskId> = facts
             .unmerged
             .iter()
-            .filter(|id| is_dropped(graph, id))
+            .filter(|id| is_dropped(graph, id) || request.force.names_former_item(&plan.graph, id))
             .collect();
         for id in dropped {
             plan.removed.insert(id.clone());

@@ -89,6 +89,24 @@ impl Selection {
         }
     }
 
+    /// Adds tasks that the graph does not have.
+    pub fn extend(&mut self, ids: impl IntoIterator<Item = TaskId>) {
+        self.tasks.extend(ids);
+    }
+
+    /// Whether it names `id` itself, which is an item that has left its group.
+    pub fn names_former_item(&self, graph: &Graph, id: &TaskId) -> bool {
+        let is_expanded = |need| {
+            !graph
+                .members(need)
+                .iter()
+                .any(|&it| graph.is_placeholder(it))
+        };
+        self.tasks.contains(id)
+            && graph.find(id.as_str()).is_none()
+            && graph.find(id.group()).is_some_and(is_expanded)
+    }
+
     #[must_use]
     pub fn with_needs(mut self, graph: &Graph) -> Self {
         for group in graph.groups().rev() {

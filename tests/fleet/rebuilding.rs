@@ -407,3 +407,28 @@ fn asking_again_for_what_is_merged_only_takes_the_later_work_off() {
         project.fleet("plan --check").exits(0);
     }
 }
+
+#[test]
+fn a_conflict_over_an_item_whose_file_was_deleted_is_cleared_as_suggested() {
+    let project = Project::new(
+        "tasks: { each: { for_each: { files: '*.md' }, run: 'echo more >> {{ item }}', owns: '{{ item }}' } }",
+    );
+    project
+        .write("old.md", "Old.\n")
+        .commit("Add")
+        .apply()
+        .exits(0);
+    project.git("rm -q old.md");
+    project
+        .commit("Delete")
+        .apply()
+        .exits(3)
+        .says("fleet apply --force each:old.md");
+    project
+        .fleet("plan --force each:odd.md")
+        .exits(2)
+        .says("no task is called");
+    project.fleet("apply --yes --force each:old.md").exits(0);
+    assert_eq!(changed(&project), "README.md");
+    project.fleet("plan --check").exits(0);
+}
