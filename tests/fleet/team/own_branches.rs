@@ -121,3 +121,15 @@ fn a_task_comes_back_to_its_branch_after_a_revert_or_a_merge_but_not_while_it_is
     project.fleet("apply --yes --force fix:A-2").exits(0);
     assert_eq!(project.launches(), "fix:A-1 fix:A-2");
 }
+
+#[test]
+fn revert_changes_nothing_while_a_tasks_branch_is_checked_out() {
+    let project = project(TICKETS);
+    project.apply().exits(0);
+    let tips = || project.git("rev-parse fix/A-1 fix/A-2");
+    let before = tips();
+    project.git("worktree add -q ../look fix/A-2");
+    project.fleet("revert fix").exits(3).says("fix/A-2");
+    assert_eq!(tips(), before);
+    assert_eq!(project.task("fix:A-2")["attempts"], 1);
+}
