@@ -50,6 +50,14 @@ impl TaskRecord {
         (self.progress.as_ref()).expect("a task in hand has work in progress")
     }
 
+    /// Takes back what its work has passed, and with that any wait for a person to judge it.
+    pub fn check_again(&mut self) {
+        if let Some(progress) = self.progress.as_mut().filter(|it| it.next > Step::Check) {
+            progress.next = Step::Check;
+            self.hold = None;
+        }
+    }
+
     /// Makes the work in progress the task's result.
     pub fn finish(&mut self, commit: Option<CommitId>) {
         let Some(progress) = self.progress.take() else {

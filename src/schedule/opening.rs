@@ -37,12 +37,11 @@ impl Opening<'_> {
         let mut record = self.record().cloned().unwrap_or_default();
         record.branch = self.graph[self.task].branch.clone();
         record.hold = standing_hold(&self.graph[self.graph[self.task].group], &record);
+        // Work that passed other checks than today's has not passed.
+        if record.in_progress().receipt.checks != now.checks {
+            record.check_again();
+        }
         if let Some(progress) = &mut record.progress {
-            // Work that passed other checks than today's has not passed.
-            if progress.receipt.checks != now.checks && progress.next > Step::Check {
-                progress.next = Step::Check;
-                record.hold = None;
-            }
             progress.receipt.checks = now.checks;
             progress.receipt.needs = now.needs;
         }

@@ -1,7 +1,5 @@
 //! A task whose needs have finished: deciding what it is in for, and setting it going.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 
 use super::Run;
@@ -85,28 +83,21 @@ impl Run<'_> {
         if self.jobs.is_landing() {
             return Ok(false);
         }
-        let removed: BTreeSet<_> =
-            with_dependents(&self.graph, &self.facts, comes_off.then_some(id));
+        let removed = with_dependents(&self.graph, &self.facts, comes_off.then_some(id));
         self.rebuild(own_branch, removed)?;
         Ok(true)
     }
 
     fn expand(&mut self, placeholder: TaskIx) -> Result<()> {
-        let (group, id) = (
-            self.graph[placeholder].group,
-            self.graph[placeholder].id.clone(),
-        );
+        let group = self.graph[placeholder].group;
+        let id = self.graph[placeholder].id.clone();
         let expanded = self.graph.expand(group, &self.flow.results);
         self.project.files.check()?;
         match expanded {
             Ok(()) => {
-                let members = &self.graph[group].members;
-                self.inputs
-                    .look(&self.graph, members.iter().copied(), &mut self.facts)?;
-                let tasks = members
-                    .iter()
-                    .map(|&task| self.graph[task].id.clone())
-                    .collect();
+                let members = self.graph[group].members.iter().copied();
+                (self.inputs).look(&self.graph, members.clone(), &mut self.facts)?;
+                let tasks = members.map(|task| self.graph[task].id.clone()).collect();
                 self.journal.note(Some(&id), EventKind::Expanded { tasks });
                 // The group's own record comes back when all of its items have finished.
                 let steers = self.facts.records.remove(&id).unwrap_or_default().steers;
@@ -119,18 +110,18 @@ impl Run<'_> {
                 self.scheduler.expanded(&self.graph, placeholder);
             }
             Err(error @ ExpandError::TooMany { .. }) => {
-                let help = "look at the items with `fleet show`; to run them all, raise `for_each.max` and run `fleet apply` again".into();
-                self.pause(Pause::Obstacle {
-                    message: error.to_string(),
-                    help,
-                });
+                let help = "look at the items with `fleet show`; \
+                            to run them all, raise `for_each.max` and run `fleet apply` again";
+                let (message, help) = (error.to_string(), help.into());
+                self.pause(Pause::Obstacle { message, help });
                 self.scheduler.hold(placeholder);
             }
             Err(error) => {
-                let help = self
-                    .lister(group)
-                    .map(|id| format!("\nto ask for other items, run `fleet steer {id} MESSAGE`"));
-                self.fail_unstarted(placeholder, format!("{error}{}", help.unwrap_or_default()));
+                let mut message = error.to_string();
+                if let Some(id) = self.lister(group) {
+                    message += &format!("\nto ask for other items, run `fleet steer {id} MESSAGE`");
+                }
+                self.fail_unstarted(placeholder, message);
             }
         }
         Ok(())
@@ -138,14 +129,10 @@ impl Run<'_> {
 
     /// The agent task that a group's items must have come from.
     fn lister(&self, group: GroupIx) -> Option<&TaskId> {
-        let needs = self.graph[group]
-            .needs
-            .iter()
-            .map(|&need| &self.graph[self.graph.group_of(need)]);
-        match needs
-            .filter(|need| need.spec.output.is_some())
-            .collect::<Vec<_>>()[..]
-        {
+        let needs = self.graph[group].needs.iter();
+        let needs = needs.map(|&need| &self.graph[self.graph.group_of(need)]);
+        let listers: Vec<_> = needs.filter(|need| need.spec.output.is_some()).collect();
+        match listers[..] {
             [only] => only.spec.agent().map(|_| &only.id),
             _ => None,
         }
@@ -181,10 +168,7 @@ impl Run<'_> {
             self.flow.note_lost(&self.graph, task);
             return self.scheduler.finish(&self.graph, task);
         }
-        let (id, tip) = (
-            self.graph[task].id.clone(),
-            self.heads[&None].commit.clone(),
-        );
+        let (id, tip) = (self.graph[task].id.clone(), self.tip().clone());
         let record = self.opening(task).accepted(decision, &tip);
         let (state, is_announced) = (record.state, self.announced.contains(&id));
         if state == TaskState::Skipped && (is_announced || self.state(task) != state) {

@@ -1,6 +1,6 @@
 //! The jobs in flight, each on a thread of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
 
-use super::{Message, Observer};
+use super::{Message, Observer, Sender};
 use crate::attempt::{
-    self, Attempt, Errand, Halt, Landing, LandingReport, Link, Passed, Review, Site, Spares,
+    Attempt, Errand, Halt, Landing, LandingReport, Link, Passed, Review, Site, Spares, check_start,
 };
 use crate::graph::TaskIx;
 use crate::model::{Activity, CommitId, Failure, FailureKind, Step, TaskId, Verdict};
@@ -36,12 +37,16 @@ pub(super) enum Job {
 }
 
 pub(super) enum Report {
+    Worked(Result<Success, Halt>),
+    Landed(Result<LandingReport, Halt>),
+    StartChecked(Result<Option<Failure>, Halt>),
+    SparesEnded,
+}
+
+/// How an attempt or a review reached its goal.
+pub(super) enum Success {
     Passed(Passed),
     Verdict(Verdict),
-    Landed(LandingReport),
-    StartChecked(Option<Failure>),
-    SparesEnded,
-    Halted(Halt),
 }
 
 /// What the engine keeps about a job.
@@ -81,23 +86,45 @@ impl Job {
     }
 
     async fn run(self, site: &Site, link: Link) -> Report {
-        let report = match self {
-            Self::Attempt(attempt) => attempt.run(site, link).await.map(Report::Passed),
-            Self::Review(review) => review.run(site, link).await.map(Report::Verdict),
-            Self::Landing(landing) => Ok(Report::Landed(landing.run(site, link).await)),
-            Self::Spares(spares) => {
-                let _ = spares.run(site, link).await;
-                Ok(Report::SparesEnded)
+        match self {
+            Self::Attempt(it) => Report::Worked(it.run(site, link).await.map(Success::Passed)),
+            Self::Review(it) => Report::Worked(it.run(site, link).await.map(Success::Verdict)),
+            Self::Landing(it) => Report::Landed(Ok(it.run(site, link).await)),
+            Self::Spares(it) => {
+                let _ = it.run(site, link).await;
+                Report::SparesEnded
             }
             Self::CheckStart {
                 errand,
                 gate,
                 start,
-            } => attempt::check_start(site, link, &errand, &gate, &start)
-                .await
-                .map(Report::StartChecked),
-        };
-        report.unwrap_or_else(Report::Halted)
+            } => Report::StartChecked(check_start(site, link, &errand, &gate, &start).await),
+        }
+    }
+
+    /// Makes the report for a job of this kind that cannot give its own.
+    fn halted(&self) -> fn(Halt) -> Report {
+        match self {
+            Self::Attempt(_) | Self::Review(_) => |halt| Report::Worked(Err(halt)),
+            Self::Landing(_) => |halt| Report::Landed(Err(halt)),
+            Self::CheckStart { .. } => |halt| Report::StartChecked(Err(halt)),
+            Self::Spares(_) => |_| Report::SparesEnded,
+        }
+    }
+
+    /// Its report is sent even if it panics.
+    fn spawn(self, id: JobId, controls: Controls, site: Arc<Site>, engine: &Sender) {
+        let (halted, news, engine) = (self.halted(), engine.clone(), engine.clone());
+        let send = Box::new(move |it| drop(news.send(Message::News(id, it))));
+        let link = Link { controls, send };
+        let running = spawn_blocking(move || Handle::current().block_on(self.run(&site, link)));
+        tokio::spawn(async move {
+            let report = running.await.unwrap_or_else(|panic| {
+                let message = format!("fleet itself failed: {panic}");
+                halted(Halt::Failed(Failure::new(FailureKind::Setup, message)))
+            });
+            let _ = engine.send(Message::Report(id, report));
+        });
     }
 }
 
@@ -105,17 +132,15 @@ impl Jobs {
     pub fn add(&mut self, job: Job, tasks: Vec<TaskIx>, step: Step, cli: Option<String>) {
         self.count += 1;
         let (id, (controls, inbox)) = (JobId(self.count), unbounded_channel());
-        self.flights.insert(
-            id,
-            Flight {
-                tasks,
-                step,
-                activity: None,
-                cli,
-                began: Instant::now(),
-                controls,
-            },
-        );
+        let flight = Flight {
+            tasks,
+            step,
+            activity: None,
+            cli,
+            began: Instant::now(),
+            controls,
+        };
+        self.flights.insert(id, flight);
         if matches!(job, Job::Spares(_)) {
             self.spares = Some(id);
         }
@@ -127,19 +152,12 @@ impl Jobs {
     }
 
     /// Lets go of all that waited for a checkpoint.
-    pub fn start(
-        &mut self,
-        site: &Arc<Site>,
-        engine: &UnboundedSender<Message>,
-        observer: &mut dyn Observer,
-    ) {
+    pub fn start(&mut self, site: &Arc<Site>, engine: &Sender, observer: &mut dyn Observer) {
         for waiting in mem::take(&mut self.unacknowledged) {
             let _ = waiting.send(());
         }
-        if let Some(spares) = self
-            .spares
-            .filter(|_| self.flights.len() == 1)
-            .and_then(|id| self.flights.get(&id))
+        if self.flights.len() == 1
+            && let Some(spares) = self.spares.and_then(|id| self.flights.get(&id))
         {
             spares.send(Control::Stop);
         }
@@ -149,30 +167,14 @@ impl Jobs {
             {
                 errand.env.set("TRACEPARENT", parent);
             }
-            let (site, news, engine) = (Arc::clone(site), engine.clone(), engine.clone());
-            let link = Link {
-                controls,
-                send: Box::new(move |it| drop(news.send(Message::News(id, it)))),
-            };
-            let running = tokio::task::spawn_blocking(move || {
-                Handle::current().block_on(job.run(&site, link))
-            });
-            tokio::spawn(async move {
-                let crashed = |panic| {
-                    Report::Halted(Halt::Failed(Failure::new(
-                        FailureKind::Setup,
-                        format!("fleet itself failed: {panic}"),
-                    )))
-                };
-                let _ = engine.send(Message::Report(id, running.await.unwrap_or_else(crashed)));
-            });
+            job.spawn(id, controls, Arc::clone(site), engine);
         }
     }
 
-    pub fn abandon_unstarted(&mut self, engine: &UnboundedSender<Message>) {
+    pub fn abandon_unstarted(&mut self, engine: &Sender) {
         self.unacknowledged.clear();
-        for (id, ..) in mem::take(&mut self.unstarted) {
-            let _ = engine.send(Message::Report(id, Report::Halted(Halt::Stopped)));
+        for (id, job, _) in mem::take(&mut self.unstarted) {
+            let _ = engine.send(Message::Report(id, job.halted()(Halt::Stopped)));
         }
     }
 
@@ -201,6 +203,12 @@ impl Jobs {
         self.flights
             .values()
             .find(|flight| flight.tasks.contains(&task))
+    }
+
+    /// The tasks that are in any job but a landing.
+    pub fn at_work(&self) -> BTreeSet<TaskIx> {
+        let jobs = self.flights.values().filter(|job| job.step != Step::Land);
+        jobs.flat_map(|job| &job.tasks).copied().collect()
     }
 
     pub fn stop_all(&mut self) {

@@ -1,39 +1,37 @@
 //! Work's way onto a branch.
 
-use super::jobs::{Job, Report};
+use std::collections::BTreeSet;
+
+use super::jobs::Job;
 use super::{Ending, Run};
 use crate::attempt::{Fate, Halt, Landing, LandingReport};
 use crate::branch::Candidate;
 use crate::engine::gather::task_named;
 use crate::graph::TaskIx;
-use crate::model::{Activity, EventKind, Failure, FailureKind, Finished, Pause, RepoPath, Step};
+use crate::model::{Activity, EventKind, Failure, FailureKind, Pause, RepoPath, Step};
 use crate::plan::with_dependents;
 use crate::schedule::Parcel;
 
 impl Run<'_> {
     /// The gate has run on the start.
-    pub(super) fn start_checked(&mut self, report: Report) {
+    pub(super) fn start_checked(&mut self, ended: Result<Option<Failure>, Halt>) {
         self.is_start_unproven = false;
-        match report {
-            Report::StartChecked(Some(failure)) | Report::Halted(Halt::Failed(failure)) => {
+        match ended {
+            Ok(Some(Failure { message, .. })) | Err(Halt::Failed(Failure { message, .. })) => {
                 let branch = &self.project.branch.name;
                 let situation = if self.has_work_on_branch() {
                     format!(
-                        "the gate fails on `{branch}`, with the base and the work that has landed; mend that in a commit on either, or `fleet steer` the task at fault"
+                        "the gate fails on `{branch}`, with the base and the work that has landed; \
+                         mend that in a commit on either, or `fleet steer` the task at fault"
                     )
                 } else {
                     "the gate fails before any task has run, so it could judge no work".into()
                 };
-                let message = format!("{situation}: {}", failure.message);
-                self.journal.note(
-                    None,
-                    EventKind::Failed {
-                        failure: Failure::new(FailureKind::Gate, message),
-                    },
-                );
+                let failure = Failure::new(FailureKind::Gate, format!("{situation}: {message}"));
+                self.journal.note(None, EventKind::Failed { failure });
                 self.ending.get_or_insert(Ending::Refused);
             }
-            Report::Halted(Halt::Paused(pause)) => self.pause(pause),
+            Err(Halt::Paused(pause)) => self.pause(pause),
             _ => {}
         }
     }
@@ -106,15 +104,14 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn landing_ended(&mut self, tasks: &[TaskIx], report: Report) {
+    pub(super) fn landing_ended(&mut self, tasks: &[TaskIx], ended: Result<LandingReport, Halt>) {
         self.scheduler.landing_ended(tasks);
-        let (fates, halt) = match report {
-            Report::Landed(LandingReport { head, fates, halt }) => {
+        let (fates, halt) = match ended {
+            Ok(LandingReport { head, fates, halt }) => {
                 self.heads.insert(self.graph[tasks[0]].branch.clone(), head);
                 (fates, halt)
             }
-            Report::Halted(halt) => (Vec::new(), Some(halt)),
-            _ => unreachable!("a landing reports as one"),
+            Err(halt) => (Vec::new(), Some(halt)),
         };
         let (halt, mut fates) = (halt.unwrap_or(Halt::Stopped), fates.into_iter());
         // One of its tasks was cancelled or steered, and the others go on without that one.
@@ -140,22 +137,17 @@ impl Run<'_> {
         let id = self.graph[task].id.clone();
         let made = self.progress(task).final_receipt().made;
         self.facts.note_landed(&id, made);
-        let earlier = self.facts.finished(&id).cloned();
-        if self.has_finished_readers && earlier.as_ref().and_then(|it| it.receipt.made) != made {
-            let mut files = earlier.as_ref().map_or(&[][..], Finished::files).to_vec();
-            files.extend(
-                self.progress(task)
-                    .work
-                    .iter()
-                    .flat_map(|it| it.files.clone()),
-            );
-            files.sort();
+        let earlier = self.facts.finished(&id);
+        if self.has_finished_readers && earlier.and_then(|it| it.receipt.made) != made {
+            let before = earlier.and_then(|it| it.work.as_ref());
+            let works = before.into_iter().chain(&self.progress(task).work);
+            let files = works.flat_map(|work| work.files.clone()).collect();
             self.unsettle_readers(task, &files);
         }
     }
 
     /// A finished task is stale when one that it needs, however indirectly, changes what it reads.
-    fn unsettle_readers(&mut self, writer: TaskIx, files: &[String]) {
+    fn unsettle_readers(&mut self, writer: TaskIx, files: &BTreeSet<String>) {
         let writer = self.graph[writer].id.clone();
         for id in with_dependents(&self.graph, &self.facts, [writer.clone()]) {
             let inputs = task_named(&self.graph, &id)

@@ -17,21 +17,7 @@ impl Run<'_> {
 
     pub(super) fn obey(&mut self, order: &Order) {
         let Some(id) = order.task() else {
-            let running: Vec<TaskIx> = self
-                .graph
-                .tasks()
-                .filter(|&task| {
-                    self.jobs
-                        .with(task)
-                        .is_some_and(|job| job.step != Step::Land)
-                })
-                .collect();
-            self.interrupt();
-            return running.into_iter().for_each(|task| {
-                self.obey(&Order::Cancel {
-                    task: self.graph[task].id.clone(),
-                })
-            });
+            return self.cancel_run();
         };
         let Some(task) = task_named(&self.graph, id) else {
             return self.journal.warn(format!(
@@ -40,12 +26,8 @@ impl Run<'_> {
         };
         let was_waiting = self.state(task) == TaskState::Waiting;
         if let Err(refusal) = self.with_life(task, |life| life.obey(order)) {
-            return self.journal.note(
-                Some(id),
-                EventKind::Warning {
-                    message: refusal.to_string(),
-                },
-            );
+            let message = refusal.to_string();
+            return self.journal.note(Some(id), EventKind::Warning { message });
         }
         self.unanswered.remove(&task);
         let is_in_line = self.scheduler.is_in_line(task);
@@ -67,6 +49,14 @@ impl Run<'_> {
                 self.go_on(task)
             }
             _ => {}
+        }
+    }
+
+    fn cancel_run(&mut self) {
+        self.interrupt();
+        for task in self.jobs.at_work() {
+            let task = self.graph[task].id.clone();
+            self.obey(&Order::Cancel { task });
         }
     }
 

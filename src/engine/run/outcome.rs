@@ -2,29 +2,29 @@
 
 use jiff::Timestamp;
 
-use super::jobs::{JobId, Report};
+use super::jobs::{Flight, JobId, Report, Success};
 use super::{Ending, Message, Run};
 use crate::attempt::Halt;
 use crate::graph::TaskIx;
-use crate::model::{Failure, FailureKind, Hold, Pause, Step, TaskState};
+use crate::model::{Failure, FailureKind, Hold, Pause, TaskState};
 use crate::schedule::{BackOff, Next};
 
 impl Run<'_> {
     pub(super) fn job_ended(&mut self, job: JobId, report: Report) {
         let flight = self.jobs.remove(job);
+        match report {
+            Report::Worked(ended) => self.work_ended(flight, &ended),
+            Report::Landed(ended) => self.landing_ended(&flight.tasks, ended),
+            Report::StartChecked(ended) => self.start_checked(ended),
+            Report::SparesEnded => {}
+        }
+    }
+
+    fn work_ended(&mut self, flight: Flight, ended: &Result<Success, Halt>) {
         let (tasks, step) = (&flight.tasks, flight.step);
-        if matches!(report, Report::SparesEnded) {
-            return;
-        }
-        if tasks.is_empty() {
-            return self.start_checked(report);
-        }
-        if step == Step::Land {
-            return self.landing_ended(tasks, report);
-        }
         self.scheduler.job_ended(tasks);
         if let Some(cli) = flight.cli {
-            self.pace(cli, &report);
+            self.pace(cli, ended);
         }
         let busy_ms = flight.began.elapsed().as_millis() as u64 / tasks.len() as u64;
         let is_run_going = self.ending.is_none();
@@ -32,19 +32,16 @@ impl Run<'_> {
             let shared = self.shared_files(task);
             let next = self.with_life(task, |life| {
                 life.record.busy_ms += busy_ms;
-                match &report {
+                match ended {
                     _ if life.is_cancelled() => Next::Stopped,
-                    Report::Passed(passed) => match passed.members[place].clone() {
+                    Ok(Success::Passed(passed)) => match passed.members[place].clone() {
                         Ok(work) => life.passed(passed.answer.clone(), work, passed.seen.clone()),
                         Err(failure) => life.halted(Halt::Failed(failure), step, shared),
                     },
-                    Report::Verdict(verdict) => life.reviewed(verdict.clone()),
+                    Ok(Success::Verdict(verdict)) => life.reviewed(verdict.clone()),
                     // Another item of its batch was cancelled, or the budget ran out.
-                    Report::Halted(Halt::Stopped) if is_run_going => Next::Job,
-                    Report::Halted(halt) => life.halted(halt.clone(), step, shared),
-                    Report::Landed(_) | Report::StartChecked(_) | Report::SparesEnded => {
-                        unreachable!("handled above")
-                    }
+                    Err(Halt::Stopped) if is_run_going => Next::Job,
+                    Err(halt) => life.halted(halt.clone(), step, shared),
                 }
             });
             self.follow(task, next);
@@ -52,8 +49,8 @@ impl Run<'_> {
     }
 
     /// Closes a CLI to all tasks for a while when one of them is rate limited.
-    fn pace(&mut self, cli: String, report: &Report) {
-        let Report::Halted(Halt::RateLimited(asked)) = report else {
+    fn pace(&mut self, cli: String, ended: &Result<Success, Halt>) {
+        let Err(Halt::RateLimited(asked)) = ended else {
             return self.pacing.got_through(&cli);
         };
         match self.pacing.limited(&cli, *asked) {
@@ -156,10 +153,8 @@ impl Run<'_> {
 
     pub(super) fn held_back(&mut self, task: TaskIx) {
         let group = &self.graph[self.graph[task].group].id;
-        self.block(
-            task,
-            format!("held back, because the first tasks of `{group}` all failed"),
-        );
+        let reason = format!("held back, because the first tasks of `{group}` all failed");
+        self.block(task, reason);
         self.gave_up(task);
     }
 
