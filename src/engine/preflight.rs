@@ -9,7 +9,6 @@ use crate::git::{Pool, Repo};
 use crate::graph::Task;
 use crate::model::Digest;
 use crate::plan::{Action, Facts};
-use crate::workflow::Isolation;
 
 /// Tells a task's children which repository they are in, without giving away the checkout's path.
 pub(super) const REPOSITORY_VARIABLE: &str = "FLEET_REPOSITORY";
@@ -71,10 +70,7 @@ impl Project {
                 }
             }
         }
-        if plan
-            .active()
-            .any(|(task, _)| plan.graph.spec(task).isolation == Isolation::Worktree)
-        {
+        if plan.uses_worktrees() {
             Pool::home(&self.repo, self.workflow().workspace.root.as_deref())?;
         }
         if plan.landing().next().is_some()

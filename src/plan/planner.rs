@@ -8,7 +8,7 @@ use super::{
 };
 use crate::graph::{ExpandError, Graph, GroupIx, Need, TaskIx};
 use crate::model::{TaskId, TaskState};
-use crate::workflow::ForEach;
+use crate::workflow::{ForEach, Isolation};
 
 pub struct Plan {
     /// With the run-time groups expanded whose items are known already.
@@ -98,6 +98,12 @@ impl Plan {
             self.graph.spec(task).is_writer() || self.graph.spec(task).save.is_some()
         };
         self.active().map(|(task, _)| task).filter(lands)
+    }
+
+    /// Whether any of the active tasks runs elsewhere than in the user's checkout.
+    pub fn uses_worktrees(&self) -> bool {
+        let mut specs = self.active().map(|(task, _)| self.graph.spec(task));
+        specs.any(|spec| spec.isolation == Isolation::Worktree)
     }
 
     /// The decisions that [`Judge::decide`] would not come to for a task by itself.
