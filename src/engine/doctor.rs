@@ -7,7 +7,7 @@ use std::{io, thread};
 use miette::Diagnostic;
 use serde::Serialize;
 
-use super::{Error, Memory, Place, Project};
+use super::{Error, Memory, Place, Project, find_base};
 use crate::agent::{self, Driver};
 use crate::git::{self, Pool, PoolEntry, Repo};
 use crate::model::{counted, listing};
@@ -119,7 +119,7 @@ fn in_repository(repo: &Repo, place: &Place, preferred: Option<Cli>) -> Vec<Find
 
 fn committing(repo: &Repo) -> Finding {
     let checked = || -> Result<&str, Error> {
-        repo.check_committing(&repo.resolve("HEAD")?.ok_or(Error::NoCommit)?)?;
+        repo.check_committing(&find_base(repo, None)?.commit)?;
         Ok(match repo.signs()? {
             true => "git knows who you are, and your signer works",
             false => "git knows who you are, and does not sign",

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::settle::receipts;
-use super::{Choice, Error, Planned, Project, Result, RunLock};
+use super::{Choice, Error, Planned, Project, Result, RunLock, find_base};
 use crate::branch::{Base, Branch, Inputs, MergeEnd, Merging};
 use crate::git::BranchName;
 use crate::model::{RepoPath, TaskId};
@@ -76,10 +76,7 @@ impl Project {
 
     /// The result branch, with the user's HEAD as its base.
     fn branch_against_checkout(&self) -> Result<Branch> {
-        let base = Base {
-            commit: self.repo.resolve("HEAD")?.ok_or(Error::NoCommit)?,
-            branch: self.repo.branch_named_by("HEAD")?,
-        };
+        let base = find_base(&self.repo, None)?;
         if base.branch.as_ref() == Some(&self.branch.name) {
             return Err(Error::OnResultBranch(self.branch.name.clone()));
         }

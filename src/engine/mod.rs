@@ -28,7 +28,7 @@ pub use merge::MergePreview;
 pub use orders::Delivery;
 pub use planned::{Choice, Planned};
 pub use preflight::Preflight;
-pub use project::{Memory, Place, Project};
+pub use project::{Memory, Place, Project, find_base};
 pub use report::{Account, Changes, Report, RunSummary, TaskReport};
 pub use revert::RevertPreview;
 pub use run::{Observer, Options};

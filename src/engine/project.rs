@@ -55,23 +55,16 @@ impl Project {
             return Err(findings.into());
         };
 
-        let revision = place.base.clone().or(workflow.base.clone());
-        let named = revision.as_deref().unwrap_or("HEAD");
-        let Some(commit) = repo.resolve(named)? else {
-            return Err(revision.map_or(Error::NoCommit, Error::UnknownBase));
-        };
+        let revision = place.base.as_deref().or(workflow.base.as_deref());
         let mut branch = Branch {
             repo: repo.clone(),
             workflow: workflow.name.clone(),
             file: workflow.path.clone(),
             name: BranchName::new(place.branch.as_ref().unwrap_or(&workflow.branch)),
-            base: Base {
-                branch: repo.branch_named_by(named)?,
-                commit,
-            },
+            base: find_base(&repo, revision)?,
             lock_path: workflow.lock_path(),
         };
-        if named == "HEAD" {
+        if revision.is_none_or(|it| it == "HEAD") {
             branch.base = base_behind(&branch)?.unwrap_or(branch.base);
         }
         let files = Arc::new(TreeFiles::new(
@@ -248,6 +241,16 @@ impl Place {
         }
         (self.clone(), Workflow::read(file, repo.root(), &self.vars))
     }
+}
+
+/// What `revision` names, or with none the user's HEAD.
+pub fn find_base(repo: &Repo, revision: Option<&str>) -> Result<Base> {
+    let named = revision.unwrap_or("HEAD");
+    let Some(commit) = repo.resolve(named)? else {
+        return Err(revision.map_or(Error::NoCommit, |it| Error::UnknownBase(it.into())));
+    };
+    let branch = repo.branch_named_by(named)?;
+    Ok(Base { commit, branch })
 }
 
 /// For one who has checked the result branch out to look at it, the local branch that it came from.

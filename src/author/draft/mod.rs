@@ -13,7 +13,7 @@ pub use exchange::workflow_in;
 
 use super::{Error, NewFile, Result, Toolchain};
 use crate::agent::Driver;
-use crate::engine;
+use crate::engine::find_base;
 use crate::git::{Pool, Repo, SetupState, TreeFiles, Worktree};
 use crate::model::{Masker, RepoPath, TaskId, Usage, WorkflowName};
 use crate::process::{Log, unicode_vars};
@@ -73,12 +73,7 @@ pub fn draft(
     tell: &mut dyn FnMut(News<'_>),
 ) -> Result<Drafted> {
     let repo = Repo::discover(&file.root)?;
-    let unknown = || {
-        base.map_or(engine::Error::NoCommit, |it| {
-            engine::Error::UnknownBase(it.into())
-        })
-    };
-    let commit = repo.resolve(base.unwrap_or("HEAD"))?.ok_or_else(unknown)?;
+    let commit = find_base(&repo, base)?.commit;
     let tree = repo.tree_of(&commit)?;
     let pool = Pool::open(&repo, &Workspace::default(), 1)?;
     let mut worktree = pool.lease(None, &SetupState::new())?;
