@@ -70,12 +70,14 @@ impl TaskRecord {
                 published: false,
                 ..same
             }),
-            (_, earlier) => Some(Finished {
+            (purpose, earlier) => Some(Finished {
                 answer: progress.answer.unwrap_or_default(),
                 adds_to: progress.adds_to,
                 work: match progress.work {
                     // An empty commit is nothing to restore from the next time.
-                    Some(work) if work.files.is_empty() => earlier.and_then(|it| it.work),
+                    Some(work) if purpose == Purpose::Restore && work.files.is_empty() => {
+                        earlier.and_then(|it| it.work)
+                    }
                     work => work,
                 },
                 seen: commit.clone().or(progress.seen),
