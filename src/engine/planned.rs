@@ -8,6 +8,7 @@ use super::gather::Gathered;
 use super::staleness::InputWatch;
 use super::{Error, Project, Result};
 use crate::branch::{Branch, BranchError, Survey};
+use crate::git::Surroundings;
 use crate::graph::{Context, Instructions, TaskIx};
 use crate::model::{CommitId, TaskId, Work};
 use crate::plan::{Action, Differ, Facts, Forecast, Plan, PlannedTask, Reason, Request, Selection};
@@ -42,6 +43,8 @@ pub struct Planned {
     pub(super) request: Request,
     pub(super) row: Option<WorkflowRow>,
     pub(super) inputs: InputWatch,
+    /// The user's checkout, if any task will work in a worktree beside it.
+    pub(super) surroundings: Option<Surroundings>,
 }
 
 impl Project {
@@ -86,7 +89,9 @@ impl Project {
         };
         let usual = self.workflow().concurrency.get();
         let concurrency = choice.concurrency.unwrap_or(usual).min(MOST_AT_ONCE);
+        let surroundings = plan.uses_worktrees().then(|| self.repo.surroundings());
         let mut planned = Planned {
+            surroundings: surroundings.transpose()?,
             forecast: Forecast::new(&plan, &facts, concurrency),
             warnings: self.graph.warnings().iter().cloned().collect(),
             row: rows.into_iter().find(|row| row.name == *self.name()),

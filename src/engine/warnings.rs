@@ -8,12 +8,12 @@ use crate::agent;
 use crate::graph::{DiskFiles, Files};
 use crate::model::{Receipt, RepoPath, TaskId, listing, shell_word};
 use crate::store::LockFile;
-use crate::workflow::{Diagnostic, Isolation};
+use crate::workflow::Diagnostic;
 
 impl Project {
     pub(super) fn warnings(&self, planned: &Planned) -> Result<Vec<Diagnostic>> {
         let all = [
-            self.unseen_changes(planned)?,
+            self.unseen_changes(planned),
             self.diverged_branch(planned),
             self.record_left_behind(planned)?,
             self.blind_budget(planned),
@@ -22,27 +22,24 @@ impl Project {
         Ok(all.into_iter().flatten().collect())
     }
 
-    fn unseen_changes(&self, Planned { plan, .. }: &Planned) -> Result<Option<Diagnostic>> {
-        let mut specs = plan.active().map(|(task, _)| plan.graph.spec(task));
-        if !specs.any(|spec| spec.isolation == Isolation::Worktree) {
-            return Ok(None);
-        }
+    fn unseen_changes(&self, planned: &Planned) -> Option<Diagnostic> {
         let workflow = self.workflow();
         let copied = workflow.workspace.copy.with_folders(|_| true);
-        let mut unseen = self.repo.uncommitted()?;
-        unseen.retain(|file| {
+        let is_unseen = |&file: &&RepoPath| {
             Some(file) != workflow.path.as_ref()
                 && !workflow.template_files().contains(file)
                 && !copied.matches(file)
-        });
-        Ok((!unseen.is_empty()).then(|| {
+        };
+        let uncommitted = planned.surroundings.as_ref()?.uncommitted();
+        let unseen: Vec<&RepoPath> = uncommitted.filter(is_unseen).collect();
+        (!unseen.is_empty()).then(|| {
             let message = format!(
                 "tasks will not see your uncommitted changes to {}",
-                listing(&unseen)
+                listing(unseen)
             );
             Diagnostic::warning("uncommitted-changes", message)
                 .help("commit those that they need: work starts from the base commit")
-        }))
+        })
     }
 
     fn diverged_branch(&self, planned: &Planned) -> Option<Diagnostic> {

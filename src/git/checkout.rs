@@ -4,15 +4,19 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use super::command::items;
 use super::{Change, Repo, Result};
 use crate::model::{CommitId, RepoPath};
 
+/// Enough to plan and start a run, and too little for a person to do anything in.
+const MOMENT: Duration = Duration::from_secs(1);
+
 /// What worktrees do not isolate, as it was at one moment.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Surroundings {
+    seen_at: Instant,
     /// Each uncommitted file's size and time, where it exists.
     files: BTreeMap<RepoPath, Option<(u64, SystemTime)>>,
     stash: Option<CommitId>,
@@ -20,6 +24,19 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
+    /// The same if they were seen a moment ago, and otherwise a new look.
+    pub fn renewed(self, repo: &Repo) -> Result<Self> {
+        if self.seen_at.elapsed() < MOMENT {
+            Ok(self)
+        } else {
+            repo.surroundings()
+        }
+    }
+
+    pub fn uncommitted(&self) -> impl Iterator<Item = &RepoPath> {
+        self.files.keys()
+    }
+
     /// The files of the checkout that are not as they were in `earlier`.
     pub fn files_changed_since(&self, earlier: &Self) -> Vec<RepoPath> {
         let paths: BTreeSet<_> = self.files.keys().chain(earlier.files.keys()).collect();
@@ -38,7 +55,7 @@ impl Surroundings {
 
 impl Repo {
     /// Staged, unstaged and untracked files. Looking does not refresh the index.
-    pub fn uncommitted(&self) -> Result<Vec<RepoPath>> {
+    fn uncommitted(&self) -> Result<Vec<RepoPath>> {
         let status = (self.git("status"))
             .env("GIT_OPTIONAL_LOCKS", "0")
             .args(["--porcelain", "-z", "--no-renames", "--untracked-files=all"])
@@ -59,6 +76,7 @@ impl Repo {
         };
         Ok(Surroundings {
             files: self.uncommitted()?.into_iter().map(stamp).collect(),
+            seen_at: Instant::now(),
             stash: self.resolve("refs/stash")?,
             config: fs::read(self.common_dir().join("config")).unwrap_or_default(),
         })

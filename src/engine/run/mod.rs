@@ -193,6 +193,7 @@ impl<'a> Run<'a> {
             request,
             row,
             inputs,
+            surroundings,
             ..
         } = planned;
         let settings = Settings {
@@ -225,7 +226,7 @@ impl<'a> Run<'a> {
             is_start_unproven: false,
             fail_fast: false,
             ending: None,
-            surroundings: None,
+            surroundings,
             sender,
         };
         if let Err(error) = run.recover(&plan) {

@@ -51,11 +51,8 @@ impl Run<'_> {
             self.facts.note_taken_off(&planned.id);
             self.record(&planned.id).progress = None;
         }
-        if plan
-            .active()
-            .any(|(task, _)| plan.graph.spec(task).isolation == Isolation::Worktree)
-        {
-            self.surroundings = Some(self.project.repo.surroundings()?);
+        if let Some(seen) = self.surroundings.take() {
+            self.surroundings = Some(seen.renewed(&self.project.repo)?);
         }
         let gate = &self.project.workflow().gate;
         // A rebuild makes a tree that the gate has not seen, and a run may end before it has passed.
