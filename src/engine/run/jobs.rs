@@ -147,6 +147,11 @@ impl Jobs {
         self.unstarted.push((id, job, inbox));
     }
 
+    /// For a job that is no task's.
+    pub fn add_chore(&mut self, job: Job) {
+        self.add(job, Vec::new(), Step::Check, None);
+    }
+
     pub fn acknowledge_later(&mut self, waiting: oneshot::Sender<()>) {
         self.unacknowledged.push(waiting);
     }

@@ -8,48 +8,42 @@ use crate::attempt::{self, Spares};
 use crate::branch::BranchError;
 use crate::engine::Result;
 use crate::engine::gather::task_named;
-use crate::graph::{Graph, TaskIx};
-use crate::model::{EventKind, Hold, Step, TaskId, TaskState};
-use crate::plan::{Action, Plan, Reason};
+use crate::graph::Graph;
+use crate::model::{EventKind, Hold, Step, TaskId, TaskRecord, TaskState};
+use crate::plan::{Action, Plan, PlannedTask, Reason};
 use crate::workflow::Isolation;
 
 impl Run<'_> {
     pub(super) fn recover(&mut self, plan: &Plan) -> Result<()> {
-        let branch = &self.project.branch;
+        let (graph, branch) = (&plan.graph, &self.project.branch);
+        let tasks = plan.active().map(|(task, _)| graph[task].id.clone());
         self.journal.note_start(EventKind::RunStarted {
             name: branch.workflow.clone(),
             branch: branch.name.to_string(),
-            tasks: plan
-                .active()
-                .map(|(task, _)| plan.graph[task].id.clone())
-                .collect(),
+            tasks: tasks.collect(),
             estimate_ms: self.forecast.duration.map(|time| time.as_millis() as u64),
-            needs: plan.graph.needs_by_id(),
+            needs: graph.needs_by_id(),
         });
-        self.has_finished_readers = plan
-            .graph
-            .tasks()
-            .map(|task| &plan.graph[task])
-            .any(|task| task.inputs.is_some() && self.facts.finished(&task.id).is_some());
-        self.rescue_worktrees(&plan.graph)?;
-        for planned in plan
-            .tasks
-            .iter()
-            .filter(|it| it.decision.action != Action::Keep)
-        {
-            self.announced.insert(planned.id.clone());
-            let record = self.record(&planned.id);
-            record.state = TaskState::Pending;
-            record.error = None;
-            record.forced |= planned.decision.has(&Reason::Forced);
+        let mut readers = graph.tasks().filter(|&task| graph[task].inputs.is_some());
+        self.has_finished_readers = readers.any(|it| self.facts.finished(&graph[it].id).is_some());
+        self.rescue_worktrees(graph)?;
+        for PlannedTask { id, decision, .. } in &plan.tasks {
+            if decision.action != Action::Keep {
+                self.announced.insert(id.clone());
+                let record = self.record(id);
+                record.state = TaskState::Pending;
+                record.error = None;
+                record.forced |= decision.has(&Reason::Forced);
+            }
         }
         // From here on the branch changes, and `--force` must be on record by then.
         self.journal.commit(&self.facts)?;
 
         let is_rebuilt = self.rebuild(None, plan.removed.clone())?;
-        for planned in plan.tasks.iter().filter(|it| it.task.is_none()) {
-            self.facts.note_taken_off(&planned.id);
-            self.record(&planned.id).progress = None;
+        for dropped in plan.tasks.iter().filter(|it| it.task.is_none()) {
+            self.facts.note_taken_off(&dropped.id);
+            let record = self.record(&dropped.id);
+            (record.progress, record.hold) = (None, None);
         }
         if let Some(seen) = self.surroundings.take() {
             self.surroundings = Some(seen.renewed(&self.project.repo)?);
@@ -60,12 +54,11 @@ impl Run<'_> {
             (is_rebuilt || self.journal.follows_unfinished) && self.has_work_on_branch();
         if !gate.is_empty() && (is_unproven || plan.landing().next().is_some()) {
             self.is_start_unproven = true;
-            let job = Job::CheckStart {
+            self.jobs.add_chore(Job::CheckStart {
                 errand: self.gate_errand(),
                 gate: gate.clone(),
-                start: self.heads[&None].commit.clone(),
-            };
-            self.jobs.add(job, Vec::new(), Step::Check, None);
+                start: self.tip().clone(),
+            });
         }
         self.prepare_spares(plan);
         Ok(())
@@ -86,74 +79,38 @@ impl Run<'_> {
             .map(|width| width.min(self.scheduler.slots()));
         let first = widths.next().unwrap_or(0);
         if let Some(wanted) = widths.max().filter(|&widest| widest > first) {
-            let (start, errand) = (
-                self.heads[&None].commit.clone(),
-                self.errand_beside_tasks("setup", 1),
-            );
-            self.jobs.add(
-                Job::Spares(Box::new(Spares {
-                    wanted,
-                    start,
-                    errand,
-                })),
-                Vec::new(),
-                Step::Check,
-                None,
-            );
+            self.jobs.add_chore(Job::Spares(Box::new(Spares {
+                wanted,
+                start: self.tip().clone(),
+                errand: self.errand_beside_tasks("setup", 1),
+            })));
         }
     }
 
     /// Captures the worktrees of unfinished tasks before any is leased to another.
     fn rescue_worktrees(&mut self, graph: &Graph) -> Result<()> {
-        let unfinished = self
-            .facts
-            .records
-            .iter()
-            .filter(|(_, record)| record.progress.is_some());
-        let unfinished: Vec<TaskIx> = unfinished
-            .filter_map(|(id, _)| task_named(graph, id))
-            .collect();
-        let mut intact = BTreeSet::new();
-        for &task in &unfinished {
-            let (id, record) = (&graph[task].id, &self.facts.records[&graph[task].id]);
-            let Some(progress) = &record.progress else {
+        let (mut unfinished, mut intact) = (Vec::new(), BTreeSet::new());
+        for (id, record) in &self.facts.records {
+            let (Some(progress), Some(task)) = (&record.progress, task_named(graph, id)) else {
                 continue;
             };
-            let batch = if record.state == TaskState::Running {
-                &progress.batch[..]
-            } else {
-                &[]
+            unfinished.push(id.clone());
+            // A batch that was cut short has all its items' work in the first one's worktree.
+            let batch = match record.state {
+                TaskState::Running => &progress.batch[..],
+                _ => &[],
             };
-            let found =
-                graph.spec(task).isolation == Isolation::Shared || self.rescue(id, progress.line);
-            intact.extend(batch.iter().chain([id]).filter(|_| found).cloned());
+            if graph.spec(task).isolation == Isolation::Shared || self.rescue(id, progress.line) {
+                intact.extend(batch.iter().chain([id]).cloned());
+            }
             if batch.len() > 1 {
-                let members = batch
-                    .iter()
-                    .filter_map(|id| self.member(graph, task_named(graph, id)?));
-                attempt::split(&self.project.repo, &members.collect::<Vec<_>>())?;
+                let member = |id| self.member(graph, task_named(graph, id)?);
+                let members: Vec<_> = batch.iter().filter_map(member).collect();
+                attempt::split(&self.project.repo, &members)?;
             }
         }
-        for id in unfinished.iter().map(|&task| &graph[task].id) {
-            let record = self.record(id);
-            if record.state == TaskState::Running {
-                record.state = TaskState::Interrupted;
-            }
-            // Whether it applies now is found out by trying.
-            record
-                .hold
-                .take_if(|hold| matches!(hold, Hold::Conflict { .. }));
-            if let Some(progress) = record
-                .progress
-                .as_mut()
-                .filter(|it| it.next == Step::Capture)
-            {
-                progress.next = if intact.contains(id) {
-                    Step::Check
-                } else {
-                    Step::Work
-                };
-            }
+        for id in &unfinished {
+            take_up(self.record(id), intact.contains(id));
             self.notice_edits(id)?;
         }
         Ok(())
@@ -170,32 +127,18 @@ impl Run<'_> {
 
     /// Work that a person has edited since it was checked is checked, reviewed and approved again.
     pub(super) fn notice_edits(&mut self, id: &TaskId) -> Result<()> {
-        let Some(progress) = self.facts.records[id]
-            .progress
-            .as_ref()
-            .filter(|it| it.next > Step::Check)
-        else {
+        let (repo, progress) = (&self.project.repo, self.facts.records[id].in_progress());
+        if progress.next <= Step::Check {
             return Ok(());
-        };
-        let saved = self
-            .project
-            .repo
-            .saved_work(&self.project.line(id, progress.line))?;
-        let checked = progress.work.as_ref().map(|work| &work.commit);
-        let is_edited = match saved {
-            Some(saved) if checked.is_none() => {
-                saved.tree != self.project.repo.tree_of(&saved.start)?
-            }
-            Some(saved) => Some(&saved.commit) != checked,
-            None => false,
+        }
+        let saved = repo.saved_work(&self.project.line(id, progress.line))?;
+        let is_edited = match (saved, &progress.work) {
+            (Some(saved), Some(checked)) => saved.commit != checked.commit,
+            (Some(saved), None) => saved.tree != repo.tree_of(&saved.start)?,
+            (None, _) => false,
         };
         if is_edited {
-            let record = self.record(id);
-            record.hold = None;
-            record
-                .progress
-                .iter_mut()
-                .for_each(|progress| progress.next = Step::Check);
+            self.record(id).check_again();
         }
         Ok(())
     }
@@ -217,16 +160,11 @@ impl Run<'_> {
         let mut head = branch.rebuild(&survey, branch.rebuilt(&survey, removed.clone())?)?;
         let is_changed = head != survey.head;
         if is_changed {
-            removed
-                .iter()
-                .for_each(|task| self.facts.note_taken_off(task));
-            self.journal.note(
-                None,
-                EventKind::Rebuilt {
-                    commit: head.commit.clone(),
-                    removed: removed.into_iter().collect(),
-                },
-            );
+            for task in &removed {
+                self.facts.note_taken_off(task);
+            }
+            let (commit, removed) = (head.commit.clone(), removed.into_iter().collect());
+            (self.journal).note(None, EventKind::Rebuilt { commit, removed });
         } else if survey.adopted.is_some() {
             head = branch
                 .advance(&head, head.commit.clone())?
@@ -239,5 +177,25 @@ impl Run<'_> {
     pub(super) fn has_work_on_branch(&self) -> bool {
         let mut unmerged = self.facts.unmerged.iter();
         unmerged.any(|id| (self.facts.records.get(id)).is_none_or(|it| it.branch.is_none()))
+    }
+}
+
+/// Makes a record that an earlier run left unfinished fit to go on from.
+fn take_up(record: &mut TaskRecord, has_worktree: bool) {
+    if record.state == TaskState::Running {
+        record.state = TaskState::Interrupted;
+    }
+    // Whether it applies now is found out by trying.
+    if let Some(Hold::Conflict { .. }) = record.hold {
+        record.hold = None;
+    }
+    if let Some(progress) = &mut record.progress
+        && progress.next == Step::Capture
+    {
+        progress.next = if has_worktree {
+            Step::Check
+        } else {
+            Step::Work
+        };
     }
 }
