@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Project, Result};
 use crate::branch::{Landed, Survey};
-use crate::graph::{Graph, Need, TaskIx};
 use crate::model::{Finished, Receipt, RepoPath, TaskId, TaskRecord, Work};
 use crate::plan::{Facts, Sighting};
 use crate::store::Receipts;
@@ -32,7 +31,7 @@ impl Project {
         let mut evidence = self.evidence_in(&survey);
         self.add_own_branches(&mut evidence, &records)?;
 
-        let asked = |id: &TaskId| task_named(&self.graph, id).map(|task| self.graph[task].key);
+        let asked = |id: &TaskId| self.graph.task_named(id).map(|task| self.graph[task].key);
         let mut facts = Facts::reconcile(records, &evidence.sightings, evidence.merged, asked);
         for landed in evidence.unmerged.into_values() {
             self.recover_work(&mut facts, landed)?;
@@ -42,7 +41,9 @@ impl Project {
 
     /// Nothing can be ruled out for a task that the file no longer has, or that a run made.
     fn may_have_changed(&self, id: &TaskId, path: &RepoPath) -> bool {
-        task_named(&self.graph, id).is_none_or(|task| self.graph[task].may_change(path))
+        self.graph
+            .task_named(id)
+            .is_none_or(|task| self.graph[task].may_change(path))
     }
 
     /// Adds the merged results that no lock file lists.
@@ -140,7 +141,7 @@ impl Project {
             .map(|task| (&self.graph[task].id, &self.graph[task].branch));
         let others = records
             .iter()
-            .filter(|(id, _)| task_named(&self.graph, id).is_none());
+            .filter(|(id, _)| self.graph.task_named(id).is_none());
         let all = declared.chain(others.map(|(id, record)| (id, &record.branch)));
         all.filter_map(|(id, branch)| Some((id, branch.as_deref()?)))
             .collect()
@@ -173,15 +174,4 @@ fn vanished<'a>(
         let in_tree = survey.receipts.get(*id).and_then(|it| it.made);
         own.commit.is_some() && own.receipt.made != in_tree
     })
-}
-
-pub(super) fn task_named(graph: &Graph, id: &TaskId) -> Option<TaskIx> {
-    let need = graph.find(id.as_str())?;
-    let whole = match need {
-        Need::Group(group) => graph[group].placeholder,
-        Need::Task(_) => None,
-    };
-    whole
-        .or_else(|| graph.members(need).first().copied())
-        .filter(|&task| graph[task].id == *id)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::gather::task_named;
 use super::{Choice, Error, Planned, Project, Result, RunLock};
 use crate::model::{Finished, TaskId, TaskRecord};
 use crate::plan::{Selection, with_dependents};
@@ -36,7 +35,7 @@ impl Project {
         };
 
         let (graph, mut facts) = (&planned.plan.graph, planned.facts);
-        let own_branch = |id: &TaskId| match task_named(graph, id) {
+        let own_branch = |id: &TaskId| match graph.task_named(id) {
             Some(task) => graph[task].branch.as_deref(),
             None => facts.records[id].branch.as_deref(),
         };

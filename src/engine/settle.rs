@@ -1,6 +1,5 @@
 //! Ending a change to a branch: taking the digests of inputs, and writing the lock file.
 
-use super::gather::task_named;
 use super::{Project, Result};
 use crate::branch::{Head, Inputs};
 use crate::graph::Graph;
@@ -45,7 +44,10 @@ impl Project {
                 continue;
             };
             // What a reader saw at another revision is nothing that this tree can vouch for.
-            if task_named(graph, &id).is_some_and(|task| graph.spec(task).at.is_some()) {
+            if graph
+                .task_named(&id)
+                .is_some_and(|task| graph.spec(task).at.is_some())
+            {
                 changed.extend((!finished.settled).then_some(id));
                 finished.settled = true;
                 continue;
@@ -102,7 +104,11 @@ fn is_listed(graph: &Graph, id: &TaskId, record: &TaskRecord, receipt: &Receipt)
 /// With nothing landed, a branch is made only to bring the entry of a merged workflow's writer up
 /// to date, which saves a teammate its cost.
 fn is_worth_a_branch(graph: &Graph, receipts: &Receipts, merged: &Receipts) -> bool {
-    let is_writer = |id| task_named(graph, id).is_some_and(|task| graph.spec(task).is_writer());
+    let is_writer = |id| {
+        graph
+            .task_named(id)
+            .is_some_and(|task| graph.spec(task).is_writer())
+    };
     let mut news = receipts
         .iter()
         .filter(|(id, receipt)| merged.get(*id) != Some(receipt));
@@ -132,7 +138,7 @@ fn inputs_digest(
     inputs: &mut Inputs,
 ) -> Result<Option<Digest>> {
     // With its patterns unknown, as for an item that has left its group, the old digest stands.
-    let Some(task) = task_named(graph, id) else {
+    let Some(task) = graph.task_named(id) else {
         return Ok(finished.receipt.inputs);
     };
     match &graph[task].inputs {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::gather::task_named;
 use super::{Planned, Project, Result};
 use crate::agent;
 use crate::graph::{DiskFiles, Files};
@@ -69,7 +68,7 @@ impl Project {
             return Ok(None);
         };
         let is_asked_here = |(id, receipt): (&TaskId, &Receipt)| {
-            let task = task_named(&self.graph, id);
+            let task = self.graph.task_named(id);
             receipt.made.is_some() && task.is_some_and(|task| self.graph[task].key == receipt.key)
         };
         // From the checkout, since a partial clone would fetch a file that it has not got.

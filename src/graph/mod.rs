@@ -93,6 +93,17 @@ impl Graph {
         self.ids.get(id).copied()
     }
 
+    /// The one task with just this id. For a group, that can only be its placeholder.
+    pub fn task_named(&self, id: &TaskId) -> Option<TaskIx> {
+        let task = match self.find(id.as_str())? {
+            Need::Group(group) => self[group]
+                .placeholder
+                .or(self[group].members.first().copied())?,
+            Need::Task(task) => task,
+        };
+        (self[task].id == *id).then_some(task)
+    }
+
     pub fn members(&self, need: Need) -> &[TaskIx] {
         match need {
             Need::Group(group) => &self[group].members,

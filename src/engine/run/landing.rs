@@ -6,7 +6,6 @@ use super::jobs::Job;
 use super::{Ending, Run};
 use crate::attempt::{Fate, Halt, Landing, LandingReport};
 use crate::branch::Candidate;
-use crate::engine::gather::task_named;
 use crate::graph::TaskIx;
 use crate::model::{Activity, EventKind, Failure, FailureKind, Pause, RepoPath, Step};
 use crate::plan::with_dependents;
@@ -150,7 +149,9 @@ impl Run<'_> {
     fn unsettle_readers(&mut self, writer: TaskIx, files: &BTreeSet<String>) {
         let writer = self.graph[writer].id.clone();
         for id in with_dependents(&self.graph, &self.facts, [writer.clone()]) {
-            let inputs = task_named(&self.graph, &id)
+            let inputs = self
+                .graph
+                .task_named(&id)
                 .filter(|_| id != writer && self.facts.finished(&id).is_some())
                 .and_then(|reader| self.graph[reader].inputs.clone());
             let Some(inputs) = inputs else { continue };

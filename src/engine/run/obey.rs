@@ -1,7 +1,6 @@
 //! Orders that reach a live run.
 
 use super::Run;
-use crate::engine::gather::task_named;
 use crate::graph::TaskIx;
 use crate::model::{EventKind, Order, Step, TaskState};
 use crate::process::Control;
@@ -19,7 +18,7 @@ impl Run<'_> {
         let Some(id) = order.task() else {
             return self.cancel_run();
         };
-        let Some(task) = task_named(&self.graph, id) else {
+        let Some(task) = self.graph.task_named(id) else {
             return self.journal.warn(format!(
                 "an order for `{id}` was dropped: this run has no such task yet"
             ));

@@ -7,7 +7,6 @@ use super::jobs::Job;
 use crate::attempt::{self, Spares};
 use crate::branch::BranchError;
 use crate::engine::Result;
-use crate::engine::gather::task_named;
 use crate::graph::Graph;
 use crate::model::{EventKind, Hold, Step, TaskId, TaskRecord, TaskState};
 use crate::plan::{Action, Plan, PlannedTask, Reason};
@@ -91,7 +90,7 @@ impl Run<'_> {
     fn rescue_worktrees(&mut self, graph: &Graph) -> Result<()> {
         let (mut unfinished, mut intact) = (Vec::new(), BTreeSet::new());
         for (id, record) in &self.facts.records {
-            let (Some(progress), Some(task)) = (&record.progress, task_named(graph, id)) else {
+            let (Some(progress), Some(task)) = (&record.progress, graph.task_named(id)) else {
                 continue;
             };
             unfinished.push(id.clone());
@@ -104,7 +103,7 @@ impl Run<'_> {
                 intact.extend(batch.iter().chain([id]).cloned());
             }
             if batch.len() > 1 {
-                let member = |id| self.member(graph, task_named(graph, id)?);
+                let member = |id| self.member(graph, graph.task_named(id)?);
                 let members: Vec<_> = batch.iter().filter_map(member).collect();
                 attempt::split(&self.project.repo, &members)?;
             }
