@@ -28,13 +28,12 @@ impl Revert {
         let console = &context.console;
         // It loses nothing and touches no file of the user's, so a script need not say `--yes`.
         let consent = Consent::new(context, self.yes || !console.is_interactive())?;
-        let describe = |preview: &RevertPreview| match &preview.dependents[..] {
-            [] => listing(&preview.named),
-            dependents => format!(
-                "{}, and with that {},",
-                listing(&preview.named),
-                listing(dependents)
-            ),
+        let describe = |preview: &RevertPreview| {
+            let named = listing(&preview.named);
+            match &[&preview.dependents[..], &preview.lifted].concat()[..] {
+                [] => named,
+                others => format!("{named}, and with that {},", listing(others)),
+            }
         };
         let branch = &project.branch.name;
         let confirm = |preview: &RevertPreview| {
@@ -48,8 +47,11 @@ impl Revert {
             return Ok(Exit::Refused);
         };
         if context.globals.json {
-            let RevertPreview { named, dependents } = reverted;
-            console.data(&json!({ "reverted": named, "dependents": dependents }));
+            console.data(&json!({
+                "reverted": reverted.named,
+                "dependents": reverted.dependents,
+                "lifted": reverted.lifted,
+            }));
         } else {
             console.say(
                 Tone::Plain,

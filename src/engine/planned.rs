@@ -78,15 +78,7 @@ impl Project {
             self.require_own_branch(&plan.graph[task], &facts)?;
         }
 
-        let landed = survey.unmerged.iter().map(|it| &it.task);
-        let obstacle = loop {
-            match scratch.branch.rebuilt(&survey, plan.removed.clone()) {
-                Err(BranchError::Conflict { ref files, .. })
-                    if plan.remove_later_sharers(&facts, landed.clone(), files) => {}
-                Err(conflict @ BranchError::Conflict { .. }) => break Some(conflict),
-                other => break other.map(|_| None)?,
-            }
-        };
+        let obstacle = clear_the_way(&scratch.branch, &survey, &mut plan, &facts)?;
         let usual = self.workflow().concurrency.get();
         let concurrency = choice.concurrency.unwrap_or(usual).min(MOST_AT_ONCE);
         let surroundings = plan.uses_worktrees().then(|| self.repo.surroundings());
@@ -197,6 +189,25 @@ impl Project {
             }
         }
         Ok(())
+    }
+}
+
+/// Adds to what `plan` removes the later changes to shared files, without which the rest could not
+/// come off. Gives the conflict that is left, if any.
+pub(super) fn clear_the_way(
+    branch: &Branch,
+    survey: &Survey,
+    plan: &mut Plan,
+    facts: &Facts,
+) -> Result<Option<BranchError>> {
+    let landed = survey.unmerged.iter().map(|it| &it.task);
+    loop {
+        match branch.rebuilt(survey, plan.removed.clone()) {
+            Err(BranchError::Conflict { ref files, .. })
+                if plan.remove_later_sharers(facts, landed.clone(), files) => {}
+            Err(conflict @ BranchError::Conflict { .. }) => return Ok(Some(conflict)),
+            other => return Ok(other.map(|_| None)?),
+        }
     }
 }
 

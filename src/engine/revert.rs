@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use super::planned::clear_the_way;
 use super::{Choice, Error, Planned, Project, Result, RunLock};
 use crate::model::{Finished, TaskId, TaskRecord};
 use crate::plan::{Selection, with_dependents};
 
-/// The tasks that a revert would make pending again.
+/// The tasks whose work a revert would take off.
 pub struct RevertPreview {
     pub named: Vec<TaskId>,
     pub dependents: Vec<TaskId>,
+    /// These changed a shared file afterwards. They keep their results, to land again.
+    pub lifted: Vec<TaskId>,
 }
 
 impl Project {
@@ -20,7 +23,7 @@ impl Project {
         targets: &[String],
         confirm: impl FnOnce(&RevertPreview) -> bool,
     ) -> Result<Option<RevertPreview>> {
-        let planned = self.plan(&Choice::default())?;
+        let mut planned = self.plan(&Choice::default())?;
         let named = self.named_to_revert(&planned, targets)?;
         let mut all = with_dependents(&planned.plan.graph, &planned.facts, named.iter().cloned());
         all.retain(|id| is_unmerged(&planned, id));
@@ -29,7 +32,13 @@ impl Project {
         if !stuck.is_empty() {
             return Err(Error::NoCommitToRevert(stuck));
         }
+        let (plan, survey) = (&mut planned.plan, &planned.survey);
+        plan.removed = all.clone();
+        // A conflict that is left is met again below.
+        clear_the_way(&self.branch, survey, plan, &planned.facts)?;
+        let removed = plan.removed.clone();
         let preview = RevertPreview {
+            lifted: removed.difference(&all).cloned().collect(),
             dependents: all.difference(&named).cloned().collect(),
             named: named.into_iter().collect(),
         };
@@ -45,7 +54,7 @@ impl Project {
         for name in names {
             let branch = self.branch_named(name);
             let survey = branch.survey()?;
-            rebuilds.push((branch.rebuilt(&survey, all.clone())?, branch, survey));
+            rebuilds.push((branch.rebuilt(&survey, removed.clone())?, branch, survey));
         }
         if !confirm(&preview) {
             return Ok(None);
@@ -64,8 +73,8 @@ impl Project {
         for (rebuild, branch, survey) in rebuilds {
             heads.push(branch.rebuild(&survey, rebuild)?);
         }
+        removed.iter().for_each(|id| facts.note_taken_off(id));
         for id in &all {
-            facts.note_taken_off(id);
             facts.records.insert(id.clone(), TaskRecord::default());
         }
         let changed = self.close_branch(graph, &mut facts, &heads[0])?;

@@ -146,6 +146,21 @@ fn a_follow_up_under_later_lines_pays_for_those_only_if_the_file_comes_out_diffe
 }
 
 #[test]
+fn a_revert_lifts_later_lines_and_they_come_back() {
+    let project = landed_in_turn();
+    let reverted = project.fleet("revert t:b --json").exits(0).json();
+    assert_eq!(reverted["lifted"], serde_json::json!(["t:c"]));
+    assert_eq!(project.landed("index"), "a");
+    assert_eq!(project.actions(), "t:c=restore t:b=run t:a=keep");
+    project.apply().exits(0);
+    assert_eq!(
+        project.sh("git show fleet/work:index | sort | words"),
+        "a b c"
+    );
+    project.fleet("plan --check").exits(0);
+}
+
+#[test]
 fn later_lines_wait_for_a_follow_ups_approval_and_go_on_without_one_that_fails() {
     let project = landed_in_turn();
     project.edit("shares: index", "shares: index\n    approve: true");
