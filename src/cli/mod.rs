@@ -32,6 +32,7 @@ use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -140,7 +141,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit {
-    let matches = command().get_matches_from(words);
+    let matches = command().try_get_matches_from(words);
+    let matches = matches.unwrap_or_else(|error| with_apply_suggested(error).exit());
     let Arguments {
         command,
         mut globals,
@@ -150,4 +152,13 @@ fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit {
     command
         .run(&mut context)
         .unwrap_or_else(|trouble| trouble.report(&context))
+}
+
+/// clap suggests commands that are spelt alike, and `run` only means the same.
+fn with_apply_suggested(mut error: clap::Error) -> clap::Error {
+    let name = |name: &str| ContextValue::String(name.into());
+    if error.get(ContextKind::InvalidSubcommand) == Some(&name("run")) {
+        error.insert(ContextKind::SuggestedSubcommand, name("apply"));
+    }
+    error
 }

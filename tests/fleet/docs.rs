@@ -260,6 +260,13 @@ fn the_help_explains_every_argument() {
 }
 
 #[test]
+fn run_is_no_command_and_points_to_apply() {
+    let project = Project::empty();
+    project.fleet("run --yes").exits(2).says("'apply'");
+    project.fleet("xyz").exits(2).never_says("apply");
+}
+
+#[test]
 fn completions_and_the_man_page_know_every_command() {
     let project = Project::empty();
     let page = project
