@@ -120,7 +120,7 @@ impl Init {
             .map_err(|error| {
                 let help = match error {
                     ReadError::Io(_) => {
-                        "name a file of tasks, or write the tasks out with commas between them"
+                        "name a file of tasks, or write the tasks out with a comma after each"
                     }
                     ReadError::NotText(_) => "save it as UTF-8",
                     ReadError::TooLarge => "split it into several lists",
@@ -139,10 +139,15 @@ fn entry(task: &Task) -> Value {
     })
 }
 
-/// One word is a mistyped file sooner than a task.
+/// One word is more likely a mistyped file than a task. So is `my tasks.md`, unlike `Fix README.md`,
+/// whose last word is a file by itself.
 fn is_file_name(from: &str) -> bool {
-    let is_one_word = !from.contains(|c: char| c.is_whitespace() || c == ',');
-    Path::new(from).exists() || is_one_word && from.is_ascii() && !from.is_empty()
+    let exists = |path| Path::new(path).exists();
+    let looks_like_one = match from.rsplit_once(char::is_whitespace) {
+        Some((_, last)) => (last.ends_with(".md") || last.ends_with(".txt")) && !exists(last),
+        None => from.is_ascii() && !from.is_empty(),
+    };
+    exists(from) || looks_like_one && !from.contains([',', '\n'])
 }
 
 fn stdin_has_text(context: &Context) -> bool {

@@ -157,6 +157,7 @@ fn a_list_that_cannot_be_used_writes_nothing() {
     project.write("long", "a\n".repeat(10_001));
     for (from, message) in [
         ("TODO.mb", "cannot read `TODO.mb`"),
+        ("'my tasks.md'", "cannot read `my tasks.md`"),
         ("src", "cannot read `src`"),
         ("latin", "line 2 is not UTF-8"),
         ("done", "no task to do"),
@@ -169,6 +170,17 @@ fn a_list_that_cannot_be_used_writes_nothing() {
             .says(message);
     }
     assert!(!project.root.join("fleet.yaml").exists());
+}
+
+#[test]
+fn one_task_may_end_in_the_name_of_a_file() {
+    for (from, owned) in [
+        ("Fix README.md", "README.md"),
+        ("Write NEWS.md,", "NEWS.md"),
+    ] {
+        let written = repository().fleet(&format!("init --json --from '{from}'"));
+        assert_eq!(written.exits(0).json()["tasks"][0]["owns"], json!([owned]));
+    }
 }
 
 #[test]
