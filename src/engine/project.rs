@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::{Error, Result};
 use crate::branch::{Base, Branch};
 use crate::git::{BranchName, Line, Repo, TreeFiles};
-use crate::graph::{DiskFiles, Graph};
+use crate::graph::{DiskFiles, Files, Graph};
 use crate::model::{Masker, TaskId, WorkflowName, slug};
 use crate::process::unicode_vars;
-use crate::store::{Store, StoreError, WorkflowRow};
+use crate::store::{LockFile, Store, StoreError, WorkflowRow};
 use crate::workflow::{self, Diagnostics, Workflow};
 
 /// Which workflow is meant, and what the command line changes about it.
@@ -101,8 +101,17 @@ impl Project {
         let Some(workflow) = workflow else {
             return Ok(findings);
         };
-        let built = Graph::build(workflow, findings, Arc::new(DiskFiles::new(root)));
-        Ok(built.map_or_else(|findings| findings, |graph| graph.warnings().clone()))
+        let disk = Arc::new(DiskFiles::new(root));
+        let lock = (workflow.lock_path())
+            .and_then(|path| LockFile::parse(&disk.read(&path)?).ok())
+            .unwrap_or_default();
+        let graph = match Graph::build(workflow, findings, disk) {
+            Ok(graph) => graph,
+            Err(findings) => return Ok(findings),
+        };
+        let mut warnings = graph.warnings().clone();
+        warnings.extend(graph.empty_groups(lock.receipts(&graph.workflow().name).keys()));
+        Ok(warnings)
     }
 
     pub fn workflow(&self) -> &Workflow {

@@ -18,7 +18,9 @@ impl Project {
             self.blind_budget(planned),
             superseded(planned),
         ];
-        Ok(all.into_iter().flatten().collect())
+        let mut warnings = self.graph.empty_groups(planned.facts.records.keys());
+        warnings.extend(all.into_iter().flatten());
+        Ok(warnings)
     }
 
     fn unseen_changes(&self, planned: &Planned) -> Option<Diagnostic> {

@@ -92,17 +92,7 @@ impl Graph {
                 Err(error) => found.push(error),
             }
         }
-        // What stands in for a faulty or missing value finds nothing, and that is no news.
-        let is_as_written = !found.has_errors();
         for (group, items) in groups {
-            if is_as_written && let (Some(for_each), []) = (&self[group].spec.for_each, &items[..])
-            {
-                let message = format!("`{}` has no items, so it does nothing", self[group].id);
-                let warning = Diagnostic::warning("no-items", message)
-                    .label(&for_each.span, "finds nothing")
-                    .help("if work is left for it, check this; only committed files count");
-                found.push(warning);
-            }
             match self.grow(group, items) {
                 Err(error) if error.is_past_limit() => return Err(error),
                 grown => found.extend(grown.err()),

@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::task::PathKey;
 use super::{Graph, GroupIx, TaskIx};
-use crate::model::RepoPath;
+use crate::model::{RepoPath, TaskId};
 use crate::pattern::{Pattern, PatternSet};
 use crate::workflow::{Diagnostic, Diagnostics, Isolation};
 
@@ -59,6 +59,24 @@ impl Graph {
             found.extend(self.unordered_inputs());
             found
         })
+    }
+
+    /// Warns of groups with no items, unless one of theirs is among the tasks `on_record`: a
+    /// migration that is finished finds nothing either.
+    pub fn empty_groups<'a>(&self, on_record: impl Iterator<Item = &'a TaskId>) -> Vec<Diagnostic> {
+        let items = on_record.filter(|id| id.item().is_some());
+        let had_items: HashSet<&str> = items.map(TaskId::group).collect();
+        let groups = self.declared().map(|group| &self[group]);
+        groups
+            .filter(|group| group.members.is_empty() && !had_items.contains(group.id.as_str()))
+            .filter_map(|group| {
+                let message = format!("`{}` has no items, so it does nothing", group.id);
+                let warning = Diagnostic::warning("no-items", message)
+                    .label(&group.spec.for_each.as_ref()?.span, "finds nothing")
+                    .help("if work is left for it, check this; only committed files count");
+                Some(warning)
+            })
+            .collect()
     }
 
     fn editing_reader(&self, group: GroupIx) -> Option<Diagnostic> {

@@ -64,11 +64,3 @@ fn an_input_that_an_unordered_task_writes_is_pointed_out() {
     );
     assert!(helps(&format!("{tasks}, needs: w }}"), "").is_empty());
 }
-
-#[test]
-fn a_group_with_no_items_is_pointed_out() {
-    assert_eq!(
-        helps("t: { run: x, for_each: { files: '**/*.go' } }", "no-items").len(),
-        1
-    );
-}

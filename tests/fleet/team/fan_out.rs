@@ -139,6 +139,9 @@ fn containing_finds_what_is_left_to_do() {
             owns: "{{ item }}"
         "#,
     );
+    for command in ["plan", "validate"] {
+        project.fleet(command).exits(0).says("no-items");
+    }
     project
         .write("src/a b", "old()")
         .write("src/c", "older()")
@@ -147,7 +150,9 @@ fn containing_finds_what_is_left_to_do() {
     project.apply().exits(0);
     assert_eq!(project.landed_tasks(), ["port:src/a b"]);
     project.fleet("merge --yes").exits(0);
-    project.fleet("plan --check").exits(0);
+    for command in ["plan --check", "validate"] {
+        project.fleet(command).exits(0).never_says("no-items");
+    }
     assert_eq!(project.read("src/a b"), "new()\n");
 }
 
