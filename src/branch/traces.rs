@@ -1,10 +1,12 @@
 //! Telling where work is by the traces that it has left, where lock files say nothing or are wrong.
 
+use std::collections::HashMap;
+
 use super::fork::Stretch;
 use super::stamp::Stamp;
 use super::{Branch, Result, Survey};
 use crate::git::MessageFilter;
-use crate::model::{CommitId, RepoPath, TaskId, TreeId};
+use crate::model::{CommitId, Digest, RepoPath, TaskId, TreeId};
 use crate::store::Receipts;
 
 /// How many of the base's latest changes to a file are tried as the one that merged something.
@@ -21,6 +23,24 @@ impl Branch {
         let landed = self.ledger(&commits)?.landed.into_iter();
         let unlisted = landed.filter(|it| self.lock_path.is_none() || !it.is_settled);
         Ok(unlisted.map(|it| (it.task, it.receipt)).collect())
+    }
+
+    /// The tasks' commits in the base's history, each after its parent, by the task and what it made.
+    pub fn commits_in_base(&self) -> Result<HashMap<(TaskId, Digest), (CommitId, CommitId)>> {
+        let mark = self.mark();
+        let marked = MessageFilter::Containing(&mark);
+        let mut found = HashMap::new();
+        for commit in self.repo.log(&self.base.commit, &[], marked)? {
+            if let Some((Stamp::Task(task, receipt), _)) = self.stamp(&commit)?
+                && let (Some(made), Some(parent)) = (receipt.made, commit.parents.first())
+            {
+                // A later commit with the same digest is a restore, which may be empty.
+                found
+                    .entry((task, made))
+                    .or_insert((parent.clone(), commit.id));
+            }
+        }
+        Ok(found)
     }
 
     /// Whether the branch exists, here or pushed, with no commit of this workflow's that the base

@@ -24,8 +24,7 @@ impl Diff {
                 let status = project.status()?;
                 match &project.select(&status, name)?[..] {
                     [task] => project.diff_to_judge(task)?,
-                    tasks => (tasks.iter().map(|task| project.task_diff(task)))
-                        .collect::<Result<_, _>>()?,
+                    tasks => project.tasks_diff(tasks)?,
                 }
             }
         };

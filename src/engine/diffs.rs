@@ -1,19 +1,43 @@
 //! The diffs that people are shown. All of them are masked.
 
-use super::{Changes, Project, Result, TaskStatus};
+use super::{Changes, Error, Project, Result, TaskStatus};
+use crate::model::CommitId;
 
 impl Project {
-    /// A task's changes as last captured.
-    pub fn task_diff(&self, task: &TaskStatus) -> Result<String> {
-        let mut saved = None;
-        if let Some(progress) = &task.record.progress {
-            saved = self.repo.saved_work(&self.line(&task.id, progress.line))?;
+    /// The changes of each task, as last captured or, if another clone did the work, as merged.
+    pub fn tasks_diff(&self, tasks: &[&TaskStatus]) -> Result<String> {
+        let mut merged = None;
+        let mut patch = String::new();
+        for task in tasks {
+            let (from, to) = match (self.captured(task)?, &task.record.finished) {
+                (Some(captured), _) => captured,
+                (None, Some(finished))
+                    if let (Some(made), None) = (finished.receipt.made, &task.record.progress) =>
+                {
+                    let merged = match &mut merged {
+                        Some(merged) => merged,
+                        None => merged.insert(self.branch.commits_in_base()?),
+                    };
+                    let commits = merged.remove(&(task.id.clone(), made));
+                    commits.ok_or_else(|| Error::NoCommitToShow(task.id.clone()))?
+                }
+                (None, _) => continue,
+            };
+            patch += &self.patch(from.as_str(), to.as_str())?;
         }
-        match (saved, task.work()) {
-            (Some(saved), _) => self.patch(saved.start.as_str(), saved.commit.as_str()),
-            (None, Some(work)) => self.patch(work.start.as_str(), work.commit.as_str()),
-            (None, None) => Ok(String::new()),
+        Ok(patch)
+    }
+
+    /// Where its work started, and where that has got to.
+    fn captured(&self, task: &TaskStatus) -> Result<Option<(CommitId, CommitId)>> {
+        if let Some(progress) = &task.record.progress
+            && let Some(saved) = self.repo.saved_work(&self.line(&task.id, progress.line))?
+        {
+            return Ok(Some((saved.start, saved.commit)));
         }
+        Ok(task
+            .work()
+            .map(|work| (work.start.clone(), work.commit.clone())))
     }
 
     /// What a person judges a task by: its changes, or for the final review everyone's.
@@ -21,7 +45,7 @@ impl Project {
         if self.graph[task.group].is_final_review() {
             self.whole_diff()
         } else {
-            self.task_diff(task)
+            self.tasks_diff(&[task])
         }
     }
 

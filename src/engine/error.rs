@@ -157,6 +157,16 @@ pub enum Error {
         )
     )]
     NoCommitToRevert(Vec<TaskId>),
+
+    #[error("`{0}` is done, but this clone has no commit with just its changes")]
+    #[diagnostic(
+        code(no_commit_to_show),
+        help(
+            "in a shallow clone, run `git fetch --unshallow`\n\
+             if the commits were squashed, look at the task's files with `git log -p`"
+        )
+    )]
+    NoCommitToShow(TaskId),
 }
 
 impl Error {

@@ -4,6 +4,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::harness::{Project, wait_until};
+use crate::planning::{applied, clone};
 
 pub const HELD: &str = r#"
     tasks:
@@ -92,6 +93,24 @@ fn the_diff_of_the_final_review_is_all_that_it_judged() {
     );
     project.apply().exits(3).says("fleet diff review");
     project.fleet("diff review").exits(0).says("+judged");
+}
+
+#[test]
+fn another_clone_shows_the_diff_of_merged_work_or_says_why_it_cannot() {
+    let project = applied(
+        r#"
+        tasks:
+          a: { for_each: [x, y], run: "echo made-{{ item }} > {{ item }}", owns: "{{ item }}" }
+          idle: { run: "true", owns: z }
+        "#,
+    );
+    project.fleet("merge --yes").exits(0);
+    let whole = clone(&project, "");
+    whole.fleet("diff a").says("+made-x").says("+made-y");
+    whole.fleet("diff a:y").says("+made-y").never_says("made-x");
+    whole.fleet("diff idle").exits(0).says("No changes");
+    let shallow = clone(&project, "--depth 1");
+    shallow.fleet("diff a:x").exits(2).says("--unshallow");
 }
 
 #[test]
