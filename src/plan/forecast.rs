@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::{Facts, Plan};
+use super::{Action, Facts, Plan};
 use crate::graph::{Graph, Need, TaskIx};
 use crate::model::{TaskId, TaskRecord};
 
@@ -73,8 +73,13 @@ impl Forecast {
             ..Self::default()
         };
         let mut usd = costs.mean(None).map(|_| 0.0);
-        for (task, _) in plan.active() {
+        for (task, action) in plan.active() {
             let id = &graph[task].id;
+            // Only its checks run, and what is on record is mostly the work.
+            if matches!(action, Action::Recheck | Action::Restore) {
+                forecast.millis.insert(id.clone(), 0);
+                continue;
+            }
             let record = facts.records.get(id);
             let millis = record.and_then(time_of).or(times.mean(Some(id.group())));
             forecast.millis.insert(

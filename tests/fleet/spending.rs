@@ -108,6 +108,25 @@ fn a_spent_quota_or_a_lost_login_pauses_and_apply_runs_only_the_rest() {
 }
 
 #[test]
+fn the_estimate_is_what_the_work_to_be_done_again_cost_before() {
+    let project = metered(
+        r#"tasks:
+  a: { brief: "do: spend 0.25; say Done", verify: "true" }
+  b: { brief: "do: spend 2; say Done", verify: "test 1" }"#,
+    );
+    let estimate = |command| project.fleet(command).json()["estimate"].clone();
+    assert_eq!(
+        estimate("plan --json"),
+        json!({ "millis": null, "usd": null })
+    );
+    project.apply().exits(0);
+    assert_eq!(estimate("plan --json --force b")["usd"], 2.0);
+    project.edit("test 1", "test 2");
+    assert_eq!(estimate("plan --json"), json!({ "millis": 0, "usd": 0.0 }));
+    project.fleet("plan --force a").says("$0.25, going by");
+}
+
+#[test]
 fn a_budget_counts_failures_and_resumes_until_the_workflow_is_finished() {
     for (budget, raised) in [("usd: 0.75", "usd: 1"), ("tokens: 3000", "tokens: 4000")] {
         let project = metered(&format!(
