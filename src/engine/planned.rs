@@ -136,10 +136,9 @@ impl Project {
     }
 
     pub(super) fn differ(&self) -> Differ {
-        let repo = self.repo.clone();
+        let (repo, files) = (self.repo.clone(), self.files.clone());
         Arc::new(move |work: &Work| {
-            let patch = repo.patch(work.start.as_str(), work.commit.as_str());
-            patch.unwrap_or_else(|error| format!("(the diff could not be read: {error})"))
+            files.noting(repo.patch(work.start.as_str(), work.commit.as_str()))
         })
     }
 

@@ -31,7 +31,8 @@ impl TreeFiles {
         self.failure.lock().take().map_or(Ok(()), Err)
     }
 
-    fn noting<T: Default>(&self, result: Result<T>) -> T {
+    /// Keeps a failure for [`Self::check`].
+    pub fn noting<T: Default>(&self, result: Result<T>) -> T {
         result.unwrap_or_else(|error| {
             *self.failure.lock() = Some(error);
             T::default()

@@ -26,6 +26,27 @@ fn an_output_of_the_wrong_shape_goes_back_with_what_is_wrong() {
 }
 
 #[test]
+fn no_agent_is_paid_to_read_a_diff_that_git_could_not_give() {
+    let project = project(
+        r#"
+        tasks:
+          a: { run: echo A > a, owns: a }
+          judge: { needs: a, brief: "do: echo Fine\n{{ needs.a.diff }}" }
+        "#,
+    );
+    let git = project.sh("command -v git");
+    let refusal = r#"*diff-tree*) [ -e "$PROBE/mended" ] || { echo out of order >&2; exit 9; }"#;
+    let script = format!("#!/bin/sh\ncase $* in {refusal} ;; esac\nexec '{git}' \"$@\"\n");
+    project.program("git", &script);
+    project.apply().exits(1).says("out of order");
+    assert_eq!(project.launches(), "");
+
+    project.signal("mended");
+    project.apply().exits(0);
+    assert!(project.brief("judge").contains("+A"));
+}
+
+#[test]
 fn a_dependent_sees_the_state_summary_files_and_diff_of_each_need() {
     let project = project(
         r#"
