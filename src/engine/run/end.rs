@@ -21,7 +21,11 @@ impl Run<'_> {
                 "could not tell whether your checkout changed during the run: {error}"
             ));
         }
+        self.record_outcome()
+    }
 
+    /// A run is not done until that is written down. If it cannot be, the run ends as paused.
+    fn record_outcome(mut self) -> RunEnd {
         let outcome = self.outcome();
         let is_finished =
             outcome == RunEnd::Done && self.graph.tasks().all(|task| self.is_out_of_the_way(task));
@@ -33,8 +37,7 @@ impl Run<'_> {
         match self.journal.commit(&self.facts) {
             Err(error) if outcome == RunEnd::Done => {
                 self.obstructed(&error);
-                let _ = self.journal.commit(&self.facts);
-                RunEnd::Paused
+                self.record_outcome()
             }
             _ => outcome,
         }

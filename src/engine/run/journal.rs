@@ -192,7 +192,21 @@ impl<'a> Journal<'a> {
             self.orders_taken
                 .map_or(Ok(()), |last| to.orders_carried_out(last))
         });
-        events.iter().for_each(|event| self.observer.event(event));
+        // A run whose end could not be written down has not ended as that event says.
+        let is_true = |event: &&Event| {
+            written.is_ok()
+                || !matches!(
+                    event.kind,
+                    EventKind::RunEnded {
+                        outcome: RunEnd::Done,
+                        ..
+                    }
+                )
+        };
+        events
+            .iter()
+            .filter(is_true)
+            .for_each(|event| self.observer.event(event));
         written?;
         self.touched.clear();
         self.is_summary_stale = false;

@@ -135,6 +135,8 @@ fn first_run_is_honest(first: &Ran) {
     let done = events(first).filter(|event| event["event"] == "done");
     let is_false_success = first.code == Some(0) && done.count() != TASKS.len();
     assert!(!is_false_success, "{first}");
+    let said_done = events(first).any(|event| event["outcome"] == "done");
+    assert!(!(said_done && first.code == Some(3)), "{first}");
 }
 
 /// An agent finds its draft again, and is called in vain only if fleet never heard it answer.
