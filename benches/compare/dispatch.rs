@@ -1,21 +1,25 @@
 //! Many trivial tasks, where all the time is the runner's own.
 
+use std::fs;
+
 use crate::sandbox::{Sandbox, lines, middle, report};
 
 const TASKS: usize = 1000;
 const ROUNDS: usize = 7;
 
 pub fn run() {
-    trivial_tasks();
+    // Task has a shell inside it, and starts no process at all for the first.
+    trivial_tasks("a shell builtin", "echo x >> ../done");
+    trivial_tasks("a program", "cat ../line >> ../done");
     for items in [250, 1000] {
         fan_out_into_fan_out(items);
     }
 }
 
-/// Each runs one real program, so that no runner is spared the spawn by a shell of its own.
-fn trivial_tasks() {
+fn trivial_tasks(kind: &str, command: &str) {
+    println!("  each runs {kind}");
     let sandbox = Sandbox::with_files(10, 1);
-    let command = |n: usize| format!("mkdir ../done/{n}");
+    sandbox.write("../line", "x\n");
     let names = (0..TASKS)
         .map(|n| format!("t{n}"))
         .collect::<Vec<_>>()
@@ -24,20 +28,17 @@ fn trivial_tasks() {
         "fleet.yaml",
         &format!(
             "defaults: {{ isolation: shared }}\ntasks:\n{}",
-            lines(TASKS, |n| format!("  t{n}: {{ run: {} }}", command(n)))
+            lines(TASKS, |n| format!("  t{n}: {{ run: {command} }}"))
         ),
     );
     sandbox.write(
         "build.ninja",
         &format!(
-            "rule run\n  command = $line\n{}",
-            lines(TASKS, |n| format!(
-                "build t{n}: run\n  line = {}",
-                command(n)
-            ))
+            "rule run\n  command = {command}\n{}",
+            lines(TASKS, |n| format!("build t{n}: run"))
         ),
     );
-    let tasks = lines(TASKS, |n| format!("  t{n}: {{ cmds: [{}] }}", command(n)));
+    let tasks = lines(TASKS, |n| format!("  t{n}: {{ cmds: [{command}] }}"));
     sandbox.write(
         "Taskfile.yml",
         &format!("version: '3'\ntasks:\n  default:\n    deps: [{names}]\n{tasks}"),
@@ -57,15 +58,14 @@ fn trivial_tasks() {
     // In turns, so that a noisy moment falls on all alike.
     for _ in 0..ROUNDS {
         for (words, timings) in &mut runners {
-            let _ = std::fs::remove_dir_all(sandbox.repo.join(".git/fleet"));
-            std::fs::create_dir(&done).unwrap();
+            let _ = fs::remove_dir_all(sandbox.repo.join(".git/fleet"));
             timings.push(sandbox.time(words));
             assert_eq!(
-                done.read_dir().unwrap().count(),
+                fs::read_to_string(&done).unwrap().lines().count(),
                 TASKS,
                 "{words:?} did not run every task"
             );
-            std::fs::remove_dir_all(&done).unwrap();
+            fs::remove_file(&done).unwrap();
         }
     }
     let mut timings: Vec<_> = runners
