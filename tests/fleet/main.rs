@@ -22,6 +22,7 @@ mod layers;
 mod limits;
 mod lock_file;
 mod merging;
+mod moving;
 mod orders;
 mod planning;
 mod pool;

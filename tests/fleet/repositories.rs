@@ -326,6 +326,16 @@ fn worktrees_tell_case_apart_even_if_the_checkout_is_said_not_to() {
 }
 
 #[test]
+fn a_script_lands_executable_even_if_the_checkout_is_said_to_have_no_modes() {
+    let project =
+        Project::new("tasks: { a: { run: echo true > s; chmod +x s, owns: s, verify: ./s } }");
+    project.git("config core.fileMode false");
+    project.apply().exits(0);
+    assert!(project.git("ls-tree fleet/work s").starts_with("100755"));
+    project.fleet("merge --yes").exits(0);
+}
+
+#[test]
 fn nothing_lands_on_a_branch_that_a_rebase_will_update() {
     let project = Project::new(TWO_TASKS);
     project.apply().exits(0);

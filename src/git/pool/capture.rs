@@ -133,6 +133,7 @@ impl Slot {
         }
         let status = status.success()?;
         let scan = self.sort_out(repo, &status)?;
+        self.note_attributes(scan.written.iter().chain(&scan.deleted).map(RepoPath::new));
         let steps: [(_, &[&str], _); 3] = [
             ("checkout-index", &["--force", "--index"], &scan.discarded),
             ("update-index", &["--force-remove"], &scan.deleted),

@@ -49,6 +49,16 @@ pub(super) fn open_up_all(path: &Path) {
     }
 }
 
+/// Whether a file in `folder` can be made executable, and made not to be.
+pub(super) fn keeps_modes(folder: &Path) -> Result<bool> {
+    let file = tempfile::tempfile_in(folder).at(folder)?;
+    Ok([0o700, 0o600].into_iter().all(|mode| {
+        let set = file.set_permissions(Permissions::from_mode(mode));
+        (set.and_then(|()| file.metadata()))
+            .is_ok_and(|about| about.permissions().mode() & 0o700 == mode)
+    }))
+}
+
 /// Whether no folder on the way to `path` is a link or a file.
 pub(super) fn stays_inside(root: &Path, path: &RepoPath) -> bool {
     path.folders().all(|folder| {

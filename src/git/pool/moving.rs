@@ -24,6 +24,11 @@ const WORTH_BACK_DATING: usize = 200;
 /// `restore` matches each path that it is given against the whole index.
 const MOST_RESTORED: usize = 48;
 
+/// A file is read whole before `restore` may replace it. Past this size, that saves no time.
+const LARGEST_RESTORED: u64 = 1 << 20;
+
+const ATTRIBUTES: &str = ".gitattributes";
+
 impl Slot {
     /// Moves the files, which must all be in a ref, at a cost that follows what differs.
     pub fn move_to(&mut self, repo: &Repo, head: &CommitId, tree: &TreeId) -> Result<()> {
@@ -35,14 +40,16 @@ impl Slot {
         };
         self.keep_commits(repo)?;
         let submodules = submodules::wanted(repo, tree)?;
-        let from = self.state.tree.take();
+        let changes = self.changes_to(repo, tree)?;
+        self.state.tree = None;
         self.state.holder = None;
         self.known = Known::Nothing;
         self.save()?;
         if !self.state.set_aside {
             self.remove_submodules_except(repo, &submodules)?;
         }
-        self.read_tree(repo, from.as_ref(), tree)?;
+        self.read_tree(repo, changes.as_deref(), tree)?;
+        self.convert_again(repo, tree)?;
         if self.state.head.is_none() {
             self.back_date(repo)?;
             self.state.made_in = began.elapsed();
@@ -64,7 +71,49 @@ impl Slot {
         Ok(())
     }
 
-    fn read_tree(&mut self, repo: &Repo, from: Option<&TreeId>, to: &TreeId) -> Result<()> {
+    /// `None` if what the worktree holds is not known.
+    fn changes_to(&mut self, repo: &Repo, to: &TreeId) -> Result<Option<Vec<Change>>> {
+        let diff = |slot: &Self| {
+            let from = slot.state.tree.as_ref();
+            from.map(|from| repo.diff(from, to)).transpose()
+        };
+        let changes = diff(self)?;
+        self.note_attributes(changes.iter().flatten().map(|it| it.path.clone()));
+        if self.state.changed_attributes.is_empty() {
+            return Ok(changes);
+        }
+        // Files will be replaced unseen, so an edit of a moment ago must be saved now.
+        self.capture(repo)?;
+        diff(self)
+    }
+
+    pub fn note_attributes(&mut self, changed: impl Iterator<Item = RepoPath>) {
+        let attributes = changed.filter(|path| path.as_path().ends_with(ATTRIBUTES));
+        (self.state.changed_attributes).extend(attributes.map(|path| path.as_bytes().into()));
+    }
+
+    /// When attributes change, git leaves files with the line endings and filters of the old ones.
+    /// A task would see those, and land them with its first edit.
+    fn convert_again(&mut self, repo: &Repo, tree: &TreeId) -> Result<()> {
+        let mut files = BTreeSet::new();
+        for attributes in self.state.changed_attributes.iter().map(RepoPath::new) {
+            let below = repo.files_at(tree, attributes.folders().last().unwrap_or_default())?;
+            let plain = below.into_iter().filter(|(_, entry)| entry.is_file());
+            files.extend(plain.map(|(path, _)| path));
+        }
+        if !files.is_empty() {
+            // Git writes only the files that the index does not vouch for.
+            (self.git(repo, "update-index")?)
+                .args(["--force-remove", "-z", "--stdin"])
+                .input_list(files.iter().map(RepoPath::as_bytes))
+                .run()?;
+            self.read_tree(repo, None, tree)?;
+        }
+        self.state.changed_attributes.clear();
+        Ok(())
+    }
+
+    fn read_tree(&mut self, repo: &Repo, changes: Option<&[Change]>, to: &TreeId) -> Result<()> {
         let read = |slot: &Self, how: &[&str]| {
             slot.git(repo, "read-tree")?
                 .arg("-u")
@@ -72,12 +121,11 @@ impl Slot {
                 .arg(to.as_str())
                 .run()
         };
-        let Some(from) = from else {
+        let Some(changes) = changes else {
             open_up_all(&self.state.path);
             return read(self, &["--reset"]).map(drop);
         };
         // Where a folder is read-only, git only warns that a file could not be removed.
-        let changes = repo.diff(from, to)?;
         let folders: BTreeSet<&[u8]> = changes.iter().flat_map(|it| it.path.folders()).collect();
         open_up(&self.state.path);
         for folder in folders.into_iter().map(RepoPath::new) {
@@ -85,9 +133,9 @@ impl Slot {
                 open_up(&self.state.path.join(folder.as_path()));
             }
         }
-        self.remove_stale_clones(&changes)?;
-        let moved = if self.can_restore(repo, &changes)? {
-            self.restore(repo, &changes, to)
+        self.remove_stale_clones(changes)?;
+        let moved = if self.can_restore(repo, changes)? {
+            self.restore(repo, changes, to)
         } else {
             read(self, &["-m"])
         };
@@ -101,7 +149,7 @@ impl Slot {
         // Files that only the old rules ignored would be taken for the next holder's work.
         if changes
             .iter()
-            .any(|change| change.old.is_some() && change.path.as_path().ends_with(".gitignore"))
+            .any(|change| change.path.as_path().ends_with(".gitignore"))
         {
             self.remove_untracked(repo)?;
         }
@@ -116,12 +164,10 @@ impl Slot {
         }
         let root = &self.state.path;
         for Change { path, old, new } in changes {
-            let is_plain = old.iter().chain(new).all(Entry::is_file)
-                && !path.as_path().ends_with(".gitattributes")
-                && stays_inside(root, path);
+            let is_plain = old.iter().chain(new).all(Entry::is_file) && stays_inside(root, path);
             let is_as_expected = match (old, fs::symlink_metadata(root.join(path.as_path()))) {
                 (Some(old), Ok(about)) if is_plain && about.is_file() => {
-                    self.holds_blob(repo, path, &old.id)?
+                    about.len() <= LARGEST_RESTORED && self.holds_blob(repo, path, &old.id)?
                 }
                 (None, Err(error)) => is_plain && error.kind() == ErrorKind::NotFound,
                 _ => false,

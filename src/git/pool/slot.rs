@@ -3,6 +3,7 @@
 //! These live in the repository's git folder, out of an agent's way. The state is written before
 //! each step that it describes, so a later run can tell how far a killed one came.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::SetupState;
-use super::disk::{is_registered, link, linked_git_dir, remove};
+use super::disk::{is_registered, keeps_modes, link, linked_git_dir, remove};
 use super::submodules::Submodule;
 use crate::git::command::Git;
 use crate::git::error::At;
@@ -80,6 +81,10 @@ pub(super) struct State {
     pub head: Option<CommitId>,
     /// What its files were when last seen. `None` while they are being moved.
     pub tree: Option<TreeId>,
+    /// The `.gitattributes` that have changed since git wrote the files below them.
+    pub changed_attributes: BTreeSet<BString>,
+    /// Its file system has no executable bit.
+    pub lacks_modes: bool,
     /// What its first checkout took.
     pub made_in: Duration,
     /// When git last finished writing its files.
@@ -267,6 +272,7 @@ impl Slot {
             .next()
             .ok_or(ErrorKind::NotFound.into());
         let git_dir = git_dir.at(self.state.path.join(".git"))?;
+        self.state.lacks_modes = !keeps_modes(&self.state.path)?;
         self.state.registered_as = git_dir.file_name().map(PathBuf::from);
         self.save().map(|()| git_dir)
     }
@@ -300,7 +306,12 @@ impl Slot {
     /// matter what an agent did to the `.git` file, HEAD or the index that it sees.
     pub fn git(&self, repo: &Repo, name: &'static str) -> Result<Git> {
         Ok((self.git_in(&self.state.path, name)?)
-            .settings([format!("core.ignoreCase={}", self.ignores_case())])
+            // The repository's own values tell of the checkout's file system, which may not be this
+            // one. They could hide a `chmod +x`, or a new name that differs from another only in case.
+            .settings([
+                format!("core.ignoreCase={}", self.ignores_case()),
+                format!("core.fileMode={}", !self.state.lacks_modes),
+            ])
             // Otherwise `status` would not keep what it learns.
             .env("GIT_OPTIONAL_LOCKS", "1")
             .env(
@@ -311,8 +322,6 @@ impl Slot {
             .env("GIT_INDEX_FILE", self.index()))
     }
 
-    /// The repository's setting tells of the checkout's file system, which in a container may not be
-    /// this one. Set wrongly, it hides a new file whose name differs from another only in case.
     fn ignores_case(&self) -> bool {
         let name = self.state.path.file_name().unwrap_or_default();
         let other_case = self.state.path.with_file_name(name.to_ascii_uppercase());
