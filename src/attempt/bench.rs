@@ -9,7 +9,7 @@ use super::{Halt, News};
 use crate::branch::Inputs;
 use crate::git::{Line, Pool, Repo, SetupState, Worktree};
 use crate::model::{Activity, CommitId, FailureKind, TreeId, listing};
-use crate::process::{Controls, End, Env, Log, Ran, Shell, Supervisor};
+use crate::process::{Controls, End, Env, Log, Ran, Shell, Supervisor, awake_now};
 use crate::workflow::SetupStep;
 
 /// What the jobs of one run share.
@@ -53,7 +53,7 @@ impl Bench<'_> {
     }
 
     pub fn deadline(&self) -> Instant {
-        Instant::now() + self.errand.timeout
+        awake_now() + self.errand.timeout
     }
 
     pub fn working_folder(&self, root: &Path) -> Result<PathBuf, Halt> {

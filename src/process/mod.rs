@@ -1,6 +1,7 @@
 //! Children: their environment, their logs, and making sure that none outlives its task.
 
 mod child;
+mod clock;
 mod env;
 mod lock;
 mod log;
@@ -17,6 +18,7 @@ mod tests;
 mod watch;
 
 pub use child::{Child, Output};
+pub use clock::awake_now;
 pub use env::{Env, GIT_REPOSITORY_VARS, unicode_vars};
 pub use lock::{try_lock, wait_for_lock};
 pub use log::{Log, LogStream};

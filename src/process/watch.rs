@@ -4,7 +4,9 @@ use std::future::pending;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
+
+use super::clock::{awake_now, sleep_until_awake};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Control {
@@ -31,18 +33,19 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
+    /// `deadline` is by [`awake_now`].
     pub fn new(controls: &'a mut Controls, deadline: Instant, stall: Option<Duration>) -> Self {
         Self {
             controls,
             deadline: Some(deadline),
             stall,
-            last_heard: Instant::now(),
+            last_heard: awake_now(),
         }
     }
 
     /// Notes a sign of life.
     pub fn heard(&mut self) {
-        self.last_heard = Instant::now();
+        self.last_heard = awake_now();
     }
 
     /// Leaves only the controls, for a child that is already ending.
@@ -62,7 +65,7 @@ impl<'a> Watch<'a> {
                 (Some(deadline), Some(stalls)) if stalls < deadline => (stalls, Alarm::Stalled),
                 (Some(deadline), _) => (deadline, Alarm::TimedOut),
             };
-            sleep_until(time).await;
+            sleep_until_awake(time).await;
             alarm
         };
         let control = async {

@@ -70,6 +70,25 @@ fn after_a_kill_the_next_run_does_not_start_beside_a_survivor() {
 }
 
 #[test]
+fn time_for_which_fleet_is_suspended_counts_against_no_limit() {
+    let project = Project::new(
+        r#"
+        defaults: { retries: 0, timeout: 5s, stall: 5s }
+        tasks:
+          a:
+            brief: "do: signal up; wait_for stopped; sleep 5; signal overdue; seq 100000"
+        "#,
+    );
+    let run = project.start("apply --yes");
+    project.wait_for("up");
+    run.send(Signal::STOP);
+    project.signal("stopped");
+    project.wait_for("overdue");
+    run.stop(Signal::CONT).exits(0);
+    assert_eq!(project.launches(), "a");
+}
+
+#[test]
 fn an_input_that_never_closes_holds_nothing_up() {
     let project = Project::new("tasks: { a: { brief: 'do: cat' }, b: { run: cat, verify: cat } }");
     let (input, _open) = std::io::pipe().unwrap();

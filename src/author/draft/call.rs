@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::unbounded_channel;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::{Failure, News};
 use crate::agent::{Driver, Ending, Launch, Update};
 use crate::model::{Session, Usage};
-use crate::process::{Control, Controls, Env, Log, Supervisor, forward_stop_signals};
+use crate::process::{Control, Controls, Env, Log, Supervisor, awake_now, forward_stop_signals};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const MOST_RATE_LIMITS: usize = 3;
@@ -73,7 +73,7 @@ impl Caller {
                 scratch: &self.scratch,
                 env: &env,
                 log: &self.log,
-                deadline: Instant::now() + TIMEOUT,
+                deadline: awake_now() + TIMEOUT,
                 stall: None,
             };
             let mut on_update = |update| match update {

@@ -97,9 +97,13 @@ impl Running {
         }
     }
 
+    pub fn send(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     /// Sends a signal, and waits for the end.
     pub fn stop(self, signal: Signal) -> Ran {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.send(signal);
         self.wait()
     }
 
