@@ -87,9 +87,13 @@ pub fn merge(
             [] => counted(preview.files.len(), "file"),
             conflicts => format!("with conflicts in {}", listing(conflicts)),
         };
+        // What a person wrote or squashed has no task's commit.
+        let work = match preview.tasks.len() {
+            0 => "the work".into(),
+            tasks => counted(tasks, "task"),
+        };
         what = format!(
-            "{} ({changes}) from {} into {into}",
-            counted(preview.tasks.len(), "task"),
+            "{work} ({changes}) from {} into {into}",
             project.branch.name
         );
         consent.confirm(console, &format!("Merge {what}?"))

@@ -75,6 +75,7 @@ fn squashed_work_stays_done_and_is_not_said_to_be_reverted() {
         .says("no commit with just the work of `a`");
     project.fleet("plan --check").exits(0);
     clone(&project, "").fleet("plan --check").exits(0);
+    project.fleet("merge --yes").says("Merged the work (");
 }
 
 #[test]
