@@ -100,6 +100,24 @@ fn work_goes_on_from_the_refs_whatever_became_of_the_pool() {
 }
 
 #[test]
+fn work_that_was_carried_to_a_new_base_outlasts_a_gc_while_its_agent_works() {
+    let project = Project::new(
+        r#"
+        tasks:
+          a:
+            brief: "do: test -e a || { echo A > a; exit 1; }; git gc -q --prune=now"
+            owns: a
+            retries: 0
+        "#,
+    );
+    project.apply().exits(1);
+    project.write("new", "").commit("Move on");
+    project.apply().exits(0);
+    assert_eq!(project.landed("a"), "A");
+    project.git("fsck");
+}
+
+#[test]
 fn a_moved_repository_goes_on_with_its_worktrees() {
     let project = half_done();
     worktree_of(&project, "b").write("b", "edited\n");

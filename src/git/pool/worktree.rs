@@ -90,6 +90,7 @@ impl Worktree {
             && (state.head.as_ref(), state.tree.as_ref()) == (Some(head), Some(tree))
             && slot.git_dir(repo).is_some();
         if !in_place {
+            keep_reachable(repo, holder, head, tree)?;
             slot.move_to(repo, head, tree)?;
             if slot.state.discard.iter().any(|old| !discard.contains(old)) {
                 slot.remove_untracked(repo)?;
@@ -176,6 +177,24 @@ impl Worktree {
     pub fn release(mut self) {
         self.parts().1.state.kept = false;
     }
+}
+
+/// Work that was carried to a new start is a tree that no ref has yet. `git gc` could prune it
+/// while the agent works, and a capture would then name what is gone.
+fn keep_reachable(
+    repo: &Repo,
+    holder: Option<&Line>,
+    head: &CommitId,
+    tree: &TreeId,
+) -> Result<()> {
+    if repo.tree_of(head)? == *tree {
+        return Ok(());
+    }
+    let saved = holder.map(|line| repo.saved_work(line)).transpose()?;
+    if saved.flatten().is_none_or(|saved| saved.tree != *tree) {
+        repo.set_aside(&repo.private_commit(tree, &[head], "Carried to a new start")?)?;
+    }
+    Ok(())
 }
 
 impl Drop for Worktree {
