@@ -111,7 +111,7 @@ impl Merging<'_> {
         if commit == base.commit {
             return Ok(MergeEnd::UpToDate);
         }
-        repo.advance_checkout(&commit)?;
+        repo.advance_checkout(base.branch.as_ref(), &commit)?;
         Ok(MergeEnd::Merged)
     }
 

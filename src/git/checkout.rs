@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::command::items;
-use super::{Change, Repo, Result};
+use super::{BranchName, Change, Repo, Result};
 use crate::model::{CommitId, RepoPath};
 
 /// Enough to plan and start a run, and too little for a person to do anything in.
@@ -131,10 +131,12 @@ impl Repo {
         Ok(found.into_iter().collect())
     }
 
-    /// Fast-forwards the checked-out branch, its index and its files to `commit`.
-    pub fn advance_checkout(&self, commit: &CommitId) -> Result<()> {
+    /// Fast-forwards HEAD, which is on `branch`, with its index and its files to `commit`.
+    pub fn advance_checkout(&self, branch: Option<&BranchName>, commit: &CommitId) -> Result<()> {
         let git = self
             .changing("merge")?
+            // With a strategy among these, git can merge nothing and still succeed.
+            .settings(branch.map(|name| format!("branch.{name}.mergeOptions=")))
             .env("GIT_REFLOG_ACTION", "fleet merge");
         git.args([
             "--ff-only",

@@ -161,6 +161,15 @@ fn no_hook_runs_and_no_setting_or_variable_gets_in_the_way() {
 }
 
 #[test]
+fn a_branchs_merge_options_do_not_keep_the_work_out() {
+    let project = Project::new(TWO_TASKS);
+    project.git("config branch.main.mergeOptions '--no-ff --no-commit --strategy=ours'");
+    project.apply().exits(0);
+    project.fleet("merge --yes").exits(0);
+    assert_eq!(project.git("diff --name-only HEAD fleet/work"), "");
+}
+
+#[test]
 fn a_missing_identity_or_a_broken_signer_is_found_before_an_agent_is_paid() {
     for (harm, said) in [
         (
@@ -258,10 +267,10 @@ fn line_endings_are_converted_as_git_would() {
 #[test]
 fn a_file_that_was_committed_against_its_attributes_is_no_tasks_change() {
     let project = Project::new(TWO_TASKS);
+    project.write("mixed.bat", "one\r\ntwo\n");
     project.write("dos.txt", "one\r\n").commit("DOS");
-    project.sh(
-        "echo '*.txt text' > .gitattributes; git add .gitattributes; git commit -qm Attributes",
-    );
+    project.write(".gitattributes", "*.txt text\n*.bat eol=crlf\n");
+    project.sh("git add .gitattributes; git commit -qm Attributes");
     project.apply().exits(0);
     assert_eq!(
         project.git("diff --name-only main fleet/work"),

@@ -235,12 +235,21 @@ impl Slot {
         }
         let path = RepoPath::new(row.path);
         let file = self.state.path.join(path.as_path());
-        let about = fs::symlink_metadata(file).ok().filter(|it| it.is_file());
+        let about = fs::symlink_metadata(&file).ok().filter(|it| it.is_file());
         let written = about.and_then(|about| about.modified().ok());
         if written.is_none() || written > self.state.moved_at {
             return Ok(false);
         }
-        self.holds_blob(repo, &path, &ObjectId::new(row.id.to_str_lossy()))
+        let id = ObjectId::new(row.id.to_str_lossy());
+        if self.holds_blob(repo, &path, &id)? {
+            return Ok(true);
+        }
+        let converted = (self.git(repo, "cat-file")?)
+            .args(["--filters", "--path"])
+            .arg(path.as_path())
+            .arg(id.as_str())
+            .run()?;
+        Ok(fs::read(file).is_ok_and(|content| content == converted))
     }
 
     /// Whether a plain file is, byte for byte, what git has.
