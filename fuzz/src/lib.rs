@@ -17,6 +17,14 @@ impl Files for Repository {
         &*PATHS
     }
 
+    fn names_in(&self, folder: &RepoPath) -> Vec<Vec<u8>> {
+        let name_below = |path: &RepoPath| {
+            let below = path.as_path().strip_prefix(folder.as_path()).ok()?;
+            Some(below.iter().next()?.as_encoded_bytes().to_vec())
+        };
+        self.paths().iter().filter_map(name_below).collect()
+    }
+
     fn is_dir(&self, path: &RepoPath) -> bool {
         let mut folders = self.paths().iter().flat_map(RepoPath::folders);
         folders.any(|folder| folder == path.as_bytes())

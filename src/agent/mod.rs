@@ -14,7 +14,7 @@ mod conversation;
 mod copilot;
 mod dialect;
 mod driver;
-#[cfg(any(fuzzing, test))]
+#[cfg(any(feature = "fuzzing", test))]
 pub mod fuzzing;
 mod gemini;
 mod gemini_chat;
