@@ -42,6 +42,12 @@ fn flood(kind: &str, agent: &str, line: &str) {
         &sandbox.fleet("apply --yes"),
         "",
     );
+    let files = walkdir::WalkDir::new(sandbox.repo.join(".git/fleet/logs"));
+    let logged: u64 = files
+        .into_iter()
+        .map(|file| file.unwrap().metadata().unwrap().len())
+        .sum();
+    assert!(logged >= 1_000_000_000, "only {logged} bytes were logged");
     let logs = sandbox.time(&["sh", "-c", "exec fleet logs > /dev/null"]);
     report("logs of that", &logs, "");
 }
@@ -57,6 +63,7 @@ fn orders() {
             let start = Instant::now();
             scope.spawn(|| sandbox.fleet(order));
             while !take(sign) {
+                assert!(start.elapsed().as_secs() < 60, "`{order}` had no effect");
                 thread::sleep(Duration::from_millis(1));
             }
             start.elapsed().as_secs_f64()

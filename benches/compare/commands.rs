@@ -12,12 +12,12 @@ fn on(tasks: usize, files: usize, runs: usize) {
     let sandbox = Sandbox::with_files(files, 1);
     let writers = lines(tasks, |n| {
         format!(
-            "  t{n}: {{ run: echo done | sed p >> {0}, owns: {0} }}",
+            "  t{n}: {{ run: echo done >> {0}, owns: {0} }}",
             source_file(n * files / tasks)
         )
     });
     sandbox.write("fleet.yaml", &format!("tasks:\n{writers}"));
-    sandbox.sh("git add -A; git commit -qm Workflow");
+    sandbox.sh("git add -A; git commit -qm Workflow; git tag start");
     let repeated =
         |what: &str, arguments: &str| report(what, &median(runs, || sandbox.fleet(arguments)), "");
     let once = |arguments: &str| report(arguments, &sandbox.fleet(arguments), "");
@@ -43,4 +43,6 @@ fn on(tasks: usize, files: usize, runs: usize) {
     for arguments in ["revert t1", "apply --yes t1", "merge --yes", "clean"] {
         once(arguments);
     }
+    let merged = sandbox.sh("git diff --name-only start main src");
+    assert_eq!(merged.lines().count(), tasks, "not every task was merged");
 }

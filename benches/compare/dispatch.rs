@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::sandbox::{Sandbox, lines, middle, report};
+use crate::sandbox::{Sandbox, lines, middle, numbered, report};
 
 const TASKS: usize = 1000;
 const ROUNDS: usize = 7;
@@ -20,10 +20,7 @@ fn trivial_tasks(kind: &str, command: &str) {
     println!("  each runs {kind}");
     let sandbox = Sandbox::with_files(10, 1);
     sandbox.write("../line", "x\n");
-    let names = (0..TASKS)
-        .map(|n| format!("t{n}"))
-        .collect::<Vec<_>>()
-        .join(", ");
+    let names = numbered("t", TASKS);
     sandbox.write(
         "fleet.yaml",
         &format!(
@@ -88,10 +85,7 @@ fn trivial_tasks(kind: &str, command: &str) {
 
 fn fan_out_into_fan_out(items: usize) {
     let sandbox = Sandbox::with_files(10, 1);
-    let list = (0..items)
-        .map(|n| n.to_string())
-        .collect::<Vec<_>>()
-        .join(", ");
+    let list = numbered("", items);
     let workflow = format!(
         "agents:\n  general-purpose: {{ command: [sh, -c, 'cat > /dev/null; echo $FLEET_TASK'] }}\n\
          defaults: {{ isolation: shared }}\n\

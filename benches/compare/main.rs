@@ -1,6 +1,6 @@
 //! Times fleet beside its peers on seeded inputs. `docs/speed.md` has the method.
 //!
-//! `cargo bench -- [CASE...]` runs the cases whose names start with one of the words, or all.
+//! `cargo bench -- [CASE...]` runs those cases, or all.
 
 mod agents;
 mod commands;
@@ -29,8 +29,15 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
+    let names = CASES.map(|(name, _)| name);
+    for word in &wanted {
+        assert!(
+            names.contains(&word.as_str()),
+            "`{word}` is none of {names:?}"
+        );
+    }
     for (name, run) in CASES {
-        if wanted.is_empty() || wanted.iter().any(|word| name.starts_with(word)) {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             println!("\n{name}");
             run();
         }

@@ -1,8 +1,8 @@
 //! `fleet plan` on large workflows.
 
-use crate::sandbox::{Sandbox, Timing, lines, median, report, source_file};
+use crate::sandbox::{Sandbox, Timing, lines, median, numbered, report, source_file};
 
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 
 fn plan(sandbox: &Sandbox, tasks: &str, count: usize) -> Timing {
     sandbox.write("fleet.yaml", &format!("tasks:\n{tasks}"));
@@ -41,12 +41,12 @@ pub fn against_task() {
         "",
     );
     let fleet = plan(&sandbox, &two_patterns(TASKS), TASKS);
-    let mut ratio = String::new();
+    // Task fingerprints its `sources`, as fleet does `inputs`.
+    let reading = two_patterns(TASKS).replace("owns:", "inputs:");
+    let timings = [("owns", fleet), ("inputs", plan(&sandbox, &reading, TASKS))];
+    let mut peer = None;
     if sandbox.has("task") {
-        let all = (0..TASKS)
-            .map(|n| format!("t{n}"))
-            .collect::<Vec<_>>()
-            .join(", ");
+        let all = numbered("t", TASKS);
         let tasks = lines(TASKS, |n| {
             format!(
                 "  t{n}:\n    cmds: [echo {n}]\n    sources: [\"src/m{n}/**\", \"docs/m{n}/*.md\"]{}",
@@ -57,16 +57,20 @@ pub fn against_task() {
             "Taskfile.yml",
             &format!("version: '3'\nrun: once\ntasks:\n  default:\n    deps: [{all}]\n{tasks}"),
         );
-        let task = median(3, || sandbox.time(&["task", "--dry"]));
+        let task = median(RUNS, || sandbox.time(&["task", "--dry"]));
         assert_eq!(
             sandbox.stderr().matches("] echo ").count(),
             TASKS,
             "Task did not list every task"
         );
         report("task --dry, 10,000 tasks", &task, "");
-        ratio = format!("{:.1}x Task", task.seconds / fleet.seconds);
+        peer = Some(task.seconds);
     }
-    report("fleet plan, 10,000 tasks", &fleet, ratio);
+    for (key, timing) in timings {
+        let ratio = peer.map(|peer| format!("{:.1}x Task", peer / timing.seconds));
+        let what = format!("fleet plan, 10,000 tasks with `{key}`");
+        report(&what, &timing, ratio.unwrap_or_default());
+    }
 }
 
 pub fn shapes() {

@@ -208,6 +208,12 @@ pub fn report(what: &str, timing: &Timing, remark: impl fmt::Display) {
     );
 }
 
+/// `count` names between commas, each `prefix` and a number.
+pub fn numbered(prefix: &str, count: usize) -> String {
+    let names: Vec<String> = (0..count).map(|n| format!("{prefix}{n}")).collect();
+    names.join(", ")
+}
+
 /// `count` lines of text, each made from its number.
 pub fn lines(count: usize, line: impl FnMut(usize) -> String) -> String {
     (0..count)

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use crate::sandbox::{Sandbox, Timing, lines, middle, report};
+use crate::sandbox::{Sandbox, Timing, lines, middle, numbered, report};
 
 const TASKS: usize = 40;
 const ROUNDS: usize = 3;
@@ -74,7 +74,7 @@ fn compare(sandbox: &Sandbox) {
         sandbox.sh("git reset -q --hard start");
         sandbox.settle();
         let timing = run(sandbox, &files);
-        require_all_done(sandbox, "main", "peer");
+        require_all_done(sandbox, "peer");
         report(name, &timing, "");
         fastest = Some(fastest.map_or(timing.seconds, |best| best.min(timing.seconds)));
     }
@@ -82,7 +82,8 @@ fn compare(sandbox: &Sandbox) {
         ("fleet, cold pool", middle(cold)),
         ("fleet, warm pool", middle(warm)),
     ] {
-        let ratio = fastest.map(|peer| format!("{:.1}x the faster peer, ", peer / timing.seconds));
+        let ratio =
+            fastest.map(|peer| format!("{:.1}x the fastest peer above, ", peer / timing.seconds));
         report(
             what,
             &timing,
@@ -91,14 +92,12 @@ fn compare(sandbox: &Sandbox) {
     }
 }
 
-fn require_all_done(sandbox: &Sandbox, branch: &str, line: &str) {
-    let changed = sandbox.sh(&format!(
-        "git diff --name-only -S'{line}-line' start {branch}"
-    ));
+fn require_all_done(sandbox: &Sandbox, line: &str) {
+    let changed = sandbox.sh(&format!("git diff --name-only -S{line}-line start main"));
     assert_eq!(
         changed.lines().count(),
         TASKS,
-        "not all of the work is on {branch}"
+        "not all of the work is on main"
     );
 }
 
@@ -113,17 +112,15 @@ fn fleet(sandbox: &Sandbox, files: &[&str], name: &str) -> Timing {
         "fleet.yaml",
         &format!("name: {name}\nagents:\n  stub: {{ command: [stub] }}\ntasks:\n{tasks}"),
     );
-    let timing = sandbox.fleet("apply --yes");
-    require_all_done(sandbox, &format!("fleet/{name}"), name);
+    // The peers end with the work in the checkout, so fleet must too.
+    let timing = sandbox.fleet("apply --yes --merge");
+    require_all_done(sandbox, name);
     timing
 }
 
 /// What people write by hand: a worktree and a commit for each task, and then the merges.
 fn make(sandbox: &Sandbox, files: &[&str]) -> Timing {
-    let names = (0..TASKS)
-        .map(|n| format!("t{n}"))
-        .collect::<Vec<_>>()
-        .join(" ");
+    let names = numbered("t", TASKS).replace(',', "");
     let rules = lines(TASKS, |n| {
         let steps = [
             format!("flock ../lock git worktree add -q --no-checkout -b t{n} ../t{n}"),
