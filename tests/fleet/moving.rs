@@ -110,6 +110,17 @@ fn line_endings_that_a_task_did_away_with_do_not_land_with_the_next() {
 }
 
 #[test]
+fn a_filter_that_is_installed_after_a_failure_applies_to_the_next_attempt() {
+    let project = Project::new("tasks: { a: { run: grep ONE x.txt } }");
+    project
+        .write(".gitattributes", "*.txt filter=up\n")
+        .write("x.txt", "one\n");
+    project.commit("Filter").apply().exits(1);
+    project.sh("git config filter.up.smudge 'tr a-z A-Z'; git config filter.up.clean 'tr A-Z a-z'");
+    project.apply().exits(0);
+}
+
+#[test]
 fn files_that_a_new_rule_no_longer_ignores_are_not_the_next_tasks_work() {
     let project = Project::new(
         "tasks: { a: { run: mkdir logs; touch logs/a.log }, b: { run: echo B > b, owns: b } }",

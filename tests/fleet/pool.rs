@@ -106,6 +106,7 @@ fn work_that_was_carried_to_a_new_base_outlasts_a_gc_while_its_agent_works() {
         tasks:
           a:
             brief: "do: test -e a || { echo A > a; exit 1; }; git gc -q --prune=now"
+            verify: touch leaving
             owns: a
             retries: 0
         "#,

@@ -1,6 +1,7 @@
 //! The pool of worktrees: made on demand, kept between runs and shared by a repository's workflows.
 
 mod capture;
+mod conversions;
 mod disk;
 mod growth;
 mod head;
@@ -50,6 +51,7 @@ struct Shared {
     given_back: Condvar,
     /// The files that `workspace.copy` names in the user's checkout.
     copies: OnceLock<Vec<RepoPath>>,
+    conversions: OnceLock<Digest>,
 }
 
 impl Pool {
@@ -63,6 +65,7 @@ impl Pool {
             shelf: Mutex::new(Shelf::new(idle, concurrency, workspace.root.clone())),
             given_back: Condvar::new(),
             copies: OnceLock::new(),
+            conversions: OnceLock::new(),
         })))
     }
 
@@ -141,6 +144,14 @@ impl Pool {
             shelf = self.wait(shelf);
         }
         Ok(None)
+    }
+
+    fn conversions(&self) -> Result<Digest> {
+        if let Some(&known) = self.0.conversions.get() {
+            return Ok(known);
+        }
+        let digest = conversions::digest_of_settings(&self.0.repo)?;
+        Ok(*self.0.conversions.get_or_init(|| digest))
     }
 
     fn new_slot(&self) -> Result<Slot> {

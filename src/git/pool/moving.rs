@@ -27,8 +27,6 @@ const MOST_RESTORED: usize = 48;
 /// A file is read whole before `restore` may replace it. Past this size, that saves no time.
 const LARGEST_RESTORED: u64 = 1 << 20;
 
-const ATTRIBUTES: &str = ".gitattributes";
-
 impl Slot {
     /// Moves the files, which must all be in a ref, at a cost that follows what differs.
     pub fn move_to(&mut self, repo: &Repo, head: &CommitId, tree: &TreeId) -> Result<()> {
@@ -87,33 +85,12 @@ impl Slot {
         diff(self)
     }
 
-    pub fn note_attributes(&mut self, changed: impl Iterator<Item = RepoPath>) {
-        let attributes = changed.filter(|path| path.as_path().ends_with(ATTRIBUTES));
-        (self.state.changed_attributes).extend(attributes.map(|path| path.as_bytes().into()));
-    }
-
-    /// When attributes change, git leaves files with the line endings and filters of the old ones.
-    /// A task would see those, and land them with its first edit.
-    fn convert_again(&mut self, repo: &Repo, tree: &TreeId) -> Result<()> {
-        let mut files = BTreeSet::new();
-        for attributes in self.state.changed_attributes.iter().map(RepoPath::new) {
-            let below = repo.files_at(tree, attributes.folders().last().unwrap_or_default())?;
-            let plain = below.into_iter().filter(|(_, entry)| entry.is_file());
-            files.extend(plain.map(|(path, _)| path));
-        }
-        if !files.is_empty() {
-            // Git writes only the files that the index does not vouch for.
-            (self.git(repo, "update-index")?)
-                .args(["--force-remove", "-z", "--stdin"])
-                .input_list(files.iter().map(RepoPath::as_bytes))
-                .run()?;
-            self.read_tree(repo, None, tree)?;
-        }
-        self.state.changed_attributes.clear();
-        Ok(())
-    }
-
-    fn read_tree(&mut self, repo: &Repo, changes: Option<&[Change]>, to: &TreeId) -> Result<()> {
+    pub fn read_tree(
+        &mut self,
+        repo: &Repo,
+        changes: Option<&[Change]>,
+        to: &TreeId,
+    ) -> Result<()> {
         let read = |slot: &Self, how: &[&str]| {
             slot.git(repo, "read-tree")?
                 .arg("-u")

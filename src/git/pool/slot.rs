@@ -18,7 +18,7 @@ use super::submodules::Submodule;
 use crate::git::command::Git;
 use crate::git::error::At;
 use crate::git::{GitError, GitLock, Line, Repo, Result};
-use crate::model::{CommitId, TreeId};
+use crate::model::{CommitId, Digest, TreeId};
 use crate::process::try_lock;
 
 /// A scan must see every edit and every file, whatever shortcuts the user has configured.
@@ -81,6 +81,8 @@ pub(super) struct State {
     pub head: Option<CommitId>,
     /// What its files were when last seen. `None` while they are being moved.
     pub tree: Option<TreeId>,
+    /// The digest of the settings for line endings and filters that git wrote its files with.
+    pub conversions: Option<Digest>,
     /// The `.gitattributes` that have changed since git wrote the files below them.
     pub changed_attributes: BTreeSet<BString>,
     /// Its file system has no executable bit.

@@ -84,9 +84,12 @@ impl Worktree {
             .texts()
             .map(String::from)
             .collect();
+        let conversions = self.pool.conversions()?;
         let (repo, slot) = self.parts();
+        let is_outdated = slot.note_settings(conversions);
         let state = &slot.state;
-        let in_place = slot.is_held_by(holder)
+        let in_place = !is_outdated
+            && slot.is_held_by(holder)
             && (state.head.as_ref(), state.tree.as_ref()) == (Some(head), Some(tree))
             && slot.git_dir(repo).is_some();
         if !in_place {
@@ -103,6 +106,7 @@ impl Worktree {
         slot.state.writing = false;
         slot.state.kept = holder.is_some();
         slot.state.discard = discard;
+        slot.state.conversions = Some(conversions);
         let cost = slot.state.made_in;
         self.pool.shelf().growth.cost = cost;
         if !in_place {
