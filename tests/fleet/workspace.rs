@@ -117,7 +117,7 @@ fn files_that_only_the_last_task_ignored_are_not_the_next_ones_work() {
         r#"
         concurrency: 1
         tasks:
-          a: { run: 'echo out > .gitignore; touch out', owns: .gitignore, branch: side-a }
+          a: { run: 'echo out > .gitignore; git init -q out/clone; touch out/file', owns: .gitignore, branch: side-a }
           b: { run: echo B > b, owns: b, branch: side-b }
         "#,
     );

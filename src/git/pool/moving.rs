@@ -197,7 +197,10 @@ impl Slot {
 
     /// Removes the files that are neither tracked nor ignored. Setup may have made some of them.
     pub fn remove_untracked(&mut self, repo: &Repo) -> Result<()> {
-        let removed = self.git(repo, "clean")?.args(["--force", "-d"]).run()?;
+        // A nested repository that the last capture did not find was ignored, such as a dependency.
+        let repositories_too = (!self.state.set_aside).then_some("--force");
+        let git = self.git(repo, "clean")?.args(["--force", "-d"]);
+        let removed = git.args(repositories_too).run()?;
         if !removed.is_empty() {
             self.state.setup.clear();
         }
