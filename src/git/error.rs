@@ -89,6 +89,13 @@ pub enum GitError {
     )]
     CannotCapture(PathBuf),
 
+    #[error("the files in `{}` cannot be saved: {cause}", worktree.display())]
+    #[diagnostic(
+        code(unsaved),
+        help("they stay as they are; mend that there, then run `fleet apply`")
+    )]
+    Unsaved { worktree: PathBuf, cause: Box<Self> },
+
     #[error("`{}`: {source}", path.display())]
     #[diagnostic(code(io))]
     Io { path: PathBuf, source: io::Error },

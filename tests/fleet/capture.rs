@@ -254,6 +254,20 @@ fn a_nested_repository_fails_the_task_and_is_never_removed() {
 }
 
 #[test]
+fn a_file_that_git_refuses_stays_where_the_person_is_told_to_mend_it() {
+    let project = Project::new(
+        "tasks: { a: { run: 'test -e a || { echo A > a; echo abc > x.ps1; }', owns: [a, x.ps1] } }",
+    );
+    project.write(".gitattributes", "*.ps1 working-tree-encoding=UTF-16\n");
+    let failed = project.commit("Encoding").apply().exits(1);
+    let worktree = project.sh("echo ~/.local/state/fleet/worktrees/*/fleet-1");
+    failed.says("x.ps1").says(&format!("files in `{worktree}`"));
+    project.at(worktree).write("x.ps1", b"\xff\xfeA\0");
+    project.apply().exits(0);
+    assert_eq!(project.landed("x.ps1"), "A");
+}
+
+#[test]
 fn a_new_file_that_git_ignores_is_not_dropped_in_silence() {
     let project = Project::new(
         r#"

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use super::disk::{open_up_all, remove};
 use super::slot::{Known, Slot};
 use crate::git::command::items;
-use crate::git::{Repo, Result};
+use crate::git::{GitError, Repo, Result};
 use crate::model::{ObjectId, RepoPath, TreeId};
 use crate::pattern::PatternSet;
 
@@ -91,7 +91,11 @@ impl Slot {
         });
         self.state.set_aside |= captured.is_err();
         let saved = self.save();
-        captured.and_then(|capture| saved.map(|()| capture))
+        let capture = captured.map_err(|cause| GitError::Unsaved {
+            worktree: self.state.path.clone(),
+            cause: cause.into(),
+        })?;
+        saved.map(|()| capture)
     }
 
     /// Undoes what may keep git from reading the worktree: files that an agent made unreadable, and
