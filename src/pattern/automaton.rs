@@ -14,7 +14,9 @@ use regex_automata::{Anchored, MatchKind, meta};
 use super::shape::{DEEP, ONE, STAR};
 
 const MAX_DFA_BYTES: usize = 2 << 20;
-/// Transitions that one intersection may try.
+/// An automaton smaller than this takes no time worth counting to build.
+const SMALL_DFA_BYTES: usize = 64 << 10;
+/// What comparing two lists may take. A transition is a step, and so is a byte of a large automaton.
 const MAX_STEPS: usize = 20_000_000;
 
 /// One UTF-8 character, or a lone byte such as an accented letter of Latin-1.
@@ -33,6 +35,17 @@ pub const FILLER: u8 = b'x';
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("the patterns are too complex to compare")]
 pub struct TooComplex;
+
+/// The steps taken so far. A pattern can stand for a thousand shapes, so they share one limit.
+#[derive(Default)]
+pub struct Effort(usize);
+
+impl Effort {
+    fn spend(&mut self, steps: usize) -> Result<(), TooComplex> {
+        self.0 += steps;
+        (self.0 <= MAX_STEPS).then_some(()).ok_or(TooComplex)
+    }
+}
 
 type Dfa = dense::DFA<Vec<u32>>;
 
@@ -118,20 +131,30 @@ fn over_bytes() -> syntax::Config {
 pub fn shortest_path(
     wanted: [&Automaton; 2],
     unwanted: &[&Automaton],
+    effort: &mut Effort,
 ) -> Result<Option<Vec<u8>>, TooComplex> {
-    let Some(path) = search(&wanted, unwanted)? else {
+    let Some(path) = search(&wanted, unwanted, effort)? else {
         return Ok(None);
     };
     if str::from_utf8(&path).is_ok() {
         return Ok(Some(path));
     }
-    let readable = search(&[wanted[0], wanted[1], &UTF8], unwanted);
+    let readable = search(&[wanted[0], wanted[1], &UTF8], unwanted, effort);
     Ok(readable.ok().flatten().or(Some(path)))
 }
 
-fn search(wanted: &[&Automaton], unwanted: &[&Automaton]) -> Result<Option<Vec<u8>>, TooComplex> {
+fn search(
+    wanted: &[&Automaton],
+    unwanted: &[&Automaton],
+    effort: &mut Effort,
+) -> Result<Option<Vec<u8>>, TooComplex> {
     let all = wanted.iter().chain(unwanted).copied().chain([&*IMPOSSIBLE]);
-    let dfas = all.map(Automaton::dfa).collect::<Result<Vec<_>, _>>()?;
+    let mut dfas = Vec::new();
+    for automaton in all {
+        let dfa = automaton.dfa()?;
+        effort.spend(dfa.memory_usage().saturating_sub(SMALL_DFA_BYTES))?;
+        dfas.push(dfa);
+    }
     let alphabet = alphabet(&dfas);
     let anchored = start::Config::new().anchored(Anchored::Yes);
     let starts = dfas
@@ -155,9 +178,7 @@ fn search(wanted: &[&Automaton], unwanted: &[&Automaton]) -> Result<Option<Vec<u
             path.reverse();
             return Ok(Some(path));
         }
-        if at * alphabet.len() * dfas.len() > MAX_STEPS {
-            return Err(TooComplex);
-        }
+        effort.spend(alphabet.len() * dfas.len())?;
         for &byte in &alphabet {
             let next = dfas
                 .iter()

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use bstr::ByteSlice;
 
 use super::PatternSet;
-use super::automaton::{FILLER, TooComplex, shortest_path};
+use super::automaton::{Effort, FILLER, TooComplex, shortest_path};
 use super::index::{self, Entry};
 use super::shape::{Shape, framed};
 use crate::model::RepoPath;
@@ -27,20 +27,14 @@ impl PatternSet {
         let unwanted: Vec<_> = excluded
             .chain(except.included().map(|(_, shape)| shape))
             .collect();
-        let mut verdict = Ok(None);
+        let (mut verdict, mut effort) = (Ok(None), Effort::default());
         let _ = index::join(&entries(self), &entries(other), &mut |ours, theirs| {
             for (a, b) in ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b))) {
-                match common_path(a.shape, b.shape, &unwanted) {
-                    Ok(None) => {}
-                    Ok(Some(path)) => {
-                        verdict = Ok(Some(Overlap {
-                            path,
-                            patterns: [a.owner, b.owner],
-                        }));
-                        return ControlFlow::Break(());
-                    }
-                    // Another pair may yet settle it.
-                    Err(error) => verdict = Err(error),
+                let patterns = [a.owner, b.owner];
+                let found = common_path(a.shape, b.shape, &unwanted, &mut effort);
+                verdict = found.map(|path| path.map(|path| Overlap { path, patterns }));
+                if verdict != Ok(None) {
+                    return ControlFlow::Break(());
                 }
             }
             ControlFlow::Continue(())
@@ -74,7 +68,12 @@ fn entries(set: &PatternSet) -> Vec<Entry<'_>> {
         .collect()
 }
 
-fn common_path(a: &Shape, b: &Shape, unwanted: &[&Shape]) -> Result<Option<RepoPath>, TooComplex> {
+fn common_path(
+    a: &Shape,
+    b: &Shape,
+    unwanted: &[&Shape],
+    effort: &mut Effort,
+) -> Result<Option<RepoPath>, TooComplex> {
     let is_common = |path: &[u8]| {
         let path = framed(path);
         a.matches(&path) && b.matches(&path) && !unwanted.iter().any(|shape| shape.matches(&path))
@@ -92,7 +91,7 @@ fn common_path(a: &Shape, b: &Shape, unwanted: &[&Shape]) -> Result<Option<RepoP
         .iter()
         .filter(|shape| index::may_meet(shape, a) && index::may_meet(shape, b));
     let unwanted: Vec<_> = relevant.map(|shape| shape.automaton()).collect();
-    let path = shortest_path([a.automaton(), b.automaton()], &unwanted)?;
+    let path = shortest_path([a.automaton(), b.automaton()], &unwanted, effort)?;
     Ok(path.map(|path| RepoPath::new(lifelike(&path, is_common))))
 }
 

@@ -181,6 +181,17 @@ fn patterns_too_complex_to_compare_are_not_called_disjoint() {
 }
 
 #[test]
+fn the_pairs_of_two_lists_share_one_limit() {
+    let large = set(&[&format!("*/{}", "?".repeat(400))]);
+    let against = |count: usize| {
+        let names = PatternSet::parse((1..=count).map(|n| "?".repeat(n % 5 + 1))).unwrap();
+        large.overlap(&names, &PatternSet::default())
+    };
+    assert_eq!(against(3), Ok(None));
+    assert_eq!(against(500), Err(TooComplex));
+}
+
+#[test]
 fn the_index_leaves_few_pairs_whatever_part_is_literal() {
     let shapes: [&[&str]; 6] = [
         &["src/mN/", "tests/mN.rs"],
