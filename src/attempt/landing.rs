@@ -134,7 +134,9 @@ impl Bench<'_> {
         let failure = match judged.await {
             Ok(()) => None,
             // Setup passed on the start, so its failure here is the work's doing too.
-            Err(Halt::Failed(failure)) => Some(Failure::new(FailureKind::Gate, failure.message)),
+            Err(Halt::Failed(failure)) if failure.kind != FailureKind::System => {
+                Some(Failure::new(FailureKind::Gate, failure.message))
+            }
             Err(other) => return Err(other),
         };
         self.tell(News::Gated {

@@ -63,13 +63,16 @@ impl Halt {
 
     /// A pause for an error that is no task's fault.
     pub fn obstacle(error: &dyn Diagnostic) -> Pause {
-        let help = error.help().map(|help| help.to_string());
-        Pause::Obstacle {
-            message: error.to_string(),
-            help: help.unwrap_or_else(|| {
-                "nothing is lost; mend that, then run `fleet apply` again".into()
-            }),
+        let message = error.to_string();
+        match error.help().map(|help| help.to_string()) {
+            Some(help) => Pause::Obstacle { message, help },
+            None => Self::passing_obstacle(message),
         }
+    }
+
+    pub fn passing_obstacle(message: String) -> Pause {
+        let help = "nothing is lost; mend that, then run `fleet apply` again".into();
+        Pause::Obstacle { message, help }
     }
 
     fn disk_full(message: String) -> Self {
@@ -85,7 +88,7 @@ impl From<GitError> for Halt {
         }
         let help = error.help().map(|help| format!("; {help}"));
         Self::failed(
-            FailureKind::Setup,
+            FailureKind::System,
             format!("{error}{}", help.unwrap_or_default()),
         )
     }
@@ -97,7 +100,7 @@ impl From<io::Error> for Halt {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                 Self::disk_full(error.to_string())
             }
-            _ => Self::failed(FailureKind::Setup, error.to_string()),
+            _ => Self::failed(FailureKind::System, error.to_string()),
         }
     }
 }

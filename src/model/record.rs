@@ -434,8 +434,10 @@ impl Failure {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
-    /// No worktree, no brief or a failed `setup`: nothing was launched.
+    /// No brief, or a failed `setup`: nothing was launched.
     Setup,
+    /// Git or the system failed, which says nothing about the work.
+    System,
     Agent,
     Command,
     Timeout,

@@ -79,12 +79,8 @@ fn an_edit_just_after_a_capture_is_saved_before_the_worktree_moves_on() {
           next: { run: cp README.md $PROBE/seen, owns: next }
         "#,
     );
-    let git = project.sh("command -v git");
-    let edit = r#"mkdir "$PROBE/once" 2>/dev/null && echo Late >> "$GIT_WORK_TREE/README.md""#;
-    project.program(
-        "git",
-        &format!("#!/bin/sh\ncase $* in *write-tree*) {edit} ;; esac\nexec '{git}' \"$@\"\n"),
-    );
+    let edit = "mkdir $PROBE/once 2>/dev/null && echo Late >> $GIT_WORK_TREE/README.md";
+    project.before_git("*write-tree*", edit);
     project.apply().exits(0);
     assert!(project.is_saved("Late"));
     assert_eq!(project.probe("seen"), "A project.\n");

@@ -113,11 +113,7 @@ fn a_duration_over_30_days() {
 #[test]
 fn a_git_older_than_2_39() {
     let project = with_task("goal: x");
-    let git = project.sh("command -v git");
-    let old = format!(
-        "#!/bin/sh\ncase $* in *version) echo git version 2.38.1 ;; *) exec {git} \"$@\" ;; esac\n"
-    );
-    project.program("git", &old);
+    project.before_git("*version", "echo git version 2.38.1; exit");
     project.apply().exits(2).says("2.38.1").says("2.39");
     assert_eq!(project.launches(), "");
 }

@@ -21,13 +21,9 @@ fn a_kill_between_the_branch_update_and_its_checkpoint_repeats_nothing() {
           c: { brief: "do: echo C > c", owns: c, needs: b }
         "#,
     );
-    let git = project.sh("command -v git");
-    project.program(
-        "git",
-        &format!(
-            r#"#!/bin/sh
-               case $* in *update-ref*refs/heads/*) '{git}' "$@"; kill -9 $PPID ;; *) exec '{git}' "$@" ;; esac"#
-        ),
+    project.before_git(
+        "*update-ref*refs/heads/*",
+        r#"$git "$@"; kill -9 $PPID; exit"#,
     );
     for landed in 1..=3 {
         assert_eq!(project.apply().code, None);

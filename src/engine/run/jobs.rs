@@ -121,7 +121,7 @@ impl Job {
         tokio::spawn(async move {
             let report = running.await.unwrap_or_else(|panic| {
                 let message = format!("fleet itself failed: {panic}");
-                halted(Halt::Failed(Failure::new(FailureKind::Setup, message)))
+                halted(Halt::Failed(Failure::new(FailureKind::System, message)))
             });
             let _ = engine.send(Message::Report(id, report));
         });

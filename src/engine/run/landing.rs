@@ -16,7 +16,7 @@ impl Run<'_> {
     pub(super) fn start_checked(&mut self, ended: Result<Option<Failure>, Halt>) {
         self.is_start_unproven = false;
         match ended {
-            Ok(Some(Failure { message, .. })) | Err(Halt::Failed(Failure { message, .. })) => {
+            Ok(Some(Failure { message, .. })) => {
                 let branch = &self.project.branch.name;
                 let situation = if self.has_work_on_branch() {
                     format!(
@@ -31,6 +31,7 @@ impl Run<'_> {
                 self.ending.get_or_insert(Ending::Refused);
             }
             Err(Halt::Paused(pause)) => self.pause(pause),
+            Err(Halt::Failed(failure)) => self.pause(Halt::passing_obstacle(failure.message)),
             _ => {}
         }
     }

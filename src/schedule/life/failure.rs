@@ -7,7 +7,7 @@ impl Life<'_> {
     /// `step` is where the job began.
     pub(super) fn failed(&mut self, failure: Failure, step: Step) -> Next {
         match failure.kind {
-            FailureKind::Setup => return self.give_up(failure),
+            FailureKind::Setup | FailureKind::System => return self.give_up(failure),
             FailureKind::Review => return self.no_verdict(failure.message),
             _ => {}
         }

@@ -120,6 +120,16 @@ impl Project {
         self
     }
 
+    /// Runs `script` before each git call whose arguments match the shell pattern `call`. In it,
+    /// `$git` is the real one.
+    pub fn before_git(&self, call: &str, script: &str) -> &Self {
+        let git = TOOLS.join("git");
+        let git = git.display();
+        let body =
+            format!("git='{git}'\ncase $* in {call}) {script} ;; esac\nexec \"$git\" \"$@\"");
+        self.program("git", &format!("#!/bin/sh\n{body}\n"))
+    }
+
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -25,6 +25,24 @@ fn clashing() -> Project {
     project
 }
 
+#[test]
+fn work_is_not_blamed_when_git_cannot_ready_the_gates_worktree() {
+    let project = project(
+        r#"
+        gate: 'true'
+        tasks:
+          a: { brief: "do: echo A > a; signal broken", owns: a }
+        "#,
+    );
+    let refusal = "[ ! -e $PROBE/broken ] || { echo out of order >&2; exit 9; }";
+    project.before_git("*--no-deref*", refusal);
+    project.apply().exits(1).says("out of order");
+    project.apply().exits(3).says("out of order");
+    project.sh("rm $PROBE/broken");
+    project.apply().exits(0);
+    assert_eq!([project.launches(), project.landed("a")], ["a", "A"]);
+}
+
 fn assert_every_commit_builds(project: &Project) {
     project.sh("git clone -q . ../copy; cd ../copy; for c in $(git rev-list main..origin/fleet/work); do git checkout -q $c; sh build; done");
 }

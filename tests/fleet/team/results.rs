@@ -34,10 +34,8 @@ fn no_agent_is_paid_to_read_a_diff_that_git_could_not_give() {
           judge: { needs: a, brief: "do: echo Fine\n{{ needs.a.diff }}" }
         "#,
     );
-    let git = project.sh("command -v git");
-    let refusal = r#"*diff-tree*) [ -e "$PROBE/mended" ] || { echo out of order >&2; exit 9; }"#;
-    let script = format!("#!/bin/sh\ncase $* in {refusal} ;; esac\nexec '{git}' \"$@\"\n");
-    project.program("git", &script);
+    let refusal = "[ -e $PROBE/mended ] || { echo out of order >&2; exit 9; }";
+    project.before_git("*diff-tree*", refusal);
     project.apply().exits(1).says("out of order");
     assert_eq!(project.launches(), "");
 
