@@ -129,9 +129,13 @@ impl Git {
         in_turn(|| self.command.spawn()).map_err(GitError::Spawn)
     }
 
-    /// Starts a git that answers requests for as long as its input is open.
+    /// Starts a git that answers requests for as long as its input is open. It needs its input and
+    /// output, so a lock takes the place of its messages.
     pub fn serve(mut self) -> Result<Child> {
         self.command.stdin(Stdio::piped());
+        if let Some(lock) = self.lock.take() {
+            self.command.stderr(lock);
+        }
         self.spawn()
     }
 

@@ -6,11 +6,21 @@
 use std::fs::File;
 use std::path::Path;
 
+use parking_lot::Mutex;
+
 use super::error::At;
+use super::server::Server;
 use super::{GitError, Result};
 use crate::process::wait_for_lock;
 
-pub struct GitLock(File);
+pub(super) struct GitLock(File);
+
+/// Held by a fleet that may change refs or the checkout, and by the git processes that do it.
+pub struct ChangeLock {
+    /// Before `lock`, which it holds too.
+    pub(super) updater: Mutex<Option<Server>>,
+    pub(super) lock: GitLock,
+}
 
 impl GitLock {
     /// Waits until no git of an earlier holder is left. The caller must have some other lock that

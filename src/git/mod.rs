@@ -16,6 +16,7 @@ mod objects;
 mod pool;
 mod refs;
 mod repo;
+mod server;
 mod tree;
 
 pub use checkout::Surroundings;
@@ -23,7 +24,8 @@ pub use conflict::Incoming;
 pub use error::{GitError, Result};
 pub use files::TreeFiles;
 pub use history::{LoggedCommit, MessageFilter};
-pub use lock::GitLock;
+pub use lock::ChangeLock;
+use lock::GitLock;
 pub use merge::Merged;
 pub use pool::{Capture, Claim, Pool, PoolEntry, SetupState, Worktree, worktrees};
 pub use refs::{BranchName, Line};

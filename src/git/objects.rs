@@ -1,16 +1,14 @@
-//! Reading and writing objects through long-lived git processes, which saves a spawn for each.
+//! Reading and writing objects through long-lived git processes.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::Read;
 use std::os::unix::fs::FileExt;
-use std::process::{Child, ChildStdout, Output};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
-use super::command::{Git, failure};
+use super::server::Server;
 use super::tree::Tree;
 use super::{GitError, Repo, Result};
 use crate::model::{CommitId, ObjectId, TreeId};
@@ -38,96 +36,13 @@ pub(super) enum Kind {
     Commit,
 }
 
-struct Server {
-    child: Child,
-    answers: BufReader<ChildStdout>,
-    /// Read as it comes: git would stop once warnings had filled the pipe.
-    complaints: Option<JoinHandle<Vec<u8>>>,
-    /// `hash-object` takes many objects only by path.
-    mailbox: Option<NamedTempFile>,
-}
-
-impl Server {
-    fn start(git: Git) -> Result<Self> {
-        let mut child = git.serve()?;
-        let answers = BufReader::new(child.stdout.take().expect("git's output is piped"));
-        let complaints = child.stderr.take().map(|mut stderr| {
-            thread::spawn(move || {
-                let mut said = Vec::new();
-                let _ = stderr.read_to_end(&mut said);
-                said
-            })
-        });
-        Ok(Self {
-            child,
-            answers,
-            complaints,
-            mailbox: None,
-        })
-    }
-
-    /// Sends a line, and gives the first line of the answer.
-    fn ask(&mut self, request: &[u8]) -> io::Result<String> {
-        let stdin = self.child.stdin.as_mut();
-        stdin
-            .ok_or(io::ErrorKind::BrokenPipe)?
-            .write_all(&[request, b"\n"].concat())?;
-        let mut line = String::new();
-        self.answers.read_line(&mut line)?;
-        line.pop().ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(line)
-    }
-
-    fn stop(&mut self) -> io::Result<Output> {
-        drop(self.child.stdin.take());
-        io::copy(&mut self.answers, &mut io::sink())?;
-        let complaints = self.complaints.take().and_then(|it| it.join().ok());
-        Ok(Output {
-            status: self.child.wait()?,
-            stdout: Vec::new(),
-            stderr: complaints.unwrap_or_default(),
-        })
-    }
-
-    /// Runs `talk` with the server in `slot`. One that fails is dropped, so the next call starts anew.
-    fn with<T>(
-        slot: &Mutex<Option<Self>>,
-        name: &'static str,
-        start: impl FnOnce() -> Git,
-        talk: impl FnOnce(&mut Self) -> io::Result<T>,
-    ) -> Result<T> {
-        let mut slot = slot.lock();
-        let mut server = slot.take().map_or_else(|| Self::start(start()), Ok)?;
-        match talk(&mut server) {
-            Ok(answer) => {
-                *slot = Some(server);
-                Ok(answer)
-            }
-            Err(error) => Err(match server.stop() {
-                Ok(output) if !output.status.success() => failure(name, &output),
-                _ => GitError::Failed {
-                    command: name.into(),
-                    stderr: error.to_string(),
-                },
-            }),
-        }
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        // Waiting closes its input, which ends it.
-        let _ = self.child.wait();
-    }
-}
-
 impl Repo {
     /// The id and content of whatever `revision` names.
     fn object(&self, revision: &str) -> Result<Option<(String, Vec<u8>)>> {
         if revision.contains(['\n', '\r']) {
             return Ok(None);
         }
-        let start = || self.git("cat-file").arg("--batch");
+        let start = || Ok(self.git("cat-file").arg("--batch"));
         Server::with(&self.objects().reader, "cat-file", start, |server| {
             let header = server.ask(revision.as_bytes())?;
             // `<id> <type> <size>`, or the request followed by `missing` or `ambiguous`.
@@ -190,8 +105,9 @@ impl Repo {
         let start = || {
             let git = self.git("hash-object");
             // Since 2.40 git would refuse a tree for what it held before, such as a linked `.mailmap`.
-            git.args(["-w", "--literally", "--no-filters", "--stdin-paths"])
-                .args(["-t", name])
+            Ok(git
+                .args(["-w", "--literally", "--no-filters", "--stdin-paths"])
+                .args(["-t", name]))
         };
         Server::with(
             &self.objects().writers[kind as usize],

@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::command::items;
+use super::server::Server;
 use super::{Repo, Result};
 use crate::model::{CommitId, TaskId, TreeId, WorkflowName, slug};
 
@@ -186,20 +187,33 @@ impl Repo {
         self.swap_ref(&branch.full(), old, new)
     }
 
-    fn swap_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<bool> {
-        let update = || {
-            let limits = ["core.filesRefLockTimeout", "reftable.lockTimeout"];
-            (self.changing("update-ref")?)
-                .settings(limits.map(|limit| format!("{limit}={}", STALE_LOCK.as_millis())))
-                .args([
-                    "-m",
-                    "fleet",
-                    name,
-                    new.as_str(),
-                    old.map_or("", CommitId::as_str),
-                ])
-                .run()
+    /// `words` are a ref, its new value and perhaps the one that it must have.
+    pub(super) fn update_ref(&self, words: &[&str]) -> Result<()> {
+        let git = || {
+            Ok(self
+                .changing("update-ref")?
+                .args(["-m", "fleet", "--no-deref"]))
         };
+        let ask = |server: &mut Server| {
+            server.ask(b"start")?;
+            server.ask(format!("update {}\ncommit", words.join(" ")).as_bytes())
+        };
+        let start = || git().map(|git| git.arg("--stdin"));
+        if let Some(held) = self.change_lock()
+            && Server::with(&held.updater, "update-ref", start, ask).is_ok()
+        {
+            return Ok(());
+        }
+        // A git of its own can wait for the ref's lock, and say what is wrong.
+        let limits = ["core.filesRefLockTimeout", "reftable.lockTimeout"];
+        let limits = limits.map(|limit| format!("{limit}={}", STALE_LOCK.as_millis()));
+        git()?.settings(limits).args(words).run().map(drop)
+    }
+
+    fn swap_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<bool> {
+        let absent = "0".repeat(new.as_str().len());
+        let update =
+            || self.update_ref(&[name, new.as_str(), old.map_or(&absent, CommitId::as_str)]);
         let Err(error) = update() else {
             return Ok(true);
         };
@@ -212,7 +226,7 @@ impl Repo {
             .and_then(|about| about.modified())
             .map(|time| time.elapsed());
         if matches!(age, Ok(Ok(age)) if age >= STALE_LOCK) && fs::remove_file(&lock).is_ok() {
-            return update().map(|_| true);
+            return update().map(|()| true);
         }
         Err(error)
     }

@@ -41,17 +41,17 @@ pub(super) fn abandon_operations(git_dir: &Path) -> Result<()> {
         .try_for_each(|it| remove(&git_dir.join(it)))
 }
 
+/// The name by which other worktrees know this one's HEAD.
+fn head_of(git_dir: &Path) -> String {
+    let name = git_dir.file_name().unwrap_or_default().to_string_lossy();
+    format!("worktrees/{name}/HEAD")
+}
+
+pub(super) fn set_head(repo: &Repo, git_dir: &Path, commit: &CommitId) -> Result<()> {
+    repo.update_ref(&[&head_of(git_dir), commit.as_str()])
+}
+
 impl Slot {
-    pub fn set_head(&self, repo: &Repo, commit: &CommitId) -> Result<()> {
-        let git = self.git(repo, "update-ref")?;
-        (git.args(["--no-deref", "HEAD", commit.as_str()]).run()).map(drop)
-    }
-
-    fn head_in(repo: &Repo, git_dir: &Path) -> Result<Option<CommitId>> {
-        let name = git_dir.file_name().unwrap_or_default().to_string_lossy();
-        repo.resolve(&format!("worktrees/{name}/HEAD"))
-    }
-
     /// Lets go of a branch that an agent checked out, which nobody else could then check out or move.
     pub fn detach(&self, repo: &Repo) -> Result<()> {
         let (Some(git_dir), Some(start)) = (self.git_dir(repo), &self.state.head) else {
@@ -59,8 +59,8 @@ impl Slot {
         };
         if fs::read(git_dir.join("HEAD")).is_ok_and(|head| head.starts_with(b"ref:")) {
             remove_locks(&git_dir)?;
-            let head = Self::head_in(repo, &git_dir)?;
-            self.set_head(repo, head.as_ref().unwrap_or(start))?;
+            let head = repo.resolve(&head_of(&git_dir))?;
+            set_head(repo, &git_dir, head.as_ref().unwrap_or(start))?;
         }
         Ok(())
     }
@@ -72,7 +72,7 @@ impl Slot {
             return Ok(());
         };
         let sign = git_dir.join(SIGN_OF_COMMITS);
-        let head = Self::head_in(repo, &git_dir)?;
+        let head = repo.resolve(&head_of(&git_dir))?;
         if !sign.exists() && head.is_none_or(|head| head == *start) {
             return Ok(());
         }

@@ -10,7 +10,7 @@ use std::time::{Instant, SystemTime};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 
 use super::disk::{open_up, open_up_all, remove, stays_inside};
-use super::head::{abandon_operations, remove_locks};
+use super::head::{abandon_operations, remove_locks, set_head};
 use super::slot::{Known, Slot};
 use super::submodules;
 use crate::git::checkout::files_on_disk;
@@ -60,7 +60,7 @@ impl Slot {
         let shown = git_dir.join("index");
         remove(&shown)?;
         fs::hard_link(self.index(), &shown).at(&shown)?;
-        self.set_head(repo, head)?;
+        set_head(repo, &git_dir, head)?;
         self.check_out_submodules(repo, submodules)?;
         self.state.moved_at = Some(SystemTime::now());
         self.state.head = Some(head.clone());

@@ -35,7 +35,7 @@ fn work_is_not_blamed_when_git_cannot_ready_the_gates_worktree() {
         "#,
     );
     let refusal = "[ ! -e $PROBE/broken ] || { echo out of order >&2; exit 9; }";
-    project.before_git("*--no-deref*", refusal);
+    project.before_git("*update-ref*/HEAD*", refusal);
     project.apply().exits(1).says("out of order");
     project.apply().exits(3).says("out of order");
     project.sh("rm $PROBE/broken");
