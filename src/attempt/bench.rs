@@ -83,7 +83,12 @@ impl Bench<'_> {
             stall,
             ..
         } = self.errand;
-        log.note(&format!("$ {script}"))?;
+        let heading = format!("$ {script}");
+        // Making a file is a fair part of a trivial task's time, and its command is on record anyway.
+        match kind {
+            FailureKind::Command => log.note_with_next(heading),
+            _ => log.note(&heading)?,
+        }
         // Silence is a sign of trouble only in the task's own command.
         let stall = stall.filter(|_| kind == FailureKind::Command);
         let shell = Shell {

@@ -23,6 +23,7 @@ struct Shared {
     path: PathBuf,
     masker: Masker,
     open: Mutex<Option<Open>>,
+    held_back: Mutex<Option<String>>,
 }
 
 #[derive(Debug)]
@@ -36,7 +37,8 @@ impl Log {
         Self(Arc::new(Shared {
             path: path.into(),
             masker,
-            open: Mutex::new(None),
+            open: Mutex::default(),
+            held_back: Mutex::default(),
         }))
     }
 
@@ -64,6 +66,11 @@ impl Log {
         })
     }
 
+    /// A note that is written only before whatever comes next.
+    pub fn note_with_next(&self, text: String) {
+        *self.0.held_back.lock() = Some(text);
+    }
+
     /// A writer for one stream of a child's output.
     pub fn stream(&self) -> LogStream {
         LogStream {
@@ -74,6 +81,8 @@ impl Log {
     }
 
     fn with_file(&self, write: impl FnOnce(&mut Open) -> io::Result<()>) -> io::Result<()> {
+        let held_back = self.0.held_back.lock().take();
+        held_back.map_or(Ok(()), |text| self.note(&text))?;
         let mut slot = self.0.open.lock();
         let written = match &mut *slot {
             Some(open) => write(open),

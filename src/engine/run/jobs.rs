@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::runtime::Handle;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
@@ -73,6 +73,11 @@ pub(super) struct Jobs {
     stopping_since: Option<Instant>,
 }
 
+thread_local! {
+    /// A job waits for its children by itself, and does not wake the loop for each of them.
+    static RUNTIME: Runtime = Builder::new_current_thread().enable_all().build().expect("a runtime starts");
+}
+
 impl Job {
     /// The task that its children work for, if there is just one, and how they are run.
     fn errand(&mut self) -> Option<(Option<&TaskId>, &mut Errand)> {
@@ -117,7 +122,7 @@ impl Job {
         let (halted, news, engine) = (self.halted(), engine.clone(), engine.clone());
         let send = Box::new(move |it| drop(news.send(Message::News(id, it))));
         let link = Link { controls, send };
-        let running = spawn_blocking(move || Handle::current().block_on(self.run(&site, link)));
+        let running = spawn_blocking(move || RUNTIME.with(|it| it.block_on(self.run(&site, link))));
         tokio::spawn(async move {
             let report = running.await.unwrap_or_else(|panic| {
                 let message = format!("fleet itself failed: {panic}");
