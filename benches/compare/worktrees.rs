@@ -78,18 +78,20 @@ fn compare(sandbox: &Sandbox) {
         report(name, &timing, "");
         fastest = Some(fastest.map_or(timing.seconds, |best| best.min(timing.seconds)));
     }
-    for (what, timing) in [
-        ("fleet, cold pool", middle(cold)),
-        ("fleet, warm pool", middle(warm)),
-    ] {
-        let ratio =
-            fastest.map(|peer| format!("{:.1}x the fastest peer above, ", peer / timing.seconds));
+    for (pool, rounds) in [("cold", cold), ("warm", warm)] {
+        let (applies, merges) = rounds.into_iter().unzip();
+        let (apply, merge) = (middle(applies), middle(merges));
+        let ratios = fastest.map(|peer| {
+            let (alone, merged) = (peer / apply.seconds, peer / (apply.seconds + merge.seconds));
+            format!("{alone:.1}x the fastest peer above; with `merge`, {merged:.1}x")
+        });
         report(
-            what,
-            &timing,
-            format_args!("{}{worktrees} worktrees", ratio.unwrap_or_default()),
+            &format!("fleet, {pool} pool"),
+            &apply,
+            ratios.unwrap_or_default(),
         );
     }
+    println!("  fleet made {worktrees} worktrees");
 }
 
 fn require_all_done(sandbox: &Sandbox, line: &str) {
@@ -101,7 +103,8 @@ fn require_all_done(sandbox: &Sandbox, line: &str) {
     );
 }
 
-fn fleet(sandbox: &Sandbox, files: &[&str], name: &str) -> Timing {
+/// Times `apply` and `merge`. The peers end with the work in the checkout.
+fn fleet(sandbox: &Sandbox, files: &[&str], name: &str) -> (Timing, Timing) {
     let tasks = lines(TASKS, |n| {
         format!(
             "  t{n}: {{ agent: stub, brief: APPEND {name}-line {0}, owns: '{0}' }}",
@@ -112,10 +115,9 @@ fn fleet(sandbox: &Sandbox, files: &[&str], name: &str) -> Timing {
         "fleet.yaml",
         &format!("name: {name}\nagents:\n  stub: {{ command: [stub] }}\ntasks:\n{tasks}"),
     );
-    // The peers end with the work in the checkout, so fleet must too.
-    let timing = sandbox.fleet("apply --yes --merge");
+    let timings = (sandbox.fleet("apply --yes"), sandbox.fleet("merge --yes"));
     require_all_done(sandbox, name);
-    timing
+    timings
 }
 
 /// What people write by hand: a worktree and a commit for each task, and then the merges.
