@@ -15,7 +15,8 @@ mod worktree;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use etcetera::BaseStrategy;
@@ -36,6 +37,9 @@ pub use worktree::Worktree;
 const WAIT: Duration = Duration::from_millis(2);
 
 const SCRATCH: &str = "scratch";
+
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 /// For each `setup` step that has `inputs`, the digest of those files.
 pub type SetupState = BTreeMap<String, Option<Digest>>;

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::SetupState;
 use super::growth::Growth;
 use super::slot::Slot;
+use super::{CORES, SetupState};
 use crate::git::Line;
 
 /// How many worktrees past the concurrency may be made to leave failed tasks' worktrees alone.
@@ -24,13 +24,12 @@ pub(super) struct Shelf {
 
 impl Shelf {
     pub fn new(idle: Vec<Slot>, concurrency: usize, root: Option<PathBuf>) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let cost = idle
             .iter()
             .map(|slot| slot.state.made_in)
             .min()
             .unwrap_or_default();
-        let growth = Growth::new(cores, cost, Instant::now());
+        let growth = Growth::new(*CORES, cost, Instant::now());
         Self {
             idle,
             leased: 0,

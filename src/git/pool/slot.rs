@@ -44,6 +44,8 @@ pub(super) struct Slot {
     lock: Option<Lock>,
     pub state: State,
     pub known: Known,
+    /// When a scan last wrote what it learned to the index.
+    pub refreshed_at: Option<Instant>,
 }
 
 struct Lock {
@@ -134,6 +136,7 @@ impl Slot {
             lock: None,
             state,
             known: Known::Nothing,
+            refreshed_at: None,
         }
     }
 
@@ -314,8 +317,6 @@ impl Slot {
                 format!("core.ignoreCase={}", self.ignores_case()),
                 format!("core.fileMode={}", !self.state.lacks_modes),
             ])
-            // Otherwise `status` would not keep what it learns.
-            .env("GIT_OPTIONAL_LOCKS", "1")
             .env(
                 "GIT_DIR",
                 self.git_dir(repo).as_deref().unwrap_or(repo.common_dir()),
