@@ -130,3 +130,21 @@ fn files_that_a_new_rule_no_longer_ignores_are_not_the_next_tasks_work() {
     project.write("logs/.gitignore", "!*.log\n").commit("Keep");
     project.fleet("apply --yes b").exits(0);
 }
+
+/// The move makes the folder in the second of the last scan, and writes the index in a later one.
+#[test]
+fn a_file_in_a_folder_that_a_move_made_is_captured() {
+    let project = Project::new(
+        r#"
+        concurrency: 1
+        tasks:
+          first: { run: mkdir out; echo A > out/a, owns: out/a }
+          earlier: { run: 'true', needs: first, at: main }
+          second: { run: echo B > out/b, owns: out/b, needs: earlier }
+        "#,
+    );
+    let ends_later = r#"[ -d "$GIT_WORK_TREE/out" ] || { $git "$@"; exec touch -t 203701010000 "$GIT_INDEX_FILE"; }"#;
+    project.before_git("*restore*out/a", ends_later);
+    project.apply().exits(0);
+    assert_eq!(project.landed("out/b"), "B");
+}

@@ -17,10 +17,6 @@ use crate::pattern::PatternSet;
 /// overwrite the file, or the next capture finds it.
 const SCAN_STANDS_FOR: Duration = Duration::from_secs(1);
 
-/// A scan can write what it learns to the index, for the next one. When they come quickly, that
-/// costs more than it saves.
-const REFRESH_EVERY: Duration = Duration::from_secs(1);
-
 pub struct Capture {
     pub tree: TreeId,
     /// Repositories inside the worktree with content that a tree cannot hold.
@@ -126,7 +122,23 @@ impl Slot {
             self.rebuild_index(repo)?;
         }
         self.relink_submodules(repo)?;
-        let status = self.status(repo)?;
+        let status = (self.git(repo, "status")?)
+            .settings(["index.skipHash=true"])
+            // Git's threads cost more than they gain where other scans fill the cores.
+            .settings((*CORES <= 2).then_some("core.preloadIndex=false"))
+            .args([
+                "--porcelain=v2",
+                "-z",
+                "--no-renames",
+                "--untracked-files=all",
+            ])
+            .arg("--ignore-submodules=none")
+            .output()?;
+        // For a folder that it cannot read, git warns and goes on as if nothing were there.
+        if status.output.stderr.lines().any(is_unreadable_folder) {
+            return Err(status.error());
+        }
+        let status = status.success()?;
         let scan = self.sort_out(repo, &status)?;
         self.note_attributes(scan.written.iter().chain(&scan.deleted).map(RepoPath::new));
         let steps: [(_, &[&str], _); 3] = [
@@ -177,26 +189,6 @@ impl Slot {
             tree,
             nested: scan.nested,
         })
-    }
-
-    fn status(&mut self, repo: &Repo) -> Result<Vec<u8>> {
-        let refreshes = (self.refreshed_at).is_none_or(|at| at.elapsed() > REFRESH_EVERY);
-        let status = (self.git(repo, "status")?)
-            .env("GIT_OPTIONAL_LOCKS", if refreshes { "1" } else { "0" })
-            .settings(["index.skipHash=true"])
-            // Git's threads cost more than they gain where other scans fill the cores.
-            .settings((*CORES <= 2).then_some("core.preloadIndex=false"))
-            .args(["--porcelain=v2", "-z", "--no-renames"])
-            .args(["--untracked-files=all", "--ignore-submodules=none"])
-            .output()?;
-        if refreshes {
-            self.refreshed_at = Some(Instant::now());
-        }
-        // For a folder that it cannot read, git warns and goes on as if nothing were there.
-        if status.output.stderr.lines().any(is_unreadable_folder) {
-            return Err(status.error());
-        }
-        status.success()
     }
 
     fn sort_out<'a>(&self, repo: &Repo, status: &'a [u8]) -> Result<Scan<'a>> {

@@ -27,6 +27,10 @@ const MOST_RESTORED: usize = 48;
 /// A file is read whole before `restore` may replace it. Past this size, that saves no time.
 const LARGEST_RESTORED: u64 = 1 << 20;
 
+/// For a call that may make a folder. Git's cache of untracked files goes by the time of the folder
+/// above, to the second, and could overlook the new one and all that an agent then puts in it.
+const FORGET_UNTRACKED: &str = "core.untrackedCache=false";
+
 impl Slot {
     /// Moves the files, which must all be in a ref, at a cost that follows what differs.
     pub fn move_to(&mut self, repo: &Repo, head: &CommitId, tree: &TreeId) -> Result<()> {
@@ -93,6 +97,7 @@ impl Slot {
     ) -> Result<()> {
         let read = |slot: &Self, how: &[&str]| {
             slot.git(repo, "read-tree")?
+                .settings([FORGET_UNTRACKED])
                 .arg("-u")
                 .args(how)
                 .arg(to.as_str())
@@ -157,7 +162,12 @@ impl Slot {
     }
 
     fn restore(&self, repo: &Repo, changes: &[Change], to: &TreeId) -> Result<Vec<u8>> {
+        let makes_folder = |change: &Change| {
+            let file = self.state.path.join(change.path.as_path());
+            !file.parent().is_some_and(Path::is_dir)
+        };
         (self.git(repo, "restore")?)
+            .settings(changes.iter().any(makes_folder).then_some(FORGET_UNTRACKED))
             .settings(["core.preloadIndex=false"])
             .args(["--staged", "--worktree", "--source", to.as_str(), "--"])
             .args(changes.iter().map(|change| change.path.as_path()))

@@ -44,8 +44,6 @@ pub(super) struct Slot {
     lock: Option<Lock>,
     pub state: State,
     pub known: Known,
-    /// When a scan last wrote what it learned to the index.
-    pub refreshed_at: Option<Instant>,
 }
 
 struct Lock {
@@ -136,7 +134,6 @@ impl Slot {
             lock: None,
             state,
             known: Known::Nothing,
-            refreshed_at: None,
         }
     }
 
@@ -317,6 +314,8 @@ impl Slot {
                 format!("core.ignoreCase={}", self.ignores_case()),
                 format!("core.fileMode={}", !self.state.lacks_modes),
             ])
+            // `status` must keep what it learns, or its cache of untracked files can miss a new folder.
+            .env("GIT_OPTIONAL_LOCKS", "1")
             .env(
                 "GIT_DIR",
                 self.git_dir(repo).as_deref().unwrap_or(repo.common_dir()),
