@@ -78,6 +78,16 @@ impl Child {
         })
     }
 
+    /// A Node program that exits drops what its pipe has no room for, and its answer comes last.
+    /// Only Linux can make more room.
+    pub(super) fn widen_stdout(&self) {
+        #[cfg(target_os = "linux")]
+        if let Some(pipe) = &self.stdout.reader {
+            // Past the user's allowance, the pipe stays as it is.
+            let _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_BYTES);
+        }
+    }
+
     /// Queues bytes for its stdin. They are written while `next` waits, so neither side blocks.
     pub fn send(&mut self, bytes: &[u8]) {
         if self.stdin.pipe.is_some() {

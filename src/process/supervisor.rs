@@ -76,7 +76,7 @@ impl Supervisor {
     ) -> io::Result<Child> {
         let mut command = gated(r#"exec "$@""#, dir, env);
         command.arg(program).args(args);
-        self.launch(command, dir)
+        self.launch(command, dir).inspect(Child::widen_stdout)
     }
 
     pub(super) fn spawn_script(&self, script: &str, dir: &Path, env: &Env) -> io::Result<Child> {
