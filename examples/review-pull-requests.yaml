@@ -15,6 +15,7 @@ tasks:
     for_each: { from: vars.pulls }
     isolation: shared
     locks: git-fetch
+    retries: 1
     run: |
       git fetch --quiet origin +refs/pull/{{ item }}/head:refs/pulls/{{ item }}
       git diff HEAD...refs/pulls/{{ item }}
