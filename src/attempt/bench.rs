@@ -168,21 +168,18 @@ impl Bench<'_> {
         }
         self.tell(News::Step(Activity::Setup));
         worktree.begin_checks()?;
-        let ran = self.run_setup(worktree, &due).await;
+        let ran = self.run_setup(worktree, &due, &wanted).await;
         let made = worktree.undo_checks()?;
         ran.map_err(|halt| halt.about("setup"))?;
         if !made.is_empty() {
+            // What these steps changed has been undone, so they are due again.
+            due.iter()
+                .try_for_each(|step| worktree.forget_setup(&step.run))?;
             let files = listing(made.iter().map(|change| &change.path));
             let message = format!(
                 "setup changed {files}; what it makes must be in .gitignore or under `workspace.discard`"
             );
             return Err(Halt::failed(FailureKind::Setup, message));
-        }
-        for (step, digest) in due
-            .iter()
-            .filter_map(|step| wanted.get_key_value(&step.run))
-        {
-            worktree.record_setup(step, *digest);
         }
         Ok(())
     }
@@ -191,12 +188,18 @@ impl Bench<'_> {
         &mut self,
         worktree: &mut Worktree,
         steps: &[&SetupStep],
+        wanted: &SetupState,
     ) -> Result<(), Halt> {
         let deadline = self.deadline();
         for step in steps {
             worktree.forget_setup(&step.run)?;
+            let inputs = wanted.get(&step.run);
+            let before = inputs.map(|_| worktree.fresh_files()).transpose()?;
             self.shell(FailureKind::Setup, &step.run, worktree.path(), deadline)
                 .await?;
+            if let Some((inputs, before)) = inputs.zip(before) {
+                worktree.record_setup(&step.run, *inputs, &before)?;
+            }
         }
         Ok(())
     }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use super::bench::Bench;
 use super::{Attempt, Halt, Member, News};
 use crate::agent;
-use crate::git::{Capture, Change, Entry, Worktree};
+use crate::git::{Capture, Change, Entry, IgnoredFiles, Worktree};
 use crate::model::{Activity, Answer, CheckRun, FailureKind, RepoPath, listing};
 
 impl Bench<'_> {
@@ -93,14 +93,15 @@ impl Bench<'_> {
         &self,
         attempt: &Attempt,
         worktree: &Worktree,
-        since: SystemTime,
+        before: &[IgnoredFiles],
     ) -> Result<(), Halt> {
-        for member in &attempt.members {
+        for (member, before) in attempt.members.iter().zip(before) {
             let owns = member.scope.owns();
-            let ignored = worktree.ignored_files(owns, since)?;
+            let ignored = worktree.ignored_files(owns)?;
             let named: BTreeSet<RepoPath> = owns.literals().collect();
-            let (certain, possible): (Vec<_>, Vec<_>) =
-                ignored.iter().partition(|path| named.contains(*path));
+            let (certain, possible): (Vec<_>, Vec<_>) = ignored
+                .written_since(before)
+                .partition(|path| named.contains(*path));
             let explain = |files: &[&RepoPath]| {
                 format!(
                     "{} would not land, being ignored by git; change .gitignore, or write somewhere else",

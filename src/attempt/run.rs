@@ -1,7 +1,6 @@
 //! One attempt, from the lease to the last check.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use tokio::sync::oneshot;
 
@@ -11,13 +10,10 @@ use super::checks::check_output;
 use super::work::{Said, with_denials};
 use super::{Errand, Halt, Link, Member, News, Passed, Site};
 use crate::agent::Driver;
-use crate::git::{Capture, Worktree};
+use crate::git::{Capture, IgnoredFiles, Worktree};
 use crate::graph::Instructions;
 use crate::model::{Activity, Answer, CommitId, Failure, FailureKind, Purpose, Session, Work};
 use crate::workflow::{Isolation, TaskSpec};
-
-/// File times lag the clock by up to a tick of the kernel's.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 pub struct Attempt {
     pub members: Vec<Member>,
@@ -124,7 +120,11 @@ impl Attempt {
             )
             .await?;
 
-        let since = SystemTime::now() - CLOCK_TICK;
+        let owned = self
+            .members
+            .iter()
+            .map(|it| worktree.ignored_files(it.scope.owns()));
+        let ignored = owned.collect::<Result<Vec<_>, _>>()?;
         worktree.begin_work()?;
         let said = match edited.or_else(|| self.answer.clone()) {
             Some(answer) => Ok(Said {
@@ -150,7 +150,7 @@ impl Attempt {
                     answer,
                     capture,
                     works,
-                    since,
+                    ignored,
                 },
             )
             .await;
@@ -172,12 +172,12 @@ impl Attempt {
             mut answer,
             capture,
             mut works,
-            since,
+            ignored,
         } = done;
         let repo = &bench.site.repo;
         let changes = repo.diff(&repo.tree_of(&self.onto)?, &capture.tree)?;
         bench.check_scope(&self.members, &capture, &changes)?;
-        bench.check_ignored(self, worktree, since)?;
+        bench.check_ignored(self, worktree, &ignored)?;
         let shortfalls = self.shortfalls(&changes, &answer, self.errand.log.masker());
         if let Some(failure) = &shortfalls[0]
             && shortfalls.iter().all(|it| it.as_ref() == Some(failure))
@@ -225,7 +225,8 @@ struct Done {
     answer: Answer,
     capture: Capture,
     works: Vec<Option<Work>>,
-    since: SystemTime,
+    /// For each member, the ignored files that it owned before the work.
+    ignored: Vec<IgnoredFiles>,
 }
 
 impl Bench<'_> {

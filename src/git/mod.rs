@@ -27,7 +27,7 @@ pub use history::{LoggedCommit, MessageFilter};
 pub use lock::ChangeLock;
 use lock::GitLock;
 pub use merge::Merged;
-pub use pool::{Capture, Claim, Pool, PoolEntry, SetupState, Worktree, worktrees};
+pub use pool::{Capture, Claim, IgnoredFiles, Pool, PoolEntry, SetupState, Worktree, worktrees};
 pub use refs::{BranchName, Line};
 pub use repo::Repo;
 pub use tree::{Change, Entry};

@@ -14,6 +14,13 @@ impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Hasher::default().field(bytes).finish()
     }
+
+    /// The digest of a stream, which is never held in memory whole.
+    pub fn of_reader(reader: impl std::io::Read) -> std::io::Result<Self> {
+        let mut hasher = Hasher::default();
+        hasher.0.update_reader(reader)?;
+        Ok(hasher.finish())
+    }
 }
 
 /// Builds a [`Digest`] from a sequence of fields.

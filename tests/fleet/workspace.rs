@@ -112,6 +112,26 @@ fn ignored_files_stay_warm_unless_they_are_fresh() {
 }
 
 #[test]
+fn whose_a_fresh_file_is_does_not_depend_on_its_time() {
+    let project = ignoring(
+        "dist/\n",
+        r#"
+        concurrency: 1
+        workspace:
+          fresh: dist/
+          setup: [{ run: 'mkdir -p dist; echo lib > dist/lib; echo >> $PROBE/setups', inputs: README.md }]
+        tasks:
+          adds: { run: 'echo out > dist/out; touch -t 200001010000 dist/out; touch -t 203701010000 dist/lib' }
+          edits: { run: 'cat dist/* $PROBE/setups > $PROBE/first; echo bad > dist/lib', needs: adds }
+          last: { run: 'cat dist/* $PROBE/setups > $PROBE/second', needs: edits }
+        "#,
+    );
+    project.apply().exits(0);
+    assert_eq!(project.probe("first"), "lib\n\n");
+    assert_eq!(project.probe("second"), "lib\n\n\n");
+}
+
+#[test]
 fn files_that_only_the_last_task_ignored_are_not_the_next_ones_work() {
     let project = Project::new(
         r#"

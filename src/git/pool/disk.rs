@@ -27,6 +27,15 @@ pub(super) fn remove(path: &Path) -> Result<()> {
     removed.at(path)
 }
 
+/// Replaces a file in one step, so that a kill leaves it whole.
+pub(super) fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    let next = path.with_extension("next");
+    let written = serde_json::to_vec(value)
+        .map_err(Into::into)
+        .and_then(|json| fs::write(&next, json));
+    written.and_then(|()| fs::rename(&next, path)).at(path)
+}
+
 /// Lets the owner read a file, or list and change a folder. Says whether it is a folder.
 ///
 /// Where that is not allowed, the step that needed it fails and names the file.

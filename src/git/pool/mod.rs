@@ -2,15 +2,16 @@
 
 mod capture;
 mod conversions;
+mod copies;
 mod disk;
 mod growth;
 mod head;
+mod ignored;
 mod inventory;
 mod moving;
 mod shelf;
 mod slot;
 mod submodules;
-mod untracked;
 mod worktree;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ use crate::model::{Digest, RepoPath, TaskId, WorkflowName, slug};
 use crate::workflow::Workspace;
 
 pub use capture::Capture;
+pub use ignored::IgnoredFiles;
 pub use inventory::{PoolEntry, worktrees};
 use shelf::Shelf;
 pub use slot::Claim;

@@ -13,7 +13,7 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::SetupState;
-use super::disk::{is_registered, keeps_modes, link, linked_git_dir, remove};
+use super::disk::{is_registered, keeps_modes, link, linked_git_dir, remove, write_json};
 use super::submodules::Submodule;
 use crate::git::command::Git;
 use crate::git::error::At;
@@ -40,7 +40,7 @@ const SETTINGS: [&str; 11] = [
 const STATE_FILE: &str = "state-v1.json";
 
 pub(super) struct Slot {
-    dir: PathBuf,
+    pub dir: PathBuf,
     lock: Option<Lock>,
     pub state: State,
     pub known: Known,
@@ -105,7 +105,7 @@ pub(super) struct State {
     pub copied: Vec<BString>,
     pub discard: Vec<String>,
     pub setup: SetupState,
-    /// When a step in `setup` last ran.
+    /// When a step in `setup` last ran. The format has it, and nothing is decided by it.
     pub set_up_at: Option<SystemTime>,
 }
 
@@ -344,13 +344,6 @@ impl Slot {
     }
 
     pub fn save(&self) -> Result<()> {
-        let (next, path) = (self.dir.join("state.next"), self.dir.join(STATE_FILE));
-        let json = serde_json::to_vec(&self.state).map_err(|error| GitError::Io {
-            path: self.state.path.clone(),
-            source: error.into(),
-        })?;
-        fs::write(&next, json)
-            .and_then(|()| fs::rename(&next, &path))
-            .at(&path)
+        write_json(&self.dir.join(STATE_FILE), &self.state)
     }
 }

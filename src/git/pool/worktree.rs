@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use super::head::remove_locks;
+use super::ignored::IgnoredFiles;
 use super::slot::{Known, Slot};
 use super::{Capture, Pool, SetupState};
 use crate::git::{Change, Line, Repo, Result};
@@ -171,10 +172,18 @@ impl Worktree {
         slot.save()
     }
 
-    pub fn record_setup(&mut self, step: &str, inputs: Option<Digest>) {
+    /// Notes that a setup step with `inputs` has run. `before` is [`Self::fresh_files`] from before it.
+    pub fn record_setup(
+        &mut self,
+        step: &str,
+        inputs: Option<Digest>,
+        before: &IgnoredFiles,
+    ) -> Result<()> {
+        self.record_setup_files(before)?;
         let (_, slot) = self.parts();
         slot.state.setup.insert(step.into(), inputs);
         slot.state.set_up_at = Some(SystemTime::now());
+        Ok(())
     }
 
     /// The holder has no more use for it, so it need not be the last to be reused.
