@@ -16,7 +16,7 @@ mod schedule;
 
 mod plan;
 
-mod attempt;
+mod job;
 
 mod branch;
 

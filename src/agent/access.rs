@@ -16,7 +16,7 @@ const KEYWORDS: [&str; 9] = [
 const CLOSERS: [&str; 4] = ["}", "done", "esac", "fi"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Level {
+pub enum AccessLevel {
     Read,
     Edit,
     All,
@@ -24,7 +24,7 @@ pub enum Level {
 
 #[derive(Debug, Clone)]
 pub struct Access {
-    pub level: Level,
+    pub level: AccessLevel,
     /// The allowed commands, as they were written.
     scripts: Vec<String>,
     /// The simple commands in those. Each may be run with more arguments.
@@ -35,10 +35,10 @@ impl Access {
     /// `readonly` outranks `allow: all`, as a shell with no limits can write.
     pub fn new(readonly: bool, allow: &Allow, verify: &[String]) -> Self {
         let (level, listed) = match (readonly, allow) {
-            (true, Allow::All) => (Level::Read, &[][..]),
-            (false, Allow::All) => (Level::All, &[][..]),
-            (true, Allow::Commands(listed)) => (Level::Read, &listed[..]),
-            (false, Allow::Commands(listed)) => (Level::Edit, &listed[..]),
+            (true, Allow::All) => (AccessLevel::Read, &[][..]),
+            (false, Allow::All) => (AccessLevel::All, &[][..]),
+            (true, Allow::Commands(listed)) => (AccessLevel::Read, &listed[..]),
+            (false, Allow::Commands(listed)) => (AccessLevel::Edit, &listed[..]),
         };
         // `git *` and `git:*`, as the CLIs spell it, mean what `git` does here.
         let listed = listed.iter().map(|script| {
@@ -64,7 +64,7 @@ impl Access {
     /// Whether it may run `script`, for agents that ask fleet.
     pub fn permits(&self, script: &str) -> bool {
         let commands = simple_commands(script);
-        self.level == Level::All
+        self.level == AccessLevel::All
             || self.scripts.iter().any(|allowed| allowed == script.trim())
             || (!commands.is_empty() && commands.iter().all(|one| self.permits_simple(one)))
     }
@@ -96,10 +96,10 @@ impl Access {
                     "`{script}` was denied; to permit it, give agent `{agent}` `allow: [{list}]`"
                 )
             }
-            Denial::Tool(tool) if self.level == Level::Read => {
+            Denial::Tool(tool) if self.level == AccessLevel::Read => {
                 format!("`{tool}` was denied, as agent `{agent}` is read-only here")
             }
-            Denial::Tool(tool) if self.level == Level::All => {
+            Denial::Tool(tool) if self.level == AccessLevel::All => {
                 format!("`{tool}` was denied by the CLI's own settings")
             }
             Denial::Tool(tool) => {
@@ -182,7 +182,7 @@ fn without_keywords(part: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use super::{Access, Allow, Denial, Level, simple_commands};
+    use super::{Access, AccessLevel, Allow, Denial, simple_commands};
 
     fn access(verify: &str, allow: &str) -> Access {
         Access::new(
@@ -249,7 +249,7 @@ mod tests {
     #[test]
     fn readonly_outranks_allowing_all() {
         let access = Access::new(true, &Allow::All, &[]);
-        assert_eq!(access.level, Level::Read);
+        assert_eq!(access.level, AccessLevel::Read);
         assert!(!access.permits("touch a"));
     }
 }

@@ -5,15 +5,17 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::access::{Access, Denial, Level};
-use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
+use super::access::{Access, AccessLevel, Denial};
+use super::dialect::{
+    Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
+};
 use super::json::{Lenient, client_info, rpc, tokens};
-use super::{Ending, limit};
+use super::{TurnOutcome, limit};
 use crate::model::Usage;
 
 const AUTH_REQUIRED: i64 = -32000;
 
-pub fn start(request: &Request<'_>) -> Start {
+pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
     let acp = Acp {
         access: request.access.clone(),
         root: request.root.to_owned(),
@@ -28,7 +30,7 @@ pub fn start(request: &Request<'_>) -> Start {
         calls: HashMap::new(),
         opening_words: String::new(),
     };
-    let mut start = Start::new(request, acp);
+    let mut start = TurnCommand::new(request, acp);
     start.args(request.args);
     let client = client_info();
     let params = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client });
@@ -55,7 +57,7 @@ struct Acp {
     mode: Option<String>,
     session: Option<String>,
     /// Requests to make before the prompt, one at a time.
-    settings: VecDeque<Effect>,
+    settings: VecDeque<DialectAction>,
     /// With all steering added: some agents forget a prompt that was cancelled.
     prompt: String,
     /// How many of those messages have not been sent yet.
@@ -100,10 +102,10 @@ impl Call {
                 && path.components().all(|part| part != Component::ParentDir)
         };
         let stays_inside = self.paths.iter().all(is_inside);
-        access.level == Level::All
+        access.level == AccessLevel::All
             || match self.kind.as_str() {
                 "read" | "search" | "think" => stays_inside,
-                "edit" | "delete" | "move" => stays_inside && access.level == Level::Edit,
+                "edit" | "delete" | "move" => stays_inside && access.level == AccessLevel::Edit,
                 _ => self
                     .command()
                     .is_some_and(|command| access.permits(command)),
@@ -112,28 +114,30 @@ impl Call {
 }
 
 impl Acp {
-    fn on_response(&mut self, method: &str, response: &Value, effects: &mut Effects) {
+    fn on_response(&mut self, method: &str, response: &Value, effects: &mut DialectActions) {
         let (result, error) = (&response["result"], &response["error"]);
         match method {
             // Some agents answer a cancelled prompt with an error.
             "session/prompt" if self.phase == Phase::Steering => {
-                effects.push(Effect::Spent(prompt_usage(&result["usage"])));
-                effects.extend((0..std::mem::take(&mut self.untaken)).map(|_| Effect::Took));
+                effects.push(DialectAction::Spent(prompt_usage(&result["usage"])));
+                effects.extend((0..std::mem::take(&mut self.untaken)).map(|_| DialectAction::Took));
                 self.prompt(effects);
             }
-            _ if !error.is_null() => effects.push(Effect::Ended(error_ending(method, error))),
+            _ if !error.is_null() => {
+                effects.push(DialectAction::Ended(error_ending(method, error)))
+            }
             "initialize" => self.open_session(result, effects),
             "session/new" | "session/load" => {
                 let new_id = result["sessionId"].as_str().map(str::to_owned);
                 self.session = new_id.or(self.session.take());
-                effects.extend(self.session.clone().map(Effect::Session));
+                effects.extend(self.session.clone().map(DialectAction::Session));
                 self.queue_settings(result);
                 self.go_on(effects);
             }
             "session/prompt" => {
                 let usage = prompt_usage(&result["usage"]);
-                effects.push(Effect::Spent(usage));
-                effects.push(Effect::Ended(
+                effects.push(DialectAction::Spent(usage));
+                effects.push(DialectAction::Ended(
                     self.ending(result["stopReason"].text(), usage),
                 ));
             }
@@ -142,7 +146,7 @@ impl Acp {
         }
     }
 
-    fn open_session(&self, agent: &Value, effects: &mut Effects) {
+    fn open_session(&self, agent: &Value, effects: &mut DialectActions) {
         let mut params = json!({ "cwd": self.dir.to_string_lossy(), "mcpServers": [] });
         effects.push(match &self.session {
             None => rpc::request("session/new", &params),
@@ -150,7 +154,9 @@ impl Acp {
                 params["sessionId"] = id.as_str().into();
                 rpc::request("session/load", &params)
             }
-            Some(_) => Effect::Ended(Ending::Failed("it cannot load a conversation".into())),
+            Some(_) => {
+                DialectAction::Ended(TurnOutcome::Failed("it cannot load a conversation".into()))
+            }
         });
     }
 
@@ -172,14 +178,14 @@ impl Acp {
         }
     }
 
-    fn go_on(&mut self, effects: &mut Effects) {
+    fn go_on(&mut self, effects: &mut DialectActions) {
         match self.settings.pop_front() {
             Some(setting) => effects.push(setting),
             None => self.prompt(effects),
         }
     }
 
-    fn prompt(&mut self, effects: &mut Effects) {
+    fn prompt(&mut self, effects: &mut DialectActions) {
         self.phase = Phase::Prompted;
         self.opening_words.clear();
         let text = &self.prompt;
@@ -188,7 +194,7 @@ impl Acp {
         effects.push(rpc::request("session/prompt", &params));
     }
 
-    fn cancel(&mut self, next: Phase, effects: &mut Effects) {
+    fn cancel(&mut self, next: Phase, effects: &mut DialectActions) {
         if std::mem::replace(&mut self.phase, next) == Phase::Prompted {
             effects.push(rpc::notify(
                 "session/cancel",
@@ -197,7 +203,7 @@ impl Acp {
         }
     }
 
-    fn ending(&self, stop_reason: &str, usage: Usage) -> Ending {
+    fn ending(&self, stop_reason: &str, usage: Usage) -> TurnOutcome {
         // Copilot reports an API error as an ordinary answer, though one that cost nothing.
         let was_free = usage.tokens().unwrap_or(0) == 0;
         let error = self
@@ -206,22 +212,22 @@ impl Acp {
             .filter(|_| was_free);
         match stop_reason {
             "max_tokens" | "max_turn_requests" | "refusal" | "cancelled" => {
-                Ending::Failed(format!("the agent stopped early: `{stop_reason}`"))
+                TurnOutcome::Failed(format!("the agent stopped early: `{stop_reason}`"))
             }
             _ => error
                 .and_then(limit::in_error_line)
-                .unwrap_or(Ending::Answered),
+                .unwrap_or(TurnOutcome::Answered),
         }
     }
 
-    fn on_update(&mut self, update: &Value, effects: &mut Effects) {
+    fn on_update(&mut self, update: &Value, effects: &mut DialectActions) {
         match update["sessionUpdate"].text() {
             "agent_message_chunk" => {
                 let piece = update["content"]["text"].text();
                 if self.opening_words.is_empty() || piece.starts_with("Error: ") {
                     piece.clone_into(&mut self.opening_words);
                 }
-                effects.push(Effect::Saying(piece.into()));
+                effects.push(DialectAction::Saying(piece.into()));
             }
             "tool_call" | "tool_call_update" => {
                 let id = update["toolCallId"].text();
@@ -230,18 +236,20 @@ impl Acp {
                 call.update(update);
                 if call.title != earlier_title {
                     let command = call.command().map(|command| format!("$ {command}"));
-                    effects.push(Effect::Tool(command.unwrap_or_else(|| call.title.clone())));
+                    effects.push(DialectAction::Tool(
+                        command.unwrap_or_else(|| call.title.clone()),
+                    ));
                 }
                 if matches!(update["status"].text(), "completed" | "failed") {
                     self.calls.remove(id);
                     let parts = update["content"].items().iter();
                     let output: Vec<_> = parts.map(|part| part["content"]["text"].text()).collect();
-                    effects.push(Effect::Note(output.join("\n")));
+                    effects.push(DialectAction::Note(output.join("\n")));
                 }
             }
             "usage_update" if update["cost"]["currency"] == "USD" => {
                 let usd = update["cost"]["amount"].as_f64();
-                effects.push(Effect::Total(Usage {
+                effects.push(DialectAction::Total(Usage {
                     usd,
                     ..Usage::default()
                 }));
@@ -250,7 +258,7 @@ impl Acp {
         }
     }
 
-    fn decide(&mut self, params: &Value, effects: &mut Effects) -> Value {
+    fn decide(&mut self, params: &Value, effects: &mut DialectActions) -> Value {
         let cancelled = json!({ "outcome": "cancelled" });
         if self.phase != Phase::Prompted {
             return cancelled;
@@ -265,7 +273,7 @@ impl Acp {
         let kind = if call.is_permitted(&self.access, &self.root) {
             "allow_once"
         } else {
-            effects.push(Effect::Denied(match call.command() {
+            effects.push(DialectAction::Denied(match call.command() {
                 Some(command) => Denial::Command(command.into()),
                 None => Denial::Tool(call.title.clone()),
             }));
@@ -283,7 +291,7 @@ impl Acp {
 }
 
 impl Dialect for Acp {
-    fn event(&mut self, event: &Value, effects: &mut Effects) {
+    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
         let params = &event["params"];
         match (event["method"].as_str(), event.get("id")) {
             (Some("session/request_permission"), Some(id)) => {
@@ -305,7 +313,7 @@ impl Dialect for Acp {
             .ends_with("_chunk")
     }
 
-    fn steer(&mut self, message: &str, effects: &mut Effects) -> bool {
+    fn steer(&mut self, message: &str, effects: &mut DialectActions) -> bool {
         if self.phase == Phase::Opening {
             return false;
         }
@@ -315,7 +323,7 @@ impl Dialect for Acp {
         true
     }
 
-    fn interrupt(&mut self, effects: &mut Effects) -> bool {
+    fn interrupt(&mut self, effects: &mut DialectActions) -> bool {
         let is_prompted = self.phase != Phase::Opening;
         if is_prompted {
             self.cancel(Phase::Stopping, effects);
@@ -327,18 +335,18 @@ impl Dialect for Acp {
         false
     }
 
-    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
         exit.unexpected()
     }
 }
 
-fn error_ending(method: &str, error: &Value) -> Ending {
+fn error_ending(method: &str, error: &Value) -> TurnOutcome {
     let message = match &error["data"] {
         Value::Null => format!("`{method}` failed: {}", error["message"].text()),
         data => format!("`{method}` failed: {} {data}", error["message"].text()),
     };
     if error["code"] == AUTH_REQUIRED {
-        return Ending::Login(message);
+        return TurnOutcome::Login(message);
     }
     // Some agents give the HTTP status as the code.
     limit::ending(error["code"].as_u64(), &message)

@@ -19,7 +19,7 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The lines by which an agent reports more than its summary.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Markers {
+pub struct AnswerMarkers {
     pub blocked: Option<String>,
     /// `None` too when it gave no reason.
     pub no_change: Option<String>,
@@ -28,7 +28,7 @@ pub struct Markers {
     pub follow_ups: Vec<String>,
 }
 
-impl Markers {
+impl AnswerMarkers {
     pub fn read(message: &str) -> Self {
         let mut markers = Self::default();
         let (prose, _) = split_fences(message);
@@ -165,7 +165,7 @@ pub fn verdict(message: &str) -> Result<Verdict, String> {
 mod tests {
     use serde_json::json;
 
-    use super::{Markers, structured, verdict};
+    use super::{AnswerMarkers, structured, verdict};
 
     #[test]
     fn markers_are_read_as_models_type_them() {
@@ -177,7 +177,7 @@ mod tests {
             "`BLOCKED:` `db` is down",
             "## BLOCKED:\n\n`db` is down\nSorry.",
         ] {
-            let blocked = Markers::read(message).blocked;
+            let blocked = AnswerMarkers::read(message).blocked;
             assert_eq!(blocked.as_deref(), Some("`db` is down"), "{message}");
         }
     }
@@ -186,21 +186,21 @@ mod tests {
     fn every_kind_of_marker_is_kept() {
         let message = "NO CHANGE: done before\nQUESTION: a?\nQUESTION: b?\nDECISION: x\n\
                        FOLLOW-UP:\n- y\n- z\n- DECISION: w\nBLOCKED:";
-        let expected = Markers {
+        let expected = AnswerMarkers {
             blocked: Some("it gave no reason".into()),
             no_change: Some("done before".into()),
             question: Some("a?\nb?".into()),
             decisions: vec!["x".into(), "w".into()],
             follow_ups: vec!["y".into(), "z".into()],
         };
-        assert_eq!(Markers::read(message), expected);
+        assert_eq!(AnswerMarkers::read(message), expected);
     }
 
     #[test]
     fn what_only_looks_like_a_marker_is_not_one() {
         let message = "It prints BLOCKED: x\nBlocked: 3 users\n> BLOCKED: quoted\n\
                        ````md\n```\nBLOCKED: code\n```\n````\nBLOCKED: None.\nNO-CHANGE:";
-        assert_eq!(Markers::read(message), Markers::default());
+        assert_eq!(AnswerMarkers::read(message), AnswerMarkers::default());
     }
 
     #[test]

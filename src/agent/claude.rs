@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::access::{Access, Denial, Level};
-use super::dialect::{Dialect, Effect, Effects, Request, Start};
+use super::access::{Access, AccessLevel, Denial};
+use super::dialect::{Dialect, DialectAction, DialectActions, TurnCommand, TurnRequest};
 use super::json::{Lenient, describe_call, send, tokens, uncounted};
-use super::{Ending, limit};
+use super::{TurnOutcome, limit};
 use crate::model::Usage;
 
 /// Tools that need no permission, and start other agents, leave the worktree or outlast the turn.
 const ROAMING_TOOLS: &str = "Agent,Task,Workflow,EnterWorktree,CronCreate,ScheduleWakeup";
 
-pub fn start(request: &Request<'_>) -> Start {
-    let mut start = Start::new(request, Claude::new(request));
+pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
+    let mut start = TurnCommand::new(request, Claude::new(request));
     start.args([
         "-p",
         "--verbose",
@@ -44,11 +44,11 @@ pub fn start(request: &Request<'_>) -> Start {
     start
 }
 
-fn grant(access: &Access, start: &mut Start) {
+fn grant(access: &Access, start: &mut TurnCommand) {
     // What its rules do not settle is put to fleet. Unlike the flag that skips permissions, that
     // works as root.
     start.args(["--permission-prompt-tool=stdio"]);
-    if access.level == Level::Read {
+    if access.level == AccessLevel::Read {
         let shell = if access.commands.is_empty() {
             ""
         } else {
@@ -66,7 +66,7 @@ fn grant(access: &Access, start: &mut Start) {
         return start.option("--settings", Some(settings));
     }
     start.args(["--permission-mode=acceptEdits"]);
-    if access.level == Level::Edit {
+    if access.level == AccessLevel::Edit {
         start.option("--disallowedTools", Some(ROAMING_TOOLS));
     }
     // A parenthesis would end the rule early.
@@ -77,7 +77,7 @@ fn grant(access: &Access, start: &mut Start) {
     start.args(ruled.map(|command| format!("--allowedTools=Bash({command} *)")));
 }
 
-fn user_message(text: &str) -> Effect {
+fn user_message(text: &str) -> DialectAction {
     send(&json!({ "type": "user", "message": { "role": "user", "content": text } }))
 }
 
@@ -99,7 +99,7 @@ struct Claude {
 }
 
 impl Claude {
-    fn new(request: &Request<'_>) -> Self {
+    fn new(request: &TurnRequest<'_>) -> Self {
         Self {
             access: request.access.clone(),
             profile: request.profile.map(str::to_owned),
@@ -113,9 +113,9 @@ impl Claude {
         }
     }
 
-    fn on_init(&mut self, event: &Value, effects: &mut Effects) {
+    fn on_init(&mut self, event: &Value, effects: &mut DialectActions) {
         self.renews_login = matches!(event["apiKeySource"].text(), "none" | "apiKeyHelper");
-        effects.push(Effect::Session(event["session_id"].text().into()));
+        effects.push(DialectAction::Session(event["session_id"].text().into()));
         // With streamed input, it runs its default agent in place of one that it does not know.
         let known: Vec<&str> = event["agents"].items().iter().map(Value::text).collect();
         if let Some(profile) = &self.profile
@@ -128,11 +128,11 @@ impl Claude {
                 "claude has no agent `{profile}`; set `profile` to one of {}",
                 known.join(", ")
             );
-            effects.push(Effect::GaveUp(Ending::Failed(problem)));
+            effects.push(DialectAction::GaveUp(TurnOutcome::Failed(problem)));
         }
     }
 
-    fn count(&mut self, event: &Value, effects: &mut Effects) {
+    fn count(&mut self, event: &Value, effects: &mut DialectActions) {
         let usage = match event["type"].text() {
             "message_start" => {
                 self.counted_output = Usage::default();
@@ -151,26 +151,28 @@ impl Claude {
             _ => return,
         };
         self.counted += usage;
-        effects.push(Effect::Spent(usage));
+        effects.push(DialectAction::Spent(usage));
     }
 
-    fn on_assistant(&mut self, event: &Value, effects: &mut Effects) {
+    fn on_assistant(&mut self, event: &Value, effects: &mut DialectActions) {
         // A sub-agent's words, or an error that is dressed as a message, are not the answer.
         let is_own = event["parent_tool_use_id"].is_null() && event["error"].is_null();
         for block in event["message"]["content"].items() {
             effects.push(match block["type"].text() {
                 "text" if is_own => {
                     block["text"].text().clone_into(&mut self.last_said);
-                    Effect::Said(self.last_said.clone())
+                    DialectAction::Said(self.last_said.clone())
                 }
-                "text" => Effect::Note(block["text"].text().into()),
-                "tool_use" => Effect::Tool(describe_call(block["name"].text(), &block["input"])),
+                "text" => DialectAction::Note(block["text"].text().into()),
+                "tool_use" => {
+                    DialectAction::Tool(describe_call(block["name"].text(), &block["input"]))
+                }
                 _ => continue,
             });
         }
     }
 
-    fn on_user(&mut self, event: &Value, effects: &mut Effects) {
+    fn on_user(&mut self, event: &Value, effects: &mut DialectActions) {
         let content = &event["message"]["content"];
         if event["isReplay"] == true {
             let echo = text_of(content);
@@ -179,37 +181,41 @@ impl Claude {
                 .pop_front_if(|sent| echo.contains(sent.trim()))
                 .is_some()
             {
-                effects.push(Effect::Took);
+                effects.push(DialectAction::Took);
             }
         }
         let results = content
             .items()
             .iter()
             .filter(|block| block["type"] == "tool_result");
-        effects.extend(results.map(|result| Effect::Note(text_of(&result["content"]))));
+        effects.extend(results.map(|result| DialectAction::Note(text_of(&result["content"]))));
     }
 
-    fn on_retry(&self, event: &Value, effects: &mut Effects) {
+    fn on_retry(&self, event: &Value, effects: &mut DialectActions) {
         let status = event["error_status"].as_u64();
         let problem = match status {
             Some(status) => format!("API error {status}: {}", event["error"].text()),
             None => format!("API error: {}", event["error"].text()),
         };
-        effects.push(Effect::Note(problem.clone()));
+        effects.push(DialectAction::Note(problem.clone()));
         match self.ending(status, &problem) {
-            Ending::Login(_) if self.renews_login && event["attempt"] == 1 => {}
-            Ending::RateLimited { .. } if status == Some(429) => {
+            TurnOutcome::Login(_) if self.renews_login && event["attempt"] == 1 => {}
+            TurnOutcome::RateLimited { .. } if status == Some(429) => {
                 let retry_after = event["retry_delay_ms"].as_f64().map(|ms| ms / 1000.0);
                 let retry_after =
                     retry_after.and_then(|wait| Duration::try_from_secs_f64(wait).ok());
-                effects.push(Effect::GaveUp(Ending::RateLimited { retry_after }));
+                effects.push(DialectAction::GaveUp(TurnOutcome::RateLimited {
+                    retry_after,
+                }));
             }
-            ending @ (Ending::Login(_) | Ending::Quota(_)) => effects.push(Effect::GaveUp(ending)),
+            ending @ (TurnOutcome::Login(_) | TurnOutcome::Quota(_)) => {
+                effects.push(DialectAction::GaveUp(ending))
+            }
             _ => {}
         }
     }
 
-    fn on_request(&self, event: &Value, effects: &mut Effects) {
+    fn on_request(&self, event: &Value, effects: &mut DialectActions) {
         let (request, id) = (&event["request"], &event["request_id"]);
         let (tool, input) = (request["tool_name"].text(), &request["input"]);
         let respond = |response| send(&json!({ "type": "control_response", "response": response }));
@@ -218,14 +224,14 @@ impl Claude {
             return effects.push(respond(error));
         }
         if tool == "AskUserQuestion" {
-            return effects.push(Effect::Asked(questions(input)));
+            return effects.push(DialectAction::Asked(questions(input)));
         }
-        let decision = if self.access.level == Level::All
+        let decision = if self.access.level == AccessLevel::All
             || tool == "Bash" && self.access.permits(input["command"].text())
         {
             json!({ "behavior": "allow", "updatedInput": input })
         } else {
-            effects.push(Effect::Denied(Denial::of_call(tool, input)));
+            effects.push(DialectAction::Denied(Denial::of_call(tool, input)));
             json!({ "behavior": "deny", "message": "This task is not allowed to do that." })
         };
         effects.push(respond(
@@ -233,13 +239,16 @@ impl Claude {
         ));
     }
 
-    fn on_result(&mut self, event: &Value, effects: &mut Effects) {
+    fn on_result(&mut self, event: &Value, effects: &mut DialectActions) {
         let counted = std::mem::take(&mut self.counted);
-        effects.push(Effect::Spent(uncounted(turn_usage(event), counted)));
+        effects.push(DialectAction::Spent(uncounted(turn_usage(event), counted)));
         for denial in event["permission_denials"].items() {
             let tool = denial["tool_name"].text();
             if !self.interrupted {
-                effects.push(Effect::Denied(Denial::of_call(tool, &denial["tool_input"])));
+                effects.push(DialectAction::Denied(Denial::of_call(
+                    tool,
+                    &denial["tool_input"],
+                )));
             }
         }
         let result = event["result"].text();
@@ -253,29 +262,31 @@ impl Claude {
             let reason = reasons
                 .find(|reason| !reason.is_empty())
                 .unwrap_or("it gave no reason");
-            return effects.push(Effect::Ended(
+            return effects.push(DialectAction::Ended(
                 self.ending(event["api_error_status"].as_u64(), reason),
             ));
         }
         if result != self.last_said {
-            effects.push(Effect::Said(result.into()));
+            effects.push(DialectAction::Said(result.into()));
         }
         // Steering that came too late for this turn starts another.
         if self.unechoed.is_empty() || self.interrupted {
-            effects.push(Effect::Ended(Ending::Answered));
+            effects.push(DialectAction::Ended(TurnOutcome::Answered));
         }
     }
 
-    fn ending(&self, status: Option<u64>, message: &str) -> Ending {
+    fn ending(&self, status: Option<u64>, message: &str) -> TurnOutcome {
         match limit::ending(status, message) {
-            Ending::RateLimited { .. } if self.allowance_spent => Ending::Quota(message.into()),
+            TurnOutcome::RateLimited { .. } if self.allowance_spent => {
+                TurnOutcome::Quota(message.into())
+            }
             ending => ending,
         }
     }
 }
 
 impl Dialect for Claude {
-    fn event(&mut self, event: &Value, effects: &mut Effects) {
+    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
         match (event["type"].text(), event["subtype"].text()) {
             ("system", "init") => self.on_init(event, effects),
             ("system", "api_retry") => self.on_retry(event, effects),
@@ -299,13 +310,13 @@ impl Dialect for Claude {
         event["event"]["type"] == "content_block_delta"
     }
 
-    fn steer(&mut self, message: &str, effects: &mut Effects) -> bool {
+    fn steer(&mut self, message: &str, effects: &mut DialectActions) -> bool {
         self.unechoed.push_back(message.to_owned());
         effects.push(user_message(message));
         true
     }
 
-    fn interrupt(&mut self, effects: &mut Effects) -> bool {
+    fn interrupt(&mut self, effects: &mut DialectActions) -> bool {
         self.interrupted = true;
         let request = json!({ "subtype": "interrupt", "cancel_queued": true });
         effects.push(send(

@@ -2,14 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::access::Level;
-use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
+use super::access::AccessLevel;
+use super::dialect::{
+    Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
+};
 use super::json::{Lenient, client_info, rpc, tokens};
-use super::{Ending, codex_exec, limit};
+use super::{TurnOutcome, codex_exec, limit};
 
 pub const API_KEY_VAR: &str = "CODEX_API_KEY";
 
-pub fn start(request: &Request<'_>) -> Start {
+pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
     if needs_exec(request) {
         return codex_exec::start(request);
     }
@@ -29,7 +31,7 @@ pub fn start(request: &Request<'_>) -> Start {
         turn: None,
         started: false,
     };
-    let mut start = Start::new(request, codex);
+    let mut start = TurnCommand::new(request, codex);
     start.args(["app-server"]);
     configure(request, &mut start);
     start.args(request.args);
@@ -41,7 +43,7 @@ pub fn start(request: &Request<'_>) -> Start {
 }
 
 /// The app server takes no profile, no key from the environment, and few of `exec`'s arguments.
-fn needs_exec(request: &Request<'_>) -> bool {
+fn needs_exec(request: &TurnRequest<'_>) -> bool {
     let mut flags = request.args.iter().filter(|arg| arg.starts_with('-'));
     let is_shared = |flag: &String| {
         matches!(
@@ -53,21 +55,21 @@ fn needs_exec(request: &Request<'_>) -> bool {
 }
 
 /// Codex has no list of commands: it runs any, inside a sandbox.
-pub fn sandbox(request: &Request<'_>) -> &'static str {
+pub fn sandbox(request: &TurnRequest<'_>) -> &'static str {
     match request.access.level {
-        Level::Read => "read-only",
-        Level::Edit => "workspace-write",
-        Level::All => "danger-full-access",
+        AccessLevel::Read => "read-only",
+        AccessLevel::Edit => "workspace-write",
+        AccessLevel::All => "danger-full-access",
     }
 }
 
 /// Adds the settings that both ways of running it take. A JSON string is a TOML string too.
-pub fn configure(request: &Request<'_>, start: &mut Start) {
+pub fn configure(request: &TurnRequest<'_>, start: &mut TurnCommand) {
     let mut set = |setting: String| start.args(["-c".to_owned(), setting]);
-    if request.access.level != Level::All {
+    if request.access.level != AccessLevel::All {
         set("features.multi_agent=false".into());
     }
-    if let (Level::Edit, Some(root)) = (request.access.level, request.outer_root()) {
+    if let (AccessLevel::Edit, Some(root)) = (request.access.level, request.outer_root()) {
         let root = Value::from(root.to_string_lossy());
         set(format!("sandbox_workspace_write.writable_roots=[{root}]"));
     }
@@ -98,13 +100,13 @@ struct Codex {
 }
 
 impl Codex {
-    fn on_response(&mut self, method: &str, response: &Value, effects: &mut Effects) {
+    fn on_response(&mut self, method: &str, response: &Value, effects: &mut DialectActions) {
         let result = &response["result"];
         match method {
             // Steering that is refused is never taken, and so goes into a new turn.
             "turn/steer" | "turn/interrupt" => {}
             _ if !response["error"].is_null() => {
-                effects.push(Effect::Ended(limit::ending(
+                effects.push(DialectAction::Ended(limit::ending(
                     None,
                     response["error"]["message"].text(),
                 )));
@@ -123,7 +125,7 @@ impl Codex {
                 let id = self.thread.insert(result["thread"]["id"].text().to_owned());
                 let params =
                     json!({ "threadId": id, "input": input(&std::mem::take(&mut self.prompt)) });
-                effects.push(Effect::Session(id.clone()));
+                effects.push(DialectAction::Session(id.clone()));
                 effects.push(rpc::request("turn/start", &params));
             }
             "turn/start" => self.turn = result["turn"]["id"].as_str().map(str::to_owned),
@@ -131,39 +133,41 @@ impl Codex {
         }
     }
 
-    fn on_notification(&mut self, method: &str, params: &Value, effects: &mut Effects) {
+    fn on_notification(&mut self, method: &str, params: &Value, effects: &mut DialectActions) {
         let usage = |usage: &Value| tokens(&[&usage["inputTokens"]], &[&usage["outputTokens"]]);
         let is_own = params["threadId"].as_str() == self.thread.as_deref();
         let item = &params["item"];
         let effect = match (method, item["type"].text()) {
             ("thread/tokenUsage/updated", _) if self.turn.is_none() => return,
             ("thread/tokenUsage/updated", _) if is_own => {
-                Effect::Total(usage(&params["tokenUsage"]["total"]))
+                DialectAction::Total(usage(&params["tokenUsage"]["total"]))
             }
-            ("thread/tokenUsage/updated", _) => Effect::Spent(usage(&params["tokenUsage"]["last"])),
+            ("thread/tokenUsage/updated", _) => {
+                DialectAction::Spent(usage(&params["tokenUsage"]["last"]))
+            }
             ("item/started", "commandExecution") => {
-                Effect::Tool(format!("$ {}", item["command"].text()))
+                DialectAction::Tool(format!("$ {}", item["command"].text()))
             }
-            ("item/started", "fileChange") => Effect::Tool(describe_changes(item)),
-            ("item/started", "mcpToolCall") => Effect::Tool(item["tool"].text().into()),
+            ("item/started", "fileChange") => DialectAction::Tool(describe_changes(item)),
+            ("item/started", "mcpToolCall") => DialectAction::Tool(item["tool"].text().into()),
             ("item/completed", "commandExecution") => {
-                Effect::Note(item["aggregatedOutput"].text().into())
+                DialectAction::Note(item["aggregatedOutput"].text().into())
             }
             // The rest of a sub-agent's thread says nothing about this turn.
             _ if !is_own => return,
-            ("item/completed", "agentMessage") => Effect::Said(item["text"].text().into()),
+            ("item/completed", "agentMessage") => DialectAction::Said(item["text"].text().into()),
             ("item/completed", "userMessage") if std::mem::replace(&mut self.started, true) => {
-                Effect::Took
+                DialectAction::Took
             }
             ("error", _) => {
                 let (status, message) = read_error(&params["error"]);
-                effects.push(Effect::Note(message.clone()));
+                effects.push(DialectAction::Note(message.clone()));
                 match limit::in_api_error(status, &message) {
-                    Some(limit) if params["willRetry"] == true => Effect::GaveUp(limit),
+                    Some(limit) if params["willRetry"] == true => DialectAction::GaveUp(limit),
                     _ => return,
                 }
             }
-            ("turn/completed", _) => Effect::Ended(turn_ending(&params["turn"])),
+            ("turn/completed", _) => DialectAction::Ended(turn_ending(&params["turn"])),
             _ => return,
         };
         effects.push(effect);
@@ -171,13 +175,13 @@ impl Codex {
 }
 
 impl Dialect for Codex {
-    fn event(&mut self, event: &Value, effects: &mut Effects) {
+    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
         let params = &event["params"];
         match (event["method"].as_str(), event.get("id")) {
             (Some("item/tool/requestUserInput"), Some(_)) => {
                 let questions = params["questions"].items().iter();
                 let questions: Vec<_> = questions.map(|asked| asked["question"].text()).collect();
-                effects.push(Effect::Asked(questions.join(" ")));
+                effects.push(DialectAction::Asked(questions.join(" ")));
             }
             (Some(_), Some(id)) => effects.push(rpc::refuse(id)),
             (Some(method), None) => self.on_notification(method, params, effects),
@@ -190,7 +194,7 @@ impl Dialect for Codex {
         event["method"].text().to_lowercase().ends_with("delta")
     }
 
-    fn steer(&mut self, message: &str, effects: &mut Effects) -> bool {
+    fn steer(&mut self, message: &str, effects: &mut DialectActions) -> bool {
         let params = json!({
             "threadId": self.thread,
             "expectedTurnId": self.turn,
@@ -200,7 +204,7 @@ impl Dialect for Codex {
         self.started
     }
 
-    fn interrupt(&mut self, effects: &mut Effects) -> bool {
+    fn interrupt(&mut self, effects: &mut DialectActions) -> bool {
         let params = json!({ "threadId": self.thread, "turnId": self.turn });
         effects.extend(
             self.started
@@ -209,7 +213,7 @@ impl Dialect for Codex {
         self.started
     }
 
-    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
         exit.unexpected()
     }
 }
@@ -236,11 +240,11 @@ fn read_error(error: &Value) -> (Option<u64>, String) {
     )
 }
 
-fn turn_ending(turn: &Value) -> Ending {
+fn turn_ending(turn: &Value) -> TurnOutcome {
     match turn["status"].text() {
-        "completed" => Ending::Answered,
+        "completed" => TurnOutcome::Answered,
         status if turn["error"].is_null() => {
-            Ending::Failed(format!("the turn ended as `{status}`"))
+            TurnOutcome::Failed(format!("the turn ended as `{status}`"))
         }
         _ => {
             let (status, message) = read_error(&turn["error"]);

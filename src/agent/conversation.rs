@@ -6,13 +6,13 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use super::access::{Access, Denial};
-use super::dialect::{Request, Start};
+use super::dialect::{TurnCommand, TurnRequest};
 use super::driver::agent_env;
 use super::json::uncounted;
-use super::report::Reporter;
-use super::turn::{Close, Turn};
-use super::{Driver, Ending, Launch, Reply, Update};
-use crate::model::{Session, Usage};
+use super::transcript::Transcript;
+use super::turn::{Turn, TurnEnd};
+use super::{AgentEvent, AgentLaunch, AgentReply, Driver, TurnOutcome};
+use crate::model::{AgentSession, Usage};
 use crate::process::{Controls, Env, Tail};
 
 const BRIEF_FILE_VAR: &str = "FLEET_BRIEF_FILE";
@@ -44,7 +44,7 @@ pub fn framed(steering: &str) -> String {
 }
 
 /// Something that the agent is told after its brief.
-struct Remark {
+struct FollowUp {
     text: String,
     is_steering: bool,
     /// `Update::Steered` has been sent for it.
@@ -55,8 +55,8 @@ struct Remark {
 
 pub struct Conversation<'a> {
     driver: &'a Driver,
-    pub(super) launch: Launch<'a>,
-    pub(super) reporter: Reporter<'a>,
+    pub(super) launch: AgentLaunch<'a>,
+    pub(super) reporter: Transcript<'a>,
     /// The last message so far.
     pub(super) message: Tail,
     /// A person has asked for it to stop, so no further process starts.
@@ -64,18 +64,18 @@ pub struct Conversation<'a> {
     /// It may finish what it is saying, and is stopped if it turns to a tool.
     pub(super) winding_down: bool,
     access: Access,
-    session: Option<Session>,
+    session: Option<AgentSession>,
     /// The last running total that the CLI gave for this conversation.
     total: Usage,
-    remarks: Vec<Remark>,
+    remarks: Vec<FollowUp>,
     denied: Vec<String>,
 }
 
 impl<'a> Conversation<'a> {
     pub fn new(
         driver: &'a Driver,
-        launch: Launch<'a>,
-        progress: &'a mut dyn FnMut(Update),
+        launch: AgentLaunch<'a>,
+        progress: &'a mut dyn FnMut(AgentEvent),
     ) -> Self {
         let agent = driver.agent();
         // Even where a CLI could resume in another folder, the conversation is full of paths
@@ -85,7 +85,7 @@ impl<'a> Conversation<'a> {
         let mut conversation = Self {
             driver,
             launch,
-            reporter: Reporter::new(launch.log, launch.root, progress),
+            reporter: Transcript::new(launch.log, launch.root, progress),
             message: Tail::default(),
             stopped: false,
             winding_down: false,
@@ -105,7 +105,7 @@ impl<'a> Conversation<'a> {
         conversation
     }
 
-    pub async fn run(mut self, controls: &mut Controls) -> io::Result<Reply> {
+    pub async fn run(mut self, controls: &mut Controls) -> io::Result<AgentReply> {
         // The brief, and a policy that lists commands, may hold a secret that a task passed on.
         let scratch = self.launch.scratch;
         DirBuilder::new()
@@ -119,7 +119,7 @@ impl<'a> Conversation<'a> {
         let _ = fs::remove_dir_all(scratch);
         let unseen =
             (self.remarks.into_iter()).filter(|remark| remark.is_steering && !remark.taken);
-        Ok(Reply {
+        Ok(AgentReply {
             end: end?,
             message: self.message.into_text(),
             denied: self.denied,
@@ -127,14 +127,14 @@ impl<'a> Conversation<'a> {
         })
     }
 
-    async fn take_turns(&mut self, controls: &mut Controls) -> io::Result<Ending> {
+    async fn take_turns(&mut self, controls: &mut Controls) -> io::Result<TurnOutcome> {
         let program = self.driver.program_in(self.launch.root);
         let mut nudges = 0;
         loop {
             let (resumed, told) = (self.session.is_some(), self.remarks.len());
             let start = match self.prepare()? {
                 Ok(start) => start,
-                Err(problem) => return Ok(Ending::Failed(problem)),
+                Err(problem) => return Ok(TurnOutcome::Failed(problem)),
             };
             let outcome = Turn::run(self, &program, start, controls).await?;
             if outcome.kept {
@@ -142,27 +142,27 @@ impl<'a> Conversation<'a> {
             }
             let has_news = self.remarks.iter().any(|remark| !remark.taken);
             match outcome.close {
-                Close::Ended(Ending::Answered) if has_news && !self.stopped => {}
-                Close::Ended(Ending::Failed(_)) if resumed && !outcome.opened => {
+                TurnEnd::Ended(TurnOutcome::Answered) if has_news && !self.stopped => {}
+                TurnEnd::Ended(TurnOutcome::Failed(_)) if resumed && !outcome.opened => {
                     self.note("the conversation cannot be resumed, so a new one starts")?;
                     self.session = None;
                 }
-                Close::Ended(Ending::Stalled) if nudges < MAX_NUDGES => {
+                TurnEnd::Ended(TurnOutcome::Stalled) if nudges < MAX_NUDGES => {
                     nudges += 1;
                     self.note("the agent was silent for too long, and is nudged")?;
                     self.add_remark(NUDGE, false);
                 }
-                Close::Ended(ending) => return Ok(ending),
-                Close::ForMessage => {}
+                TurnEnd::Ended(ending) => return Ok(ending),
+                TurnEnd::ForMessage => {}
             }
             if self.stopped {
-                return Ok(Ending::Stopped);
+                return Ok(TurnOutcome::Stopped);
             }
         }
     }
 
     /// Gets the next process ready. The inner error is a fault in the agent's settings.
-    fn prepare(&mut self) -> io::Result<Result<Start, String>> {
+    fn prepare(&mut self) -> io::Result<Result<TurnCommand, String>> {
         let (launch, agent) = (self.launch, self.driver.agent());
         let opening = agent.role.as_deref().into_iter().chain([launch.brief]);
         let whole = paragraphs(opening, self.remarks.iter());
@@ -179,7 +179,7 @@ impl<'a> Conversation<'a> {
             .unwrap_or_default();
         self.message = Tail::default();
         self.hand_over();
-        Ok(self.driver.start(&Request {
+        Ok(self.driver.start(&TurnRequest {
             prompt: &prompt,
             model: launch.model.or(agent.model.as_deref()),
             profile: agent.profile.as_deref(),
@@ -209,7 +209,7 @@ impl<'a> Conversation<'a> {
     }
 
     async fn stop_strays(&self) -> io::Result<()> {
-        let Launch {
+        let AgentLaunch {
             supervisor, root, ..
         } = self.launch;
         supervisor
@@ -222,7 +222,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn add_remark(&mut self, text: &str, is_steering: bool) {
-        self.remarks.push(Remark {
+        self.remarks.push(FollowUp {
             text: text.to_owned(),
             is_steering,
             handed_over: false,
@@ -241,7 +241,8 @@ impl<'a> Conversation<'a> {
     pub(super) fn hand_over(&mut self) {
         for remark in &mut self.remarks {
             if remark.is_steering && !std::mem::replace(&mut remark.handed_over, true) {
-                self.reporter.update(Update::Steered(remark.text.clone()));
+                self.reporter
+                    .update(AgentEvent::Steered(remark.text.clone()));
             }
         }
     }
@@ -251,22 +252,22 @@ impl<'a> Conversation<'a> {
     }
 
     pub(super) fn resumable(&mut self, id: &str) {
-        let is_known = |known: &Session| known.id == id && known.usage == self.total;
+        let is_known = |known: &AgentSession| known.id == id && known.usage == self.total;
         if !self.session.as_ref().is_some_and(is_known) {
-            let session = self.session.insert(Session {
+            let session = self.session.insert(AgentSession {
                 program: self.driver.identity(),
                 id: id.to_owned(),
                 dir: self.launch.dir.to_owned(),
                 usage: self.total,
             });
-            self.reporter.update(Update::Session(session.clone()));
+            self.reporter.update(AgentEvent::Session(session.clone()));
         }
     }
 
     pub(super) fn spend(&mut self, usage: Usage) {
         if usage.tokens().is_some_and(|tokens| tokens > 0) || usage.usd.is_some_and(|usd| usd > 0.0)
         {
-            self.reporter.update(Update::Spent(usage));
+            self.reporter.update(AgentEvent::Spent(usage));
         }
     }
 
@@ -295,7 +296,7 @@ impl<'a> Conversation<'a> {
 
 fn paragraphs<'a>(
     opening: impl IntoIterator<Item = &'a str>,
-    remarks: impl Iterator<Item = &'a Remark>,
+    remarks: impl Iterator<Item = &'a FollowUp>,
 ) -> String {
     let remarks = remarks.map(|remark| match remark.is_steering {
         true => framed(&remark.text),

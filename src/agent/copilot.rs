@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::access::{Access, Denial, Level};
-use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
+use super::access::{Access, AccessLevel, Denial};
+use super::dialect::{
+    Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
+};
 use super::json::{Lenient, describe_call, tokens};
-use super::{Ending, limit};
+use super::{TurnOutcome, limit};
 
-pub fn start(request: &Request<'_>) -> Start {
+pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
     let usage_file = request.scratch.join("usage.json");
     let copilot = Copilot {
         session: Some(request.resume.unwrap_or(request.new_id).to_owned()),
@@ -19,7 +21,7 @@ pub fn start(request: &Request<'_>) -> Start {
         calls: HashMap::new(),
         error: None,
     };
-    let mut start = Start::new(request, copilot);
+    let mut start = TurnCommand::new(request, copilot);
     start.args(["--output-format=json", "--no-ask-user", "-C"]);
     start.args([request.dir.display().to_string()]);
     start.option("--model", request.model);
@@ -39,14 +41,14 @@ pub fn start(request: &Request<'_>) -> Start {
     start
 }
 
-fn grant(access: &Access, start: &mut Start) {
+fn grant(access: &Access, start: &mut TurnCommand) {
     match access.level {
-        Level::All => return start.args(["--allow-all"]),
-        Level::Edit => start.args(["--allow-tool=write"]),
-        Level::Read if access.commands.is_empty() => {
+        AccessLevel::All => return start.args(["--allow-all"]),
+        AccessLevel::Edit => start.args(["--allow-tool=write"]),
+        AccessLevel::Read if access.commands.is_empty() => {
             start.args(["--deny-tool=write", "--deny-tool=shell"]);
         }
-        Level::Read => start.args(["--deny-tool=write"]),
+        AccessLevel::Read => start.args(["--deny-tool=write"]),
     }
     start.args(["--excluded-tools=task"]);
     start.env.unset("COPILOT_ALLOW_ALL");
@@ -93,21 +95,21 @@ struct Copilot {
     usage_file: PathBuf,
     /// The running tool calls, as they would be reported if denied.
     calls: HashMap<String, Denial>,
-    error: Option<Ending>,
+    error: Option<TurnOutcome>,
 }
 
 impl Dialect for Copilot {
-    fn event(&mut self, event: &Value, effects: &mut Effects) {
-        effects.extend(self.session.take().map(Effect::Session));
+    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
+        effects.extend(self.session.take().map(DialectAction::Session));
         let data = &event["data"];
         match event["type"].text() {
             "assistant.message" => {
                 let is_own = data["parentToolCallId"].is_null() && event["agentId"].is_null();
                 let content = data["content"].text().into();
                 effects.push(if is_own {
-                    Effect::Said(content)
+                    DialectAction::Said(content)
                 } else {
-                    Effect::Note(content)
+                    DialectAction::Note(content)
                 });
             }
             "tool.execution_start" => {
@@ -116,36 +118,40 @@ impl Dialect for Copilot {
                     data["toolCallId"].text().into(),
                     Denial::of_call(name, input),
                 );
-                effects.push(Effect::Tool(describe_call(name, input)));
+                effects.push(DialectAction::Tool(describe_call(name, input)));
             }
             "tool.execution_complete" => {
                 let call = self.calls.remove(data["toolCallId"].text());
                 let output = data["result"]["content"].as_str();
                 effects.push(match call {
-                    Some(call) if data["error"]["code"] == "denied" => Effect::Denied(call),
-                    _ => Effect::Note(output.unwrap_or(data["error"]["message"].text()).into()),
+                    Some(call) if data["error"]["code"] == "denied" => DialectAction::Denied(call),
+                    _ => DialectAction::Note(
+                        output.unwrap_or(data["error"]["message"].text()).into(),
+                    ),
                 });
             }
             "model.call_failure" => {
                 let (status, message) = (data["statusCode"].as_u64(), data["errorMessage"].text());
-                effects.push(Effect::Note(message.into()));
+                effects.push(DialectAction::Note(message.into()));
                 // GitHub's own token is renewed after a 401, so the first one proves nothing.
                 let may_renew = data["isByok"] != true && data["retryAttempt"] == 0;
                 match limit::in_api_error(status, message) {
-                    Some(Ending::Login(_)) if may_renew => {}
-                    limit => effects.extend(limit.map(Effect::GaveUp)),
+                    Some(TurnOutcome::Login(_)) if may_renew => {}
+                    limit => effects.extend(limit.map(DialectAction::GaveUp)),
                 }
             }
             "session.error" => {
                 let message = data["message"].text();
-                effects.push(Effect::Note(message.into()));
+                effects.push(DialectAction::Note(message.into()));
                 self.error = Some(match data["errorType"].text() {
-                    "authentication" => Ending::Login(message.into()),
-                    "quota" => Ending::Quota(message.into()),
+                    "authentication" => TurnOutcome::Login(message.into()),
+                    "quota" => TurnOutcome::Quota(message.into()),
                     _ => limit::ending(data["statusCode"].as_u64(), message),
                 });
             }
-            "result" if event["exitCode"] == 0 => effects.push(Effect::Ended(Ending::Answered)),
+            "result" if event["exitCode"] == 0 => {
+                effects.push(DialectAction::Ended(TurnOutcome::Answered))
+            }
             _ => {}
         }
     }
@@ -156,7 +162,7 @@ impl Dialect for Copilot {
             || matches!(kind, "tool.shell_output" | "tool.execution_partial_result")
     }
 
-    fn exited(&mut self, exit: &Exit<'_>, effects: &mut Effects) -> Ending {
+    fn exited(&mut self, exit: &ProcessExit<'_>, effects: &mut DialectActions) -> TurnOutcome {
         let written = std::fs::read(&self.usage_file).unwrap_or_default();
         let report: Value = serde_json::from_slice(&written).unwrap_or_default();
         let models = report["modelMetrics"]
@@ -165,7 +171,7 @@ impl Dialect for Copilot {
             .flat_map(|all| all.values());
         let usages = models.map(|model| &model["usage"]);
         let total = usages.map(|usage| tokens(&[&usage["inputTokens"]], &[&usage["outputTokens"]]));
-        effects.push(Effect::Total(total.sum()));
+        effects.push(DialectAction::Total(total.sum()));
         // Its advice on how to log in runs to many lines.
         let refusal = exit.stderr.lines().find(|line| line.starts_with("Error: "));
         let limit = || refusal.and_then(limit::in_error_line);

@@ -5,14 +5,14 @@ use std::process::ExitStatus;
 
 use serde_json::Value;
 
-use super::Ending;
+use super::TurnOutcome;
 use super::access::{Access, Denial};
 use crate::model::Usage;
 use crate::process::Env;
 
 /// What one process of an agent is started for.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct TurnRequest<'a> {
     pub prompt: &'a str,
     pub model: Option<&'a str>,
     pub profile: Option<&'a str>,
@@ -29,7 +29,7 @@ pub struct Request<'a> {
     pub env: &'a Env,
 }
 
-impl Request<'_> {
+impl TurnRequest<'_> {
     pub fn var(&self, name: &str) -> Option<String> {
         let value = self.env.get(name)?.into_string().ok()?;
         (!value.is_empty()).then_some(value)
@@ -53,23 +53,23 @@ impl Request<'_> {
 }
 
 /// How to start a process, and the dialect that it then speaks.
-pub struct Start {
+pub struct TurnCommand {
     pub args: Vec<String>,
     pub env: Env,
     /// Files to write first.
     pub files: Vec<(PathBuf, String)>,
     /// What to do as soon as it runs, such as to send the prompt.
-    pub opening: Effects,
+    pub opening: DialectActions,
     pub dialect: Box<dyn Dialect>,
 }
 
-impl Start {
-    pub fn new(request: &Request<'_>, dialect: impl Dialect + 'static) -> Self {
+impl TurnCommand {
+    pub fn new(request: &TurnRequest<'_>, dialect: impl Dialect + 'static) -> Self {
         Self {
             args: Vec::new(),
             env: request.env.clone(),
             files: Vec::new(),
-            opening: Effects::new(),
+            opening: DialectActions::new(),
             dialect: Box::new(dialect),
         }
     }
@@ -95,13 +95,16 @@ impl Start {
 
     /// Makes `prompt` the whole of its input.
     pub fn pipe_in(&mut self, prompt: impl Into<String>) {
-        self.opening = vec![Effect::Send(prompt.into()), Effect::CloseInput];
+        self.opening = vec![
+            DialectAction::Send(prompt.into()),
+            DialectAction::CloseInput,
+        ];
     }
 }
 
 /// What an agent's output means, or calls for.
 #[derive(Debug, PartialEq)]
-pub enum Effect {
+pub enum DialectAction {
     Send(String),
     CloseInput,
     /// The conversation with this id is open.
@@ -124,12 +127,12 @@ pub enum Effect {
     /// The oldest message given to [`Dialect::steer`] has reached the model.
     Took,
     /// The turn is over, and the process will exit by itself.
-    Ended(Ending),
+    Ended(TurnOutcome),
     /// The turn cannot succeed, though the process would go on trying.
-    GaveUp(Ending),
+    GaveUp(TurnOutcome),
 }
 
-pub type Effects = Vec<Effect>;
+pub type DialectActions = Vec<DialectAction>;
 
 /// Where a process's stdout goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -146,7 +149,7 @@ pub trait Dialect {
         Stdout::Events
     }
 
-    fn event(&mut self, event: &Value, effects: &mut Effects);
+    fn event(&mut self, event: &Value, effects: &mut DialectActions);
 
     /// Whether `event` holds a piece of a longer text. Those stay out of the raw log, where a
     /// secret that is spread over several of them could not be masked.
@@ -154,15 +157,15 @@ pub trait Dialect {
         false
     }
 
-    fn stderr_line(&mut self, _line: &str, _effects: &mut Effects) {}
+    fn stderr_line(&mut self, _line: &str, _effects: &mut DialectActions) {}
 
     /// Passes a message to the running turn, if that can be done.
-    fn steer(&mut self, _message: &str, _effects: &mut Effects) -> bool {
+    fn steer(&mut self, _message: &str, _effects: &mut DialectActions) -> bool {
         false
     }
 
     /// Asks the turn to end, if that can be done. Unlike a signal, it lets the usage be reported.
-    fn interrupt(&mut self, _effects: &mut Effects) -> bool {
+    fn interrupt(&mut self, _effects: &mut DialectActions) -> bool {
         false
     }
 
@@ -172,22 +175,22 @@ pub trait Dialect {
     }
 
     /// The last call. Its result counts only if no effect has told how the turn ended.
-    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
         exit.ending()
     }
 }
 
-pub struct Exit<'a> {
+pub struct ProcessExit<'a> {
     pub status: ExitStatus,
     /// The end of its stderr.
     pub stderr: &'a str,
 }
 
-impl Exit<'_> {
+impl ProcessExit<'_> {
     /// What the exit says by itself.
-    pub fn ending(&self) -> Ending {
+    pub fn ending(&self) -> TurnOutcome {
         if self.status.success() {
-            return Ending::Answered;
+            return TurnOutcome::Answered;
         }
         let lines = self
             .stderr
@@ -199,20 +202,20 @@ impl Exit<'_> {
     }
 
     /// The same for a server, which should not exit before it has answered.
-    pub fn unexpected(&self) -> Ending {
+    pub fn unexpected(&self) -> TurnOutcome {
         match self.ending() {
-            Ending::Answered => self.failure(),
+            TurnOutcome::Answered => self.failure(),
             ending => ending,
         }
     }
 
-    fn failure(&self) -> Ending {
+    fn failure(&self) -> TurnOutcome {
         let how = match self.status.code() {
             Some(0) => "exited before it had answered".into(),
             Some(code) => format!("exited with code {code}"),
             None => format!("was killed ({})", self.status),
         };
-        Ending::Failed(match self.stderr.trim() {
+        TurnOutcome::Failed(match self.stderr.trim() {
             "" => format!("the agent {how}"),
             stderr => format!("the agent {how}:\n{stderr}"),
         })

@@ -7,9 +7,11 @@ use std::sync::Arc;
 
 use super::access::Access;
 use super::conversation::Conversation;
-use super::dialect::{Request, Start};
+use super::dialect::{TurnCommand, TurnRequest};
 use super::installed::{api_keys_set, find, install_command};
-use super::{Launch, Reply, Update, acp, claude, codex, copilot, gemini, opencode, text};
+use super::{
+    AgentEvent, AgentLaunch, AgentReply, acp, claude, codex, copilot, gemini, opencode, text,
+};
 use crate::process::{Controls, Env};
 use crate::workflow::{Agent, Cli, Program, Protocol};
 
@@ -106,10 +108,10 @@ impl Driver {
     /// Calls the agent and waits for its answer. An error is fleet's own, such as a full disk.
     pub async fn run(
         &self,
-        launch: Launch<'_>,
+        launch: AgentLaunch<'_>,
         controls: &mut Controls,
-        progress: &mut dyn FnMut(Update),
-    ) -> io::Result<Reply> {
+        progress: &mut dyn FnMut(AgentEvent),
+    ) -> io::Result<AgentReply> {
         Conversation::new(self, launch, progress)
             .run(controls)
             .await
@@ -131,7 +133,7 @@ impl Driver {
         own_copy.flatten().unwrap_or_else(|| self.program.clone())
     }
 
-    pub(super) fn start(&self, request: &Request<'_>) -> Result<Start, String> {
+    pub(super) fn start(&self, request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
         start(self.kind, &self.argv, request)
     }
 }
@@ -151,7 +153,7 @@ pub fn command_line(
     allowed: &[String],
 ) -> Vec<String> {
     let (kind, argv) = choose(agent, preferred);
-    let request = Request {
+    let request = TurnRequest {
         prompt: "",
         model: model.or(agent.model.as_deref()),
         profile: agent.profile.as_deref(),
@@ -195,7 +197,7 @@ fn search_path(agent: &Agent) -> Option<OsString> {
     agent_env(agent, Env::new()).get("PATH")
 }
 
-fn start(kind: Kind, argv: &[String], request: &Request<'_>) -> Result<Start, String> {
+fn start(kind: Kind, argv: &[String], request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
     let mut start = match kind {
         Kind::Cli(Cli::Claude) => claude::start(request),
         Kind::Cli(Cli::Copilot) => copilot::start(request),

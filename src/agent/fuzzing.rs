@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use super::access::Access;
-use super::dialect::{Exit, Request};
-use super::lines::{Line, Lines};
+use super::dialect::{ProcessExit, TurnRequest};
+use super::lines::{Lines, OutputLine};
 use super::turn::parse_event;
 use super::{acp, claude, codex, codex_exec, copilot, gemini, opencode, text};
 use crate::process::Env;
@@ -19,7 +19,7 @@ pub fn read_stream(stream: &[u8]) {
     let mut cutter = Lines::new(1 << 12);
     for chunk in stream.chunks(97) {
         let kept = cutter.push(chunk, |line| {
-            if let Line::Whole(line) = line {
+            if let OutputLine::Whole(line) = line {
                 lines.push((
                     parse_event(line),
                     String::from_utf8_lossy(line).into_owned(),
@@ -30,7 +30,7 @@ pub fn read_stream(stream: &[u8]) {
         kept.expect("keeping a line cannot fail");
     }
     let nowhere = Path::new("/nonexistent");
-    let request = Request {
+    let request = TurnRequest {
         prompt: "Greet.",
         model: None,
         profile: None,
@@ -63,7 +63,7 @@ pub fn read_stream(stream: &[u8]) {
                 (None, line) => dialect.stderr_line(line, effects),
             }
         }
-        let exit = Exit {
+        let exit = ProcessExit {
             status: ExitStatus::from_raw((stream.len() as i32 % 2) << 8),
             stderr: lines.last().map_or("", |(_, line)| line),
         };

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::access::{Denial, Level};
-use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
+use super::access::{AccessLevel, Denial};
+use super::dialect::{
+    Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
+};
 use super::json::{Lenient, describe_call, tokens};
-use super::{Ending, gemini_chat, limit};
+use super::{TurnOutcome, gemini_chat, limit};
 
 const READING_TOOLS: [&str; 5] = [
     "read_file",
@@ -22,7 +24,7 @@ const SUB_AGENT_TOOL: &str = "invoke_agent";
 /// Leaving plan mode with nobody to ask turns every limit off.
 const PLAN_TOOLS: [&str; 2] = ["enter_plan_mode", "exit_plan_mode"];
 
-pub fn start(request: &Request<'_>) -> Start {
+pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
     let home = request
         .var("GEMINI_CLI_HOME")
         .or_else(|| request.var("HOME"));
@@ -32,7 +34,7 @@ pub fn start(request: &Request<'_>) -> Start {
         started: Timestamp::now(),
         ..Gemini::default()
     };
-    let mut start = Start::new(request, gemini);
+    let mut start = TurnCommand::new(request, gemini);
     start.args(["--output-format=stream-json", "--skip-trust"]);
     start.option("--model", request.model);
     start.option("--resume", request.resume);
@@ -41,12 +43,12 @@ pub fn start(request: &Request<'_>) -> Start {
         request.outer_root().map(Path::display),
     );
     let mode = match request.access.level {
-        Level::Read => "default",
-        Level::Edit => "auto_edit",
-        Level::All => "yolo",
+        AccessLevel::Read => "default",
+        AccessLevel::Edit => "auto_edit",
+        AccessLevel::All => "yolo",
     };
     start.option("--approval-mode", Some(mode));
-    if request.access.level != Level::All {
+    if request.access.level != AccessLevel::All {
         let file = request.scratch.join("policy.toml");
         start.option("--policy", Some(file.display()));
         start.files.push((file, policy(request)));
@@ -67,11 +69,11 @@ pub fn start(request: &Request<'_>) -> Start {
 }
 
 /// The policy file. JSON's strings and lists are TOML's too.
-fn policy(request: &Request<'_>) -> String {
+fn policy(request: &TurnRequest<'_>) -> String {
     let rule = |tools: Value, decision: &str, priority: u32| {
         format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
     };
-    let is_reader = request.access.level == Level::Read;
+    let is_reader = request.access.level == AccessLevel::Read;
     // A reader's rules outrank all of the user's; what a writer is granted outranks none.
     let (mut rules, granted) = match is_reader {
         true => (
@@ -109,17 +111,17 @@ struct Gemini {
 }
 
 impl Gemini {
-    fn on_result(&mut self, event: &Value, effects: &mut Effects) {
+    fn on_result(&mut self, event: &Value, effects: &mut DialectActions) {
         let stats = &event["stats"];
         let mut usage = tokens(&[&stats["input_tokens"]], &[&stats["output_tokens"]]);
         // Thinking is billed as output, and shows only in the total.
         let rest = stats["total_tokens"].as_u64().zip(usage.input_tokens);
         usage.output_tokens =
             (usage.output_tokens).max(rest.map(|(all, input)| all.saturating_sub(input)));
-        effects.push(Effect::Spent(usage));
+        effects.push(DialectAction::Spent(usage));
         self.unaccounted = None;
         if event["status"] == "success" {
-            effects.push(Effect::Ended(Ending::Answered));
+            effects.push(DialectAction::Ended(TurnOutcome::Answered));
         } else if let Some(message) = event["error"]["message"].as_str() {
             self.error = Some(message.to_owned());
         }
@@ -127,21 +129,21 @@ impl Gemini {
 }
 
 impl Dialect for Gemini {
-    fn event(&mut self, event: &Value, effects: &mut Effects) {
+    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
         match event["type"].text() {
             "init" => {
                 self.unaccounted = event["session_id"].as_str().map(str::to_owned);
-                effects.extend(self.unaccounted.clone().map(Effect::Session));
+                effects.extend(self.unaccounted.clone().map(DialectAction::Session));
             }
             "message" if event["role"] == "assistant" => {
-                effects.push(Effect::Saying(event["content"].text().into()));
+                effects.push(DialectAction::Saying(event["content"].text().into()));
             }
             "tool_use" => {
                 self.has_worked = true;
                 let (name, input) = (event["tool_name"].text(), &event["parameters"]);
                 self.calls
                     .insert(event["tool_id"].text().into(), Denial::of_call(name, input));
-                effects.push(Effect::Tool(describe_call(name, input)));
+                effects.push(DialectAction::Tool(describe_call(name, input)));
             }
             "tool_result" => {
                 let is_denied = matches!(
@@ -149,12 +151,12 @@ impl Dialect for Gemini {
                     "policy_violation" | "tool_not_registered"
                 );
                 effects.push(match self.calls.remove(event["tool_id"].text()) {
-                    Some(call) if is_denied => Effect::Denied(call),
-                    _ => Effect::Note(event["output"].text().into()),
+                    Some(call) if is_denied => DialectAction::Denied(call),
+                    _ => DialectAction::Note(event["output"].text().into()),
                 });
             }
             "error" => {
-                effects.push(Effect::Note(event["message"].text().into()));
+                effects.push(DialectAction::Note(event["message"].text().into()));
                 if event["severity"] == "error" {
                     self.error = Some(event["message"].text().into());
                 }
@@ -170,17 +172,19 @@ impl Dialect for Gemini {
 
     /// Its retries show only here. Once it has worked they are left to run, as a stop would lose
     /// the turn, and under a limit per minute a long task would start over for ever.
-    fn stderr_line(&mut self, line: &str, effects: &mut Effects) {
+    fn stderr_line(&mut self, line: &str, effects: &mut DialectActions) {
         let is_retry = line.starts_with("Attempt ") && line.contains("Retrying");
         let is_limit = || {
             matches!(
                 limit::in_api_error(None, line),
-                Some(Ending::RateLimited { .. } | Ending::Quota(_))
+                Some(TurnOutcome::RateLimited { .. } | TurnOutcome::Quota(_))
             )
         };
         if is_retry && !self.has_worked && is_limit() {
             let retry_after = limit::wait_in(line);
-            effects.push(Effect::GaveUp(Ending::RateLimited { retry_after }));
+            effects.push(DialectAction::GaveUp(TurnOutcome::RateLimited {
+                retry_after,
+            }));
         }
     }
 
@@ -188,9 +192,9 @@ impl Dialect for Gemini {
         false
     }
 
-    fn exited(&mut self, exit: &Exit<'_>, effects: &mut Effects) -> Ending {
+    fn exited(&mut self, exit: &ProcessExit<'_>, effects: &mut DialectActions) -> TurnOutcome {
         if let (Some(home), Some(session)) = (&self.home, &self.unaccounted) {
-            effects.push(Effect::Spent(gemini_chat::usage_since(
+            effects.push(DialectAction::Spent(gemini_chat::usage_since(
                 home,
                 session,
                 self.started,

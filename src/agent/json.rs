@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::dialect::Effect;
+use super::dialect::DialectAction;
 use crate::model::Usage;
 
 /// A field that is missing or of another type reads as empty, so a changed event fails nothing.
@@ -71,28 +71,28 @@ pub fn client_info() -> Value {
     json!({ "name": "fleet", "version": env!("CARGO_PKG_VERSION") })
 }
 
-pub fn send(message: &Value) -> Effect {
-    Effect::Send(format!("{message}\n"))
+pub fn send(message: &Value) -> DialectAction {
+    DialectAction::Send(format!("{message}\n"))
 }
 
 /// JSON-RPC messages. A request's id is its method, as no two of a kind need telling apart.
 pub mod rpc {
-    use super::{Effect, Value, json, send};
+    use super::{DialectAction, Value, json, send};
 
-    pub fn request(method: &str, params: &Value) -> Effect {
+    pub fn request(method: &str, params: &Value) -> DialectAction {
         send(&json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params }))
     }
 
-    pub fn notify(method: &str, params: &Value) -> Effect {
+    pub fn notify(method: &str, params: &Value) -> DialectAction {
         send(&json!({ "jsonrpc": "2.0", "method": method, "params": params }))
     }
 
-    pub fn respond(id: &Value, result: &Value) -> Effect {
+    pub fn respond(id: &Value, result: &Value) -> DialectAction {
         send(&json!({ "jsonrpc": "2.0", "id": id, "result": result }))
     }
 
     /// An agent waits for an answer to every request, even one that fleet does not know.
-    pub fn refuse(id: &Value) -> Effect {
+    pub fn refuse(id: &Value) -> DialectAction {
         let error = json!({ "code": -32601, "message": "Method not found" });
         send(&json!({ "jsonrpc": "2.0", "id": id, "error": error }))
     }

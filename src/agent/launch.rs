@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::model::{Session, Usage};
+use crate::model::{AgentSession, Usage};
 use crate::process::{Env, Log, Supervisor};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Launch<'a> {
+pub struct AgentLaunch<'a> {
     pub supervisor: &'a Supervisor,
     /// All that a new conversation needs.
     pub brief: &'a str,
     /// Sent alone when `resume` works, else after the brief.
     pub follow_up: Option<&'a str>,
-    pub resume: Option<&'a Session>,
+    pub resume: Option<&'a AgentSession>,
     /// Replaces the agent's own model.
     pub model: Option<&'a str>,
     /// Makes the agent read-only even if it is not declared so.
@@ -37,9 +37,9 @@ pub struct Launch<'a> {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Update {
+pub enum AgentEvent {
     /// The conversation can be resumed. Sent again as it changes: resume with the latest.
-    Session(Session),
+    Session(AgentSession),
     /// One short line, masked and free of control characters, at most four times a second.
     Doing(String),
     /// What was spent since the last such update.
@@ -49,8 +49,8 @@ pub enum Update {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Reply {
-    pub end: Ending,
+pub struct AgentReply {
+    pub end: TurnOutcome,
     /// Its last message, not masked.
     pub message: String,
     /// What it was not allowed to do, each with the setting that would allow it.
@@ -60,7 +60,7 @@ pub struct Reply {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Ending {
+pub enum TurnOutcome {
     Answered,
     Failed(String),
     RateLimited { retry_after: Option<Duration> },

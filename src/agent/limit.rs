@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::Ending;
+use super::TurnOutcome;
 
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -53,7 +53,7 @@ fn pattern(source: &str) -> Regex {
 }
 
 /// The limit that an API error stands for, if any.
-pub fn in_api_error(status: Option<u64>, message: &str) -> Option<Ending> {
+pub fn in_api_error(status: Option<u64>, message: &str) -> Option<TurnOutcome> {
     let status = status.or_else(|| {
         let found = STATUS.captures(message)?;
         let digits = found.name("named").or_else(|| found.name("explained"))?;
@@ -65,18 +65,18 @@ pub fn in_api_error(status: Option<u64>, message: &str) -> Option<Ending> {
         || message.contains("per minute");
     let is_quota = status == Some(402) || QUOTA.is_match(message);
     if is_quota && !is_brief {
-        Some(Ending::Quota(message.to_owned()))
+        Some(TurnOutcome::Quota(message.to_owned()))
     } else if status == Some(401) || LOGIN.is_match(message) {
-        Some(Ending::Login(message.to_owned()))
+        Some(TurnOutcome::Login(message.to_owned()))
     } else if is_quota || status == Some(429) || RATE.is_match(message) {
-        Some(Ending::RateLimited { retry_after })
+        Some(TurnOutcome::RateLimited { retry_after })
     } else {
         None
     }
 }
 
 /// The same for one of the last lines that a failed program wrote to stderr.
-pub fn in_error_line(line: &str) -> Option<Ending> {
+pub fn in_error_line(line: &str) -> Option<TurnOutcome> {
     // A full disk and a script's own unset variable are worded like an API's errors.
     let lower = line.to_ascii_lowercase();
     let is_local = lower.contains("disk quota") || lower.contains("missing environment");
@@ -84,11 +84,11 @@ pub fn in_error_line(line: &str) -> Option<Ending> {
 }
 
 /// How a turn ends that an API error has ended.
-pub fn ending(status: Option<u64>, message: &str) -> Ending {
+pub fn ending(status: Option<u64>, message: &str) -> TurnOutcome {
     in_api_error(status, message).unwrap_or_else(|| match status {
         // Still overloaded after the CLI's own retries: waiting helps, and the task is not at fault.
-        Some(503 | 529) => Ending::RateLimited { retry_after: None },
-        _ => Ending::Failed(message.to_owned()),
+        Some(503 | 529) => TurnOutcome::RateLimited { retry_after: None },
+        _ => TurnOutcome::Failed(message.to_owned()),
     })
 }
 
@@ -110,7 +110,7 @@ pub fn wait_in(message: &str) -> Option<Duration> {
 mod tests {
     use std::time::Duration;
 
-    use super::{Ending, in_error_line};
+    use super::{TurnOutcome, in_error_line};
 
     #[test]
     fn limits_are_known_by_their_usual_words() {
@@ -119,14 +119,14 @@ mod tests {
             "401 Unauthorized",
             "Invalid API key · Please run /login",
         ] {
-            assert_eq!(in_error_line(line), Some(Ending::Login(line.into())));
+            assert_eq!(in_error_line(line), Some(TurnOutcome::Login(line.into())));
         }
         for line in [
             "Error code: 429 - insufficient_quota",
             "You've hit your usage limit. Try again in 3 days.",
             "Credit balance is too low",
         ] {
-            assert_eq!(in_error_line(line), Some(Ending::Quota(line.into())));
+            assert_eq!(in_error_line(line), Some(TurnOutcome::Quota(line.into())));
         }
         for (line, millis) in [
             ("API Error: 429", None),
@@ -145,7 +145,7 @@ mod tests {
             let retry_after = millis.map(Duration::from_millis);
             assert_eq!(
                 in_error_line(line),
-                Some(Ending::RateLimited { retry_after })
+                Some(TurnOutcome::RateLimited { retry_after })
             );
         }
     }

@@ -4,7 +4,7 @@ use std::io;
 
 use bstr::ByteSlice;
 
-pub enum Line<'a> {
+pub enum OutputLine<'a> {
     /// With its newline, unless the stream ended first.
     Whole(&'a [u8]),
     /// A part of a line that is too long to hold.
@@ -29,20 +29,20 @@ impl Lines {
     pub fn push(
         &mut self,
         bytes: &[u8],
-        mut each: impl FnMut(Line<'_>) -> io::Result<()>,
+        mut each: impl FnMut(OutputLine<'_>) -> io::Result<()>,
     ) -> io::Result<()> {
         for piece in bytes.lines_with_terminator() {
             let ends_line = piece.ends_with(b"\n");
             if self.overlong || self.partial.len() + piece.len() > self.limit {
-                each(Line::Overlong(&std::mem::take(&mut self.partial)))?;
-                each(Line::Overlong(piece))?;
+                each(OutputLine::Overlong(&std::mem::take(&mut self.partial)))?;
+                each(OutputLine::Overlong(piece))?;
                 self.overlong = !ends_line;
             } else if ends_line && self.partial.is_empty() {
-                each(Line::Whole(piece))?;
+                each(OutputLine::Whole(piece))?;
             } else {
                 self.partial.extend_from_slice(piece);
                 if ends_line {
-                    each(Line::Whole(&std::mem::take(&mut self.partial)))?;
+                    each(OutputLine::Whole(&std::mem::take(&mut self.partial)))?;
                 }
             }
         }
@@ -50,7 +50,7 @@ impl Lines {
     }
 
     /// The last line, if it has no newline.
-    pub fn rest(&self) -> Option<Line<'_>> {
-        (!self.partial.is_empty()).then_some(Line::Whole(&self.partial))
+    pub fn rest(&self) -> Option<OutputLine<'_>> {
+        (!self.partial.is_empty()).then_some(OutputLine::Whole(&self.partial))
     }
 }

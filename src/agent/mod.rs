@@ -24,14 +24,14 @@ mod launch;
 mod limit;
 mod lines;
 mod opencode;
-mod report;
 #[cfg(test)]
 mod tests;
 mod text;
+mod transcript;
 mod turn;
 
-pub use answer::{Markers, structured, verdict};
+pub use answer::{AnswerMarkers, structured, verdict};
 pub use conversation::framed;
 pub use driver::{Driver, MissingAgent, command_line, reports_dollars};
 pub use installed::{api_keys_set, install_command, installed, version};
-pub use launch::{Ending, Launch, Reply, Update};
+pub use launch::{AgentEvent, AgentLaunch, AgentReply, TurnOutcome};

@@ -2,17 +2,19 @@
 
 use serde_json::{Map, Value, json};
 
-use super::access::{Access, Denial, Level};
-use super::dialect::{Dialect, Effect, Effects, Exit, Request, Start};
+use super::access::{Access, AccessLevel, Denial};
+use super::dialect::{
+    Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
+};
 use super::json::{Lenient, describe_call, tokens};
-use super::{Ending, limit};
+use super::{TurnOutcome, limit};
 use crate::model::Usage;
 
 const CONFIG_VAR: &str = "OPENCODE_CONFIG_CONTENT";
 const READER: &str = "fleet-reader";
 
-pub fn start(request: &Request<'_>) -> Result<Start, String> {
-    let mut start = Start::new(request, Opencode::default());
+pub fn start(request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
+    let mut start = TurnCommand::new(request, Opencode::default());
     // Its retries show only in its log. With a title, it makes no uncounted model call for one.
     start.args([
         "run",
@@ -26,15 +28,15 @@ pub fn start(request: &Request<'_>) -> Result<Start, String> {
     start.option("--session", request.resume);
     let mut agent = request.profile;
     match request.access.level {
-        Level::All => start.args(["--auto"]),
-        Level::Edit => {
+        AccessLevel::All => start.args(["--auto"]),
+        AccessLevel::Edit => {
             start.env.set(
                 "OPENCODE_PERMISSION",
                 permissions(request.access).to_string(),
             );
         }
         // An agent's own rules outrank the general ones, so a reader's are set on its agent.
-        Level::Read => {
+        AccessLevel::Read => {
             let config = with_reader(request, agent.get_or_insert(READER))?;
             start.env.set(CONFIG_VAR, config.to_string());
         }
@@ -55,7 +57,7 @@ fn permissions(access: &Access) -> Value {
         .into_iter()
         .chain(allowed)
         .collect();
-    if access.level == Level::Read {
+    if access.level == AccessLevel::Read {
         // It does not count a redirection as an edit.
         if bash.len() > 1 {
             bash.insert("*>*".into(), json!("deny"));
@@ -70,7 +72,7 @@ fn permissions(access: &Access) -> Value {
 }
 
 /// The user's inline configuration, with the agent `name` made read-only.
-fn with_reader(request: &Request<'_>, name: &str) -> Result<Value, String> {
+fn with_reader(request: &TurnRequest<'_>, name: &str) -> Result<Value, String> {
     let inline = request.var(CONFIG_VAR).unwrap_or_else(|| "{}".into());
     let mut config: Value = serde_json::from_str(&inline).unwrap_or_default();
     let agent = ["agent", name]
@@ -89,30 +91,30 @@ fn with_reader(request: &Request<'_>, name: &str) -> Result<Value, String> {
 
 #[derive(Default)]
 struct Opencode {
-    error: Option<Ending>,
+    error: Option<TurnOutcome>,
 }
 
 impl Dialect for Opencode {
-    fn event(&mut self, event: &Value, effects: &mut Effects) {
+    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
         effects.extend(
             event["sessionID"]
                 .as_str()
-                .map(|id| Effect::Session(id.into())),
+                .map(|id| DialectAction::Session(id.into())),
         );
         let part = &event["part"];
         match event["type"].text() {
-            "text" => effects.push(Effect::Said(part["text"].text().into())),
+            "text" => effects.push(DialectAction::Said(part["text"].text().into())),
             "tool_use" => on_tool(part["tool"].text(), &part["state"], effects),
             "step_finish" => {
                 self.error = None;
-                effects.push(Effect::Spent(step_usage(part)));
+                effects.push(DialectAction::Spent(step_usage(part)));
             }
             "error" => {
                 let (name, data) = (event["error"]["name"].text(), &event["error"]["data"]);
                 let message = data["message"].as_str().unwrap_or(name);
-                effects.push(Effect::Note(message.into()));
+                effects.push(DialectAction::Note(message.into()));
                 self.error = Some(match name {
-                    "ProviderAuthError" => Ending::Login(message.into()),
+                    "ProviderAuthError" => TurnOutcome::Login(message.into()),
                     _ => limit::ending(data["statusCode"].as_u64(), message),
                 });
             }
@@ -120,13 +122,13 @@ impl Dialect for Opencode {
         }
     }
 
-    fn stderr_line(&mut self, line: &str, effects: &mut Effects) {
+    fn stderr_line(&mut self, line: &str, effects: &mut DialectActions) {
         if line.contains(r#"message="stream error""#) && line.contains(" small=false ") {
             let error = line
                 .split_once(" error.error=")
                 .map_or("", |(_, error)| error);
             let limit = limit::in_api_error(None, error.trim().trim_matches('"'));
-            effects.extend(limit.map(Effect::GaveUp));
+            effects.extend(limit.map(DialectAction::GaveUp));
         } else if line.contains("Falling back to default agent") {
             let plain = anstream::adapter::strip_str(line).to_string();
             let problem = plain
@@ -134,30 +136,30 @@ impl Dialect for Opencode {
                 .next()
                 .unwrap_or_default()
                 .trim_matches(['!', ' ']);
-            effects.push(Effect::GaveUp(Ending::Failed(format!(
+            effects.push(DialectAction::GaveUp(TurnOutcome::Failed(format!(
                 "check the agent's `profile`: {problem}"
             ))));
         }
     }
 
-    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
         self.error.take().unwrap_or_else(|| exit.ending())
     }
 }
 
-fn on_tool(name: &str, state: &Value, effects: &mut Effects) {
+fn on_tool(name: &str, state: &Value, effects: &mut DialectActions) {
     let (input, error) = (&state["input"], state["error"].text());
-    effects.push(Effect::Tool(describe_call(name, input)));
+    effects.push(DialectAction::Tool(describe_call(name, input)));
     effects.push(
         if name == "invalid" && input["error"].text().contains("unavailable tool") {
             // A tool that is denied altogether is not offered, and a call to it comes out as this one.
-            Effect::Denied(Denial::Tool(input["tool"].text().into()))
+            DialectAction::Denied(Denial::Tool(input["tool"].text().into()))
         } else if error.starts_with("The user has specified a rule")
             || error.starts_with("The user rejected")
         {
-            Effect::Denied(Denial::of_call(name, input))
+            DialectAction::Denied(Denial::of_call(name, input))
         } else {
-            Effect::Note(state["output"].as_str().unwrap_or(error).into())
+            DialectAction::Note(state["output"].as_str().unwrap_or(error).into())
         },
     );
 }

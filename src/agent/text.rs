@@ -2,18 +2,18 @@
 
 use serde_json::Value;
 
-use super::Ending;
-use super::access::Level;
-use super::dialect::{Dialect, Effects, Exit, Request, Start, Stdout};
+use super::TurnOutcome;
+use super::access::AccessLevel;
+use super::dialect::{Dialect, DialectActions, ProcessExit, Stdout, TurnCommand, TurnRequest};
 use super::limit;
 
 /// `EX_TEMPFAIL` of sysexits.h: try again later.
 const TEMPORARY_FAILURE: i32 = 75;
 
-pub fn start(request: &Request<'_>) -> Start {
-    let mut start = Start::new(request, Text);
+pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
+    let mut start = TurnCommand::new(request, Text);
     start.args(request.args);
-    let readonly = (request.access.level == Level::Read).then_some("1");
+    let readonly = (request.access.level == AccessLevel::Read).then_some("1");
     for (name, value) in [
         ("FLEET_MODEL", request.model),
         ("FLEET_PROFILE", request.profile),
@@ -35,12 +35,12 @@ impl Dialect for Text {
         Stdout::Answer
     }
 
-    fn event(&mut self, _event: &Value, _effects: &mut Effects) {}
+    fn event(&mut self, _event: &Value, _effects: &mut DialectActions) {}
 
-    fn exited(&mut self, exit: &Exit<'_>, _effects: &mut Effects) -> Ending {
+    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
         if exit.status.code() == Some(TEMPORARY_FAILURE) {
             let retry_after = limit::wait_in(exit.stderr);
-            return Ending::RateLimited { retry_after };
+            return TurnOutcome::RateLimited { retry_after };
         }
         exit.ending()
     }

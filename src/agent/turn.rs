@@ -11,10 +11,10 @@ use regex::Regex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use super::Ending;
+use super::TurnOutcome;
 use super::conversation::{Conversation, framed};
-use super::dialect::{Dialect, Effect, Effects, Exit, Start, Stdout};
-use super::lines::{Line, Lines};
+use super::dialect::{Dialect, DialectAction, DialectActions, ProcessExit, Stdout, TurnCommand};
+use super::lines::{Lines, OutputLine};
 use crate::process::{Alarm, Child, Control, Controls, LogStream, Output, Tail, Watch};
 
 /// A longer event is logged and not read. Only an echo of the prompt or a tool's output gets so big.
@@ -27,14 +27,14 @@ const UNHURRIED: Duration = Duration::from_secs(5);
 
 /// Why a process ended.
 #[derive(Debug, PartialEq)]
-pub enum Close {
-    Ended(Ending),
+pub enum TurnEnd {
+    Ended(TurnOutcome),
     /// It was stopped to be given a message that it could not take while running.
     ForMessage,
 }
 
-pub struct Outcome {
-    pub close: Close,
+pub struct TurnSummary {
+    pub close: TurnEnd,
     /// The CLI opened a conversation. If a resumed one did not, the session is lost.
     pub opened: bool,
     /// The conversation holds the prompt.
@@ -44,7 +44,7 @@ pub struct Outcome {
 pub struct Turn<'c, 'a> {
     conversation: &'c mut Conversation<'a>,
     dialect: Box<dyn Dialect>,
-    effects: Effects,
+    effects: DialectActions,
     /// Its stdout that is not events, and its messages that come in pieces.
     words: LogStream,
     raw: LogStream,
@@ -56,7 +56,7 @@ pub struct Turn<'c, 'a> {
     mid_message: bool,
     /// Messages given to the dialect that the model has not taken yet, by their place.
     in_flight: VecDeque<usize>,
-    close: Option<Close>,
+    close: Option<TurnEnd>,
     /// When to stop waiting for it to exit.
     signal_at: Option<Instant>,
 }
@@ -65,9 +65,9 @@ impl<'c, 'a> Turn<'c, 'a> {
     pub async fn run(
         conversation: &'c mut Conversation<'a>,
         program: &Path,
-        start: Start,
+        start: TurnCommand,
         controls: &mut Controls,
-    ) -> io::Result<Outcome> {
+    ) -> io::Result<TurnSummary> {
         let launch = conversation.launch;
         for (path, content) in &start.files {
             std::fs::write(path, content)?;
@@ -127,19 +127,19 @@ impl<'c, 'a> Turn<'c, 'a> {
         Ok(status)
     }
 
-    fn finish(mut self, child: &mut Child, status: ExitStatus) -> io::Result<Outcome> {
+    fn finish(mut self, child: &mut Child, status: ExitStatus) -> io::Result<TurnSummary> {
         let stderr = &self.stderr.finish()?;
-        let by_exit = (self.dialect).exited(&Exit { status, stderr }, &mut self.effects);
+        let by_exit = (self.dialect).exited(&ProcessExit { status, stderr }, &mut self.effects);
         self.carry_out(child)?;
         self.end_message()?;
         self.words.finish()?;
         self.raw.finish()?;
-        let close = self.close.take().unwrap_or(Close::Ended(by_exit));
-        let answered = close == Close::Ended(Ending::Answered);
+        let close = self.close.take().unwrap_or(TurnEnd::Ended(by_exit));
+        let answered = close == TurnEnd::Ended(TurnOutcome::Answered);
         if answered && let Some(id) = &self.session {
             self.conversation.resumable(id);
         }
-        Ok(Outcome {
+        Ok(TurnSummary {
             close,
             opened: self.session.is_some(),
             kept: answered || self.is_kept(),
@@ -150,10 +150,10 @@ impl<'c, 'a> Turn<'c, 'a> {
         self.answering && self.session.is_some() && self.dialect.keeps_unfinished_turns()
     }
 
-    fn read(&mut self, line: Line<'_>) -> io::Result<()> {
+    fn read(&mut self, line: OutputLine<'_>) -> io::Result<()> {
         match line {
-            Line::Overlong(part) => self.raw.write(part),
-            Line::Whole(line) => match parse_event(line) {
+            OutputLine::Overlong(part) => self.raw.write(part),
+            OutputLine::Whole(line) => match parse_event(line) {
                 None => self.words.write(line),
                 Some(event) => {
                     self.dialect.event(&event, &mut self.effects);
@@ -173,7 +173,7 @@ impl<'c, 'a> Turn<'c, 'a> {
             return Ok(());
         }
         lines.push(bytes, |line| {
-            if let Line::Whole(line) = line {
+            if let OutputLine::Whole(line) = line {
                 (self.dialect).stderr_line(&String::from_utf8_lossy(line), &mut self.effects);
             }
             Ok(())
@@ -188,8 +188,8 @@ impl<'c, 'a> Turn<'c, 'a> {
 
     fn on_alarm(&mut self, alarm: Alarm) -> io::Result<()> {
         match alarm {
-            Alarm::TimedOut => self.cut_short(Close::Ended(Ending::TimedOut), UNHURRIED),
-            Alarm::Stalled => self.cut_short(Close::Ended(Ending::Stalled), UNHURRIED),
+            Alarm::TimedOut => self.cut_short(TurnEnd::Ended(TurnOutcome::TimedOut), UNHURRIED),
+            Alarm::Stalled => self.cut_short(TurnEnd::Ended(TurnOutcome::Stalled), UNHURRIED),
             Alarm::Control(Control::Stop) => self.stop(HURRIED),
             Alarm::Control(Control::WindDown) => self.conversation.winding_down = true,
             Alarm::Control(Control::Steer(message)) => {
@@ -200,7 +200,7 @@ impl<'c, 'a> Turn<'c, 'a> {
                     self.in_flight.push_back(place);
                     self.conversation.hand_over();
                 } else {
-                    self.cut_short(Close::ForMessage, HURRIED);
+                    self.cut_short(TurnEnd::ForMessage, HURRIED);
                 }
             }
         }
@@ -209,11 +209,11 @@ impl<'c, 'a> Turn<'c, 'a> {
 
     fn stop(&mut self, patience: Duration) {
         self.conversation.stopped = true;
-        self.cut_short(Close::Ended(Ending::Stopped), patience);
+        self.cut_short(TurnEnd::Ended(TurnOutcome::Stopped), patience);
     }
 
     /// Ends the process, gently if its dialect has a way. The first reason given stands.
-    fn cut_short(&mut self, close: Close, patience: Duration) {
+    fn cut_short(&mut self, close: TurnEnd, patience: Duration) {
         let is_leaving = self.close.is_some() || self.dialect.interrupt(&mut self.effects);
         self.close.get_or_insert(close);
         self.signal_within(if is_leaving { patience } else { Duration::ZERO });
@@ -239,19 +239,19 @@ impl<'c, 'a> Turn<'c, 'a> {
         Ok(())
     }
 
-    fn apply(&mut self, effect: Effect, child: &mut Child) -> io::Result<()> {
+    fn apply(&mut self, effect: DialectAction, child: &mut Child) -> io::Result<()> {
         match effect {
-            Effect::Send(text) => child.send(text.as_bytes()),
-            Effect::CloseInput => child.close_stdin(),
-            Effect::Session(id) => self.session = Some(id).filter(|id| !id.is_empty()),
-            Effect::Said(message) if message.trim().is_empty() => {}
-            Effect::Said(message) => {
+            DialectAction::Send(text) => child.send(text.as_bytes()),
+            DialectAction::CloseInput => child.close_stdin(),
+            DialectAction::Session(id) => self.session = Some(id).filter(|id| !id.is_empty()),
+            DialectAction::Said(message) if message.trim().is_empty() => {}
+            DialectAction::Said(message) => {
                 self.answering = true;
                 self.conversation.message = Tail::default();
                 self.conversation.message.push(message.as_bytes());
                 self.conversation.reporter.said(&message)?;
             }
-            Effect::Saying(piece) => {
+            DialectAction::Saying(piece) => {
                 self.answering = true;
                 if !std::mem::replace(&mut self.mid_message, true) {
                     self.conversation.message = Tail::default();
@@ -259,7 +259,7 @@ impl<'c, 'a> Turn<'c, 'a> {
                 self.conversation.message.push(piece.as_bytes());
                 self.write_words(piece.as_bytes())?;
             }
-            Effect::Tool(call) => {
+            DialectAction::Tool(call) => {
                 self.answering = true;
                 self.end_message()?;
                 self.conversation.reporter.tool(&call)?;
@@ -267,31 +267,31 @@ impl<'c, 'a> Turn<'c, 'a> {
                     self.stop(UNHURRIED);
                 }
             }
-            Effect::Note(text) => {
+            DialectAction::Note(text) => {
                 self.end_message()?;
                 self.conversation.reporter.note(&text)?;
             }
-            Effect::Denied(denial) => self.conversation.deny(&denial)?,
-            Effect::Asked(question) => {
+            DialectAction::Denied(denial) => self.conversation.deny(&denial)?,
+            DialectAction::Asked(question) => {
                 let line = format!("\n\nQUESTION: {}", question.replace('\n', " "));
                 self.conversation.message.push(line.as_bytes());
                 self.conversation.reporter.said(line.trim_start())?;
-                self.cut_short(Close::Ended(Ending::Answered), UNHURRIED);
+                self.cut_short(TurnEnd::Ended(TurnOutcome::Answered), UNHURRIED);
             }
-            Effect::Spent(usage) => self.conversation.spend(usage),
-            Effect::Total(total) => self.conversation.reach_total(total),
-            Effect::Took => {
+            DialectAction::Spent(usage) => self.conversation.spend(usage),
+            DialectAction::Total(total) => self.conversation.reach_total(total),
+            DialectAction::Took => {
                 self.end_message()?;
                 if let Some(place) = self.in_flight.pop_front() {
                     self.conversation.taken(place);
                 }
             }
-            Effect::Ended(ending) => {
+            DialectAction::Ended(ending) => {
                 child.close_stdin();
-                self.close.get_or_insert(Close::Ended(ending));
+                self.close.get_or_insert(TurnEnd::Ended(ending));
                 self.signal_within(UNHURRIED);
             }
-            Effect::GaveUp(ending) => self.cut_short(Close::Ended(ending), UNHURRIED),
+            DialectAction::GaveUp(ending) => self.cut_short(TurnEnd::Ended(ending), UNHURRIED),
         }
         Ok(())
     }

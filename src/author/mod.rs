@@ -14,7 +14,7 @@ mod tickets;
 mod toolchain;
 
 pub use demo::make_demo;
-pub use draft::{Drafted, Failure, News, ROUNDS, draft, workflow_in};
+pub use draft::{DraftError, DraftEvent, DraftOutcome, ROUNDS, draft, workflow_in};
 pub use error::{Error, Result};
 pub use list::{Item, TaskList};
 pub use new_file::NewFile;

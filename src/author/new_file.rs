@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Error, Result};
-use crate::engine::Place;
+use crate::engine::WorkflowArgs;
 use crate::git::{GitError, Repo};
 use crate::graph::{Files, Graph};
 use crate::workflow::{self, Diagnostics, Workflow};
@@ -24,15 +24,15 @@ pub struct NewFile {
 
 impl NewFile {
     /// The file that `-f` names, or else `fleet.yaml` at the root.
-    pub fn at(place: &Place) -> Result<Self> {
-        let repo = match Repo::discover(&place.cwd) {
+    pub fn at(args: &WorkflowArgs) -> Result<Self> {
+        let repo = match Repo::discover(&args.cwd) {
             Err(GitError::NoRepository(_) | GitError::Spawn(_)) => None,
             found => Some(found?),
         };
-        let root = repo.as_ref().map_or(&*place.cwd, Repo::root).to_owned();
-        let path = match &place.file {
-            Some(file) => place.cwd.join(file),
-            None => workflow::find(&place.cwd, &root).unwrap_or_else(|| root.join("fleet.yaml")),
+        let root = repo.as_ref().map_or(&*args.cwd, Repo::root).to_owned();
+        let path = match &args.file {
+            Some(file) => args.cwd.join(file),
+            None => workflow::find(&args.cwd, &root).unwrap_or_else(|| root.join("fleet.yaml")),
         };
         if path.symlink_metadata().is_ok() {
             return Err(Error::FileExists(path));

@@ -22,7 +22,7 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn of(files: &dyn Files) -> Self {
-        let mut survey = Survey {
+        let mut survey = ProjectFiles {
             files,
             found: Self::default(),
         };
@@ -45,12 +45,12 @@ fn test_extras(project: &str) -> impl Iterator<Item = &str> {
         .filter(|name| ["dev", "test", "tests", "testing"].contains(name))
 }
 
-struct Survey<'a> {
+struct ProjectFiles<'a> {
     files: &'a dyn Files,
     found: Toolchain,
 }
 
-impl Survey<'_> {
+impl ProjectFiles<'_> {
     fn javascript(&mut self) {
         let Ok(package) = serde_json::from_str::<serde_json::Value>(&self.text("package.json"))
         else {

@@ -1,14 +1,14 @@
 //! Where a branch left its base, and what has been committed to it since.
 
-use super::ledger::{Landed, Ledger};
-use super::stamp::Stamp;
+use super::trailer_log::{LandedCommit, TrailerLog};
+use super::trailers::Trailers;
 use super::{Base, Branch, BranchError, Result};
 use crate::git::{BranchName, LoggedCommit, MessageFilter};
 use crate::model::{CommitId, shell_word};
 
 /// What a branch is read for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Approach {
+pub(super) enum ReadPurpose {
     /// More work will be put on it, so it must belong to this base.
     Continue,
     /// It is to be merged here, wherever it started.
@@ -16,78 +16,82 @@ pub(super) enum Approach {
 }
 
 /// The commits that are a branch's own.
-pub(super) struct Stretch {
+pub(super) struct CommitRange {
     pub tip: CommitId,
     /// The commit that they start from. `None` if the history here does not reach it.
     pub fork: Option<CommitId>,
     pub commits: Vec<LoggedCommit>,
-    pub ledger: Ledger,
+    pub trailer_log: TrailerLog,
     /// If the base was amended or rewound, so that it no longer has `fork`: the results that it lost.
-    pub abandoned: Option<Vec<Landed>>,
+    pub abandoned: Option<Vec<LandedCommit>>,
 }
 
 impl Branch {
     /// `None` if the base has every commit of `tip`.
-    pub(super) fn stretch(&self, tip: CommitId, approach: Approach) -> Result<Option<Stretch>> {
+    pub(super) fn range(
+        &self,
+        tip: CommitId,
+        approach: ReadPurpose,
+    ) -> Result<Option<CommitRange>> {
         let commits = self
             .repo
             .log(&tip, &[&self.base.commit], MessageFilter::Any)?;
         if commits.is_empty() {
             return Ok(None);
         }
-        let mut stretch = Stretch {
+        let mut range = CommitRange {
             tip,
             fork: None,
-            ledger: self.ledger(&commits)?,
+            trailer_log: self.trailer_log(&commits)?,
             commits,
             abandoned: None,
         };
-        match self.abandoned_base(&stretch, approach) {
-            Some(old) => self.leave_out(old, &mut stretch)?,
-            None => stretch.fork = self.fork_of(&stretch)?,
+        match self.abandoned_base(&range, approach) {
+            Some(old) => self.leave_out(old, &mut range)?,
+            None => range.fork = self.fork_of(&range)?,
         }
-        Ok(Some(stretch))
+        Ok(Some(range))
     }
 
     /// The commit that fleet last built on, if the base no longer has it.
-    fn abandoned_base(&self, stretch: &Stretch, approach: Approach) -> Option<CommitId> {
-        let old = stretch.built_on()?;
+    fn abandoned_base(&self, range: &CommitRange, approach: ReadPurpose) -> Option<CommitId> {
+        let old = range.built_on()?;
         // Merging into another branch brings all that this one has, as it would with git.
-        let is_ours = approach == Approach::Continue || old.branch == self.base.branch;
-        let is_gone = stretch.commits.iter().any(|commit| commit.id == old.commit);
+        let is_ours = approach == ReadPurpose::Continue || old.branch == self.base.branch;
+        let is_gone = range.commits.iter().any(|commit| commit.id == old.commit);
         (is_ours && is_gone).then(|| old.commit.clone())
     }
 
     /// The commits of an abandoned base are still on the branch, and are nobody's work.
-    fn leave_out(&self, old_base: CommitId, stretch: &mut Stretch) -> Result<()> {
+    fn leave_out(&self, old_base: CommitId, range: &mut CommitRange) -> Result<()> {
         let bases = [&self.base.commit, &old_base];
-        stretch.commits = self.repo.log(&stretch.tip, &bases, MessageFilter::Any)?;
-        stretch.ledger = self.ledger(&stretch.commits)?;
+        range.commits = self.repo.log(&range.tip, &bases, MessageFilter::Any)?;
+        range.trailer_log = self.trailer_log(&range.commits)?;
         let lost = self.repo.log(&old_base, &bases[..1], MessageFilter::Any)?;
-        stretch.abandoned = Some(self.ledger(&lost)?.landed);
-        stretch.fork = Some(old_base);
+        range.abandoned = Some(self.trailer_log(&lost)?.landed);
+        range.fork = Some(old_base);
         Ok(())
     }
 
-    fn fork_of(&self, stretch: &Stretch) -> Result<Option<CommitId>> {
+    fn fork_of(&self, range: &CommitRange) -> Result<Option<CommitId>> {
         let base = &self.base.commit;
-        let follows_base = stretch
+        let follows_base = range
             .commits
             .iter()
             .any(|commit| commit.parents.contains(base));
         // In a shallow clone, only the trailers can tell.
         if follows_base
-            || (stretch.is_cut_off() && stretch.built_on().is_some_and(|old| old.commit == *base))
+            || (range.is_cut_off() && range.built_on().is_some_and(|old| old.commit == *base))
         {
             return Ok(Some(base.clone()));
         }
-        Ok(self.repo.merge_base(base, &stretch.tip)?)
+        Ok(self.repo.merge_base(base, &range.tip)?)
     }
 
     /// Whether the work belongs to another branch, which has merged it. It is refused if that has
     /// not. A detached HEAD, or a branch that has since been renamed, has only its history to go by.
-    pub(super) fn is_merged_elsewhere(&self, stretch: &Stretch) -> Result<bool> {
-        let Some(old) = stretch.built_on() else {
+    pub(super) fn is_merged_elsewhere(&self, range: &CommitRange) -> Result<bool> {
+        let Some(old) = range.built_on() else {
             return Ok(false);
         };
         let copies = match &old.branch {
@@ -95,7 +99,7 @@ impl Branch {
             Some(name) => self.copies_of(name)?,
             None => Vec::new(),
         };
-        if stretch.abandoned.is_none() && (copies.is_empty() || self.base.branch.is_none()) {
+        if range.abandoned.is_none() && (copies.is_empty() || self.base.branch.is_none()) {
             return Ok(false);
         }
         for (_, commit) in &copies {
@@ -106,12 +110,12 @@ impl Branch {
                 },
                 ..self.clone()
             };
-            if there.has_merged(&stretch.tip) {
+            if there.has_merged(&range.tip) {
                 return Ok(true);
             }
         }
         let started_from = copies.into_iter().next().map(|(name, _)| name);
-        Err(self.other_base(stretch, started_from.unwrap_or(old.commit.short().into()))?)
+        Err(self.other_base(range, started_from.unwrap_or(old.commit.short().into()))?)
     }
 
     /// The local and the pushed branch of that name, as revisions with their commits.
@@ -126,11 +130,11 @@ impl Branch {
             .collect())
     }
 
-    fn other_base(&self, stretch: &Stretch, started_from: String) -> Result<BranchError> {
+    fn other_base(&self, range: &CommitRange, started_from: String) -> Result<BranchError> {
         let branch = &self.name;
         // Deleting it would lose people's commits, or only have the pushed one adopted again.
         let is_disposable =
-            !stretch.ledger.has_peoples_commits && self.repo.pushed_tip(branch)?.is_none();
+            !range.trailer_log.has_peoples_commits && self.repo.pushed_tip(branch)?.is_none();
         Ok(BranchError::OtherBase {
             branch: branch.clone(),
             started_from,
@@ -145,9 +149,8 @@ impl Branch {
     /// A base that lacks the commit which the work was built on has either lost it or not yet
     /// pulled it. Taking its changes off the branch in the second case would undo them for everyone,
     /// so that takes proof that this clone saw the base lose it.
-    pub(super) fn require_base_not_behind(&self, stretch: &Stretch) -> Result<()> {
-        let (Some(_), Some(old), Some(base)) =
-            (&stretch.abandoned, &stretch.fork, &self.base.branch)
+    pub(super) fn require_base_not_behind(&self, range: &CommitRange) -> Result<()> {
+        let (Some(_), Some(old), Some(base)) = (&range.abandoned, &range.fork, &self.base.branch)
         else {
             return Ok(());
         };
@@ -171,9 +174,10 @@ impl Branch {
     }
 
     /// Whether a person has put changes of their own into a lock commit, as `--amend` does.
-    pub(super) fn has_amended_lock(&self, stretch: &Stretch) -> Result<bool> {
-        for commit in &stretch.commits {
-            if let (Some((Stamp::Lock, _)), [parent]) = (self.stamp(commit)?, &commit.parents[..])
+    pub(super) fn has_amended_lock(&self, range: &CommitRange) -> Result<bool> {
+        for commit in &range.commits {
+            if let (Some((Trailers::Lock, _)), [parent]) =
+                (self.trailers(commit)?, &commit.parents[..])
                 && self.content(parent)? != self.content(&commit.id)?
             {
                 return Ok(true);
@@ -186,17 +190,17 @@ impl Branch {
     pub fn last_base(&self, tip: &CommitId) -> Result<Option<Base>> {
         let mark = self.mark();
         let commits = self.repo.log(tip, &[], MessageFilter::Containing(&mark))?;
-        Ok(self.ledger(&commits)?.origin.map(|origin| origin.base))
+        Ok(self.trailer_log(&commits)?.origin.map(|origin| origin.base))
     }
 }
 
-impl Stretch {
+impl CommitRange {
     /// Whether a shallow clone has only its later commits.
     pub fn is_cut_off(&self) -> bool {
         self.commits.first().is_some_and(|it| it.parents.is_empty())
     }
 
     fn built_on(&self) -> Option<&Base> {
-        self.ledger.origin.as_ref().map(|origin| &origin.base)
+        self.trailer_log.origin.as_ref().map(|origin| &origin.base)
     }
 }

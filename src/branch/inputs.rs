@@ -2,21 +2,21 @@
 
 use std::collections::HashMap;
 
-use crate::git::{Entry, Repo, Result};
+use crate::git::{Repo, Result, TreeEntry};
 use crate::model::{Digest, Hasher, RepoPath, TreeId};
 use crate::pattern::PatternSet;
 use crate::store::LockFile;
 
 /// Answers questions about one tree, and remembers: many tasks read the same files.
-pub struct Inputs {
+pub struct InputDigests {
     repo: Repo,
     tree: TreeId,
-    all_files: Option<Vec<(RepoPath, Entry)>>,
+    all_files: Option<Vec<(RepoPath, TreeEntry)>>,
     digests: HashMap<Vec<String>, Option<Digest>>,
     changes: HashMap<TreeId, Vec<RepoPath>>,
 }
 
-impl Inputs {
+impl InputDigests {
     pub fn new(repo: &Repo, tree: TreeId) -> Self {
         Self {
             repo: repo.clone(),
@@ -81,7 +81,7 @@ impl Inputs {
     }
 
     /// Any workflow's lock file. The name does not tell: `pubspec.lock` is beside `pubspec.yaml`.
-    fn is_lock_file(&self, path: &RepoPath, entry: Option<&Entry>) -> Result<bool> {
+    fn is_lock_file(&self, path: &RepoPath, entry: Option<&TreeEntry>) -> Result<bool> {
         match entry.filter(|entry| entry.is_blob() && path.as_bytes().ends_with(b".lock")) {
             Some(entry) => Ok(LockFile::is_one(&self.repo.read_blob(&entry.id)?)),
             None => Ok(false),

@@ -1,19 +1,19 @@
 //! Putting commits on a branch.
 
-use super::stamp::Stamp;
+use super::trailers::Trailers;
 use super::{Branch, BranchError, Result};
-use crate::model::{CommitId, Receipt, TaskId, Work};
+use crate::model::{CapturedWork, CommitId, Receipt, TaskId};
 use crate::store::Receipts;
 
 /// Where the next commit goes, and what the branch must still be for it to go there.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Head {
+pub struct BranchHead {
     /// The local branch, as last seen.
     pub reference: Option<CommitId>,
     pub commit: CommitId,
 }
 
-impl Head {
+impl BranchHead {
     fn at(tip: CommitId) -> Self {
         Self {
             reference: Some(tip.clone()),
@@ -29,7 +29,7 @@ pub struct Candidate {
     pub subject: String,
     pub ticket: Option<String>,
     pub receipt: Receipt,
-    pub work: Work,
+    pub work: CapturedWork,
 }
 
 /// Commits that are made, and not yet on the branch.
@@ -41,10 +41,10 @@ pub struct Staged {
 
 impl Branch {
     /// `head`, moved past any commits that a person has added since.
-    pub fn catch_up(&self, head: &Head) -> Result<Head> {
+    pub fn catch_up(&self, head: &BranchHead) -> Result<BranchHead> {
         match self.repo.branch_tip(&self.name)? {
             now if now == head.reference => Ok(head.clone()),
-            Some(now) if self.repo.contains(&now, &head.commit)? => Ok(Head::at(now)),
+            Some(now) if self.repo.contains(&now, &head.commit)? => Ok(BranchHead::at(now)),
             _ => Err(BranchError::Moved(self.name.clone())),
         }
     }
@@ -73,7 +73,7 @@ impl Branch {
             let message = self.message(
                 subject,
                 ticket.as_deref(),
-                &Stamp::Task(task.clone(), *receipt),
+                &Trailers::Task(task.clone(), *receipt),
             );
             staged.tip =
                 self.repo
@@ -84,9 +84,9 @@ impl Branch {
     }
 
     /// Moves the branch to `commit` by compare-and-swap. Gives `None` if someone moved it first.
-    pub fn advance(&self, head: &Head, commit: CommitId) -> Result<Option<Head>> {
+    pub fn advance(&self, head: &BranchHead, commit: CommitId) -> Result<Option<BranchHead>> {
         if head.reference.as_ref() == Some(&commit) {
-            return Ok(Some(Head::at(commit)));
+            return Ok(Some(BranchHead::at(commit)));
         }
         self.require_not_in_use()?;
         // The branch starts again from the base. Its content is merged; its history is kept too.
@@ -98,7 +98,7 @@ impl Branch {
         let moved = self
             .repo
             .swap_branch(&self.name, head.reference.as_ref(), &commit)?;
-        Ok(moved.then(|| Head::at(commit)))
+        Ok(moved.then(|| BranchHead::at(commit)))
     }
 
     pub fn require_not_in_use(&self) -> Result<()> {
@@ -112,7 +112,12 @@ impl Branch {
     }
 
     /// Commits a lock file that lists `receipts`, unless the branch ends in just that already.
-    pub fn commit_lock(&self, head: &Head, receipts: Receipts, is_unsettled: bool) -> Result<Head> {
+    pub fn commit_lock(
+        &self,
+        head: &BranchHead,
+        receipts: Receipts,
+        is_unsettled: bool,
+    ) -> Result<BranchHead> {
         let old = self.lock_in(&head.commit)?;
         let lock = old.clone().with(&self.workflow, receipts);
         if self.lock_path.is_none() || (lock == old && !is_unsettled) {
@@ -130,7 +135,7 @@ impl Branch {
         self.message(
             &format!("Record the finished tasks of {}", self.workflow),
             None,
-            &Stamp::Lock,
+            &Trailers::Lock,
         )
     }
 }

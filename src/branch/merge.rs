@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::fork::Approach;
-use super::{Branch, BranchError, Landed, Result, Survey};
+use super::fork::ReadPurpose;
+use super::{Branch, BranchError, BranchState, LandedCommit, Result};
 use crate::git::{Incoming, Merged};
 use crate::model::{CommitId, RepoPath, TaskId, TreeId};
 use crate::store::{LockFile, Receipts};
@@ -11,7 +11,7 @@ use crate::store::{LockFile, Receipts};
 /// A merge that has been worked out and not yet made. The branch's base is the user's HEAD.
 pub struct Merging<'a> {
     branch: &'a Branch,
-    pub survey: Survey,
+    pub branch_state: BranchState,
     /// The tasks to bring, or `None` for the whole branch.
     chosen: Option<BTreeSet<TaskId>>,
     /// The files afterwards, less the lock file.
@@ -31,25 +31,26 @@ impl Branch {
         if let Some(operation) = self.repo.operation_in_progress()? {
             return Err(BranchError::Busy(operation));
         }
-        let survey = self.survey_as(Approach::MergeIn)?;
-        let tip = &survey.head.commit;
+        let branch_state = self.state_as(ReadPurpose::MergeIn)?;
+        let tip = &branch_state.head.commit;
         if chosen.is_none() && self.repo.merge_base(&self.base.commit, tip)?.is_none() {
             return Err(BranchError::Unrelated(self.name.clone()));
         }
         let here = self.content(&self.base.commit)?;
-        let content = match (&chosen, &survey.behind) {
-            (None, None) => Ok(self.content(&survey.head.commit)?),
-            (None, Some(behind)) => {
-                self.repo
-                    .replay(&behind.common, &self.content(&survey.head.commit)?, &here)?
-            }
+        let content = match (&chosen, &branch_state.behind) {
+            (None, None) => Ok(self.content(&branch_state.head.commit)?),
+            (None, Some(behind)) => self.repo.replay(
+                &behind.common,
+                &self.content(&branch_state.head.commit)?,
+                &here,
+            )?,
             (Some(chosen), _) => {
                 let mut conflicts = Vec::new();
-                let picked = survey
+                let picked = branch_state
                     .unmerged
                     .iter()
                     .filter(|it| chosen.contains(&it.task));
-                let tree = self.replay_all(here, picked.map(Landed::step), |_, files| {
+                let tree = self.replay_all(here, picked.map(LandedCommit::step), |_, files| {
                     conflicts.extend(files);
                     Ok(())
                 })?;
@@ -62,7 +63,7 @@ impl Branch {
         };
         Ok(Merging {
             branch: self,
-            survey,
+            branch_state,
             chosen,
             content,
         })
@@ -71,17 +72,17 @@ impl Branch {
 
 impl Merging<'_> {
     /// The task commits that it brings.
-    pub fn incoming(&self) -> impl Iterator<Item = &Landed> {
-        let is_chosen = |it: &&Landed| {
+    pub fn incoming(&self) -> impl Iterator<Item = &LandedCommit> {
+        let is_chosen = |it: &&LandedCommit| {
             self.chosen
                 .as_ref()
                 .is_none_or(|chosen| chosen.contains(&it.task))
         };
-        self.survey.unmerged.iter().filter(is_chosen)
+        self.branch_state.unmerged.iter().filter(is_chosen)
     }
 
     pub fn is_up_to_date(&self) -> bool {
-        self.survey.head.commit == self.branch.base.commit
+        self.branch_state.head.commit == self.branch.base.commit
     }
 
     /// Makes the merge, with a lock file that lists `receipts`.
@@ -93,7 +94,7 @@ impl Merging<'_> {
         let others = if self.chosen.is_some() {
             self.branch.lock_in(&base.commit)?
         } else {
-            self.survey.lock.clone()
+            self.branch_state.lock.clone()
         };
         let lock = others.with(&self.branch.workflow, receipts);
         let content = match &self.content {
@@ -102,8 +103,8 @@ impl Merging<'_> {
         };
         let tree = self.branch.with_lock(content, &lock)?;
         self.require_room(&repo.tree_of(&base.commit)?, &tree)?;
-        let tip = &self.survey.head.commit;
-        let commit = match (&self.chosen, &self.survey.behind) {
+        let tip = &self.branch_state.head.commit;
+        let commit = match (&self.chosen, &self.branch_state.behind) {
             (None, Some(_)) => repo.commit(&tree, &[&base.commit, tip], &self.subject())?,
             (None, None) => self.ending_in(tip, &tree)?,
             (Some(_), _) => self.ending_in(&self.picked_onto(&base.commit)?, &tree)?,
@@ -153,13 +154,13 @@ impl Merging<'_> {
         let Branch {
             repo, base, name, ..
         } = self.branch;
-        let (fork, common) = match &self.survey.behind {
+        let (fork, common) = match &self.branch_state.behind {
             Some(behind) => (&behind.fork, behind.common.clone()),
             None => (&base.commit, self.branch.content(&base.commit)?),
         };
         let commit = match self.chosen {
             Some(_) => self.picked_onto(&self.holding(fork, &common)?)?,
-            None => self.survey.head.commit.clone(),
+            None => self.branch_state.head.commit.clone(),
         };
         let common = self
             .branch

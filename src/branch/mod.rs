@@ -4,21 +4,21 @@ mod error;
 mod fork;
 mod inputs;
 mod land;
-mod ledger;
 mod merge;
+mod merge_detection;
 mod rebuild;
-mod stamp;
-mod survey;
-mod traces;
+mod state;
+mod trailer_log;
+mod trailers;
 
 pub use error::{BranchError, Result};
-pub use inputs::Inputs;
-pub use land::{Candidate, Head};
-pub use ledger::Landed;
+pub use inputs::InputDigests;
+pub use land::{BranchHead, Candidate};
 pub use merge::{MergeEnd, Merging};
-pub use survey::Survey;
+pub use state::BranchState;
+pub use trailer_log::LandedCommit;
 
-use crate::git::{BranchName, Entry, Repo};
+use crate::git::{BranchName, Repo, TreeEntry};
 use crate::model::{CommitId, RepoPath, TreeId, WorkflowName};
 use crate::store::LockFile;
 
@@ -65,7 +65,7 @@ impl Branch {
             return Ok(tree.clone());
         };
         let blob = (!lock.is_empty()).then(|| self.repo.write_blob(lock.to_string().as_bytes()));
-        let entry = blob.transpose()?.map(Entry::file);
+        let entry = blob.transpose()?.map(TreeEntry::file);
         Ok(self.repo.edit(tree, [(path, entry.as_ref())])?)
     }
 

@@ -6,16 +6,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::stamp::Stamp;
-use super::survey::Behind;
-use super::{Branch, BranchError, Head, Landed, Result, Survey};
+use super::state::BaseDrift;
+use super::trailers::Trailers;
+use super::{Branch, BranchError, BranchHead, BranchState, LandedCommit, Result};
 use crate::git::Change;
 use crate::model::{CommitId, RepoPath, TaskId, TreeId, listing, shell_word};
 use crate::store::{LockFile, Receipts};
 
 /// A rebuild that is known to apply.
 pub struct Rebuild {
-    undone: Vec<Landed>,
+    undone: Vec<LandedCommit>,
     /// The branch's files without that work.
     without: TreeId,
     /// Those, on the present base.
@@ -24,14 +24,18 @@ pub struct Rebuild {
 
 impl Branch {
     /// Works out the branch on the present base without the unmerged results of `removed`.
-    pub fn rebuilt(&self, survey: &Survey, removed: BTreeSet<TaskId>) -> Result<Rebuild> {
-        let (undone, wanted): (Vec<_>, Vec<_>) = survey
+    pub fn plan_rebuild(
+        &self,
+        branch_state: &BranchState,
+        removed: BTreeSet<TaskId>,
+    ) -> Result<Rebuild> {
+        let (undone, wanted): (Vec<_>, Vec<_>) = branch_state
             .unmerged
             .iter()
             .cloned()
             .partition(|it| removed.contains(&it.task));
-        let without = self.undo(&survey.head.commit, &undone, &wanted)?;
-        let content = match &survey.behind {
+        let without = self.undo(&branch_state.head.commit, &undone, &wanted)?;
+        let content = match &branch_state.behind {
             Some(behind) => self.bring_in_base(behind, &without, &wanted)?,
             None => without.clone(),
         };
@@ -42,7 +46,12 @@ impl Branch {
         })
     }
 
-    fn undo(&self, tip: &CommitId, undone: &[Landed], wanted: &[Landed]) -> Result<TreeId> {
+    fn undo(
+        &self,
+        tip: &CommitId,
+        undone: &[LandedCommit],
+        wanted: &[LandedCommit],
+    ) -> Result<TreeId> {
         let branch = &self.name;
         let by_hand = format!(
             "undo those later changes on `{branch}`, or take the branch as it is with \
@@ -59,7 +68,12 @@ impl Branch {
         })
     }
 
-    fn bring_in_base(&self, behind: &Behind, ours: &TreeId, wanted: &[Landed]) -> Result<TreeId> {
+    fn bring_in_base(
+        &self,
+        behind: &BaseDrift,
+        ours: &TreeId,
+        wanted: &[LandedCommit],
+    ) -> Result<TreeId> {
         let base = self.content(&self.base.commit)?;
         let files = match self.repo.replay(&behind.common, ours, &base)? {
             Ok(tree) => return Ok(tree),
@@ -75,12 +89,12 @@ impl Branch {
 
     /// The files as they would be with the base and all of the branch. Where the two conflict, the
     /// base's version stands in: this is for comparing inputs, and never lands.
-    pub fn combined(&self, survey: &Survey) -> Result<TreeId> {
-        let Some(behind) = &survey.behind else {
-            return Ok(self.repo.tree_of(&survey.head.commit)?);
+    pub fn combined(&self, branch_state: &BranchState) -> Result<TreeId> {
+        let Some(behind) = &branch_state.behind else {
+            return Ok(self.repo.tree_of(&branch_state.head.commit)?);
         };
         let (ours, base) = (
-            self.content(&survey.head.commit)?,
+            self.content(&branch_state.head.commit)?,
             self.content(&self.base.commit)?,
         );
         match self.repo.replay(&behind.common, &ours, &base)? {
@@ -93,33 +107,41 @@ impl Branch {
 
     /// Commits a rebuild on top of the old tip, if it changes anything. What comes off does so in
     /// ordinary commits, because a rebase leaves merge commits out.
-    pub fn rebuild(&self, survey: &Survey, rebuild: Rebuild) -> Result<Head> {
-        let mut tip = survey.head.commit.clone();
+    pub fn commit_rebuild(
+        &self,
+        branch_state: &BranchState,
+        rebuild: Rebuild,
+    ) -> Result<BranchHead> {
+        let mut tip = branch_state.head.commit.clone();
         if !rebuild.undone.is_empty() {
-            tip = self.commit_undoing(survey, &rebuild)?;
+            tip = self.commit_undoing(branch_state, &rebuild)?;
         }
-        if let Some(behind) = &survey.behind {
+        if let Some(behind) = &branch_state.behind {
             if behind.is_fork_abandoned {
                 tip = self.commit_abandoning(tip, &behind.fork)?;
             }
-            let lock = self.lock_without(survey.lock.clone(), &rebuild.undone, &survey.merged);
+            let lock = self.lock_without(
+                branch_state.lock.clone(),
+                &rebuild.undone,
+                &branch_state.merged,
+            );
             let subject = format!("Bring {} up to date with its base", self.name);
-            let message = self.message(&subject, None, &Stamp::Rebuild(behind.retired.clone()));
+            let message = self.message(&subject, None, &Trailers::Rebuild(behind.retired.clone()));
             let tree = self.with_lock(&rebuild.content, &lock)?;
             tip = self
                 .repo
                 .commit(&tree, &[&tip, &self.base.commit], &message)?;
         }
-        if tip == survey.head.commit {
-            return Ok(survey.head.clone());
+        if tip == branch_state.head.commit {
+            return Ok(branch_state.head.clone());
         }
-        self.advance(&survey.head, tip)?
+        self.advance(&branch_state.head, tip)?
             .ok_or_else(|| BranchError::Moved(self.name.clone()))
     }
 
-    fn commit_undoing(&self, survey: &Survey, rebuild: &Rebuild) -> Result<CommitId> {
-        let (tip, undone) = (&survey.head.commit, &rebuild.undone);
-        let fork = survey
+    fn commit_undoing(&self, branch_state: &BranchState, rebuild: &Rebuild) -> Result<CommitId> {
+        let (tip, undone) = (&branch_state.head.commit, &rebuild.undone);
+        let fork = branch_state
             .behind
             .as_ref()
             .map_or(&self.base.commit, |it| &it.fork);
@@ -129,8 +151,8 @@ impl Branch {
             [one] => format!("Take {} off {}", one.task, self.name),
             many => format!("Take {} tasks off {}", many.len(), self.name),
         };
-        let retired = undone.iter().filter_map(Landed::identity).collect();
-        let message = self.message(&subject, None, &Stamp::Rebuild(retired));
+        let retired = undone.iter().filter_map(LandedCommit::identity).collect();
+        let message = self.message(&subject, None, &Trailers::Rebuild(retired));
         Ok(self
             .repo
             .commit(&self.with_lock(&rebuild.without, &lock)?, &[tip], &message)?)
@@ -152,16 +174,21 @@ impl Branch {
             &self.lock_in(&kept)?,
         );
         let subject = format!("Take what its base no longer has off {}", self.name);
-        let message = self.message(&subject, None, &Stamp::Rebuild(Vec::new()));
+        let message = self.message(&subject, None, &Trailers::Rebuild(Vec::new()));
         Ok(self
             .repo
             .commit(&self.with_lock(&content, &lock)?, &[&tip], &message)?)
     }
 
     /// `lock`, with the entries of `undone` back to what `earlier` has for them.
-    fn lock_without(&self, lock: LockFile, undone: &[Landed], earlier: &Receipts) -> LockFile {
+    fn lock_without(
+        &self,
+        lock: LockFile,
+        undone: &[LandedCommit],
+        earlier: &Receipts,
+    ) -> LockFile {
         let mut receipts = lock.receipts(&self.workflow).clone();
-        for Landed { task, .. } in undone {
+        for LandedCommit { task, .. } in undone {
             receipts.remove(task);
             receipts.extend(earlier.get(task).map(|it| (task.clone(), *it)));
         }
@@ -212,7 +239,7 @@ impl Branch {
         &self,
         situation: String,
         files: Vec<RepoPath>,
-        wanted: &[Landed],
+        wanted: &[LandedCommit],
         by_hand: &str,
     ) -> Result<BranchError> {
         let mut forces = String::new();

@@ -2,15 +2,17 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::attendant::Attendant;
-use super::exit::{Exit, Outcome, Trouble, exit_on_signals};
-use super::plan::Selection;
+use super::approval_prompt::ApprovalPrompt;
+use super::exit::{CliError, CliResult, Exit, exit_on_signals};
+use super::plan::PlanArgs;
 use super::prompt::Consent;
 use super::{Context, detach, merge};
-use crate::engine::{Memory, Observer, Options, Planned, Preflight, Project, RunLock};
-use crate::model::{Event, EventKind, RunEnd, TaskId, Usage};
+use crate::engine::{
+    ApplyOptions, Observer, Preflight, PreparedPlan, Project, RememberedArgs, RunLock,
+};
+use crate::model::{Event, EventKind, RunOutcome, TaskId, Usage};
 use crate::view::{
-    Console, Detail, Page, Progress, Tone, Trace, TraceError, plan_page, summary_page,
+    Console, Detail, Page, ProgressDisplay, Tone, Trace, TraceError, plan_page, summary_page,
 };
 
 /// Show the plan, ask, and carry it out
@@ -23,7 +25,7 @@ use crate::view::{
 )]
 pub struct Apply {
     #[command(flatten)]
-    selection: Selection,
+    selection: PlanArgs,
     /// Do not ask; needed where there is no terminal
     #[arg(short, long)]
     yes: bool,
@@ -39,9 +41,9 @@ pub struct Apply {
 }
 
 impl Apply {
-    pub fn run(self, context: &mut Context) -> Outcome {
+    pub fn run(self, context: &mut Context) -> CliResult {
         let is_detached = detach::leave_terminal();
-        let project = Arc::new(context.project(Memory::UnfinishedRun)?);
+        let project = Arc::new(context.project(RememberedArgs::UnfinishedRun)?);
         project.require_outside_task()?;
         let lock = project.lock()?;
         project.take_orders(&lock)?;
@@ -62,10 +64,10 @@ impl Apply {
 
         let end = if planned.is_at_rest() {
             if json {
-                let (outcome, usage) = (RunEnd::Done, Usage::default());
+                let (outcome, usage) = (RunOutcome::Done, Usage::default());
                 console.data(&Event::now(None, EventKind::RunEnded { outcome, usage }));
             }
-            RunEnd::Done
+            RunOutcome::Done
         } else {
             let preflight = project.preflight(&mut planned)?;
             let is_agreed = self.yes || is_detached || !planned.plan.has_work();
@@ -78,7 +80,7 @@ impl Apply {
             }
             self.carry_out(context, &project, &lock, planned, preflight)?
         };
-        if end != RunEnd::Done {
+        if end != RunOutcome::Done {
             return Ok(end.into());
         }
         self.offer_merge(context, &project, &lock)
@@ -89,51 +91,51 @@ impl Apply {
         context: &Context,
         project: &Arc<Project>,
         lock: &RunLock,
-        planned: Planned,
+        planned: PreparedPlan,
         preflight: Preflight,
-    ) -> Result<RunEnd, Trouble> {
+    ) -> Result<RunOutcome, CliError> {
         let console = &context.console;
-        let progress = (!context.globals.json).then(|| Progress::new(console.clone()));
+        let progress = (!context.globals.json).then(|| ProgressDisplay::new(console.clone()));
         let is_attended = !self.yes && console.is_interactive();
-        let attendant = progress
+        let prompt = progress
             .as_ref()
             .filter(|_| is_attended)
-            .map(|progress| Attendant::start(project, console, progress));
-        let (attendant, orders) = attendant.unzip();
+            .map(|progress| ApprovalPrompt::start(project, console, progress));
+        let (prompt, orders) = prompt.unzip();
         let warn =
-            |trouble: TraceError| console.note(Tone::Caution, format_args!("warning: {trouble}"));
+            |error: TraceError| console.note(Tone::Caution, format_args!("warning: {error}"));
         let trace = Trace::start(project.name().as_str()).map_err(warn);
-        let mut audience = Audience {
+        let mut reporters = Reporters {
             trace: trace.unwrap_or_default(),
             console,
             progress,
-            attendant,
+            prompt,
         };
-        if audience.progress.is_some() {
+        if reporters.progress.is_some() {
             console.show(Page::default().end());
         }
 
-        let options = Options {
+        let options = ApplyOptions {
             fail_fast: self.fail_fast,
-            attendant: orders,
+            prompt_orders: orders,
         };
-        let ended = project.apply(lock, planned, preflight, options, &mut audience);
+        let ended = project.apply(lock, planned, preflight, options, &mut reporters);
         exit_on_signals();
-        drop(audience.attendant);
-        if let Some(progress) = audience.progress {
+        drop(reporters.prompt);
+        if let Some(progress) = reporters.progress {
             progress.finish();
             if let (Ok(end), Ok(status)) = (&ended, project.status_holding(lock)) {
                 let summary = summary_page(&status, *end, &context.fleet(), console.width());
                 console.show(&summary);
             }
         }
-        if let Some(Err(trouble)) = audience.trace.map(Trace::finish) {
-            warn(trouble);
+        if let Some(Err(error)) = reporters.trace.map(Trace::finish) {
+            warn(error);
         }
         Ok(ended?)
     }
 
-    fn offer_merge(&self, context: &Context, project: &Project, lock: &RunLock) -> Outcome {
+    fn offer_merge(&self, context: &Context, project: &Project, lock: &RunLock) -> CliResult {
         let targets = &self.selection.targets;
         if self.merge {
             return merge::merge(context, project, lock, targets, Consent::Given);
@@ -146,23 +148,23 @@ impl Apply {
 }
 
 /// All who follow a run.
-struct Audience<'a> {
+struct Reporters<'a> {
     console: &'a Console,
     /// `None` with `--json`.
-    progress: Option<Progress>,
-    attendant: Option<Attendant>,
+    progress: Option<ProgressDisplay>,
+    prompt: Option<ApprovalPrompt>,
     trace: Option<Trace>,
 }
 
-impl Observer for Audience<'_> {
+impl Observer for Reporters<'_> {
     fn event(&mut self, event: &Event) {
         if let Some(progress) = &self.progress {
             progress.event(event);
         } else {
             self.console.data(event);
         }
-        if let Some(attendant) = &self.attendant {
-            attendant.event(event);
+        if let Some(prompt) = &self.prompt {
+            prompt.event(event);
         }
         if let Some(trace) = &mut self.trace {
             trace.event(event);

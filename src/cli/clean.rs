@@ -2,8 +2,8 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::Context;
-use super::exit::{Exit, Outcome};
-use crate::engine::{self, Cleaned, Error, Kept};
+use super::exit::{CliResult, Exit};
+use crate::engine::{self, CleanedWorktree, Error, KeptBecause};
 use crate::git::Repo;
 use crate::model::counted;
 use crate::view::{Page, Tone, size};
@@ -24,8 +24,8 @@ pub struct Clean {
 }
 
 impl Clean {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let repo = Repo::discover(&context.place()?.cwd).map_err(Error::from)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let repo = Repo::discover(&context.args()?.cwd).map_err(Error::from)?;
         let worktrees = engine::clean(&repo, self.all)?;
         if context.globals.json {
             let worktrees: Value = worktrees.iter().map(entry).collect();
@@ -37,16 +37,16 @@ impl Clean {
     }
 }
 
-fn entry(Cleaned { path, bytes, kept }: &Cleaned) -> Value {
+fn entry(CleanedWorktree { path, bytes, kept }: &CleanedWorktree) -> Value {
     json!({ "path": path.to_string_lossy(), "bytes": bytes, "kept": kept.as_ref().map(reason) })
 }
 
-fn page(worktrees: &[Cleaned]) -> Page {
+fn page(worktrees: &[CleanedWorktree]) -> Page {
     let removed = || worktrees.iter().filter(|it| it.kept.is_none());
     let count = counted(removed().count(), "worktree");
     let freed = size(removed().map(|it| it.bytes).sum());
     let mut page = Page::of(Tone::Plain, format!("Removed {count}, {freed}."));
-    for Cleaned { path, bytes, kept } in worktrees {
+    for CleanedWorktree { path, bytes, kept } in worktrees {
         if let Some(kept) = kept {
             let line = format!("{} ({}): {}", path.display(), size(*bytes), reason(kept));
             page.put(Tone::Caution, "Kept ").line(Tone::Plain, line);
@@ -55,13 +55,13 @@ fn page(worktrees: &[Cleaned]) -> Page {
     page
 }
 
-fn reason(kept: &Kept) -> String {
+fn reason(kept: &KeptBecause) -> String {
     match kept {
-        Kept::InUse => "a live run is using it".into(),
-        Kept::Unfinished(task) => {
+        KeptBecause::InUse => "a live run is using it".into(),
+        KeptBecause::Unfinished(task) => {
             format!("it has the unfinished work of `{task}`; `--all` removes it too")
         }
-        Kept::CannotCapture => String::from(
+        KeptBecause::CannotCapture => String::from(
             "it holds something that a ref cannot, such as a nested repository; \
              save that, and delete the folder",
         ),

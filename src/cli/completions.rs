@@ -2,7 +2,7 @@ use clap::Args;
 use clap_complete::Shell;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
+use super::exit::{CliResult, Exit};
 use crate::view::{Page, Tone};
 
 /// Print the script that completes fleet's commands in a shell
@@ -17,7 +17,7 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self, context: &mut Context) -> Outcome {
+    pub fn run(self, context: &mut Context) -> CliResult {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut super::command(), "fleet", &mut script);
         let script = String::from_utf8_lossy(&script);

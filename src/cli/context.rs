@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use super::exit::Trouble;
-use crate::engine::{Memory, Place, Project};
+use super::exit::CliError;
+use crate::engine::{Project, RememberedArgs, WorkflowArgs};
 use crate::model::{Masker, shell_word};
 use crate::view::Console;
 use crate::workflow::Cli;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
-pub struct Globals {
+pub struct GlobalArgs {
     /// The workflow [default: the nearest fleet.yaml, up to the repository's root]
     #[arg(short, long, global = true, value_name = "FILE")]
     pub file: Option<PathBuf>,
@@ -55,12 +55,12 @@ fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub struct Context {
-    pub globals: Globals,
+    pub globals: GlobalArgs,
     pub console: Console,
 }
 
 impl Context {
-    pub fn new(globals: Globals) -> Self {
+    pub fn new(globals: GlobalArgs) -> Self {
         Self {
             globals,
             console: Console::masking(Masker::new(crate::process::unicode_vars(), &[])),
@@ -74,8 +74,8 @@ impl Context {
             .and_then(|preference| preference.0)
     }
 
-    pub fn place(&self) -> Result<Place, Trouble> {
-        let Globals {
+    pub fn args(&self) -> Result<WorkflowArgs, CliError> {
+        let GlobalArgs {
             file,
             vars,
             base,
@@ -83,12 +83,12 @@ impl Context {
             ..
         } = self.globals.clone();
         let cwd = env::current_dir().map_err(|error| {
-            Trouble::new(
+            CliError::new(
                 format!("cannot tell which folder this is: {error}"),
                 "change to a folder that exists",
             )
         })?;
-        Ok(Place {
+        Ok(WorkflowArgs {
             cwd,
             file,
             vars,
@@ -97,8 +97,8 @@ impl Context {
         })
     }
 
-    pub fn project(&mut self, memory: Memory) -> Result<Project, Trouble> {
-        let project = Project::open(&self.place()?, memory)?;
+    pub fn project(&mut self, memory: RememberedArgs) -> Result<Project, CliError> {
+        let project = Project::open(&self.args()?, memory)?;
         self.console = Console::masking(project.masker.clone()).suggesting(self.fleet());
         Ok(project)
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome, Trouble};
+use super::exit::{CliError, CliResult, Exit};
 use crate::agent::{install_command, installed};
 use crate::author::{self, make_demo};
 use crate::engine;
@@ -39,12 +39,12 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub fn run(self, context: &mut Context) -> Outcome {
+    pub fn run(self, context: &mut Context) -> CliResult {
         let cli = context.cli().filter(|_| context.globals.is_cli_typed);
         if let Some(cli) = cli
             && !installed().iter().any(|(found, _)| *found == cli)
         {
-            return Err(Trouble::new(
+            return Err(CliError::new(
                 format!("`{cli}` is not on `PATH`"),
                 format!(
                     "install it with `{}`, or leave out `--cli` for scripted agents",
@@ -52,7 +52,7 @@ impl Demo {
                 ),
             ));
         }
-        let cwd = context.place()?.cwd;
+        let cwd = context.args()?.cwd;
         let folder = make_demo(&cwd, self.dir.as_deref(), cli)?;
         let shown = match folder.strip_prefix(&cwd) {
             Ok(below) => Path::new(".").join(below),

@@ -9,7 +9,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::Context;
-use super::exit::{Exit, Outcome, Trouble};
+use super::exit::{CliError, CliResult, Exit};
 use crate::engine::{Project, RunLock};
 use crate::view::{Tone, json};
 
@@ -25,7 +25,7 @@ pub fn leave_terminal() -> bool {
 }
 
 /// Returns once the run is on record, so that `wait` and `status` see it.
-pub fn start(context: &Context, project: &Project, lock: RunLock) -> Outcome {
+pub fn start(context: &Context, project: &Project, lock: RunLock) -> CliResult {
     let output = project.state_folder("logs").join(".detached.log");
     let last_run = || {
         project
@@ -34,19 +34,19 @@ pub fn start(context: &Context, project: &Project, lock: RunLock) -> Outcome {
     };
     let before = last_run()?;
     drop(lock);
-    let trouble = |error: io::Error| {
-        Trouble::new(
+    let error = |error: io::Error| {
+        CliError::new(
             format!("cannot start a run in the background: {error}"),
             "run it without `--detach`",
         )
     };
-    let mut child = spawn(&output).map_err(trouble)?;
+    let mut child = spawn(&output).map_err(error)?;
     while last_run()? == before {
-        match child.try_wait().map_err(trouble)? {
+        match child.try_wait().map_err(error)? {
             None => sleep(POLL),
             Some(status) if status.success() || last_run()? != before => break,
             Some(_) => {
-                return Err(Trouble::new(
+                return Err(CliError::new(
                     "the background run did not start",
                     fs::read_to_string(&output).unwrap_or_default(),
                 ));

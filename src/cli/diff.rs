@@ -1,8 +1,8 @@
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
-use crate::engine::Memory;
+use super::exit::{CliResult, Exit};
+use crate::engine::RememberedArgs;
 use crate::view::{Tone, patch_page};
 
 /// Show what the result branch, or one task, has changed
@@ -16,8 +16,8 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let project = context.project(Memory::LastRun)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let project = context.project(RememberedArgs::LastRun)?;
         let patch = match &self.task {
             None => project.whole_diff()?,
             Some(name) => {

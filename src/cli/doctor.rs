@@ -2,7 +2,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
+use super::exit::{CliResult, Exit};
 use crate::engine::{self, Health};
 use crate::view::doctor_page;
 
@@ -15,8 +15,8 @@ use crate::view::doctor_page;
 pub struct Doctor {}
 
 impl Doctor {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let findings = engine::examine(&context.place()?, context.cli());
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let findings = engine::examine(&context.args()?, context.cli());
         let is_well = findings.iter().all(|it| it.health != Health::Problem);
         if context.globals.json {
             context

@@ -3,10 +3,10 @@ use std::path::Path;
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome, Trouble, exit_on_signals};
+use super::exit::{CliError, CliResult, Exit, exit_on_signals};
 use super::plan::Plan;
 use crate::agent::Driver;
-use crate::author::{self, Drafted, Failure, NewFile, News, ROUNDS};
+use crate::author::{self, DraftError, DraftEvent, DraftOutcome, NewFile, ROUNDS};
 use crate::engine;
 use crate::model::{counted, listing, shell_word};
 use crate::view::{Console, Page, Tone, cost};
@@ -42,16 +42,16 @@ fn program(command: &str) -> Result<Program, &'static str> {
 }
 
 impl Draft {
-    pub fn run(self, context: &mut Context) -> Outcome {
+    pub fn run(self, context: &mut Context) -> CliResult {
         let goal = self.goal.join(" ");
         if goal.trim().is_empty() {
-            return Err(Trouble::new(
+            return Err(CliError::new(
                 "the goal is empty",
                 "say in a sentence what the workflow should achieve",
             ));
         }
-        let place = context.place()?;
-        let file = NewFile::at(&place)?;
+        let args = context.args()?;
+        let file = NewFile::at(&args)?;
         let agent = Agent {
             program: self.command.unwrap_or(Program::Cli(None)),
             model: self.model,
@@ -61,11 +61,11 @@ impl Draft {
         let driver =
             Driver::resolve(&agent, context.cli(), &file.root).map_err(engine::Error::from)?;
         let name = driver.label();
-        let mut tell = |news: News<'_>| show(&context.console, &name, news);
-        let drafted = author::draft(&file, place.base.as_deref(), &goal, driver, &mut tell)?;
+        let mut tell = |news: DraftEvent<'_>| show(&context.console, &name, news);
+        let drafted = author::draft(&file, args.base.as_deref(), &goal, driver, &mut tell)?;
         exit_on_signals();
 
-        let path = file.path.strip_prefix(&place.cwd).unwrap_or(&file.path);
+        let path = file.path.strip_prefix(&args.cwd).unwrap_or(&file.path);
         let exit = report(context, drafted, path);
         if exit != Exit::Done {
             return Ok(exit);
@@ -81,15 +81,15 @@ impl Draft {
     }
 }
 
-fn show(console: &Console, agent: &str, news: News<'_>) {
+fn show(console: &Console, agent: &str, news: DraftEvent<'_>) {
     match news {
-        News::Asking { round: 1 } => {
+        DraftEvent::Asking { round: 1 } => {
             console.note(
                 Tone::Active,
                 format!("`{agent}` is studying the repository."),
             );
         }
-        News::Asking { round } => {
+        DraftEvent::Asking { round } => {
             let answer = format!("answer {round} of at most {ROUNDS}");
             console.note(
                 Tone::Active,
@@ -97,18 +97,18 @@ fn show(console: &Console, agent: &str, news: News<'_>) {
             );
         }
         // Such as the fence that ends its answer.
-        News::Doing(what) if !what.contains(char::is_alphanumeric) => {}
-        News::Doing(what) => console.note(Tone::Faint, format!("  {what}")),
-        News::RateLimited(wait) => {
+        DraftEvent::Doing(what) if !what.contains(char::is_alphanumeric) => {}
+        DraftEvent::Doing(what) => console.note(Tone::Faint, format!("  {what}")),
+        DraftEvent::RateLimited(wait) => {
             let wait = wait.as_secs();
             console.note(Tone::Caution, format!("Waiting {wait}s for a rate limit."));
         }
-        News::Undone(paths) => {
+        DraftEvent::Undone(paths) => {
             let paths = listing(paths);
             let note = format!("It edited {paths} in its worktree, which was undone.");
             console.note(Tone::Caution, note);
         }
-        News::Invalid(findings) => {
+        DraftEvent::Invalid(findings) => {
             console.findings(findings);
             let errors = counted(findings.errors().count(), "error");
             console.note(Tone::Caution, format!("Its draft has {errors}."));
@@ -116,7 +116,7 @@ fn show(console: &Console, agent: &str, news: News<'_>) {
     }
 }
 
-fn report(context: &Context, drafted: Drafted, path: &Path) -> Exit {
+fn report(context: &Context, drafted: DraftOutcome, path: &Path) -> Exit {
     let mut page = Page::default();
     if !drafted.changed_meanwhile.is_empty() {
         let files = listing(&drafted.changed_meanwhile);
@@ -128,14 +128,14 @@ fn report(context: &Context, drafted: Drafted, path: &Path) -> Exit {
     }
     let (exit, text) = match drafted.failure {
         None => (Exit::Done, format!("Wrote {}.", path.display())),
-        Some(Failure::Invalid) => (
+        Some(DraftError::Invalid) => (
             Exit::Failed,
             format!("None of its {ROUNDS} answers was valid."),
         ),
-        Some(Failure::Agent(why)) => (Exit::Failed, format!("The agent failed: {why}")),
-        Some(Failure::Limit(why)) => (Exit::Paused, format!("The agent cannot go on: {why}")),
-        Some(Failure::Interrupted) => (Exit::Interrupted, "Interrupted.".into()),
-        Some(Failure::Fleet(error)) => {
+        Some(DraftError::Agent(why)) => (Exit::Failed, format!("The agent failed: {why}")),
+        Some(DraftError::Limit(why)) => (Exit::Paused, format!("The agent cannot go on: {why}")),
+        Some(DraftError::Interrupted) => (Exit::Interrupted, "Interrupted.".into()),
+        Some(DraftError::Fleet(error)) => {
             context.console.error(&error);
             (Exit::Failed, "The workflow was not written.".into())
         }

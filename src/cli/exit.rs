@@ -8,11 +8,11 @@ use signal_hook::flag::register_conditional_shutdown;
 use super::Context;
 use crate::author;
 use crate::engine::Error;
-use crate::model::{RunEnd, counted};
+use crate::model::{RunOutcome, counted};
 use crate::process::STOP_SIGNALS;
 use crate::view::{Tone, json};
 
-pub type Outcome = Result<Exit, Trouble>;
+pub type CliResult = Result<Exit, CliError>;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -31,14 +31,14 @@ impl From<Exit> for ExitCode {
     }
 }
 
-impl From<RunEnd> for Exit {
-    fn from(end: RunEnd) -> Self {
+impl From<RunOutcome> for Exit {
+    fn from(end: RunOutcome) -> Self {
         match end {
-            RunEnd::Done => Self::Done,
-            RunEnd::Failed => Self::Failed,
-            RunEnd::Refused => Self::Refused,
-            RunEnd::Paused => Self::Paused,
-            RunEnd::Interrupted => Self::Interrupted,
+            RunOutcome::Done => Self::Done,
+            RunOutcome::Failed => Self::Failed,
+            RunOutcome::Refused => Self::Refused,
+            RunOutcome::Paused => Self::Paused,
+            RunOutcome::Interrupted => Self::Interrupted,
         }
     }
 }
@@ -52,7 +52,7 @@ pub fn exit_on_signals() {
 }
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
-pub enum Trouble {
+pub enum CliError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Engine(#[from] Error),
@@ -67,7 +67,7 @@ pub enum Trouble {
     },
 }
 
-impl From<author::Error> for Trouble {
+impl From<author::Error> for CliError {
     fn from(error: author::Error) -> Self {
         match error {
             author::Error::Engine(error) => Self::Engine(error),
@@ -76,7 +76,7 @@ impl From<author::Error> for Trouble {
     }
 }
 
-impl Trouble {
+impl CliError {
     pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self::Usage {
             message: message.into(),

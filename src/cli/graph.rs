@@ -1,8 +1,8 @@
 use clap::{Args, ValueEnum};
 
 use super::Context;
-use super::exit::{Exit, Outcome};
-use crate::engine::Memory;
+use super::exit::{CliResult, Exit};
+use crate::engine::RememberedArgs;
 use crate::view::{Outline, Page, Tone, json};
 
 /// Draw the tasks and what each needs
@@ -27,8 +27,8 @@ enum Format {
 }
 
 impl Graph {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let project = context.project(Memory::LastRun)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let project = context.project(RememberedArgs::LastRun)?;
         let outline = Outline::of(&project.graph, &project.masker);
         let console = &context.console;
         if context.globals.json {

@@ -10,7 +10,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::Context;
-use super::exit::{Exit, Outcome, Trouble};
+use super::exit::{CliError, CliResult, Exit};
 use crate::agent::installed;
 use crate::author::{NewFile, Task, TaskList, Toolchain, read_ticket, starter, tasks};
 use crate::engine;
@@ -52,10 +52,10 @@ fn issue_number(text: &str) -> Result<u64, &'static str> {
 }
 
 impl Init {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let place = context.place()?;
-        let file = NewFile::at(&place)?;
-        let list = self.list(context, &place.cwd)?.map(workable).transpose()?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let args = context.args()?;
+        let file = NewFile::at(&args)?;
+        let list = self.list(context, &args.cwd)?.map(workable).transpose()?;
         let list = list.unwrap_or_default();
         let files = Arc::new(DiskFiles::new(&file.root));
         let (toolchain, tasks) = (Toolchain::of(&*files), tasks(&list.items, &*files));
@@ -64,7 +64,7 @@ impl Init {
         file.check(&text, files).map_err(engine::Error::from)?;
         file.write(&text)?;
 
-        let path = file.path.strip_prefix(&place.cwd).unwrap_or(&file.path);
+        let path = file.path.strip_prefix(&args.cwd).unwrap_or(&file.path);
         if context.globals.json {
             let tasks: Value = tasks.iter().map(entry).collect();
             let written = json!({ "file": path.to_string_lossy(), "tasks": tasks });
@@ -98,7 +98,7 @@ impl Init {
         Ok(Exit::Done)
     }
 
-    fn list(&self, context: &Context, cwd: &Path) -> Result<Option<TaskList>, Trouble> {
+    fn list(&self, context: &Context, cwd: &Path) -> Result<Option<TaskList>, CliError> {
         if !self.from_tickets.is_empty() {
             let numbers = indexmap::IndexSet::<_>::from_iter(&self.from_tickets);
             let items = numbers.into_iter().map(|number| read_ticket(cwd, *number));
@@ -125,7 +125,7 @@ impl Init {
                     ReadError::NotText(_) => "save it as UTF-8",
                     ReadError::TooLarge => "split it into several lists",
                 };
-                Trouble::new(format!("cannot read {name}: {error}"), help)
+                CliError::new(format!("cannot read {name}: {error}"), help)
             })
     }
 }
@@ -165,14 +165,14 @@ fn stdin_has_text(context: &Context) -> bool {
     })
 }
 
-fn workable(list: TaskList) -> Result<TaskList, Trouble> {
+fn workable(list: TaskList) -> Result<TaskList, CliError> {
     match list.items.len() {
-        0 => Err(Trouble::new(
+        0 => Err(CliError::new(
             "the list has no task to do, so nothing was written",
             "write one on each line; blank lines, `#` lines and ticked boxes are left out",
         )),
         1..=MOST_TASKS => Ok(list),
-        count => Err(Trouble::new(
+        count => Err(CliError::new(
             format!("the list has {count} tasks, and `init` takes at most {MOST_TASKS}"),
             "split it, or write one task with `for_each`",
         )),

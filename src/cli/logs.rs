@@ -10,8 +10,8 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
-use crate::engine::{Memory, Project};
+use super::exit::{CliResult, Exit};
+use crate::engine::{Project, RememberedArgs};
 use crate::model::TaskId;
 use crate::view::{Page, Tone};
 
@@ -35,8 +35,8 @@ pub struct Logs {
 }
 
 impl Logs {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let project = context.project(Memory::LastRun)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let project = context.project(RememberedArgs::LastRun)?;
         let mut logs: IndexMap<Option<TaskId>, Reader> = IndexMap::new();
         let mut is_last = false;
         while !is_last {

@@ -5,7 +5,7 @@ use clap_mangen::Man as Sections;
 use clap_mangen::roff::{Roff, roman};
 
 use super::Context;
-use super::exit::{Exit, Outcome};
+use super::exit::{CliResult, Exit};
 use crate::view::{Page, Tone};
 
 /// Print the manual page, for `man`
@@ -16,7 +16,7 @@ use crate::view::{Page, Tone};
 pub struct Man {}
 
 impl Man {
-    pub fn run(self, context: &mut Context) -> Outcome {
+    pub fn run(self, context: &mut Context) -> CliResult {
         let page = page(super::command()).expect("writing to memory cannot fail");
         context.console.show(Page::default().put(Tone::Plain, page));
         Ok(Exit::Done)

@@ -1,10 +1,10 @@
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
+use super::exit::{CliResult, Exit};
 use super::prompt::{Consent, ask};
 use crate::branch::MergeEnd;
-use crate::engine::{Memory, MergePreview, Project, RunLock};
+use crate::engine::{MergePreview, Project, RememberedArgs, RunLock};
 use crate::model::{counted, listing};
 use crate::view::{Page, Tone, json, patch_page};
 
@@ -24,15 +24,20 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let project = context.project(Memory::LastRun)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let project = context.project(RememberedArgs::LastRun)?;
         let (lock, consent) = (project.lock()?, Consent::new(context, self.yes)?);
         merge(context, &project, &lock, &self.targets, consent)
     }
 }
 
 /// The choice at the end of an interactive `apply`.
-pub fn offer(context: &Context, project: &Project, lock: &RunLock, targets: &[String]) -> Outcome {
+pub fn offer(
+    context: &Context,
+    project: &Project,
+    lock: &RunLock,
+    targets: &[String],
+) -> CliResult {
     if project.status_holding(lock)?.tip.is_none() {
         return Ok(Exit::Done);
     }
@@ -56,7 +61,7 @@ pub fn merge(
     lock: &RunLock,
     targets: &[String],
     consent: Consent,
-) -> Outcome {
+) -> CliResult {
     let console = &context.console;
     let mut what = String::new();
     let confirm = |preview: &MergePreview| {

@@ -1,7 +1,7 @@
 //! A file for each command: arguments in, exit code out.
 
 mod apply;
-mod attendant;
+mod approval_prompt;
 mod clean;
 mod completions;
 mod context;
@@ -36,8 +36,8 @@ use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use context::{Context, Globals};
-use exit::{Exit, Outcome};
+use context::{Context, GlobalArgs};
+use exit::{CliResult, Exit};
 
 const AFTER_SHORT_HELP: &str =
     "New here? Try `fleet demo`. `fleet --help` has examples and the exit codes.";
@@ -69,7 +69,7 @@ struct Arguments {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    globals: Globals,
+    globals: GlobalArgs,
 }
 
 #[derive(Subcommand)]
@@ -101,7 +101,7 @@ enum Command {
 }
 
 impl Command {
-    fn run(self, context: &mut Context) -> Outcome {
+    fn run(self, context: &mut Context) -> CliResult {
         match self {
             Self::Demo(command) => command.run(context),
             Self::Init(command) => command.run(context),
@@ -151,7 +151,7 @@ fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit {
     let mut context = Context::new(globals);
     command
         .run(&mut context)
-        .unwrap_or_else(|trouble| trouble.report(&context))
+        .unwrap_or_else(|error| error.report(&context))
 }
 
 /// clap suggests commands that are spelt alike, and `run` only means the same.

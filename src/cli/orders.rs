@@ -4,9 +4,9 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
-use crate::engine::{Delivery, Memory, Project, TaskStatus};
-use crate::model::{Order, TaskId, TaskState, listing};
+use super::exit::{CliResult, Exit};
+use crate::engine::{Delivery, Project, RememberedArgs, TaskStatus};
+use crate::model::{TaskId, TaskState, UserOrder, listing};
 use crate::view::Tone;
 
 /// Tell a task's agent something
@@ -55,8 +55,8 @@ pub struct Reject {
 }
 
 impl Steer {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        order(context, &self.task, |task| Order::Steer {
+    pub fn run(self, context: &mut Context) -> CliResult {
+        order(context, &self.task, |task| UserOrder::Steer {
             task,
             message: self.message.join(" "),
         })
@@ -64,14 +64,14 @@ impl Steer {
 }
 
 impl Approve {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        order(context, &self.task, |task| Order::Approve { task })
+    pub fn run(self, context: &mut Context) -> CliResult {
+        order(context, &self.task, |task| UserOrder::Approve { task })
     }
 }
 
 impl Reject {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        order(context, &self.task, |task| Order::Reject {
+    pub fn run(self, context: &mut Context) -> CliResult {
+        order(context, &self.task, |task| UserOrder::Reject {
             task,
             message: self.message.join(" "),
         })
@@ -79,20 +79,20 @@ impl Reject {
 }
 
 impl Cancel {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let cancel = |task| Order::Cancel { task };
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let cancel = |task| UserOrder::Cancel { task };
         if let Some(name) = &self.task {
             return order(context, name, cancel);
         }
         let stopped = |context: &Context, delivery| {
-            let said = receipt(&context.fleet(), &Order::CancelRun, &[], delivery);
+            let said = receipt(&context.fleet(), &UserOrder::CancelRun, &[], delivery);
             Ok(report(context, &said, &[], delivery))
         };
-        let project = match context.project(Memory::LastRun) {
+        let project = match context.project(RememberedArgs::LastRun) {
             Ok(project) => project,
-            Err(trouble) => {
-                let delivery = context.place()?.cancel_run_unread()?;
-                return stopped(context, delivery.ok_or(trouble)?);
+            Err(error) => {
+                let delivery = context.args()?.cancel_run_unread()?;
+                return stopped(context, delivery.ok_or(error)?);
             }
         };
         if project.is_live() {
@@ -109,8 +109,8 @@ impl Cancel {
     }
 }
 
-fn order(context: &mut Context, name: &str, make: impl Fn(TaskId) -> Order) -> Outcome {
-    let project = context.project(Memory::LastRun)?;
+fn order(context: &mut Context, name: &str, make: impl Fn(TaskId) -> UserOrder) -> CliResult {
+    let project = context.project(RememberedArgs::LastRun)?;
     let status = project.status()?;
     give(context, &project, &project.select(&status, name)?, make)
 }
@@ -120,8 +120,8 @@ fn give(
     context: &Context,
     project: &Project,
     tasks: &[&TaskStatus],
-    make: impl Fn(TaskId) -> Order,
-) -> Outcome {
+    make: impl Fn(TaskId) -> UserOrder,
+) -> CliResult {
     let (mut taking, mut refusal) = (Vec::new(), None);
     for &task in tasks {
         match project.check_order(task, &make(task.id.clone())) {
@@ -129,7 +129,7 @@ fn give(
             Err(error) => refusal = refusal.or(Some(error)),
         }
     }
-    let orders: Vec<Order> = taking.iter().map(|task| make(task.id.clone())).collect();
+    let orders: Vec<UserOrder> = taking.iter().map(|task| make(task.id.clone())).collect();
     if orders.is_empty() {
         let said = "No task is running or waiting.";
         return match refusal {
@@ -146,17 +146,17 @@ fn give(
 /// What came of giving `order`, or one like it, to each of `tasks`.
 pub(super) fn receipt(
     fleet: &str,
-    order: &Order,
+    order: &UserOrder,
     tasks: &[&TaskStatus],
     delivery: Delivery,
 ) -> String {
     let are_over = !tasks.iter().any(|task| task.record.state.is_open());
     let (verb, has_sequel) = match order {
-        Order::Steer { .. } => ("Steered", true),
-        Order::Approve { .. } => ("Approved", true),
-        Order::Reject { .. } => ("Rejected", true),
-        Order::Defer { .. } => ("Deferred", false),
-        Order::Cancel { .. } | Order::CancelRun => ("Cancelled", false),
+        UserOrder::Steer { .. } => ("Steered", true),
+        UserOrder::Approve { .. } => ("Approved", true),
+        UserOrder::Reject { .. } => ("Rejected", true),
+        UserOrder::Defer { .. } => ("Deferred", false),
+        UserOrder::Cancel { .. } | UserOrder::CancelRun => ("Cancelled", false),
     };
     let whom = match order.task() {
         Some(_) => listing(tasks.iter().map(|task| &task.id)),

@@ -3,8 +3,8 @@ use std::num::NonZeroUsize;
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
-use crate::engine::{Choice, Memory};
+use super::exit::{CliResult, Exit};
+use crate::engine::{PlanOptions, RememberedArgs};
 use crate::view::{Detail, Page, Tone, json, plan_page};
 
 /// Show what `apply` would do, and why
@@ -16,7 +16,7 @@ use crate::view::{Detail, Page, Tone, json, plan_page};
 )]
 pub struct Plan {
     #[command(flatten)]
-    selection: Selection,
+    selection: PlanArgs,
     /// Also print each task's brief and command line
     #[arg(long)]
     briefs: bool,
@@ -27,7 +27,7 @@ pub struct Plan {
 
 /// What `plan` and `apply` both take, so that one can show just what the other will do.
 #[derive(Args, Default)]
-pub struct Selection {
+pub struct PlanArgs {
     /// Only these tasks, with what they need; `*` is a wildcard
     #[arg(value_name = "TASK")]
     pub targets: Vec<String>,
@@ -42,9 +42,9 @@ pub struct Selection {
     jobs: Option<NonZeroUsize>,
 }
 
-impl Selection {
-    pub fn choice(&self, context: &Context) -> Choice {
-        Choice {
+impl PlanArgs {
+    pub fn choice(&self, context: &Context) -> PlanOptions {
+        PlanOptions {
             targets: self.targets.clone(),
             force: self.force.clone(),
             keep: self.keep.clone(),
@@ -55,8 +55,8 @@ impl Selection {
 }
 
 impl Plan {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let project = context.project(Memory::UnfinishedRun)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let project = context.project(RememberedArgs::UnfinishedRun)?;
         let planned = project.plan(&self.selection.choice(context))?;
         let console = &context.console;
         console.findings(&planned.warnings);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::termios::{QueueSelector, tcflush};
 
 use super::Context;
-use super::exit::Trouble;
+use super::exit::CliError;
 use crate::view::{Console, Page, Tone};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -62,11 +62,11 @@ pub enum Consent {
 }
 
 impl Consent {
-    pub fn new(context: &Context, yes: bool) -> Result<Self, Trouble> {
+    pub fn new(context: &Context, yes: bool) -> Result<Self, CliError> {
         match (yes, context.console.is_interactive()) {
             (true, _) => Ok(Self::Given),
             (false, true) => Ok(Self::MustAsk),
-            (false, false) => Err(Trouble::new(
+            (false, false) => Err(CliError::new(
                 "there is no terminal to ask on, so nothing was done",
                 "pass `--yes` to go ahead",
             )),

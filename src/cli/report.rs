@@ -5,8 +5,8 @@ use clap::Args;
 use serde_json::json;
 
 use super::Context;
-use super::exit::{Exit, Outcome, Trouble};
-use crate::engine::{self, Memory, Project, RunSummary};
+use super::exit::{CliError, CliResult, Exit};
+use crate::engine::{self, Project, RememberedArgs, RunSummary};
 use crate::view::{Tone, report};
 
 /// Write up the work as Markdown for a pull request, or as one HTML page
@@ -30,8 +30,8 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let project = context.project(Memory::LastRun)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let project = context.project(RememberedArgs::LastRun)?;
         let (console, is_json) = (&context.console, context.globals.json);
         if self.list {
             let runs = project.masker.masked(project.run_summaries()?);
@@ -61,7 +61,7 @@ impl Report {
     }
 }
 
-fn numbered(context: &Context, project: &Project, number: usize) -> Result<RunSummary, Trouble> {
+fn numbered(context: &Context, project: &Project, number: usize) -> Result<RunSummary, CliError> {
     let runs = project.run_summaries()?;
     let fleet = context.fleet();
     let help = match runs.len() {
@@ -69,13 +69,13 @@ fn numbered(context: &Context, project: &Project, number: usize) -> Result<RunSu
         last => format!("the last is run {last}; `{fleet} report --list` shows them all"),
     };
     let run = runs.into_iter().find(|run| run.number == number);
-    run.ok_or_else(|| Trouble::new(format!("`{}` has no run {number}", project.name()), help))
+    run.ok_or_else(|| CliError::new(format!("`{}` has no run {number}", project.name()), help))
 }
 
-fn write_page(project: &Project, report: &engine::Report, path: &Path) -> Result<(), Trouble> {
+fn write_page(project: &Project, report: &engine::Report, path: &Path) -> Result<(), CliError> {
     let page = report::html(report, |changes| project.diff_of(changes))?;
     fs::write(path, page).map_err(|error| {
-        Trouble::new(
+        CliError::new(
             format!("cannot write `{}`: {error}", path.display()),
             "give `--html` a file in a folder that exists and that you may write to",
         )

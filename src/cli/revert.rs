@@ -2,9 +2,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
+use super::exit::{CliResult, Exit};
 use super::prompt::Consent;
-use crate::engine::{Memory, RevertPreview};
+use crate::engine::{RememberedArgs, RevertPreview};
 use crate::model::listing;
 use crate::view::Tone;
 
@@ -23,8 +23,8 @@ pub struct Revert {
 }
 
 impl Revert {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let project = context.project(Memory::LastRun)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let project = context.project(RememberedArgs::LastRun)?;
         let console = &context.console;
         // It loses nothing and touches no file of the user's, so a script need not say `--yes`.
         let consent = Consent::new(context, self.yes || !console.is_interactive())?;

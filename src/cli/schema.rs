@@ -1,7 +1,7 @@
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
+use super::exit::{CliResult, Exit};
 use crate::view::Tone;
 use crate::workflow;
 
@@ -11,7 +11,7 @@ use crate::workflow;
 pub struct Schema {}
 
 impl Schema {
-    pub fn run(self, context: &mut Context) -> Outcome {
+    pub fn run(self, context: &mut Context) -> CliResult {
         context
             .console
             .say(Tone::Plain, format_args!("{:#}", workflow::schema()));

@@ -1,8 +1,8 @@
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
-use crate::engine::Memory;
+use super::exit::{CliResult, Exit};
+use crate::engine::RememberedArgs;
 use crate::view::{Page, json, task_page};
 
 /// Show a task's state, files, checks, decisions, summary and brief
@@ -14,8 +14,8 @@ pub struct Show {
 }
 
 impl Show {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let project = context.project(Memory::LastRun)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let project = context.project(RememberedArgs::LastRun)?;
         let status = project.status()?;
         for (number, task) in project.select(&status, &self.task)?.into_iter().enumerate() {
             if context.globals.json {

@@ -1,8 +1,8 @@
 use clap::Args;
 
-use super::exit::{Exit, Outcome};
+use super::exit::{CliResult, Exit};
 use super::{Context, watch};
-use crate::engine::Memory;
+use crate::engine::RememberedArgs;
 use crate::view::{json, status_page};
 
 /// Show where each task stands, and why it waits
@@ -17,11 +17,11 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn run(self, context: &mut Context) -> Outcome {
+    pub fn run(self, context: &mut Context) -> CliResult {
         if self.watch {
             return watch::watch(context);
         }
-        let status = context.project(Memory::LastRun)?.status()?;
+        let status = context.project(RememberedArgs::LastRun)?.status()?;
         if context.globals.json {
             context.console.data(&json::status(&status));
         } else {

@@ -1,7 +1,7 @@
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
+use super::exit::{CliResult, Exit};
 use crate::engine::{Error, Project};
 use crate::model::counted;
 use crate::view::{Tone, json};
@@ -14,8 +14,8 @@ use crate::view::{Tone, json};
 pub struct Validate {}
 
 impl Validate {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let findings = Project::validate(&context.place()?)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let findings = Project::validate(&context.args()?)?;
         if findings.has_errors() {
             return Err(Error::Invalid(findings).into());
         }

@@ -4,9 +4,9 @@ use std::time::Duration;
 use clap::Args;
 
 use super::Context;
-use super::exit::{Exit, Outcome};
-use crate::engine::Memory;
-use crate::model::RunEnd;
+use super::exit::{CliResult, Exit};
+use crate::engine::RememberedArgs;
+use crate::model::RunOutcome;
 use crate::view::{Tone, json, summary_page};
 
 const POLL: Duration = Duration::from_millis(50);
@@ -17,14 +17,14 @@ const POLL: Duration = Duration::from_millis(50);
 pub struct Wait {}
 
 impl Wait {
-    pub fn run(self, context: &mut Context) -> Outcome {
-        let project = context.project(Memory::LastRun)?;
+    pub fn run(self, context: &mut Context) -> CliResult {
+        let project = context.project(RememberedArgs::LastRun)?;
         while project.is_live() {
             sleep(POLL);
         }
         // The run may have merged, and so moved the base.
-        let status = context.project(Memory::LastRun)?.status()?;
-        let end = (status.last_run()).map(|run| run.outcome.unwrap_or(RunEnd::Interrupted));
+        let status = context.project(RememberedArgs::LastRun)?.status()?;
+        let end = (status.last_run()).map(|run| run.outcome.unwrap_or(RunOutcome::Interrupted));
         let console = &context.console;
         if context.globals.json {
             console.data(&json::status(&status));

@@ -4,18 +4,18 @@ use std::path::PathBuf;
 use std::thread;
 
 use super::{Result, RunLock};
-use crate::git::{self, Claim, Line, PoolEntry, Repo};
+use crate::git::{self, Claim, Repo, WorkRef, WorktreeInfo};
 use crate::model::TaskId;
 use crate::store::Store;
 
-pub struct Cleaned {
+pub struct CleanedWorktree {
     pub path: PathBuf,
     pub bytes: u64,
     /// Why it is still there, if it is.
-    pub kept: Option<Kept>,
+    pub kept: Option<KeptBecause>,
 }
 
-pub enum Kept {
+pub enum KeptBecause {
     InUse,
     /// It has the work of a task that is not finished.
     Unfinished(TaskId),
@@ -25,7 +25,7 @@ pub enum Kept {
 
 /// Removes the worktrees that fleet made for any workflow of the repository, each once it has been
 /// captured. With `unfinished_too`, those of unfinished tasks go as well.
-pub fn clean(repo: &Repo, unfinished_too: bool) -> Result<Vec<Cleaned>> {
+pub fn clean(repo: &Repo, unfinished_too: bool) -> Result<Vec<CleanedWorktree>> {
     let mut entries = git::worktrees(repo);
     let cleaned = thread::scope(|scope| {
         let jobs: Vec<_> = (entries.iter_mut())
@@ -42,20 +42,24 @@ pub fn clean(repo: &Repo, unfinished_too: bool) -> Result<Vec<Cleaned>> {
 }
 
 /// `None` if it was gone already.
-fn clean_one(repo: &Repo, entry: &mut PoolEntry, unfinished_too: bool) -> Result<Option<Cleaned>> {
+fn clean_one(
+    repo: &Repo,
+    entry: &mut WorktreeInfo,
+    unfinished_too: bool,
+) -> Result<Option<CleanedWorktree>> {
     let (path, bytes) = (entry.path().to_owned(), entry.bytes());
     let kept = match (entry.claim(repo)?, entry.holder()) {
         (Claim::Gone, _) => return Ok(None),
-        (Claim::InUse, _) => Some(Kept::InUse),
+        (Claim::InUse, _) => Some(KeptBecause::InUse),
         (Claim::Taken, Some(line)) if !unfinished_too && is_unfinished(repo, line)? => {
-            Some(Kept::Unfinished(line.task.clone()))
+            Some(KeptBecause::Unfinished(line.task.clone()))
         }
-        (Claim::Taken, _) => (!entry.remove(repo)?).then_some(Kept::CannotCapture),
+        (Claim::Taken, _) => (!entry.remove(repo)?).then_some(KeptBecause::CannotCapture),
     };
-    Ok(Some(Cleaned { path, bytes, kept }))
+    Ok(Some(CleanedWorktree { path, bytes, kept }))
 }
 
-fn is_unfinished(repo: &Repo, line: &Line) -> Result<bool> {
+fn is_unfinished(repo: &Repo, line: &WorkRef) -> Result<bool> {
     let records = Store::peek(&repo.state_dir()).and_then(|store| store.records(&line.workflow));
     let mut records = match records {
         // Nothing says that it is finished.

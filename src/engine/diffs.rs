@@ -12,13 +12,13 @@ impl Project {
             let (from, to) = match (self.captured(task)?, &task.record.finished) {
                 (Some(captured), _) => captured,
                 (None, Some(finished))
-                    if let (Some(made), None) = (finished.receipt.made, &task.record.progress) =>
+                    if let (Some(diff), None) = (finished.receipt.diff, &task.record.progress) =>
                 {
                     let merged = match &mut merged {
                         Some(merged) => merged,
                         None => merged.insert(self.branch.commits_in_base()?),
                     };
-                    let commits = merged.remove(&(task.id.clone(), made));
+                    let commits = merged.remove(&(task.id.clone(), diff));
                     commits.ok_or_else(|| Error::NoCommitToShow(task.id.clone()))?
                 }
                 (None, _) => continue,
@@ -52,7 +52,7 @@ impl Project {
     /// All that the result branch would bring to the base, less the lock file.
     pub fn whole_diff(&self) -> Result<String> {
         let branch = self.in_scratch()?.branch;
-        let patch = branch.whole_diff(&branch.survey()?.head.commit)?;
+        let patch = branch.whole_diff(&branch.state()?.head.commit)?;
         Ok(self.masker.mask(&patch).into())
     }
 

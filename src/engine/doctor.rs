@@ -7,16 +7,16 @@ use std::{io, thread};
 use miette::Diagnostic;
 use serde::Serialize;
 
-use super::{Error, Memory, Place, Project, find_base};
+use super::{Error, Project, RememberedArgs, WorkflowArgs, find_base};
 use crate::agent::{self, Driver};
-use crate::git::{self, Pool, PoolEntry, Repo};
+use crate::git::{self, Pool, Repo, WorktreeInfo};
 use crate::model::{counted, listing};
 use crate::process::Env;
 use crate::store::Store;
 use crate::workflow::{Agent, Cli};
 
 #[derive(Serialize)]
-pub struct Finding {
+pub struct DoctorFinding {
     /// What was looked at.
     pub check: String,
     pub health: Health,
@@ -39,7 +39,7 @@ pub enum Health {
     Problem,
 }
 
-impl Finding {
+impl DoctorFinding {
     fn new(check: impl ToString, health: Health, message: impl ToString) -> Self {
         Self {
             check: check.to_string(),
@@ -64,34 +64,34 @@ impl Finding {
 }
 
 /// Looks at the machine, and at the repository and the workflow where there is one. It changes nothing.
-pub fn examine(place: &Place, preferred: Option<Cli>) -> Vec<Finding> {
+pub fn examine(place: &WorkflowArgs, preferred: Option<Cli>) -> Vec<DoctorFinding> {
     let git = Repo::require_recent_git();
     let mut findings = vec![match &git {
-        Ok(version) => Finding::new("git", Health::Ok, version),
-        Err(error) => Finding::of("git", Health::Problem, error),
+        Ok(version) => DoctorFinding::new("git", Health::Ok, version),
+        Err(error) => DoctorFinding::of("git", Health::Problem, error),
     }];
     findings.extend(clis());
     match git.map(|_| Repo::discover(&place.cwd)) {
         Ok(Ok(repo)) => findings.extend(in_repository(&repo, place, preferred)),
-        Ok(Err(error)) => findings.push(Finding::of("repository", Health::Absent, &error)),
+        Ok(Err(error)) => findings.push(DoctorFinding::of("repository", Health::Absent, &error)),
         Err(_) => {}
     }
     findings
 }
 
-fn in_repository(repo: &Repo, place: &Place, preferred: Option<Cli>) -> Vec<Finding> {
+fn in_repository(repo: &Repo, place: &WorkflowArgs, preferred: Option<Cli>) -> Vec<DoctorFinding> {
     let mut findings = vec![committing(repo)];
-    let project = Project::open(place, Memory::UnfinishedRun);
+    let project = Project::open(place, RememberedArgs::UnfinishedRun);
     match &project {
         Ok(project) => {
             let tasks = counted(project.graph.task_count(), "task");
             let about = format!("`{}`, with {tasks}", project.name());
-            findings.push(Finding::new("workflow", Health::Ok, about));
+            findings.push(DoctorFinding::new("workflow", Health::Ok, about));
             let agents = agents_in_use(project).into_values();
             findings.extend(agents.map(|agent| agent_of(project, agent, preferred)));
         }
         Err(error @ Error::NoWorkflow) => {
-            findings.push(Finding::of("workflow", Health::Absent, error))
+            findings.push(DoctorFinding::of("workflow", Health::Absent, error))
         }
         Err(Error::Invalid(errors)) => {
             let health = if errors.only_missing_vars() {
@@ -102,13 +102,13 @@ fn in_repository(repo: &Repo, place: &Place, preferred: Option<Cli>) -> Vec<Find
             let first = errors.errors().next();
             let message = first.map(ToString::to_string).unwrap_or_default();
             findings.push(
-                Finding::new("workflow", health, message)
+                DoctorFinding::new("workflow", health, message)
                     .help("`fleet validate` shows each error, and its fix"),
             );
         }
         // These have findings of their own.
         Err(Error::NoCommit | Error::Store(_)) => {}
-        Err(error) => findings.push(Finding::of("workflow", Health::Problem, error)),
+        Err(error) => findings.push(DoctorFinding::of("workflow", Health::Problem, error)),
     }
     let root = project
         .ok()
@@ -117,7 +117,7 @@ fn in_repository(repo: &Repo, place: &Place, preferred: Option<Cli>) -> Vec<Find
     findings
 }
 
-fn committing(repo: &Repo) -> Finding {
+fn committing(repo: &Repo) -> DoctorFinding {
     let checked = || -> Result<&str, Error> {
         repo.check_committing(&find_base(repo, None)?.commit)?;
         Ok(match repo.signs()? {
@@ -126,12 +126,12 @@ fn committing(repo: &Repo) -> Finding {
         })
     };
     match checked() {
-        Ok(message) => Finding::new("commits", Health::Ok, message),
-        Err(error) => Finding::of("commits", Health::Problem, &error),
+        Ok(message) => DoctorFinding::new("commits", Health::Ok, message),
+        Err(error) => DoctorFinding::of("commits", Health::Problem, &error),
     }
 }
 
-fn clis() -> Vec<Finding> {
+fn clis() -> Vec<DoctorFinding> {
     let installed = agent::installed();
     // Some take seconds to start.
     let mut versions: BTreeMap<Cli, (&Path, io::Result<String>)> = thread::scope(|scope| {
@@ -144,7 +144,7 @@ fn clis() -> Vec<Finding> {
     for cli in Cli::ALL {
         let install = agent::install_command(cli);
         let Some((path, version)) = versions.remove(&cli) else {
-            let finding = Finding::new(cli, Health::Absent, "not installed");
+            let finding = DoctorFinding::new(cli, Health::Absent, "not installed");
             findings.push(if installed.is_empty() {
                 finding.help(install)
             } else {
@@ -154,8 +154,8 @@ fn clis() -> Vec<Finding> {
         };
         let path = path.display();
         findings.push(match version {
-            Ok(version) => Finding::new(cli, Health::Ok, format!("{version} at {path}")),
-            Err(error) => Finding::new(cli, Health::Warning, format!("{path}: {error}"))
+            Ok(version) => DoctorFinding::new(cli, Health::Ok, format!("{version} at {path}")),
+            Err(error) => DoctorFinding::new(cli, Health::Warning, format!("{path}: {error}"))
                 .help(format!("install it again with `{install}`")),
         });
         let keys = agent::api_keys_set(cli, &Env::new());
@@ -166,7 +166,7 @@ fn clis() -> Vec<Finding> {
             );
             let help =
                 format!("to use the login, unset it, or give the agent `env: {{ {first}: null }}`");
-            findings.push(Finding::new(cli, Health::Warning, message).help(help));
+            findings.push(DoctorFinding::new(cli, Health::Warning, message).help(help));
         }
     }
     findings
@@ -183,7 +183,7 @@ fn agents_in_use(project: &Project) -> BTreeMap<&str, &Agent> {
         .collect()
 }
 
-fn agent_of(project: &Project, agent: &Agent, preferred: Option<Cli>) -> Finding {
+fn agent_of(project: &Project, agent: &Agent, preferred: Option<Cli>) -> DoctorFinding {
     let check = format!("agent {}", agent.name);
     match Driver::resolve(agent, preferred, project.repo.root()) {
         Ok(driver) => {
@@ -193,42 +193,42 @@ fn agent_of(project: &Project, agent: &Agent, preferred: Option<Cli>) -> Finding
             } else {
                 format!(", with {}", listing(keys))
             };
-            Finding::new(
+            DoctorFinding::new(
                 check,
                 Health::Ok,
                 format!("runs `{}`{with}", driver.label()),
             )
         }
-        Err(missing) => Finding::new(check, Health::Problem, missing),
+        Err(missing) => DoctorFinding::new(check, Health::Problem, missing),
     }
 }
 
-fn database(repo: &Repo) -> Finding {
+fn database(repo: &Repo) -> DoctorFinding {
     let read = Store::peek(&repo.state_dir()).and_then(|store| {
         store.check()?;
         store.workflows()
     });
     match read {
         Ok(rows) if rows.is_empty() => {
-            Finding::new("database", Health::Absent, "nothing has been run here")
+            DoctorFinding::new("database", Health::Absent, "nothing has been run here")
         }
         Ok(rows) => {
             let message = format!(
                 "sound, with the state of {}",
                 counted(rows.len(), "workflow")
             );
-            Finding::new("database", Health::Ok, message)
+            DoctorFinding::new("database", Health::Ok, message)
         }
-        Err(error) if error.is_damage() => Finding::new("database", Health::Warning, error)
+        Err(error) if error.is_damage() => DoctorFinding::new("database", Health::Warning, error)
             .help("the next `fleet apply` sets it aside; git still says what has landed"),
-        Err(error) => Finding::of("database", Health::Problem, &error),
+        Err(error) => DoctorFinding::of("database", Health::Problem, &error),
     }
 }
 
-fn pool(repo: &Repo, root: Option<&Path>) -> Finding {
+fn pool(repo: &Repo, root: Option<&Path>) -> DoctorFinding {
     let home = match Pool::home(repo, root) {
         Ok(home) => home,
-        Err(error) => return Finding::of("pool", Health::Problem, &error),
+        Err(error) => return DoctorFinding::of("pool", Health::Problem, &error),
     };
     let is_writable =
         |dir: &Path| dir.is_dir() && rustix::fs::access(dir, rustix::fs::Access::WRITE_OK).is_ok();
@@ -238,7 +238,7 @@ fn pool(repo: &Repo, root: Option<&Path>) -> Finding {
         .is_some_and(is_writable)
     {
         let message = format!("worktrees cannot be made in {}", home.display());
-        return Finding::new("pool", Health::Problem, message)
+        return DoctorFinding::new("pool", Health::Problem, message)
             .help("set `workspace.root` in the workflow to a folder that you can write to");
     }
     let worktrees = git::worktrees(repo);
@@ -247,9 +247,9 @@ fn pool(repo: &Repo, root: Option<&Path>) -> Finding {
         counted(worktrees.len(), "worktree"),
         home.display()
     );
-    Finding {
-        bytes: Some(worktrees.iter().map(PoolEntry::bytes).sum()),
+    DoctorFinding {
+        bytes: Some(worktrees.iter().map(WorktreeInfo::bytes).sum()),
         help: (!worktrees.is_empty()).then(|| "`fleet clean` gives the space back".into()),
-        ..Finding::new("pool", Health::Ok, message)
+        ..DoctorFinding::new("pool", Health::Ok, message)
     }
 }

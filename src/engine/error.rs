@@ -10,7 +10,7 @@ use crate::branch::BranchError;
 use crate::git::{BranchName, GitError};
 use crate::graph::UnknownTask;
 use crate::model::{TaskId, WorkflowName, listing};
-use crate::schedule::Refusal;
+use crate::schedule::OrderRefusal;
 use crate::store::StoreError;
 use crate::workflow::Diagnostics;
 
@@ -115,7 +115,7 @@ pub enum Error {
         code(order_refused),
         help("`fleet status` shows where each task stands")
     )]
-    Refused { task: TaskId, refusal: Refusal },
+    Refused { task: TaskId, refusal: OrderRefusal },
 
     #[error(
         "the workflow is not finished: {} {} not done",

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::settle::receipts;
-use super::{Choice, Error, Planned, Project, Result, RunLock, find_base};
-use crate::branch::{Base, Branch, Inputs, MergeEnd, Merging};
+use super::record_inputs::receipts;
+use super::{Error, PlanOptions, PreparedPlan, Project, Result, RunLock, find_base};
+use crate::branch::{Base, Branch, InputDigests, MergeEnd, Merging};
 use crate::git::BranchName;
 use crate::model::{RepoPath, TaskId};
 use crate::pattern::PatternSet;
@@ -35,9 +35,9 @@ impl Project {
         confirm: impl FnOnce(&MergePreview) -> bool,
     ) -> Result<Option<MergeEnd>> {
         let here = self.branch_against_checkout()?;
-        let planned = self.plan(&Choice {
+        let planned = self.plan(&PlanOptions {
             targets: targets.into(),
-            ..Choice::default()
+            ..PlanOptions::default()
         })?;
         require_finished(&planned)?;
         let chosen = (!targets.is_empty())
@@ -54,10 +54,10 @@ impl Project {
 
         let (graph, mut facts) = (&planned.plan.graph, planned.facts);
         if let Ok(content) = &merging.content {
-            let tip = &merging.survey.head.commit;
-            self.settle(graph, &mut facts, content.clone(), tip)?;
+            let tip = &merging.branch_state.head.commit;
+            self.record_inputs(graph, &mut facts, content.clone(), tip)?;
         }
-        let merged = &merging.survey.merged;
+        let merged = &merging.branch_state.merged;
         let mut listed = receipts(graph, &facts, merged);
         if let Some(chosen) = &chosen {
             listed.retain(|id, _| chosen.contains(id));
@@ -90,7 +90,7 @@ impl Project {
         let (files, conflicts) = match merging.content.clone() {
             Ok(content) => {
                 let before = self.repo.tree_of(&into.commit)?;
-                let mut after = Inputs::new(&self.repo, content);
+                let mut after = InputDigests::new(&self.repo, content);
                 let files = after.changed_since(&before, &PatternSet::everything())?;
                 (files, Vec::new())
             }
@@ -108,7 +108,7 @@ impl Project {
         Ok(MergePreview {
             outdated: due_for(Action::Redo),
             unwanted: due_for(Action::Drop),
-            diverged: merging.survey.diverged.clone(),
+            diverged: merging.branch_state.diverged.clone(),
             into: into.branch.clone(),
             tasks,
             files,
@@ -117,7 +117,7 @@ impl Project {
     }
 }
 
-fn require_finished(planned: &Planned) -> Result<()> {
+fn require_finished(planned: &PreparedPlan) -> Result<()> {
     let open = planned
         .plan
         .tasks
@@ -132,7 +132,7 @@ fn require_finished(planned: &Planned) -> Result<()> {
 }
 
 /// A result that has gone stale still counts: it can be merged, and redone on top.
-fn is_finished(Planned { plan, facts, .. }: &Planned, it: &PlannedTask) -> bool {
+fn is_finished(PreparedPlan { plan, facts, .. }: &PreparedPlan, it: &PlannedTask) -> bool {
     let Some(task) = it.task else { return true };
     if it.decision.has(&Reason::Skipped) || it.decision.has(&Reason::NotNeeded) {
         return true;

@@ -5,10 +5,10 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::project::file_key;
-use super::{Error, Place, Project, Result, RunLock, TaskStatus};
+use super::{Error, Project, Result, RunLock, TaskStatus, WorkflowArgs};
 use crate::git::Repo;
-use crate::model::{Order, TaskRecord, WorkflowName};
-use crate::schedule::{Life, Tries};
+use crate::model::{TaskRecord, UserOrder, WorkflowName};
+use crate::schedule::{AttemptCounts, TaskMachine};
 use crate::store::Store;
 
 const POLL: Duration = Duration::from_millis(20);
@@ -28,7 +28,7 @@ pub enum Delivery {
     Queued,
 }
 
-impl Place {
+impl WorkflowArgs {
     /// Stops the live run of a workflow whose file cannot be read now: it is being edited, or another
     /// branch is checked out. `None` unless just one run can be meant.
     pub fn cancel_run_unread(&self) -> Result<Option<Delivery>> {
@@ -43,7 +43,8 @@ impl Place {
         let [row] = &rows[..] else {
             return Ok(None);
         };
-        Store::open(&repo.state_dir())?.checkpoint(&row.name, |to| to.order(&Order::CancelRun))?;
+        Store::open(&repo.state_dir())?
+            .checkpoint(&row.name, |to| to.order(&UserOrder::CancelRun))?;
         Ok(Some(if has_ended(&repo, &row.name) {
             Delivery::Live
         } else {
@@ -66,21 +67,21 @@ fn has_ended(repo: &Repo, workflow: &WorkflowName) -> bool {
 
 impl Project {
     /// Fails if the order makes no sense for the task as it stands.
-    pub fn check_order(&self, task: &TaskStatus, order: &Order) -> Result<()> {
-        self.obeyed(task, task.record.clone(), order).map(drop)
+    pub fn check_order(&self, task: &TaskStatus, order: &UserOrder) -> Result<()> {
+        self.after_order(task, task.record.clone(), order).map(drop)
     }
 
-    fn obeyed(
+    fn after_order(
         &self,
         task: &TaskStatus,
         mut record: TaskRecord,
-        order: &Order,
+        order: &UserOrder,
     ) -> Result<TaskRecord> {
         let group = &self.graph[task.group];
         record.state = task.record.state;
-        let mut tries = Tries::default();
-        let mut life = Life::new(&mut record, group, &mut tries);
-        life.obey(order).map_err(|refusal| Error::Refused {
+        let mut tries = AttemptCounts::default();
+        let mut machine = TaskMachine::new(&mut record, group, &mut tries);
+        machine.on_order(order).map_err(|refusal| Error::Refused {
             task: task.id.clone(),
             refusal,
         })?;
@@ -88,7 +89,7 @@ impl Project {
     }
 
     /// Leaves orders in the database, and sees them carried out: by the live run, or else here.
-    pub fn give(&self, orders: &[Order]) -> Result<Delivery> {
+    pub fn give(&self, orders: &[UserOrder]) -> Result<Delivery> {
         let (store, _) = self.open_store()?;
         let last = store.checkpoint(self.name(), |to| {
             orders.iter().try_fold(0, |_, order| to.order(order))
@@ -109,7 +110,7 @@ impl Project {
 
     /// Stops the live run, and waits for it to save its work, so that `apply` can follow at once.
     pub fn cancel_run(&self) -> Result<Delivery> {
-        let delivery = self.give(&[Order::CancelRun])?;
+        let delivery = self.give(&[UserOrder::CancelRun])?;
         if delivery == Delivery::Live {
             has_ended(&self.repo, self.name());
         }
@@ -130,7 +131,7 @@ impl Project {
                 // One that has stopped making sense since it was given is dropped.
                 if let Some(task) = order.task().and_then(|id| tasks.get(id))
                     && let record = records.get(&task.id).cloned().unwrap_or_default()
-                    && let Ok(record) = self.obeyed(task, record, order)
+                    && let Ok(record) = self.after_order(task, record, order)
                 {
                     to.task(&task.id, Some(&record))?;
                     records.insert(task.id.clone(), record);

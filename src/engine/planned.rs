@@ -5,13 +5,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::gather::Gathered;
-use super::staleness::InputWatch;
+use super::staleness::StaleInputs;
 use super::{Error, Project, Result};
-use crate::branch::{Branch, BranchError, Survey};
-use crate::git::Surroundings;
-use crate::graph::{Context, Instructions, TaskIx};
-use crate::model::{CommitId, TaskId, Work};
-use crate::plan::{Action, Differ, Facts, Forecast, Plan, PlannedTask, Reason, Request, Selection};
+use crate::branch::{Branch, BranchError, BranchState};
+use crate::git::CheckoutSnapshot;
+use crate::graph::{Instructions, RenderContext, TaskIx};
+use crate::model::{CapturedWork, CommitId, TaskId};
+use crate::plan::{
+    Action, Differ, Estimate, Facts, Plan, PlanRequest, PlannedTask, Reason, Selection,
+};
 use crate::store::WorkflowRow;
 use crate::workflow::{Cli, Diagnostic, is_branch};
 
@@ -20,7 +22,7 @@ const MOST_AT_ONCE: usize = 100_000;
 
 /// What the command line asks of a plan.
 #[derive(Debug, Clone, Default)]
-pub struct Choice {
+pub struct PlanOptions {
     pub targets: Vec<String>,
     pub force: Vec<String>,
     pub keep: Vec<String>,
@@ -29,10 +31,10 @@ pub struct Choice {
     pub cli: Option<Cli>,
 }
 
-pub struct Planned {
+pub struct PreparedPlan {
     pub plan: Plan,
-    pub forecast: Forecast,
-    pub survey: Survey,
+    pub estimate: Estimate,
+    pub branch_state: BranchState,
     pub facts: Facts,
     /// The workflow's own come first.
     pub warnings: Vec<Diagnostic>,
@@ -40,27 +42,30 @@ pub struct Planned {
     pub obstacle: Option<BranchError>,
     pub concurrency: usize,
     pub cli: Option<Cli>,
-    pub(super) request: Request,
+    pub(super) request: PlanRequest,
     pub(super) row: Option<WorkflowRow>,
-    pub(super) inputs: InputWatch,
+    pub(super) inputs: StaleInputs,
     /// The user's checkout, if any task will work in a worktree beside it.
-    pub(super) surroundings: Option<Surroundings>,
+    pub(super) checkout_snapshot: Option<CheckoutSnapshot>,
 }
 
 impl Project {
     /// Works out what `apply` would do. It changes nothing, and runs none of the workflow's commands.
-    pub fn plan(&self, choice: &Choice) -> Result<Planned> {
+    pub fn plan(&self, choice: &PlanOptions) -> Result<PreparedPlan> {
         let scratch = self.in_scratch()?;
         let ((records, rows), damage) =
             self.read(|store| Ok((store.records(self.name())?, store.workflows()?)))?;
         let mut gathered = scratch.gather(records)?;
         let request = self.request(choice, &gathered.facts)?;
-        if let Some(file) = &gathered.survey.file {
+        if let Some(file) = &gathered.branch_state.file {
             self.require_name_free(file, self.given_vars())?;
         }
-        let mut inputs = InputWatch::new(&scratch.branch, &gathered)?;
+        let mut inputs = StaleInputs::new(&scratch.branch, &gathered)?;
         inputs.look(&self.graph, self.graph.tasks(), &mut gathered.facts)?;
-        let Gathered { survey, mut facts } = gathered;
+        let Gathered {
+            branch_state,
+            mut facts,
+        } = gathered;
 
         let differ = self.differ();
         let mut plan = loop {
@@ -73,23 +78,23 @@ impl Project {
         };
         self.files.check()?;
         self.note_ages(&mut plan, &facts)?;
-        self.require_usable_names(&plan, &survey)?;
+        self.require_usable_names(&plan, &branch_state)?;
         for task in plan.landing() {
             self.require_own_branch(&plan.graph[task], &facts)?;
         }
 
-        let obstacle = clear_the_way(&scratch.branch, &survey, &mut plan, &facts)?;
+        let obstacle = clear_the_way(&scratch.branch, &branch_state, &mut plan, &facts)?;
         let usual = self.workflow().concurrency.get();
         let concurrency = choice.concurrency.unwrap_or(usual).min(MOST_AT_ONCE);
-        let surroundings = plan.uses_worktrees().then(|| self.repo.surroundings());
-        let mut planned = Planned {
-            surroundings: surroundings.transpose()?,
-            forecast: Forecast::new(&plan, &facts, concurrency),
+        let checkout_snapshot = plan.uses_worktrees().then(|| self.repo.checkout_snapshot());
+        let mut planned = PreparedPlan {
+            checkout_snapshot: checkout_snapshot.transpose()?,
+            estimate: Estimate::new(&plan, &facts, concurrency),
             warnings: self.graph.warnings().iter().cloned().collect(),
             row: rows.into_iter().find(|row| row.name == *self.name()),
             cli: choice.cli,
             plan,
-            survey,
+            branch_state,
             facts,
             obstacle,
             concurrency,
@@ -105,13 +110,13 @@ impl Project {
         Ok(planned)
     }
 
-    fn request(&self, choice: &Choice, facts: &Facts) -> Result<Request> {
+    fn request(&self, choice: &PlanOptions, facts: &Facts) -> Result<PlanRequest> {
         let has_left = |name: &String| {
             facts.unmerged.contains(name.as_str())
                 && Selection::named(&self.graph, std::slice::from_ref(name)).is_err()
         };
         let (left, force): (Vec<_>, Vec<_>) = choice.force.iter().cloned().partition(has_left);
-        let mut request = Request::new(&self.graph, &choice.targets, &force, &choice.keep)?;
+        let mut request = PlanRequest::new(&self.graph, &choice.targets, &force, &choice.keep)?;
         request.force.extend(left.into_iter().map(TaskId::new));
         match request.contradiction(&self.graph) {
             Some(task) => Err(Error::ForcedAndKept(task.clone())),
@@ -130,14 +135,14 @@ impl Project {
             repo,
             graph: self.graph.clone(),
             masker: self.masker.clone(),
-            place: self.place.clone(),
+            args: self.args.clone(),
             files: self.files.clone(),
         })
     }
 
     pub(super) fn differ(&self) -> Differ {
         let (repo, files) = (self.repo.clone(), self.files.clone());
-        Arc::new(move |work: &Work| {
+        Arc::new(move |work: &CapturedWork| {
             files.noting(repo.patch(work.start.as_str(), work.commit.as_str()))
         })
     }
@@ -172,10 +177,10 @@ impl Project {
         Ok(self.repo.distance(seen, base)?)
     }
 
-    fn require_usable_names(&self, plan: &Plan, survey: &Survey) -> Result<()> {
+    fn require_usable_names(&self, plan: &Plan, branch_state: &BranchState) -> Result<()> {
         let own_branch = |task: TaskIx| plan.graph[task].branch.as_deref();
         let mut names: BTreeSet<Option<&str>> = plan.landing().map(own_branch).collect();
-        if survey.head.reference.is_some() {
+        if branch_state.head.reference.is_some() {
             names.remove(&None);
         }
         for name in names {
@@ -195,13 +200,13 @@ impl Project {
 /// come off. Gives the conflict that is left, if any.
 pub(super) fn clear_the_way(
     branch: &Branch,
-    survey: &Survey,
+    branch_state: &BranchState,
     plan: &mut Plan,
     facts: &Facts,
 ) -> Result<Option<BranchError>> {
-    let landed = survey.unmerged.iter().map(|it| &it.task);
+    let landed = branch_state.unmerged.iter().map(|it| &it.task);
     loop {
-        match branch.rebuilt(survey, plan.removed.clone()) {
+        match branch.plan_rebuild(branch_state, plan.removed.clone()) {
             Err(BranchError::Conflict { ref files, .. })
                 if plan.remove_later_sharers(facts, landed.clone(), files) => {}
             Err(conflict @ BranchError::Conflict { .. }) => return Ok(Some(conflict)),
@@ -210,12 +215,16 @@ pub(super) fn clear_the_way(
     }
 }
 
-impl Planned {
+impl PreparedPlan {
     /// What a task would be given. Values from tasks that have yet to run are shown by name.
     pub fn instructions(&self, task: TaskIx, reasons: &[Reason]) -> Instructions {
-        let Plan { graph, flow, .. } = &self.plan;
-        let context = Context {
-            results: &flow.results,
+        let Plan {
+            graph,
+            dependencies,
+            ..
+        } = &self.plan;
+        let context = RenderContext {
+            results: &dependencies.results,
             changed: Reason::changed_inputs(reasons),
             whole_diff: None,
         };
@@ -251,12 +260,12 @@ impl Planned {
                 && record.is_none_or(|record| record.progress.is_none())
                 && planned.decision.has(&Reason::Skipped)
                     == finished.is_some_and(|it| it.is_skipped())
-                && finished.is_none_or(|it| it.settled)
+                && finished.is_none_or(|it| it.inputs_recorded)
         };
         let is_left_open = self.row.as_ref().is_some_and(|row| !row.finished);
         !self.plan.has_work()
-            && !self.survey.base_moved()
-            && self.survey.adopted.is_none()
+            && !self.branch_state.base_moved()
+            && self.branch_state.adopted.is_none()
             && (!is_left_open || self.request.targets.is_some())
             && self.plan.tasks.iter().all(is_recorded)
     }

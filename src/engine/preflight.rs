@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::env;
 
-use super::{Error, Planned, Project, Result};
+use super::{Error, PreparedPlan, Project, Result};
 use crate::agent::Driver;
 use crate::git::{Pool, Repo};
 use crate::graph::Task;
@@ -52,7 +52,7 @@ impl Project {
         Ok(())
     }
 
-    pub fn preflight(&self, planned: &mut Planned) -> Result<Preflight> {
+    pub fn preflight(&self, planned: &mut PreparedPlan) -> Result<Preflight> {
         Repo::require_recent_git()?;
         let plan = &planned.plan;
         let mut drivers = HashMap::new();
@@ -75,7 +75,7 @@ impl Project {
         }
         if plan.landing().next().is_some()
             || !plan.removed.is_empty()
-            || planned.survey.base_moved()
+            || planned.branch_state.base_moved()
         {
             self.repo.check_committing(&self.branch.base.commit)?;
             self.branch.require_not_in_use()?;

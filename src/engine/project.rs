@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Error, Result};
 use crate::branch::{Base, Branch};
-use crate::git::{BranchName, Line, Repo, TreeFiles};
+use crate::git::{BranchName, Repo, TreeFiles, WorkRef};
 use crate::graph::{DiskFiles, Files, Graph};
 use crate::model::{Masker, TaskId, WorkflowName, slug};
 use crate::process::unicode_vars;
@@ -15,7 +15,7 @@ use crate::workflow::{self, Diagnostics, Workflow};
 
 /// Which workflow is meant, and what the command line changes about it.
 #[derive(Debug, Clone, Default)]
-pub struct Place {
+pub struct WorkflowArgs {
     pub cwd: PathBuf,
     pub file: Option<PathBuf>,
     pub vars: Vec<(String, String)>,
@@ -25,7 +25,7 @@ pub struct Place {
 
 /// Which earlier run's `--var`, `--base` and `--branch` hold where none is given.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Memory {
+pub enum RememberedArgs {
     /// For commands that start work.
     UnfinishedRun,
     /// For commands that are about work already done.
@@ -39,28 +39,28 @@ pub struct Project {
     pub branch: Branch,
     pub masker: Masker,
     /// With what was remembered filled in.
-    pub(super) place: Place,
+    pub(super) args: WorkflowArgs,
     pub(super) files: Arc<TreeFiles>,
 }
 
-type Reading = (Option<Workflow>, Diagnostics);
+type LoadedWorkflow = (Option<Workflow>, Diagnostics);
 
 impl Project {
-    pub fn open(place: &Place, memory: Memory) -> Result<Self> {
-        let repo = Repo::discover(&place.cwd)?;
-        let file = place.workflow_file(repo.root())?;
+    pub fn open(args: &WorkflowArgs, memory: RememberedArgs) -> Result<Self> {
+        let repo = Repo::discover(&args.cwd)?;
+        let file = args.workflow_file(repo.root())?;
         let earlier = read_store(&repo, &Masker::new(unicode_vars(), &[]), Store::workflows)?.0;
-        let (place, (workflow, findings)) = place.recall(&repo, &file, &earlier, memory);
+        let (args, (workflow, findings)) = args.recall(&repo, &file, &earlier, memory);
         let Some(workflow) = workflow else {
             return Err(findings.into());
         };
 
-        let revision = place.base.as_deref().or(workflow.base.as_deref());
+        let revision = args.base.as_deref().or(workflow.base.as_deref());
         let mut branch = Branch {
             repo: repo.clone(),
             workflow: workflow.name.clone(),
             file: workflow.path.clone(),
-            name: BranchName::new(place.branch.as_ref().unwrap_or(&workflow.branch)),
+            name: BranchName::new(args.branch.as_ref().unwrap_or(&workflow.branch)),
             base: find_base(&repo, revision)?,
             lock_path: workflow.lock_path(),
         };
@@ -79,7 +79,7 @@ impl Project {
             masker: masker(&graph),
             graph,
             branch,
-            place,
+            args,
             files,
         };
         if let Some(row) = earlier.iter().find(|row| row.name == *project.name()) {
@@ -89,15 +89,15 @@ impl Project {
     }
 
     /// Every finding, going by the files on disk. It needs no repository.
-    pub fn validate(place: &Place) -> Result<Diagnostics> {
-        let repo = Repo::discover(&place.cwd).ok();
+    pub fn validate(args: &WorkflowArgs) -> Result<Diagnostics> {
+        let repo = Repo::discover(&args.cwd).ok();
         let is_root = |dir: &&Path| dir.join(".git").exists();
         let found = repo
             .as_ref()
             .map(Repo::root)
-            .or_else(|| place.cwd.ancestors().find(is_root));
-        let root = found.unwrap_or(&place.cwd);
-        let (workflow, findings) = Workflow::read(&place.workflow_file(root)?, root, &place.vars);
+            .or_else(|| args.cwd.ancestors().find(is_root));
+        let root = found.unwrap_or(&args.cwd);
+        let (workflow, findings) = Workflow::read(&args.workflow_file(root)?, root, &args.vars);
         let Some(workflow) = workflow else {
             return Ok(findings);
         };
@@ -124,7 +124,7 @@ impl Project {
 
     /// Each `--var` that holds, whether it was given now or to an unfinished run.
     pub fn given_vars(&self) -> &[(String, String)] {
-        &self.place.vars
+        &self.args.vars
     }
 
     /// Where a task's output is. Without a task, that of the gate.
@@ -154,8 +154,8 @@ impl Project {
         }
     }
 
-    pub(super) fn line(&self, task: &TaskId, number: i64) -> Line {
-        Line {
+    pub(super) fn line(&self, task: &TaskId, number: i64) -> WorkRef {
+        WorkRef {
             workflow: self.name().clone(),
             task: task.clone(),
             number,
@@ -209,7 +209,7 @@ impl Project {
     }
 }
 
-impl Place {
+impl WorkflowArgs {
     pub(super) fn workflow_file(&self, root: &Path) -> Result<PathBuf> {
         match &self.file {
             Some(file) => Ok(self.cwd.join(file)),
@@ -223,29 +223,29 @@ impl Place {
         repo: &Repo,
         file: &Path,
         earlier: &[WorkflowRow],
-        memory: Memory,
-    ) -> (Self, Reading) {
+        memory: RememberedArgs,
+    ) -> (Self, LoadedWorkflow) {
         let key = file_key(repo, file);
         let rows = earlier
             .iter()
-            .filter(|row| row.file == key && (memory == Memory::LastRun || !row.finished));
+            .filter(|row| row.file == key && (memory == RememberedArgs::LastRun || !row.finished));
         for row in rows {
             let is_given = |name: &String| self.vars.iter().any(|(given, _)| given == name);
             let remembered = row.vars.iter().filter(|(name, _)| !is_given(name));
-            let place = Self {
+            let args = Self {
                 vars: remembered.chain(&self.vars).cloned().collect(),
                 base: self.base.clone().or(row.base.clone()),
                 branch: self.branch.clone().or(row.branch.clone()),
                 ..self.clone()
             };
-            let reading = Workflow::read(file, repo.root(), &place.vars);
+            let reading = Workflow::read(file, repo.root(), &args.vars);
             if reading
                 .0
                 .as_ref()
                 .is_some_and(|workflow| workflow.name == row.name)
                 && !reading.1.has_errors()
             {
-                return (place, reading);
+                return (args, reading);
             }
         }
         (self.clone(), Workflow::read(file, repo.root(), &self.vars))

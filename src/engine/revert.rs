@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::planned::clear_the_way;
-use super::{Choice, Error, Planned, Project, Result, RunLock};
-use crate::model::{Finished, TaskId, TaskRecord};
+use super::{Error, PlanOptions, PreparedPlan, Project, Result, RunLock};
+use crate::model::{TaskId, TaskRecord, TaskResult};
 use crate::plan::{Selection, with_dependents};
 
 /// The tasks whose work a revert would take off.
@@ -23,19 +23,19 @@ impl Project {
         targets: &[String],
         confirm: impl FnOnce(&RevertPreview) -> bool,
     ) -> Result<Option<RevertPreview>> {
-        let mut planned = self.plan(&Choice::default())?;
+        let mut planned = self.plan(&PlanOptions::default())?;
         let named = self.named_to_revert(&planned, targets)?;
         let mut all = with_dependents(&planned.plan.graph, &planned.facts, named.iter().cloned());
         all.retain(|id| is_unmerged(&planned, id));
-        let mut stuck = planned.survey.without_commits();
+        let mut stuck = planned.branch_state.without_commits();
         stuck.retain(|id| all.contains(id));
         if !stuck.is_empty() {
             return Err(Error::NoCommitToRevert(stuck));
         }
-        let (plan, survey) = (&mut planned.plan, &planned.survey);
+        let (plan, branch_state) = (&mut planned.plan, &planned.branch_state);
         plan.removed = all.clone();
         // A conflict that is left is met again below.
-        clear_the_way(&self.branch, survey, plan, &planned.facts)?;
+        clear_the_way(&self.branch, branch_state, plan, &planned.facts)?;
         let removed = plan.removed.clone();
         let preview = RevertPreview {
             lifted: removed.difference(&all).cloned().collect(),
@@ -53,8 +53,12 @@ impl Project {
         let mut rebuilds = Vec::new();
         for name in names {
             let branch = self.branch_named(name);
-            let survey = branch.survey()?;
-            rebuilds.push((branch.rebuilt(&survey, removed.clone())?, branch, survey));
+            let branch_state = branch.state()?;
+            rebuilds.push((
+                branch.plan_rebuild(&branch_state, removed.clone())?,
+                branch,
+                branch_state,
+            ));
         }
         if !confirm(&preview) {
             return Ok(None);
@@ -70,8 +74,8 @@ impl Project {
             all.iter().try_for_each(|id| to.task(id, None))
         })?;
         let mut heads = Vec::new();
-        for (rebuild, branch, survey) in rebuilds {
-            heads.push(branch.rebuild(&survey, rebuild)?);
+        for (rebuild, branch, branch_state) in rebuilds {
+            heads.push(branch.commit_rebuild(&branch_state, rebuild)?);
         }
         removed.iter().for_each(|id| facts.note_taken_off(id));
         for id in &all {
@@ -87,8 +91,12 @@ impl Project {
     }
 
     /// Those of `targets` that have unmerged work. There is at least one.
-    fn named_to_revert(&self, planned: &Planned, targets: &[String]) -> Result<BTreeSet<TaskId>> {
-        let Planned { plan, facts, .. } = planned;
+    fn named_to_revert(
+        &self,
+        planned: &PreparedPlan,
+        targets: &[String],
+    ) -> Result<BTreeSet<TaskId>> {
+        let PreparedPlan { plan, facts, .. } = planned;
         // A task that the file no longer has can be named too.
         let is_gone = |name: &String| {
             facts.unmerged.contains(name.as_str()) && plan.graph.find(name).is_none()
@@ -108,9 +116,16 @@ impl Project {
 }
 
 /// Whether the task has work, or a result, that the base does not.
-fn is_unmerged(Planned { facts, survey, .. }: &Planned, id: &TaskId) -> bool {
-    let in_base = survey.merged.get(id);
-    let is_in_base = |own: &Finished| in_base.is_some_and(|it| it.same_result(&own.receipt));
+fn is_unmerged(
+    PreparedPlan {
+        facts,
+        branch_state,
+        ..
+    }: &PreparedPlan,
+    id: &TaskId,
+) -> bool {
+    let in_base = branch_state.merged.get(id);
+    let is_in_base = |own: &TaskResult| in_base.is_some_and(|it| it.same_result(&own.receipt));
     facts.unmerged.contains(id)
         || facts.records[id].progress.is_some()
         || facts.finished(id).is_some_and(|own| !is_in_base(own))

@@ -4,17 +4,17 @@ use std::collections::{HashMap, HashSet};
 
 use super::Result;
 use super::gather::Gathered;
-use crate::branch::{Branch, Inputs};
+use crate::branch::{Branch, InputDigests};
 use crate::graph::{Graph, TaskIx};
-use crate::model::{CommitId, Finished};
+use crate::model::{CommitId, TaskResult};
 use crate::pattern::PatternSet;
 use crate::plan::Facts;
 
-pub(super) struct InputWatch {
+pub(super) struct StaleInputs {
     branch: Branch,
     /// The tree that the run starts from, and the earlier ones that it has been compared with.
-    now: Inputs,
-    earlier: HashMap<CommitId, Option<Inputs>>,
+    now: InputDigests,
+    earlier: HashMap<CommitId, Option<InputDigests>>,
     /// The commits in which a lock file's digests may have been taken, found when first needed.
     lock_commits: Option<Vec<CommitId>>,
     settled_at: Option<CommitId>,
@@ -22,22 +22,28 @@ pub(super) struct InputWatch {
     in_flux: HashSet<String>,
 }
 
-impl InputWatch {
-    pub fn new(branch: &Branch, Gathered { survey, facts }: &Gathered) -> Result<Self> {
+impl StaleInputs {
+    pub fn new(
+        branch: &Branch,
+        Gathered {
+            branch_state,
+            facts,
+        }: &Gathered,
+    ) -> Result<Self> {
         let mut in_flux = HashSet::new();
         for (id, record) in &facts.records {
             if let Some(finished) = &record.finished
-                && (!finished.settled || facts.is_off_branch(id))
+                && (!finished.inputs_recorded || facts.is_off_branch(id))
             {
                 in_flux.extend(finished.files().iter().cloned());
             }
         }
         Ok(Self {
             branch: branch.clone(),
-            now: Inputs::new(&branch.repo, branch.combined(survey)?),
+            now: InputDigests::new(&branch.repo, branch.combined(branch_state)?),
             earlier: HashMap::new(),
             lock_commits: None,
-            settled_at: survey.settled_at.clone(),
+            settled_at: branch_state.settled_at.clone(),
             in_flux,
         })
     }
@@ -70,7 +76,7 @@ impl InputWatch {
         &self,
         graph: &Graph,
         task: TaskIx,
-        finished: &Finished,
+        finished: &TaskResult,
     ) -> Result<Option<Vec<String>>> {
         let repo = &self.branch.repo;
         let revision = graph.preview(task).at.unwrap_or_default();
@@ -89,7 +95,7 @@ impl InputWatch {
             .inputs
             .clone()
             .unwrap_or_else(PatternSet::everything);
-        let changed = Inputs::new(repo, repo.tree_of(&now)?)
+        let changed = InputDigests::new(repo, repo.tree_of(&now)?)
             .changed_since(&repo.tree_of(seen)?, &patterns)?;
         Ok((!changed.is_empty()).then(|| changed.iter().map(ToString::to_string).collect()))
     }
@@ -97,10 +103,10 @@ impl InputWatch {
     fn changed(
         &mut self,
         patterns: &PatternSet,
-        finished: &Finished,
+        finished: &TaskResult,
     ) -> Result<Option<Vec<String>>> {
         let seen = finished.seen.as_ref().or(finished.commit.as_ref());
-        let then = if !finished.settled {
+        let then = if !finished.inputs_recorded {
             match seen {
                 Some(seen) if self.inputs_in(seen)?.is_some() => seen.clone(),
                 _ => return Ok(None),
@@ -124,7 +130,7 @@ impl InputWatch {
     fn where_taken(
         &mut self,
         patterns: &PatternSet,
-        finished: &Finished,
+        finished: &TaskResult,
         seen: Option<&CommitId>,
     ) -> Result<Option<CommitId>> {
         for commit in seen.cloned().into_iter().chain(self.lock_commits()?) {
@@ -150,11 +156,11 @@ impl InputWatch {
     }
 
     /// `None` for a commit that git has since collected.
-    fn inputs_in(&mut self, commit: &CommitId) -> Result<Option<&mut Inputs>> {
+    fn inputs_in(&mut self, commit: &CommitId) -> Result<Option<&mut InputDigests>> {
         if !self.earlier.contains_key(commit) {
             let repo = &self.branch.repo;
             let inputs = match repo.resolve(commit.as_str())? {
-                Some(commit) => Some(Inputs::new(repo, repo.tree_of(&commit)?)),
+                Some(commit) => Some(InputDigests::new(repo, repo.tree_of(&commit)?)),
                 None => None,
             };
             self.earlier.insert(commit.clone(), inputs);

@@ -8,10 +8,11 @@ use super::{Project, Result, RunLock};
 use crate::git::{self, BranchName};
 use crate::graph::GroupIx;
 use crate::model::{
-    Answer, CommitId, Event, Pause, TaskId, TaskRecord, TaskState, Usage, Work, WorkflowName,
+    Answer, CapturedWork, CommitId, Event, PauseReason, TaskId, TaskRecord, TaskState, Usage,
+    WorkflowName,
 };
 use crate::plan::Facts;
-use crate::store::{Live, Run, RunId};
+use crate::store::{LiveStep, RunId, RunRow};
 
 /// All of its text is masked.
 pub struct Status {
@@ -21,7 +22,7 @@ pub struct Status {
     pub tip: Option<CommitId>,
     pub is_live: bool,
     /// The oldest first.
-    pub runs: Vec<(RunId, Run)>,
+    pub runs: Vec<(RunId, RunRow)>,
     /// Those that it needs come before each task.
     pub tasks: Vec<TaskStatus>,
 }
@@ -38,13 +39,13 @@ pub struct TaskStatus {
     is_optional: bool,
     /// While its unfinished work is in one.
     pub worktree: Option<PathBuf>,
-    pub live: Option<Live>,
+    pub live: Option<LiveStep>,
     /// Why it has not started, or what it waits for.
     pub waits: Option<String>,
 }
 
 impl Status {
-    pub fn last_run(&self) -> Option<&Run> {
+    pub fn last_run(&self) -> Option<&RunRow> {
         self.runs.last().map(|(_, run)| run)
     }
 
@@ -54,7 +55,7 @@ impl Status {
     }
 
     /// Why the last run paused.
-    pub fn pause(&self) -> Option<&Pause> {
+    pub fn pause(&self) -> Option<&PauseReason> {
         self.last_run()?.pause.as_ref()
     }
 
@@ -70,7 +71,7 @@ impl TaskStatus {
     }
 
     /// Its unfinished work, or else its result's.
-    pub fn work(&self) -> Option<&Work> {
+    pub fn work(&self) -> Option<&CapturedWork> {
         match &self.record.progress {
             Some(progress) => progress.work.as_ref(),
             None => self.record.finished.as_ref()?.work.as_ref(),
@@ -122,7 +123,7 @@ impl Project {
         let (facts, tip) = match self.in_scratch()?.gather(records.clone()) {
             Ok(it) => (
                 it.facts,
-                Some(it.survey.head.commit).filter(|tip| *tip != self.branch.base.commit),
+                Some(it.branch_state.head.commit).filter(|tip| *tip != self.branch.base.commit),
             ),
             Err(_) if !records.is_empty() => (Facts::unchecked(records), None),
             Err(error) => return Err(error),
@@ -210,7 +211,7 @@ impl Project {
     }
 
     /// The oldest first.
-    pub fn runs(&self) -> Result<Vec<(RunId, Run)>> {
+    pub fn runs(&self) -> Result<Vec<(RunId, RunRow)>> {
         Ok(self.read(|store| store.runs(self.name()))?.0)
     }
 
@@ -227,7 +228,7 @@ fn present_state(facts: &Facts, id: &TaskId, record: &TaskRecord, is_live: bool)
         (Running, _) if !is_live => Interrupted,
         (Pending, _) if record.progress.is_some() => Pending,
         // The live run is yet to decide whether this machine's own result stands.
-        (Pending, Some(own)) if is_live && !own.asked.is_empty() => Pending,
+        (Pending, Some(own)) if is_live && !own.key_text.is_empty() => Pending,
         // Otherwise, a result that git shows outranks a record that never heard of it.
         (Pending | Done | Skipped, Some(result)) if result.is_skipped() => Skipped,
         (Pending | Done | Skipped, Some(_)) => Done,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Planned, Project, Result};
+use super::{PreparedPlan, Project, Result};
 use crate::agent;
 use crate::graph::{DiskFiles, Files};
 use crate::model::{Receipt, RepoPath, TaskId, listing, shell_word};
@@ -10,7 +10,7 @@ use crate::store::LockFile;
 use crate::workflow::Diagnostic;
 
 impl Project {
-    pub(super) fn warnings(&self, planned: &Planned) -> Result<Vec<Diagnostic>> {
+    pub(super) fn warnings(&self, planned: &PreparedPlan) -> Result<Vec<Diagnostic>> {
         let all = [
             self.unseen_changes(planned),
             self.diverged_branch(planned),
@@ -23,7 +23,7 @@ impl Project {
         Ok(warnings)
     }
 
-    fn unseen_changes(&self, planned: &Planned) -> Option<Diagnostic> {
+    fn unseen_changes(&self, planned: &PreparedPlan) -> Option<Diagnostic> {
         let workflow = self.workflow();
         let copied = workflow.workspace.copy.with_folders(|_| true);
         let is_unseen = |&file: &&RepoPath| {
@@ -31,7 +31,7 @@ impl Project {
                 && !workflow.template_files().contains(file)
                 && !copied.matches(file)
         };
-        let uncommitted = planned.surroundings.as_ref()?.uncommitted();
+        let uncommitted = planned.checkout_snapshot.as_ref()?.uncommitted();
         let unseen: Vec<&RepoPath> = uncommitted.filter(is_unseen).collect();
         (!unseen.is_empty()).then(|| {
             let message = format!(
@@ -43,8 +43,8 @@ impl Project {
         })
     }
 
-    fn diverged_branch(&self, planned: &Planned) -> Option<Diagnostic> {
-        let remote = planned.survey.diverged.as_ref()?;
+    fn diverged_branch(&self, planned: &PreparedPlan) -> Option<Diagnostic> {
+        let remote = planned.branch_state.diverged.as_ref()?;
         let branch = &self.branch.name;
         let message = format!(
             "`{remote}` and `{branch}` each have work that the other lacks, and fleet goes by `{branch}`"
@@ -58,9 +58,9 @@ impl Project {
     }
 
     /// Renaming or moving a workflow parts it from the lock file's record of its merged work.
-    fn record_left_behind(&self, planned: &Planned) -> Result<Option<Diagnostic>> {
+    fn record_left_behind(&self, planned: &PreparedPlan) -> Result<Option<Diagnostic>> {
         // With `--var`, another name is most likely another run of one templated workflow.
-        let is_new = planned.survey.receipts.is_empty() && self.given_vars().is_empty();
+        let is_new = planned.branch_state.receipts.is_empty() && self.given_vars().is_empty();
         let Some(own) = self
             .branch
             .lock_path
@@ -71,7 +71,7 @@ impl Project {
         };
         let is_asked_here = |(id, receipt): (&TaskId, &Receipt)| {
             let task = self.graph.task_named(id);
-            receipt.made.is_some() && task.is_some_and(|task| self.graph[task].key == receipt.key)
+            receipt.diff.is_some() && task.is_some_and(|task| self.graph[task].key == receipt.key)
         };
         // From the checkout, since a partial clone would fetch a file that it has not got.
         let disk = DiskFiles::new(self.repo.root());
@@ -117,7 +117,7 @@ impl Project {
         Ok(None)
     }
 
-    fn blind_budget(&self, Planned { plan, cli, .. }: &Planned) -> Option<Diagnostic> {
+    fn blind_budget(&self, PreparedPlan { plan, cli, .. }: &PreparedPlan) -> Option<Diagnostic> {
         self.workflow().budget.usd?;
         let specs = plan.active().map(|(task, _)| plan.graph.spec(task));
         let blind: BTreeSet<&str> = specs
@@ -136,8 +136,8 @@ impl Project {
     }
 }
 
-fn superseded(planned: &Planned) -> Option<Diagnostic> {
-    let tasks = &planned.survey.superseded;
+fn superseded(planned: &PreparedPlan) -> Option<Diagnostic> {
+    let tasks = &planned.branch_state.superseded;
     (!tasks.is_empty()).then(|| {
         let message = format!(
             "the base has other results for {}, which replace the unmerged ones",

@@ -15,7 +15,7 @@ const MOMENT: Duration = Duration::from_secs(1);
 
 /// What worktrees do not isolate, as it was at one moment.
 #[derive(Debug)]
-pub struct Surroundings {
+pub struct CheckoutSnapshot {
     seen_at: Instant,
     /// Each uncommitted file's size and time, where it exists.
     files: BTreeMap<RepoPath, Option<(u64, SystemTime)>>,
@@ -23,13 +23,13 @@ pub struct Surroundings {
     config: Vec<u8>,
 }
 
-impl Surroundings {
+impl CheckoutSnapshot {
     /// The same if they were seen a moment ago, and otherwise a new look.
     pub fn renewed(self, repo: &Repo) -> Result<Self> {
         if self.seen_at.elapsed() < MOMENT {
             Ok(self)
         } else {
-            repo.surroundings()
+            repo.checkout_snapshot()
         }
     }
 
@@ -66,7 +66,7 @@ impl Repo {
             .collect())
     }
 
-    pub fn surroundings(&self) -> Result<Surroundings> {
+    pub fn checkout_snapshot(&self) -> Result<CheckoutSnapshot> {
         let stamp = |path: RepoPath| {
             let about = fs::symlink_metadata(self.root().join(path.as_path())).ok();
             (
@@ -74,7 +74,7 @@ impl Repo {
                 about.and_then(|about| Some((about.len(), about.modified().ok()?))),
             )
         };
-        Ok(Surroundings {
+        Ok(CheckoutSnapshot {
             files: self.uncommitted()?.into_iter().map(stamp).collect(),
             seen_at: Instant::now(),
             stash: self.resolve("refs/stash")?,

@@ -140,13 +140,13 @@ impl Git {
     }
 
     /// Runs git to its end, whatever its exit code.
-    pub fn output(mut self) -> Result<Exit> {
+    pub fn output(mut self) -> Result<GitOutput> {
         let child = self.spawn()?;
         self.finish(child)
     }
 
     /// Like [`Self::output`], but kills git and gives `None` when it takes longer than `limit`.
-    pub fn output_within(mut self, limit: Duration) -> Result<Option<Exit>> {
+    pub fn output_within(mut self, limit: Duration) -> Result<Option<GitOutput>> {
         let child = self.spawn()?;
         let pid = Pid::from_child(&child);
         let (sender, receiver) = mpsc::channel();
@@ -159,7 +159,7 @@ impl Git {
         exit.transpose()
     }
 
-    fn finish(self, mut child: Child) -> Result<Exit> {
+    fn finish(self, mut child: Child) -> Result<GitOutput> {
         let feed = child.stdin.take().zip(self.input);
         let output = thread::scope(|scope| {
             if let Some((mut stdin, input)) = feed {
@@ -168,7 +168,7 @@ impl Git {
             }
             child.wait_with_output()
         });
-        Ok(Exit {
+        Ok(GitOutput {
             name: self.name,
             output: output.map_err(GitError::Spawn)?,
         })
@@ -194,12 +194,12 @@ impl Git {
     }
 }
 
-pub(super) struct Exit {
+pub(super) struct GitOutput {
     name: &'static str,
     pub output: Output,
 }
 
-impl Exit {
+impl GitOutput {
     pub fn code(&self) -> Option<i32> {
         self.output.status.code()
     }

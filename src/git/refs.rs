@@ -47,22 +47,22 @@ impl fmt::Display for BranchName {
 /// A line of work: a task's attempts from one clean start. Each has a ref of its own, so starting
 /// again never overwrites what came before.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Line {
+pub struct WorkRef {
     pub workflow: WorkflowName,
     pub task: TaskId,
     pub number: i64,
 }
 
-impl Line {
+impl WorkRef {
     pub fn reference(&self) -> String {
         let (workflow, task) = (slug(self.workflow.as_str()), slug(self.task.as_str()));
         format!("{NAMESPACE}/work/{workflow}/{task}/{}", self.number)
     }
 }
 
-/// The latest capture of a [`Line`].
+/// The latest capture of a [`WorkRef`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SavedWork {
+pub struct WorkRefTip {
     pub start: CommitId,
     pub commit: CommitId,
     pub tree: TreeId,
@@ -231,13 +231,13 @@ impl Repo {
         Err(error)
     }
 
-    pub fn saved_work(&self, line: &Line) -> Result<Option<SavedWork>> {
+    pub fn saved_work(&self, line: &WorkRef) -> Result<Option<WorkRefTip>> {
         let Some(commit) = self.resolve(&line.reference())? else {
             return Ok(None);
         };
         let tree = self.tree_of(&commit)?;
         let start = self.resolve(&format!("{commit}^"))?;
-        Ok(start.map(|start| SavedWork {
+        Ok(start.map(|start| WorkRefTip {
             start,
             commit,
             tree,
@@ -246,7 +246,7 @@ impl Repo {
 
     /// Records `tree` as the line's latest state. The capture before it becomes its second parent,
     /// so nothing that was ever captured is unreachable.
-    pub fn save_work(&self, line: &Line, start: &CommitId, tree: &TreeId) -> Result<SavedWork> {
+    pub fn save_work(&self, line: &WorkRef, start: &CommitId, tree: &TreeId) -> Result<WorkRefTip> {
         loop {
             let previous = match self.saved_work(line)? {
                 Some(saved) if saved.start == *start && saved.tree == *tree => return Ok(saved),
@@ -256,7 +256,7 @@ impl Repo {
             let commit = self.private_commit(tree, &parents, &format!("Work on {}", line.task))?;
             if self.swap_ref(&line.reference(), previous.as_ref(), &commit)? {
                 let (start, tree) = (start.clone(), tree.clone());
-                return Ok(SavedWork {
+                return Ok(WorkRefTip {
                     start,
                     commit,
                     tree,

@@ -20,12 +20,12 @@ const OWNER_EXECUTES: u32 = 0o100;
 
 /// What a tree holds under a name.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Entry {
+pub struct TreeEntry {
     pub mode: u32,
     pub id: ObjectId,
 }
 
-impl Entry {
+impl TreeEntry {
     pub fn file(id: ObjectId) -> Self {
         Self { mode: FILE, id }
     }
@@ -57,8 +57,8 @@ impl Entry {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
     pub path: RepoPath,
-    pub old: Option<Entry>,
-    pub new: Option<Entry>,
+    pub old: Option<TreeEntry>,
+    pub new: Option<TreeEntry>,
 }
 
 /// A tree object as git stores it: rows of `<octal mode> <name>\0<binary id>`.
@@ -70,9 +70,9 @@ pub(super) struct Tree {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Row<'a>(&'a [u8]);
+struct TreeRow<'a>(&'a [u8]);
 
-impl<'a> Row<'a> {
+impl<'a> TreeRow<'a> {
     fn parts(self) -> (&'a [u8], &'a [u8], &'a [u8]) {
         let (mode, rest) = self.0.split_once_str(" ").unwrap_or_default();
         let (name, id) = rest.split_once_str("\0").unwrap_or_default();
@@ -92,8 +92,8 @@ impl<'a> Row<'a> {
         }
     }
 
-    fn entry(self) -> Entry {
-        Entry {
+    fn entry(self) -> TreeEntry {
+        TreeEntry {
             mode: self.mode(),
             id: ObjectId::new(hex::encode(self.parts().2)),
         }
@@ -127,23 +127,23 @@ impl Tree {
         Self { content, bounds }
     }
 
-    fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+    fn rows(&self) -> impl Iterator<Item = TreeRow<'_>> {
         self.bounds
             .windows(2)
-            .map(|row| Row(&self.content[row[0]..row[1]]))
+            .map(|row| TreeRow(&self.content[row[0]..row[1]]))
     }
 
-    fn get(&self, name: &[u8]) -> Option<Entry> {
+    fn get(&self, name: &[u8]) -> Option<TreeEntry> {
         let (_, starts) = self.bounds.split_last()?;
         let index = [false, true].into_iter().find_map(|folder| {
             let order = |&start: &usize| {
-                Row(&self.content[start..])
+                TreeRow(&self.content[start..])
                     .key()
                     .cmp(sort_key(name, folder))
             };
             starts.binary_search_by(order).ok()
         })?;
-        Some(Row(&self.content[starts[index]..self.bounds[index + 1]]).entry())
+        Some(TreeRow(&self.content[starts[index]..self.bounds[index + 1]]).entry())
     }
 }
 
@@ -156,7 +156,7 @@ fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
 }
 
 /// A path below some folder, and what it should become.
-type Edit<'a> = (&'a [u8], Option<&'a Entry>);
+type Edit<'a> = (&'a [u8], Option<&'a TreeEntry>);
 
 impl Repo {
     fn tree_or_empty(&self, id: Option<&TreeId>) -> Result<Arc<Tree>> {
@@ -164,8 +164,8 @@ impl Repo {
     }
 
     /// The file or folder at `path`.
-    pub fn entry(&self, tree: &TreeId, path: &[u8]) -> Result<Option<Entry>> {
-        let mut found = Some(Entry {
+    pub fn entry(&self, tree: &TreeId, path: &[u8]) -> Result<Option<TreeEntry>> {
+        let mut found = Some(TreeEntry {
             mode: FOLDER,
             id: ObjectId::new(tree.as_str()),
         });
@@ -188,12 +188,14 @@ impl Repo {
     }
 
     pub fn read_file(&self, tree: &TreeId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        let file = self.entry(tree, path.as_bytes())?.filter(Entry::is_blob);
+        let file = self
+            .entry(tree, path.as_bytes())?
+            .filter(TreeEntry::is_blob);
         file.map(|file| self.read_blob(&file.id)).transpose()
     }
 
     /// Every file of a tree, sorted.
-    pub fn all_files(&self, tree: &TreeId) -> Result<Vec<(RepoPath, Entry)>> {
+    pub fn all_files(&self, tree: &TreeId) -> Result<Vec<(RepoPath, TreeEntry)>> {
         let listing = self
             .git("ls-tree")
             .args(["-r", "-z", tree.as_str()])
@@ -203,13 +205,13 @@ impl Repo {
             let mut about = about.split_str(" ");
             let mode = octal(about.next()?);
             let id = ObjectId::new(about.nth(1)?.to_str_lossy());
-            Some((RepoPath::new(path), Entry { mode, id }))
+            Some((RepoPath::new(path), TreeEntry { mode, id }))
         };
         Ok(items(&listing).filter_map(row).collect())
     }
 
     /// The file at `path`, or the files below it, sorted.
-    pub fn files_at(&self, tree: &TreeId, path: &[u8]) -> Result<Vec<(RepoPath, Entry)>> {
+    pub fn files_at(&self, tree: &TreeId, path: &[u8]) -> Result<Vec<(RepoPath, TreeEntry)>> {
         let mut added = Vec::new();
         self.compare(path, None, self.entry(tree, path)?, &mut added)?;
         Ok(added
@@ -238,14 +240,14 @@ impl Repo {
     fn compare(
         &self,
         path: &[u8],
-        old: Option<Entry>,
-        new: Option<Entry>,
+        old: Option<TreeEntry>,
+        new: Option<TreeEntry>,
         changes: &mut Vec<Change>,
     ) -> Result<()> {
         if old == new {
             return Ok(());
         }
-        let subtrees = [&old, &new].map(|side| side.as_ref().and_then(Entry::subtree));
+        let subtrees = [&old, &new].map(|side| side.as_ref().and_then(TreeEntry::subtree));
         if subtrees == [None, None] {
             let path = RepoPath::new(path);
             changes.push(Change { path, old, new });
@@ -268,7 +270,7 @@ impl Repo {
             );
             if let Some(row) = a.or(b).filter(|_| a != b) {
                 let path = join(path, row.name());
-                self.compare(&path, a.map(Row::entry), b.map(Row::entry), changes)?;
+                self.compare(&path, a.map(TreeRow::entry), b.map(TreeRow::entry), changes)?;
             }
         }
     }
@@ -278,7 +280,7 @@ impl Repo {
     pub fn edit<'a>(
         &self,
         tree: &TreeId,
-        edits: impl IntoIterator<Item = (&'a RepoPath, Option<&'a Entry>)>,
+        edits: impl IntoIterator<Item = (&'a RepoPath, Option<&'a TreeEntry>)>,
     ) -> Result<TreeId> {
         let edits: Vec<Edit> = edits
             .into_iter()
@@ -293,7 +295,7 @@ impl Repo {
 
     fn edited(&self, tree: Option<&TreeId>, edits: Vec<Edit>) -> Result<Vec<u8>> {
         let tree = self.tree_or_empty(tree)?;
-        let mut here: BTreeMap<&[u8], Option<Entry>> = BTreeMap::new();
+        let mut here: BTreeMap<&[u8], Option<TreeEntry>> = BTreeMap::new();
         let mut below: BTreeMap<&[u8], Vec<Edit>> = BTreeMap::new();
         for (path, to) in edits {
             if let Some((folder, rest)) = path.split_once_str("/") {
@@ -307,20 +309,20 @@ impl Repo {
             let content = self.edited(folder.as_ref(), edits)?;
             if !content.is_empty() {
                 let id = ObjectId::new(self.write_object(Kind::Tree, &content)?);
-                here.insert(name, Some(Entry { mode: FOLDER, id }));
+                here.insert(name, Some(TreeEntry { mode: FOLDER, id }));
             } else if folder.is_some() {
                 here.entry(name).or_default();
             }
         }
         let written: Vec<Vec<u8>> = (here.iter())
             .filter_map(|(name, entry)| {
-                let Entry { mode, id } = entry.as_ref()?;
+                let TreeEntry { mode, id } = entry.as_ref()?;
                 let id = hex::decode(id.as_str()).expect("git prints ids in hexadecimal");
                 Some([format!("{mode:o} ").as_bytes(), name, b"\0", &id].concat())
             })
             .collect();
         let kept = tree.rows().filter(|row| !here.contains_key(row.name()));
-        let mut rows: Vec<Row> = kept.chain(written.iter().map(|row| Row(row))).collect();
+        let mut rows: Vec<TreeRow> = kept.chain(written.iter().map(|row| TreeRow(row))).collect();
         rows.sort_by(|a, b| a.key().cmp(b.key()));
         Ok(bstr::concat(rows.iter().map(|row| row.0)))
     }

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::task::PathKey;
 use super::values::names_an_item;
-use super::{Context, Graph, Instructions, TaskIx, review};
+use super::{Graph, Instructions, RenderContext, TaskIx, review};
 use crate::model::TaskState;
 use crate::workflow::{Isolation, Template};
 
@@ -17,7 +17,7 @@ const SUMMARY_BYTES: usize = 256 << 10;
 const MAX_CHANGED: usize = 100;
 
 /// A task's own text, rendered.
-pub struct Words {
+pub struct BriefTexts {
     pub text: Vec<String>,
     pub goals: Vec<String>,
     pub done_when: Vec<String>,
@@ -26,9 +26,9 @@ pub struct Words {
 
 /// Markdown, built a block at a time.
 #[derive(Default)]
-pub struct Page(String);
+pub struct BriefWriter(String);
 
-impl Page {
+impl BriefWriter {
     pub fn paragraph(&mut self, text: &str) -> &mut Self {
         if !self.0.is_empty() {
             self.0.push('\n');
@@ -83,12 +83,12 @@ impl Graph {
     pub(super) fn brief(
         &self,
         tasks: &[TaskIx],
-        words: &Words,
+        words: &BriefTexts,
         told: &Instructions,
-        context: Option<&Context<'_>>,
+        context: Option<&RenderContext<'_>>,
     ) -> String {
         let group = &self[self[tasks[0]].group];
-        let mut page = Page::default();
+        let mut page = BriefWriter::default();
         for text in &words.text {
             page.paragraph(text);
         }
@@ -141,14 +141,14 @@ impl Graph {
 
     fn add_files(
         &self,
-        page: &mut Page,
+        page: &mut BriefWriter,
         tasks: &[TaskIx],
         dir: Option<&str>,
-        context: Option<&Context<'_>>,
+        context: Option<&RenderContext<'_>>,
     ) {
         let spec = self.spec(tasks[0]);
         let mut any_excluded = false;
-        let mut list = |page: &mut Page, key: PathKey, opening: &str| {
+        let mut list = |page: &mut BriefWriter, key: PathKey, opening: &str| {
             let texts = self.pattern_texts(tasks, key);
             any_excluded |= texts.iter().any(|text| text.starts_with('!'));
             if !texts.is_empty() {
@@ -207,12 +207,17 @@ impl Graph {
         sets.flat_map(|patterns| patterns.texts()).collect()
     }
 
-    fn add_summaries(&self, page: &mut Page, tasks: &[TaskIx], context: Option<&Context<'_>>) {
+    fn add_summaries(
+        &self,
+        page: &mut BriefWriter,
+        tasks: &[TaskIx],
+        context: Option<&RenderContext<'_>>,
+    ) {
         let summaries = self.summaries(tasks);
         let room = SUMMARY_BYTES / summaries.shown.len().max(1);
         let report = |&task: &TaskIx| {
             let id = &self[task].id;
-            let Some(Context { results, .. }) = context else {
+            let Some(RenderContext { results, .. }) = context else {
                 return Some((id, format!("<summary of {id}>")));
             };
             let text = match results.state(id) {
@@ -240,7 +245,7 @@ impl Graph {
         }
     }
 
-    fn add_rules(&self, page: &mut Page, task: TaskIx, items: &[String]) {
+    fn add_rules(&self, page: &mut BriefWriter, task: TaskIx, items: &[String]) {
         let spec = self.spec(task);
         let place = match spec.isolation {
             Isolation::Worktree => {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::files::Base;
-use super::key::Written;
+use super::files::BaseFiles;
+use super::key::WritablePaths;
 use super::{Files, Graph, Group, GroupIx, Need};
 use crate::workflow::{Diagnostic, Diagnostics, OnOverlap, Workflow, to_value};
 
@@ -21,7 +21,7 @@ impl Graph {
             return Err(found);
         }
         let doubts = graph.link(&mut found);
-        let written = Written::default();
+        let written = WritablePaths::default();
         for group in graph.declared() {
             let misnamed = graph.check_names(group, &doubts);
             if misnamed.is_empty() {
@@ -75,7 +75,7 @@ impl Graph {
         Self {
             ids: Arc::new(ids.collect()),
             groups: Arc::new(groups),
-            base: Arc::new(Base::new(&workflow, files)),
+            base: Arc::new(BaseFiles::new(&workflow, files)),
             workflow: Arc::new(workflow),
             tasks: Arc::default(),
             order: Arc::default(),

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::items::{Item, name_items};
-use super::key::Written;
+use super::key::WritablePaths;
 use super::task::PathKey;
 use super::values::plain_path;
-use super::{Graph, GroupIx, Need, Results, Task, TaskIx};
+use super::{Graph, GroupIx, Need, NeedResults, Task, TaskIx};
 use crate::model::{Digest, RepoPath};
 use crate::pattern::{self, Pattern, PatternSet};
 use crate::workflow::{
-    Diagnostic, Diagnostics, MAX_TASKS, Scope as Values, Span, Spanned, Template, too_many_tasks,
+    Diagnostic, Diagnostics, MAX_TASKS, Span, Spanned, Template, TemplateValues, too_many_tasks,
 };
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -40,11 +40,11 @@ fn in_words(found: &Diagnostics) -> String {
 impl Graph {
     /// Replaces the members of a group that has a placeholder with new tasks, one for each item
     /// that `results` give it. Any other group stays as it is, and so does all on an error.
-    pub fn expand(&mut self, group: GroupIx, results: &Results) -> Result<(), ExpandError> {
+    pub fn expand(&mut self, group: GroupIx, results: &NeedResults) -> Result<(), ExpandError> {
         let Some((from, max)) = self[group].late_items() else {
             return Ok(());
         };
-        let values = Values {
+        let values = TemplateValues {
             needs: Some(self.needs_value(group, results)),
             ..self.group_values(group)
         };
@@ -65,7 +65,7 @@ impl Graph {
 
         let mut grown = self.clone();
         grown.grow(group, items)?;
-        let mut found = grown.seal(group, &Written::default());
+        let mut found = grown.seal(group, &WritablePaths::default());
         grown.check_branches(&mut found);
         if found.has_errors() {
             return Err(ExpandError::Invalid(found));
@@ -132,7 +132,7 @@ impl Graph {
                 inputs: None,
                 key: Digest::of(""),
                 checks: None,
-                asked: String::new(),
+                key_text: String::new(),
                 branch: None,
                 save: None,
                 ticket: None,
@@ -227,7 +227,7 @@ impl Graph {
     pub(super) fn render_patterns(
         &self,
         templates: &[Template],
-        values: &Values,
+        values: &TemplateValues,
     ) -> Result<PatternSet, Diagnostic> {
         if templates.is_empty() {
             return Ok(PatternSet::default());

@@ -97,7 +97,7 @@ impl Files for DiskFiles {
 }
 
 /// The base, and which of its files are fleet's own.
-pub struct Base {
+pub struct BaseFiles {
     pub files: Arc<dyn Files>,
     lock: Option<RepoPath>,
     /// The workflow and its templates.
@@ -105,7 +105,7 @@ pub struct Base {
     texts: Mutex<HashMap<RepoPath, Option<Arc<str>>>>,
 }
 
-impl Base {
+impl BaseFiles {
     /// Names that only fleet gives to a file.
     pub const LOCK_NAMES: [&str; 2] = ["**/fleet.lock", "**/*.fleet.lock"];
 

@@ -13,11 +13,11 @@ use serde_json::Value as Json;
 use super::expand::{literal, of_item};
 use super::render::{Mode, check_dir};
 use super::task::PathKey;
-use super::values::{Trace, names_an_item};
+use super::values::{TrialLog, names_an_item};
 use super::{Graph, Group, GroupIx, TaskIx};
 use crate::model::{Digest, Hasher, RepoPath};
 use crate::pattern::PatternSet;
-use crate::workflow::{Diagnostic, Diagnostics, Label, Scope as Values, Template, Uses};
+use crate::workflow::{Diagnostic, Diagnostics, Label, Template, TemplateValues, Uses};
 
 impl Group {
     /// The templates that say what was asked, each with its label in the key.
@@ -54,12 +54,12 @@ impl Group {
 
 /// Labelled texts, gathered both as a digest and to be read.
 #[derive(Default)]
-struct Asked {
+struct KeyBuilder {
     hasher: Hasher,
     text: String,
 }
 
-impl Asked {
+impl KeyBuilder {
     fn add(&mut self, label: &str, text: &str) {
         let text = if text.contains('\r') {
             &text.replace("\r\n", "\n")
@@ -82,7 +82,7 @@ impl Asked {
 }
 
 struct Keys {
-    asked: Asked,
+    key_text: KeyBuilder,
     checks: Option<Digest>,
     /// Files that its templates read and that the run may change.
     unsettled: BTreeSet<RepoPath>,
@@ -91,11 +91,11 @@ struct Keys {
 impl Graph {
     /// Gives a group's members their keys, and tries all their templates on the way.
     /// It stops at the first member with faults, since the rest would repeat them.
-    pub(super) fn seal(&mut self, group: GroupIx, written: &Written) -> Diagnostics {
+    pub(super) fn seal(&mut self, group: GroupIx, written: &WritablePaths) -> Diagnostics {
         for place in 0..self[group].members.len() {
             let ix = self[group].members[place];
             let Keys {
-                asked,
+                key_text,
                 checks,
                 unsettled,
             } = match Trial::new(self, ix, place == 0, written).keys() {
@@ -103,7 +103,8 @@ impl Graph {
                 Err(found) => return found,
             };
             let task = self.task_mut(ix);
-            (task.key, task.asked, task.checks) = (asked.hasher.finish(), asked.text, checks);
+            (task.key, task.key_text, task.checks) =
+                (key_text.hasher.finish(), key_text.text, checks);
             let inputs = task.inputs.clone().unwrap_or_default();
             let mut added = unsettled
                 .iter()
@@ -124,15 +125,15 @@ struct Trial<'a> {
     task: TaskIx,
     /// It is the first of its group.
     is_first: bool,
-    written: &'a Written,
-    trace: Arc<Trace>,
-    values: OnceCell<Values>,
+    written: &'a WritablePaths,
+    trace: Arc<TrialLog>,
+    values: OnceCell<TemplateValues>,
     unsettled: BTreeSet<RepoPath>,
     found: Diagnostics,
 }
 
 impl<'a> Trial<'a> {
-    fn new(graph: &'a Graph, task: TaskIx, is_first: bool, written: &'a Written) -> Self {
+    fn new(graph: &'a Graph, task: TaskIx, is_first: bool, written: &'a WritablePaths) -> Self {
         Self {
             graph,
             task,
@@ -149,15 +150,15 @@ impl<'a> Trial<'a> {
         let (task, graph) = (&self.graph[self.task], self.graph);
         let group = &graph[task.group];
         let spec = &group.spec;
-        let mut asked = Asked::default();
+        let mut key_text = KeyBuilder::default();
         if let (Some((from, _)), None) = (group.late_items(), &task.item) {
-            asked.add("for_each", from.source());
+            key_text.add("for_each", from.source());
             for key in PathKey::WRITTEN {
                 let sources: BTreeSet<_> =
                     key.templates(spec).iter().map(Template::source).collect();
                 sources
                     .into_iter()
-                    .for_each(|source| asked.add(key.verb(), source));
+                    .for_each(|source| key_text.add(key.verb(), source));
             }
         }
         for (label, template, mode) in group.asking() {
@@ -169,13 +170,13 @@ impl<'a> Trial<'a> {
                         .map(|error| of_item(error, task)),
                 );
             }
-            asked.add(&label, &text);
+            key_text.add(&label, &text);
         }
-        asked.add_patterns("owns", &task.owns);
-        asked.add_patterns("shares", &task.shares);
-        asked.add_patterns("save", &task.saves);
+        key_text.add_patterns("owns", &task.owns);
+        key_text.add_patterns("shares", &task.shares);
+        key_text.add_patterns("save", &task.saves);
         if let Some(schema) = &spec.output {
-            asked.add("output", &format!("{:#}", sorted(schema.json())));
+            key_text.add("output", &format!("{:#}", sorted(schema.json())));
         }
         let mut checks = Hasher::default();
         for command in &spec.verify {
@@ -199,13 +200,13 @@ impl<'a> Trial<'a> {
             return Err(self.found);
         }
         Ok(Keys {
-            asked,
+            key_text,
             checks: (!spec.verify.is_empty()).then(|| checks.finish()),
             unsettled,
         })
     }
 
-    fn values(&self) -> &Values {
+    fn values(&self) -> &TemplateValues {
         self.values
             .get_or_init(|| self.graph.trial_values(self.task, &self.trace))
     }
@@ -316,7 +317,7 @@ fn sorted(value: &Json) -> Json {
 /// Which files the run may change. Their content cannot be in a key, or merging the run's own
 /// work would make the task stale; they count as its inputs instead.
 #[derive(Default)]
-pub struct Written(OnceCell<Writers>);
+pub struct WritablePaths(OnceCell<Writers>);
 
 struct Writers {
     /// Patterns, by a file or folder that holds all that they match.
@@ -325,7 +326,7 @@ struct Writers {
     unknown: bool,
 }
 
-impl Written {
+impl WritablePaths {
     pub fn holds(&self, graph: &Graph, reader: TaskIx, path: &RepoPath) -> bool {
         let writers = self.0.get_or_init(|| {
             let lands = |group: &Group| group.spec.is_writer() || group.spec.save.is_some();

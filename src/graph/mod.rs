@@ -11,12 +11,12 @@ mod names;
 mod needs;
 mod order;
 mod overlap;
+mod placeholder;
 mod render;
 mod results;
 mod review;
 mod rules;
 mod scope;
-mod stand_in;
 mod summaries;
 mod task;
 mod values;
@@ -35,8 +35,8 @@ use indexmap::IndexMap;
 pub use expand::ExpandError;
 pub use files::{DiskFiles, Files};
 pub use needs::UnknownTask;
-pub use render::{Context, Instructions};
-pub use results::{Outcome, Results};
+pub use render::{Instructions, RenderContext};
+pub use results::{NeedResult, NeedResults};
 pub use review::review_brief;
 pub use scope::Scope;
 pub use task::{Group, GroupIx, Need, Task, TaskIx};
@@ -48,15 +48,15 @@ use crate::workflow::{Diagnostics, TaskSpec, Workflow};
 #[derive(Clone)]
 pub struct Graph {
     workflow: Arc<Workflow>,
-    base: Arc<files::Base>,
+    base: Arc<files::BaseFiles>,
     /// In the file's order.
     groups: Arc<Vec<Group>>,
     /// Every task that was ever made, so that an index never changes its meaning.
     tasks: Arc<Vec<Arc<Task>>>,
     /// Each group, and each current member that has an item.
     ids: Arc<HashMap<TaskId, Need>>,
-    order: Arc<order::Order>,
-    overlaps: Arc<overlap::Memo>,
+    order: Arc<order::TopologicalOrder>,
+    overlaps: Arc<overlap::OverlapCache>,
     /// The warnings that building came across.
     noted: Arc<Diagnostics>,
     warnings: Arc<OnceLock<Diagnostics>>,

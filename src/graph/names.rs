@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::needs::Doubts;
+use super::needs::UnresolvedNeeds;
 use super::values::{NEED_FIELDS, Needed, TASK_FIELDS};
 use super::{Graph, Group, GroupIx, TaskIx};
 use crate::workflow::{Diagnostic, Diagnostics, nearest};
@@ -12,7 +12,7 @@ type Fault = (String, String);
 
 impl Graph {
     /// Checks every name that is spelled out, on the branches that rendering does not take too.
-    pub(super) fn check_names(&self, ix: GroupIx, doubts: &Doubts) -> Diagnostics {
+    pub(super) fn check_names(&self, ix: GroupIx, doubts: &UnresolvedNeeds) -> Diagnostics {
         let group = &self[ix];
         let mut found = Diagnostics::default();
         for (path, span) in group.uses().flat_map(|uses| &uses.paths) {

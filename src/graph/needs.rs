@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::order::Order;
+use super::order::TopologicalOrder;
 use super::{Graph, GroupIx, Need, cycle};
 use crate::workflow::{Diagnostic, Diagnostics, Spanned, nearest};
 
@@ -20,9 +20,9 @@ pub struct UnknownTask {
 
 /// Groups whose needs are in error, so that one fault is not reported again as others.
 #[derive(Default)]
-pub struct Doubts(HashMap<GroupIx, GroupIx>);
+pub struct UnresolvedNeeds(HashMap<GroupIx, GroupIx>);
 
-impl Doubts {
+impl UnresolvedNeeds {
     pub fn covers(&self, group: GroupIx) -> bool {
         self.0.contains_key(&group)
     }
@@ -60,8 +60,8 @@ impl Graph {
     }
 
     /// Looks up every group's needs, and puts the groups in order.
-    pub(super) fn link(&mut self, found: &mut Diagnostics) -> Doubts {
-        let mut doubts = Doubts::default();
+    pub(super) fn link(&mut self, found: &mut Diagnostics) -> UnresolvedNeeds {
+        let mut doubts = UnresolvedNeeds::default();
         let has_wildcard = self
             .groups
             .iter()
@@ -83,7 +83,7 @@ impl Graph {
             let needs = self.tidy(edges.into_iter().map(|edge| edge.need).collect());
             self.group_mut(group).needs = needs;
         }
-        self.order = Arc::new(Order::new(self));
+        self.order = Arc::new(TopologicalOrder::new(self));
         for group in self.declared() {
             let (wave, summarised) = (self.order.wave(group), self.summarised_needs(group));
             let group = self.group_mut(group);
@@ -96,7 +96,7 @@ impl Graph {
         &self,
         group: GroupIx,
         sorted: &[(&str, Need)],
-        doubts: &mut Doubts,
+        doubts: &mut UnresolvedNeeds,
         found: &mut Diagnostics,
     ) -> Vec<Edge> {
         let mut edges = Vec::new();

@@ -9,7 +9,7 @@ use super::{Graph, GroupIx, Need, TaskIx};
 
 /// Every list here but `sorted` is indexed by group.
 #[derive(Default)]
-pub struct Order {
+pub struct TopologicalOrder {
     sorted: Vec<GroupIx>,
     waves: Vec<usize>,
     /// Sorted, as `dependents` is.
@@ -24,7 +24,7 @@ pub struct Order {
     twins: OnceLock<Vec<GroupIx>>,
 }
 
-impl Order {
+impl TopologicalOrder {
     /// The groups' needs must hold no cycle.
     pub fn new(graph: &Graph) -> Self {
         let count = graph.groups.len();

@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use parking_lot::Mutex;
 
 use super::expand::literal;
-use super::files::Base;
-use super::needs::Doubts;
+use super::files::BaseFiles;
+use super::needs::UnresolvedNeeds;
 use super::order::Chains;
 use super::task::PathKey;
 use super::{Graph, GroupIx, TaskIx};
@@ -20,7 +20,7 @@ const MAX_FINDINGS: usize = 20;
 /// The scheduler asks about the few active tasks, so old answers are of no use.
 const MAX_REMEMBERED: usize = 1 << 18;
 
-pub type Memo = Mutex<HashMap<(TaskIx, TaskIx), bool>>;
+pub type OverlapCache = Mutex<HashMap<(TaskIx, TaskIx), bool>>;
 
 /// One task's patterns under one key.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl Graph {
             .or_insert_with(|| self.collision(a, b).is_some())
     }
 
-    pub(super) fn check_overlap(&self, doubts: &Doubts, found: &mut Diagnostics) {
+    pub(super) fn check_overlap(&self, doubts: &UnresolvedNeeds, found: &mut Diagnostics) {
         let all = self.claims(self.tasks(), &PathKey::WRITTEN);
         let sole = self.claims(self.tasks(), &PathKey::SOLE);
         let excused = |a, b| doubts.may_order(a, b);
@@ -165,7 +165,7 @@ impl Graph {
                 Some(overlap) if !self.both_get(claims, &overlap.path) => {
                     let path = literal(&overlap.path).filter(|_| !except.matches(&overlap.path));
                     if withheld.is_empty() {
-                        withheld.extend(Base::LOCK_NAMES.into_iter().flat_map(Pattern::parse));
+                        withheld.extend(BaseFiles::LOCK_NAMES.into_iter().flat_map(Pattern::parse));
                     }
                     withheld.push(path.ok_or(TooComplex)?);
                 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::brief::Words;
+use super::brief::BriefTexts;
 use super::values::{names_an_item, plain_path, task_value};
-use super::{Graph, Results, TaskIx};
-use crate::workflow::{Diagnostic, Diagnostics, Scope as Values, Template, Value};
+use super::{Graph, NeedResults, TaskIx};
+use crate::workflow::{Diagnostic, Diagnostics, Template, TemplateValues, Value};
 
 const MAX_BRIEF_BYTES: usize = 8 << 20;
 /// The longest first line of a brief that will do as a commit's subject.
@@ -16,8 +16,8 @@ const MAX_SUBJECT_CHARS: usize = 72;
 
 /// What only a run knows.
 #[derive(Debug, Clone, Copy)]
-pub struct Context<'a> {
-    pub results: &'a Results,
+pub struct RenderContext<'a> {
+    pub results: &'a NeedResults,
     /// The inputs that made the task stale.
     pub changed: &'a [String],
     /// For the final review: all that the workflow changed.
@@ -59,7 +59,7 @@ impl Graph {
     pub fn render(
         &self,
         tasks: &[TaskIx],
-        context: &Context<'_>,
+        context: &RenderContext<'_>,
     ) -> Result<Instructions, Diagnostics> {
         let mut tasks = tasks.to_vec();
         tasks.sort_unstable();
@@ -128,7 +128,7 @@ impl Graph {
     }
 
     /// Whether the task is to run, and not be skipped.
-    pub fn when(&self, task: TaskIx, results: &Results) -> Result<bool, Diagnostics> {
+    pub fn when(&self, task: TaskIx, results: &NeedResults) -> Result<bool, Diagnostics> {
         match &self.spec(task).when {
             // Each member will be asked for itself.
             Some(when) if self.is_placeholder(task) && names_an_item(when.uses()) => Ok(true),
@@ -148,7 +148,7 @@ impl Graph {
     }
 
     /// One line to head the task's commit.
-    pub fn subject(&self, task: TaskIx, results: &Results) -> String {
+    pub fn subject(&self, task: TaskIx, results: &NeedResults) -> String {
         let (spec, values) = (self.spec(task), self.run_values(task, results));
         let text = |template: &Option<Template>| self.text(template.as_ref()?, &values).ok();
         let is_short = |line: &String| line.chars().count() <= MAX_SUBJECT_CHARS;
@@ -162,7 +162,7 @@ impl Graph {
         &self,
         template: &Template,
         mode: Mode,
-        values: &Values,
+        values: &TemplateValues,
     ) -> Result<String, Diagnostic> {
         match mode {
             Mode::Prose => Ok(self.text(template, values)?.trim().to_owned()),
@@ -178,7 +178,7 @@ impl Graph {
     fn instruct(
         &self,
         tasks: &[TaskIx],
-        context: Option<&Context<'_>>,
+        context: Option<&RenderContext<'_>>,
         mut render: impl FnMut(&Template, Mode) -> IndexSet<String>,
     ) -> Instructions {
         let group = &self[self[tasks[0]].group];
@@ -217,7 +217,7 @@ impl Graph {
             review_brief: joined(list(review, Mode::Prose)),
         };
         if spec.agent().is_some() {
-            let words = Words {
+            let words = BriefTexts {
                 text: list(spec.brief.as_slice(), Mode::Prose),
                 goals: list(spec.goal.as_slice(), Mode::Prose),
                 done_when: list(&spec.done_when, Mode::Prose),

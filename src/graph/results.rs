@@ -10,7 +10,7 @@ use crate::workflow::{Value, to_value};
 
 /// How a task ended.
 #[derive(Clone)]
-pub struct Outcome {
+pub struct NeedResult {
     pub state: TaskState,
     pub answer: Answer,
     pub files: Vec<String>,
@@ -20,11 +20,11 @@ pub struct Outcome {
 
 /// The outcomes known so far. A task with none counts as pending, with an empty answer.
 #[derive(Clone, Default)]
-pub struct Results(Arc<HashMap<TaskId, Arc<Entry>>>);
+pub struct NeedResults(Arc<HashMap<TaskId, Arc<Entry>>>);
 
-impl Results {
+impl NeedResults {
     /// Outcomes are kept by id, so they hold for any clone of `graph`, however it was expanded.
-    pub fn set(&mut self, graph: &Graph, task: TaskIx, outcome: Outcome) {
+    pub fn set(&mut self, graph: &Graph, task: TaskIx, outcome: NeedResult) {
         let entry = Entry {
             outcome,
             values: Default::default(),
@@ -48,7 +48,7 @@ impl Results {
     }
 }
 
-impl fmt::Debug for Results {
+impl fmt::Debug for NeedResults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map()
             .entries(self.0.iter().map(|(id, entry)| (id, entry.outcome.state)))
@@ -78,14 +78,14 @@ impl Part {
 }
 
 pub struct Entry {
-    pub outcome: Outcome,
+    pub outcome: NeedResult,
     /// By [`Part`]. Every member of a large group may read the same one.
     values: [OnceLock<Option<Value>>; 4],
 }
 
 impl Entry {
     pub fn value(&self, part: Part) -> Option<Value> {
-        let Outcome {
+        let NeedResult {
             answer,
             files,
             diff,

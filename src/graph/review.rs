@@ -1,8 +1,8 @@
 //! Briefs for reviewers, of one task's work and of a whole workflow's.
 
-use super::brief::{Page, shortened};
+use super::brief::{BriefWriter, shortened};
 use super::render::Mode;
-use super::{Context, Graph, Results};
+use super::{Graph, NeedResults, RenderContext};
 
 /// A reviewer can read the files themselves, and a brief must fit in its context.
 const DIFF_BYTES: usize = 400 << 10;
@@ -16,7 +16,7 @@ pub fn review_brief(
     summary: &str,
     diff: &str,
 ) -> String {
-    let mut page = Page::default();
+    let mut page = BriefWriter::default();
     page.paragraph("Review another agent's work. The checkout that you start in holds it.");
     if let Some(text) = user_text {
         page.paragraph(text);
@@ -33,7 +33,7 @@ pub fn review_brief(
     page.finish()
 }
 
-pub fn ask_for_verdict(page: &mut Page, diff: &str) {
+pub fn ask_for_verdict(page: &mut BriefWriter, diff: &str) {
     page.heading("The diff");
     if diff.trim().is_empty() {
         page.paragraph("No file was changed.");
@@ -65,7 +65,7 @@ pub fn ask_for_verdict(page: &mut Page, diff: &str) {
 
 impl Graph {
     /// Tells the final reviewer what the workflow set out to do.
-    pub(super) fn add_goals(&self, page: &mut Page, context: Option<&Context<'_>>) {
+    pub(super) fn add_goals(&self, page: &mut BriefWriter, context: Option<&RenderContext<'_>>) {
         page.paragraph(
             "Review the combined work of a workflow. The checkout that you start in holds it.",
         );
@@ -73,7 +73,7 @@ impl Graph {
         if let Some(description) = &self.workflow.description {
             page.quote(description);
         }
-        let none = Results::default();
+        let none = NeedResults::default();
         let results = context.map_or(&none, |context| context.results);
         let mut writers = self
             .tasks()

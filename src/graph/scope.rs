@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::files::Base;
+use super::files::BaseFiles;
 use super::{Graph, TaskIx};
 use crate::model::RepoPath;
 use crate::pattern::PatternSet;
@@ -13,7 +13,7 @@ use crate::pattern::PatternSet;
 pub struct Scope {
     owns: PatternSet,
     shares: PatternSet,
-    base: Arc<Base>,
+    base: Arc<BaseFiles>,
 }
 
 impl Scope {
@@ -45,7 +45,7 @@ impl fmt::Debug for Scope {
     }
 }
 
-impl Base {
+impl BaseFiles {
     /// Whether `patterns` give a task this path. None gives a lock file, and only its literal path
     /// gives the workflow or a template, so that no agent rewrites its own orders by accident.
     pub fn grants(&self, patterns: &PatternSet, path: &RepoPath) -> bool {

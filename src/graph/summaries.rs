@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::results::Part;
 use super::values::{NEED_FIELDS, plain_path};
-use super::{Graph, GroupIx, Need, Results, TaskIx};
+use super::{Graph, GroupIx, Need, NeedResults, TaskIx};
 use crate::model::{Digest, Hasher};
 use crate::workflow::{FileReader, Template};
 
@@ -48,7 +48,7 @@ impl Graph {
     }
 
     /// The digest of the part of its needs' answers that reaches its brief or command, if any does.
-    pub fn taken(&self, task: TaskIx, results: &Results) -> Option<Digest> {
+    pub fn taken(&self, task: TaskIx, results: &NeedResults) -> Option<Digest> {
         let group = &self[self[task].group];
         let mut templates = group.asking();
         templates.retain(|(_, template, _)| template.uses().needs());
@@ -88,7 +88,7 @@ impl Graph {
     }
 
     /// The digest of all that a template could read of its needs, for when it cannot be rendered.
-    fn readable_answers(&self, task: TaskIx, template: &Template, results: &Results) -> Digest {
+    fn readable_answers(&self, task: TaskIx, template: &Template, results: &NeedResults) -> Digest {
         let needs = self[self[task].group]
             .needs
             .iter()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::model::{Digest, RepoPath, TaskId};
 use crate::pattern::PatternSet;
-use crate::workflow::{Doer, Expression, ForEach, TaskSpec, Template, Uses, Value};
+use crate::workflow::{Executor, Expression, ForEach, TaskSpec, Template, Uses, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskIx(usize);
@@ -77,9 +77,9 @@ impl Group {
     }
 
     pub(super) fn command(&self) -> Option<&Template> {
-        match &self.spec.doer {
-            Doer::Command { run, .. } => Some(run),
-            Doer::Agent(_) => None,
+        match &self.spec.executor {
+            Executor::Command { run, .. } => Some(run),
+            Executor::Agent(_) => None,
         }
     }
 
@@ -138,7 +138,7 @@ pub struct Task {
     /// The digest of its `verify` commands, if it has any.
     pub checks: Option<Digest>,
     /// All that `key` covers, as text to compare with an earlier run's.
-    pub asked: String,
+    pub key_text: String,
     pub branch: Option<String>,
     pub save: Option<RepoPath>,
     pub ticket: Option<String>,

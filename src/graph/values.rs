@@ -8,11 +8,11 @@ use minijinja::value::{Enumerator, Object, ObjectRepr};
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 
-use super::files::Base;
+use super::files::BaseFiles;
 use super::results::Part;
-use super::{Graph, GroupIx, Need, Results, Task, TaskIx, stand_in};
+use super::{Graph, GroupIx, Need, NeedResults, Task, TaskIx, placeholder};
 use crate::model::{RepoPath, TaskId, TaskState};
-use crate::workflow::{Diagnostic, OutputSchema, Scope as Values, Template, Uses, Value, to_value};
+use crate::workflow::{Diagnostic, OutputSchema, Template, TemplateValues, Uses, Value, to_value};
 
 pub const TASK_FIELDS: &[&str] = &["id", "changed"];
 pub const NEED_FIELDS: &[&str] = &["state", "summary", "output", "files", "diff"];
@@ -20,7 +20,7 @@ const MEMBER_FIELDS: &[&str] = &["item", "state", "summary", "output", "files", 
 
 /// What a trial rendering came across.
 #[derive(Debug, Default)]
-pub struct Trace {
+pub struct TrialLog {
     files: Mutex<BTreeMap<RepoPath, Arc<str>>>,
     /// It read a stand-in, so a failure may not happen with the real value.
     guessed: AtomicBool,
@@ -28,7 +28,7 @@ pub struct Trace {
     misspelt: AtomicBool,
 }
 
-impl Trace {
+impl TrialLog {
     /// The files read since the last call.
     pub fn take_files(&self) -> BTreeMap<RepoPath, Arc<str>> {
         std::mem::take(&mut self.files.lock())
@@ -42,29 +42,33 @@ impl Trace {
 }
 
 impl Graph {
-    pub(super) fn text(&self, template: &Template, values: &Values) -> Result<String, Diagnostic> {
+    pub(super) fn text(
+        &self,
+        template: &Template,
+        values: &TemplateValues,
+    ) -> Result<String, Diagnostic> {
         self.workflow.renderer.text(template, values)
     }
 
     /// What is known before a group has items.
-    pub(super) fn group_values(&self, group: GroupIx) -> Values {
+    pub(super) fn group_values(&self, group: GroupIx) -> TemplateValues {
         let base = Arc::clone(&self.base);
-        Values {
+        TemplateValues {
             vars: Some(self[group].vars.clone()),
             task: Some(task_value(&self[group].id, &[])),
             file: Some(Arc::new(move |path| Ok(read(&base, path)?.1.to_string()))),
-            ..Values::default()
+            ..TemplateValues::default()
         }
     }
 
     /// What is known before a task's needs have run, as if it were alone in its batch.
-    pub(super) fn task_values(&self, task: &Task) -> Values {
+    pub(super) fn task_values(&self, task: &Task) -> TemplateValues {
         let mut values = self.group_values(task.group);
         if self[task.group].spec.for_each.is_some() {
-            let item = task
-                .item
-                .as_ref()
-                .map_or_else(|| stand_in::awaited("item".into(), &Json::Null), to_value);
+            let item = task.item.as_ref().map_or_else(
+                || placeholder::awaited("item".into(), &Json::Null),
+                to_value,
+            );
             values.items = Some([item.clone()].into_iter().collect());
             values.item = Some(item);
             values.task = Some(task_value(&task.id, &[]));
@@ -73,7 +77,7 @@ impl Graph {
     }
 
     /// [`Self::task_values`], with stand-ins for what the needs will answer.
-    pub(super) fn trial_values(&self, task: TaskIx, trace: &Arc<Trace>) -> Values {
+    pub(super) fn trial_values(&self, task: TaskIx, trace: &Arc<TrialLog>) -> TemplateValues {
         let (base, files) = (Arc::clone(&self.base), Arc::clone(trace));
         let file = move |path: &str| {
             let (path, text) = read(&base, path)?;
@@ -86,21 +90,21 @@ impl Graph {
             group,
             answers: Answers::Awaited(Arc::clone(trace)),
         };
-        Values {
+        TemplateValues {
             needs: Some(Value::from_object(needs)),
             file: Some(Arc::new(file)),
             ..self.task_values(&self[task])
         }
     }
 
-    pub(super) fn run_values(&self, task: TaskIx, results: &Results) -> Values {
-        Values {
+    pub(super) fn run_values(&self, task: TaskIx, results: &NeedResults) -> TemplateValues {
+        TemplateValues {
             needs: Some(self.needs_value(self[task].group, results)),
             ..self.task_values(&self[task])
         }
     }
 
-    pub(super) fn needs_value(&self, group: GroupIx, results: &Results) -> Value {
+    pub(super) fn needs_value(&self, group: GroupIx, results: &NeedResults) -> Value {
         Value::from_object(Needs {
             graph: self.clone(),
             group,
@@ -145,7 +149,7 @@ pub fn task_value(id: &TaskId, changed: &[String]) -> Value {
     })
 }
 
-fn read(base: &Base, path: &str) -> Result<(RepoPath, Arc<str>), String> {
+fn read(base: &BaseFiles, path: &str) -> Result<(RepoPath, Arc<str>), String> {
     let path = plain_path(path).map_err(|fault| format!("{path:?} {fault}"))?;
     let text = base
         .text(&path)
@@ -201,8 +205,8 @@ pub enum Needed {
 
 #[derive(Debug)]
 enum Answers {
-    Known(Results),
-    Awaited(Arc<Trace>),
+    Known(NeedResults),
+    Awaited(Arc<TrialLog>),
 }
 
 #[derive(Debug)]
@@ -219,7 +223,7 @@ impl Object for Needs {
         }
         let (needs, id) = (Arc::clone(self), key.as_str()?);
         Some(match self.graph.needed(self.group, id)? {
-            Needed::One(task) => Value::from_object(Ended { needs, task }),
+            Needed::One(task) => Value::from_object(NeedValue { needs, task }),
             members => Value::from_object(Members {
                 needs,
                 id: TaskId::new(id),
@@ -270,7 +274,7 @@ impl Object for Members {
                 .get_value(&Value::from(self.id.with_item(item).as_str()));
         }
         let task = *self.tasks().get(key.as_usize()?)?;
-        Some(Value::from_object(Ended {
+        Some(Value::from_object(NeedValue {
             needs: Arc::clone(&self.needs),
             task,
         }))
@@ -283,12 +287,12 @@ impl Object for Members {
 
 /// `needs.<id>` for one task.
 #[derive(Debug)]
-struct Ended {
+struct NeedValue {
     needs: Arc<Needs>,
     task: TaskIx,
 }
 
-impl Ended {
+impl NeedValue {
     fn fields(&self) -> &'static [&'static str] {
         if self.needs.graph.spec(self.task).for_each.is_some() {
             MEMBER_FIELDS
@@ -298,7 +302,7 @@ impl Ended {
     }
 }
 
-impl Object for Ended {
+impl Object for NeedValue {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let (graph, name) = (&self.needs.graph, key.as_str()?);
         if !self.fields().contains(&name) {
@@ -318,7 +322,7 @@ impl Object for Ended {
             (_, None) if name == "item" => task
                 .item
                 .as_ref()
-                .map_or_else(|| stand_in::awaited(label(), &Json::Null), to_value),
+                .map_or_else(|| placeholder::awaited(label(), &Json::Null), to_value),
             (Answers::Known(results), None) => Value::from(results.state(&task.id).as_str()),
             (Answers::Awaited(_), None) => Value::from(TaskState::Done.as_str()),
             (Answers::Known(results), Some(part)) => results
@@ -327,9 +331,9 @@ impl Object for Ended {
                 .unwrap_or_else(|| match part {
                     Part::Summary | Part::Diff => Value::from(""),
                     Part::Files => Value::from(&[][..] as &[Value]),
-                    Part::Output => stand_in::empty(schema),
+                    Part::Output => placeholder::empty(schema),
                 }),
-            (Answers::Awaited(_), Some(Part::Output)) => stand_in::awaited(label(), schema),
+            (Answers::Awaited(_), Some(Part::Output)) => placeholder::awaited(label(), schema),
             (Answers::Awaited(_), Some(Part::Files)) => {
                 [format!("<{}>", label())].into_iter().collect()
             }

@@ -245,7 +245,7 @@ impl<'a> Typos<'a> {
                 .is_err()
             {
                 self.comparisons += names.len();
-                let near = names.iter().find(|known| is_slip(name, known))?;
+                let near = names.iter().find(|known| is_typo(name, known))?;
                 return Some((
                     reached.as_bstr().to_string(),
                     [folder, near].concat().as_bstr().to_string(),
@@ -257,7 +257,7 @@ impl<'a> Typos<'a> {
 }
 
 /// Whether `typed` looks like a slip for `known`, and not like the name of a new file beside it.
-fn is_slip(typed: &[u8], known: &[u8]) -> bool {
+fn is_typo(typed: &[u8], known: &[u8]) -> bool {
     let split = |name: &[u8]| name.rfind_byte(b'.').unwrap_or(name.len());
     let ((stem, extension), (known_stem, known_extension)) =
         (typed.split_at(split(typed)), known.split_at(split(known)));

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Activity, CommitId, Failure, Hold, Pause, TaskId, TaskState, Usage, Verdict, WorkflowName,
+    CommitId, Failure, PauseReason, Step, TaskId, TaskState, Usage, Verdict, WaitReason,
+    WorkflowName,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -53,7 +54,7 @@ pub enum EventKind {
         brief: Option<String>,
     },
     Step {
-        step: Activity,
+        step: Step,
     },
     /// What an agent is doing. Only the latest is kept.
     Doing {
@@ -95,7 +96,7 @@ pub enum EventKind {
         message: String,
     },
     Waiting {
-        hold: Hold,
+        hold: WaitReason,
     },
     Approved,
     Rejected {
@@ -124,10 +125,10 @@ pub enum EventKind {
         message: String,
     },
     Paused {
-        pause: Pause,
+        pause: PauseReason,
     },
     RunEnded {
-        outcome: RunEnd,
+        outcome: RunOutcome,
         usage: Usage,
     },
 }
@@ -152,7 +153,7 @@ impl EventKind {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum RunEnd {
+pub enum RunOutcome {
     Done,
     Failed,
     /// The `gate` fails before any work is on the tree.

@@ -14,17 +14,17 @@ mod state;
 mod usage;
 
 pub use digest::{Digest, Hasher};
-pub use event::{Event, EventKind, RunEnd};
+pub use event::{Event, EventKind, RunOutcome};
 pub use id::{TaskId, WorkflowName};
 pub use mask::{MaskStream, Masker};
 pub use object::{CommitId, ObjectId, TreeId};
-pub use order::Order;
+pub use order::UserOrder;
 pub use path::RepoPath;
 pub use phrase::{bulleted, counted, listing, shell_word};
 pub use record::{
-    Answer, CheckRun, Failure, FailureKind, Finished, Note, Progress, Purpose, Receipt, Session,
-    Step, TaskRecord, Verdict, Work,
+    AgentNote, AgentSession, Answer, CapturedWork, CheckResult, Failure, FailureKind, Receipt,
+    Stage, TaskProgress, TaskRecord, TaskResult, Verdict, WorkPurpose,
 };
 pub use slug::slug;
-pub use state::{Activity, Hold, Pause, TaskState};
+pub use state::{PauseReason, Step, TaskState, WaitReason};
 pub use usage::Usage;

@@ -6,7 +6,7 @@ use super::TaskId;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
-pub enum Order {
+pub enum UserOrder {
     Steer {
         task: TaskId,
         message: String,
@@ -28,7 +28,7 @@ pub enum Order {
     },
 }
 
-impl Order {
+impl UserOrder {
     pub fn task(&self) -> Option<&TaskId> {
         match self {
             Self::Steer { task, .. }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CommitId, Digest, Hasher, Hold, TaskId, TaskState, Usage};
+use super::{CommitId, Digest, Hasher, TaskId, TaskState, Usage, WaitReason};
 
 /// A task's checkpoint.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -16,9 +16,9 @@ pub struct TaskRecord {
     /// Attempts since it last started from clean.
     pub attempts: u32,
     /// Work that has started and not finished.
-    pub progress: Option<Progress>,
+    pub progress: Option<TaskProgress>,
     /// The last result. It stays while the task is redone, to compare the next one with.
-    pub finished: Option<Finished>,
+    pub finished: Option<TaskResult>,
     /// Inputs that tasks before it changed after it had finished.
     pub changed_inputs: Vec<String>,
     /// The branch of its own that it lands on, if it has one.
@@ -27,14 +27,14 @@ pub struct TaskRecord {
     pub forced: bool,
     /// Messages from `steer` that its agent has not had yet.
     pub steers: Vec<String>,
-    pub hold: Option<Hold>,
+    pub hold: Option<WaitReason>,
     pub error: Option<String>,
     pub warnings: Vec<String>,
     pub usage: Usage,
-    pub decisions: Vec<Note>,
-    pub follow_ups: Vec<Note>,
+    pub decisions: Vec<AgentNote>,
+    pub follow_ups: Vec<AgentNote>,
     /// The commands of its last round of checks.
-    pub checks: Vec<CheckRun>,
+    pub checks: Vec<CheckResult>,
     pub verdicts: Vec<Verdict>,
     /// The brief or command that it was last given.
     pub brief: Option<String>,
@@ -46,14 +46,14 @@ pub struct TaskRecord {
 
 impl TaskRecord {
     /// The progress of a task that a run has in hand.
-    pub fn in_progress(&self) -> &Progress {
+    pub fn in_progress(&self) -> &TaskProgress {
         (self.progress.as_ref()).expect("a task in hand has work in progress")
     }
 
     /// Takes back what its work has passed, and with that any wait for a person to judge it.
     pub fn check_again(&mut self) {
-        if let Some(progress) = self.progress.as_mut().filter(|it| it.next > Step::Check) {
-            progress.next = Step::Check;
+        if let Some(progress) = self.progress.as_mut().filter(|it| it.next > Stage::Check) {
+            progress.next = Stage::Check;
             self.hold = None;
         }
     }
@@ -65,28 +65,28 @@ impl TaskRecord {
         };
         let receipt = progress.final_receipt();
         self.finished = match (progress.purpose, self.finished.take()) {
-            (Purpose::Recheck, Some(same)) => Some(Finished {
+            (WorkPurpose::Recheck, Some(same)) => Some(TaskResult {
                 receipt,
-                published: false,
+                in_lock_file: false,
                 ..same
             }),
-            (purpose, earlier) => Some(Finished {
+            (purpose, earlier) => Some(TaskResult {
                 answer: progress.answer.unwrap_or_default(),
-                adds_to: progress.adds_to,
+                earlier_diff: progress.earlier_diff,
                 work: match progress.work {
                     // An empty commit is nothing to restore from the next time.
-                    Some(work) if purpose == Purpose::Restore && work.files.is_empty() => {
+                    Some(work) if purpose == WorkPurpose::Restore && work.files.is_empty() => {
                         earlier.and_then(|it| it.work)
                     }
                     work => work,
                 },
                 seen: commit.clone().or(progress.seen),
                 commit,
-                asked: progress.asked,
+                key_text: progress.key_text,
                 needs: progress.needs,
                 session: progress.session,
                 reassigned: progress.reassigned,
-                ..Finished::new(receipt)
+                ..TaskResult::new(receipt)
             }),
         };
         self.state = TaskState::Done;
@@ -98,25 +98,27 @@ impl TaskRecord {
 
 /// How far unfinished work has come.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Progress {
+pub struct TaskProgress {
     /// Names the ref that holds its captures.
     pub line: i64,
-    pub purpose: Purpose,
+    pub purpose: WorkPurpose,
     /// The receipt that it will get, less what only the result can tell.
     pub receipt: Receipt,
-    /// What its key covers, and what each need gave: see [`Finished`].
-    pub asked: String,
+    /// What its key covers, and what each need gave: see [`TaskResult`].
+    #[serde(rename = "asked")]
+    pub key_text: String,
     pub needs: BTreeMap<String, Digest>,
     /// The inputs that made it stale.
     pub changed: Vec<String>,
     /// The commit that it last worked on.
     pub seen: Option<CommitId>,
-    pub next: Step,
+    pub next: Stage,
     /// What the task had made in the tree that this work started from.
-    pub adds_to: Option<Digest>,
-    pub work: Option<Work>,
+    #[serde(rename = "adds_to")]
+    pub earlier_diff: Option<Digest>,
+    pub work: Option<CapturedWork>,
     pub answer: Option<Answer>,
-    pub session: Option<Session>,
+    pub session: Option<AgentSession>,
     /// What the agent must be told when it is next called.
     pub feedback: Vec<String>,
     /// What people have told it, for a conversation that has to start again.
@@ -136,18 +138,18 @@ pub struct Progress {
     pub claims: Vec<String>,
 }
 
-impl Progress {
+impl TaskProgress {
     pub fn new(line: i64, receipt: Receipt) -> Self {
         Self {
             line,
-            purpose: Purpose::Work,
+            purpose: WorkPurpose::Work,
             receipt,
-            asked: String::new(),
+            key_text: String::new(),
             needs: BTreeMap::new(),
             changed: Vec::new(),
             seen: None,
-            next: Step::Work,
-            adds_to: None,
+            next: Stage::Work,
+            earlier_diff: None,
             work: None,
             answer: None,
             session: None,
@@ -173,7 +175,7 @@ impl Progress {
 
     /// The receipt that the work would get if it finished as it is.
     pub fn final_receipt(&self) -> Receipt {
-        let made = match (&self.work, self.adds_to) {
+        let diff = match (&self.work, self.earlier_diff) {
             (None, earlier) => earlier,
             (Some(work), None) => Some(work.changes),
             (Some(work), earlier) => Some(
@@ -184,12 +186,12 @@ impl Progress {
             ),
         };
         match self.purpose {
-            Purpose::Work => Receipt {
-                made,
-                said: self.answer.as_ref().map(Answer::digest),
+            WorkPurpose::Work => Receipt {
+                diff,
+                answer: self.answer.as_ref().map(Answer::digest),
                 ..self.receipt
             },
-            Purpose::Recheck | Purpose::Restore => self.receipt,
+            WorkPurpose::Recheck | WorkPurpose::Restore => self.receipt,
         }
     }
 }
@@ -197,7 +199,7 @@ impl Progress {
 /// Why there is work in progress. Whenever the agent has to be called, it becomes `Work`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Purpose {
+pub enum WorkPurpose {
     Work,
     /// To run changed checks on a result that is already there.
     Recheck,
@@ -208,7 +210,7 @@ pub enum Purpose {
 /// The first step of a task's life that is not known to be complete.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub enum Stage {
     Work,
     /// The agent has answered, and what it wrote is so far only in the worktree.
     Capture,
@@ -220,7 +222,7 @@ pub enum Step {
 
 /// A captured tree. The task's changes, never none, are the difference between `start` and `commit`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Work {
+pub struct CapturedWork {
     pub start: CommitId,
     pub commit: CommitId,
     pub files: Vec<String>,
@@ -249,58 +251,62 @@ impl Answer {
 
 /// A result, with the parts that stay on this machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Finished {
+pub struct TaskResult {
     pub receipt: Receipt,
     pub answer: Answer,
     /// What the task had made in the tree that `work` started from.
-    pub adds_to: Option<Digest>,
-    pub work: Option<Work>,
+    #[serde(rename = "adds_to")]
+    pub earlier_diff: Option<Digest>,
+    pub work: Option<CapturedWork>,
     /// Its commit on the branch, if it changed anything.
     pub commit: Option<CommitId>,
     /// The commit that it looked at, or that its `inputs` digest was last taken in.
     pub seen: Option<CommitId>,
     /// What its key covered, to show what changed.
-    pub asked: String,
+    #[serde(rename = "asked")]
+    pub key_text: String,
     /// What each need had given, to name the one that changed.
     pub needs: BTreeMap<String, Digest>,
-    pub session: Option<Session>,
+    pub session: Option<AgentSession>,
     /// The review's `reassign` agent finished it, and takes any follow-up.
     #[serde(default)]
     pub reassigned: bool,
     /// Its `inputs` digest was taken in the final tree of a run.
-    pub settled: bool,
+    #[serde(rename = "settled")]
+    pub inputs_recorded: bool,
     /// A lock file has carried this receipt, so a lock file that now differs is newer.
-    pub published: bool,
+    #[serde(rename = "published")]
+    pub in_lock_file: bool,
 }
 
-impl Finished {
+impl TaskResult {
     /// A result of which only the receipt is known.
     pub fn new(receipt: Receipt) -> Self {
         Self {
             receipt,
             answer: Answer::default(),
-            adds_to: None,
+            earlier_diff: None,
             work: None,
             commit: None,
             seen: None,
-            asked: String::new(),
+            key_text: String::new(),
             needs: BTreeMap::new(),
             session: None,
             reassigned: false,
-            settled: false,
-            published: false,
+            inputs_recorded: false,
+            in_lock_file: false,
         }
     }
 
     pub fn is_skipped(&self) -> bool {
-        self.receipt.said.is_none()
+        self.receipt.answer.is_none()
     }
 
     /// Whether `answer` is the one that the receipt is for. In another clone it is not.
     pub fn has_answer(&self) -> bool {
         self.receipt
-            .said
-            .is_none_or(|said| said == self.answer.digest())
+            .answer
+            .is_none_or(|answer| answer == self.answer.digest())
     }
 
     pub fn files(&self) -> &[String] {
@@ -325,14 +331,14 @@ pub struct Receipt {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub needs: Option<Digest>,
     /// Their diffs, and the part of their answers that reached its brief or command.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub took: Option<Digest>,
+    #[serde(rename = "took", skip_serializing_if = "Option::is_none")]
+    pub consumed: Option<Digest>,
     /// Its changes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub made: Option<Digest>,
+    #[serde(rename = "made", skip_serializing_if = "Option::is_none")]
+    pub diff: Option<Digest>,
     /// Its answer, or `None` when it was skipped.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub said: Option<Digest>,
+    #[serde(rename = "said", skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Digest>,
 }
 
 impl Receipt {
@@ -342,9 +348,9 @@ impl Receipt {
             checks: None,
             inputs: None,
             needs: None,
-            took: None,
-            made: None,
-            said: None,
+            consumed: None,
+            diff: None,
+            answer: None,
         }
     }
 
@@ -355,12 +361,12 @@ impl Receipt {
             checks,
             inputs,
             needs,
-            took,
-            made,
-            said,
+            consumed,
+            diff,
+            answer,
         } = *self;
         let names = ["key", "checks", "inputs", "needs", "took", "made", "said"];
-        let digests = [Some(key), checks, inputs, needs, took, made, said];
+        let digests = [Some(key), checks, inputs, needs, consumed, diff, answer];
         names
             .into_iter()
             .zip(digests)
@@ -379,7 +385,7 @@ impl Receipt {
 
 /// A conversation that an agent can be asked to go on with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Session {
+pub struct AgentSession {
     /// The CLI or program that holds it.
     pub program: String,
     pub id: String,
@@ -391,13 +397,13 @@ pub struct Session {
 
 /// A `DECISION:` or `FOLLOW-UP:` line.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Note {
+pub struct AgentNote {
     pub time: Timestamp,
     pub text: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CheckRun {
+pub struct CheckResult {
     pub command: String,
     pub passed: bool,
     pub millis: u64,

@@ -10,7 +10,7 @@ pub enum TaskState {
     #[default]
     Pending,
     Running,
-    /// Only a person can move it on: see [`Hold`].
+    /// Only a person can move it on: see [`WaitReason`].
     Waiting,
     Done,
     Skipped,
@@ -77,7 +77,7 @@ impl fmt::Display for TaskState {
 /// The part of its life that a running task is in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Activity {
+pub enum Step {
     Lease,
     Setup,
     Agent,
@@ -89,14 +89,14 @@ pub enum Activity {
     Land,
 }
 
-impl Activity {
+impl Step {
     /// Whether it counts as the task's own time. Tasks queue to land, and share the gate.
     pub fn is_work(self) -> bool {
         !matches!(self, Self::Gate | Self::Land)
     }
 }
 
-impl fmt::Display for Activity {
+impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Lease => "lease",
@@ -115,7 +115,7 @@ impl fmt::Display for Activity {
 /// What a waiting task needs from a person.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "on", rename_all = "snake_case")]
-pub enum Hold {
+pub enum WaitReason {
     Approval,
     /// The reviewer has not passed it, and no round is left.
     Review {
@@ -130,7 +130,7 @@ pub enum Hold {
     },
 }
 
-impl Hold {
+impl WaitReason {
     pub fn findings(&self) -> &[String] {
         match self {
             Self::Review { findings } => findings,
@@ -139,7 +139,7 @@ impl Hold {
     }
 }
 
-impl fmt::Display for Hold {
+impl fmt::Display for WaitReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Approval => f.write_str("waits for approval"),
@@ -155,7 +155,7 @@ impl fmt::Display for Hold {
 /// Why a run stopped starting tasks. Running `apply` again goes on from there.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "cause", rename_all = "snake_case")]
-pub enum Pause {
+pub enum PauseReason {
     Budget {
         spent: super::Usage,
     },

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{Hold, Step, TaskId, TaskState, listing};
+use crate::model::{Stage, TaskId, TaskState, WaitReason, listing};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -75,8 +75,8 @@ pub enum Reason {
     AnswerMissing,
     Unfinished {
         state: TaskState,
-        next: Step,
-        hold: Option<Hold>,
+        next: Stage,
+        hold: Option<WaitReason>,
     },
     Steered,
     OffBranch,
@@ -156,11 +156,11 @@ impl fmt::Display for Reason {
                     _ => "started",
                 };
                 let next = match next {
-                    Step::Work => "goes on from its saved work",
-                    Step::Capture | Step::Check => "its checks are tried first",
-                    Step::Review => "its review is next",
-                    Step::Approve => "its approval is next",
-                    Step::Land => "it has only to land",
+                    Stage::Work => "goes on from its saved work",
+                    Stage::Capture | Stage::Check => "its checks are tried first",
+                    Stage::Review => "its review is next",
+                    Stage::Approve => "its approval is next",
+                    Stage::Land => "it has only to land",
                 };
                 return write!(f, "{since}; {next}");
             }

@@ -2,29 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::hold::{next_step, standing_hold};
-use super::{Action, Decision, Facts, Flow, Reason, Request};
+use super::waiting::{next_step, standing_hold};
+use super::{Action, Decision, DependencyResults, Facts, PlanRequest, Reason};
 use crate::graph::{Graph, TaskIx};
-use crate::model::{Digest, Finished, Progress, Receipt, TaskId, TaskRecord};
+use crate::model::{Digest, Receipt, TaskId, TaskProgress, TaskRecord, TaskResult};
 
 /// How the tasks that a task needs stand.
 #[derive(Debug, Clone, Copy)]
 pub enum Needs<'a> {
-    /// Their results are final, and are in the [`Flow`].
+    /// Their results are final, and are in the [`DependencyResults`].
     Settled,
     /// These may come out different.
     WillRun(&'a [TaskId]),
 }
 
 #[derive(Clone, Copy)]
-pub struct Judge<'a> {
+pub struct Decider<'a> {
     pub graph: &'a Graph,
     pub facts: &'a Facts,
-    pub request: &'a Request,
+    pub request: &'a PlanRequest,
 }
 
-impl Judge<'_> {
-    pub fn decide(self, flow: &mut Flow, task: TaskIx, needs: Needs) -> Decision {
+impl Decider<'_> {
+    pub fn decide(
+        self,
+        dependencies: &mut DependencyResults,
+        task: TaskIx,
+        needs: Needs,
+    ) -> Decision {
         let Self {
             graph,
             facts,
@@ -36,7 +41,7 @@ impl Judge<'_> {
             graph,
             facts,
             request,
-            flow,
+            dependencies,
             task,
             id,
             record,
@@ -50,8 +55,8 @@ impl Judge<'_> {
 struct Case<'a> {
     graph: &'a Graph,
     facts: &'a Facts,
-    request: &'a Request,
-    flow: &'a mut Flow,
+    request: &'a PlanRequest,
+    dependencies: &'a mut DependencyResults,
     task: TaskIx,
     id: &'a TaskId,
     record: &'a TaskRecord,
@@ -62,7 +67,7 @@ struct Case<'a> {
 struct Terms<'a> {
     receipt: &'a Receipt,
     /// Empty for work that another machine did.
-    asked: &'a str,
+    key_text: &'a str,
     given: &'a BTreeMap<String, Digest>,
 }
 
@@ -85,13 +90,13 @@ impl<'a> Case<'a> {
     }
 
     /// Its result, unless that came off the branch together with earlier work that it added to.
-    fn result(&self) -> Option<&'a Finished> {
+    fn result(&self) -> Option<&'a TaskResult> {
         let finished = self
             .record
             .finished
             .as_ref()
             .filter(|it| !it.is_skipped())?;
-        let can_go_back = finished.adds_to.as_ref() == self.facts.made.get(self.id);
+        let can_go_back = finished.earlier_diff.as_ref() == self.facts.diff.get(self.id);
         (can_go_back || !self.facts.is_off_branch(self.id)).then_some(finished)
     }
 
@@ -120,14 +125,14 @@ impl<'a> Case<'a> {
     }
 
     /// `None` if the work is out of date, and an earlier result may not be.
-    fn as_unfinished(&mut self, progress: &Progress) -> Option<Decision> {
+    fn as_unfinished(&mut self, progress: &TaskProgress) -> Option<Decision> {
         // It was only ever in line.
         if self.record.started.is_none() && self.record.finished.is_none() {
             return None;
         }
         let terms = Terms {
             receipt: &progress.receipt,
-            asked: &progress.asked,
+            key_text: &progress.key_text,
             given: &progress.needs,
         };
         if let Some(change) = self.change_since(&terms) {
@@ -149,7 +154,7 @@ impl<'a> Case<'a> {
         Some(self.unless_needs_change(Action::Resume, vec![reason]))
     }
 
-    fn as_finished(&mut self, finished: &Finished) -> Decision {
+    fn as_finished(&mut self, finished: &TaskResult) -> Decision {
         let reasons = self.reasons_to_redo(finished);
         let is_asked_otherwise =
             |it: &Reason| matches!(it, Reason::KeyChanged { .. } | Reason::NeedsChanged(_));
@@ -186,17 +191,17 @@ impl<'a> Case<'a> {
 
     /// Whether the base's earlier result would be up to date. Its answer is gone, so that is no
     /// way for a task whose output others read.
-    fn can_go_back_from(&mut self, finished: &Finished) -> bool {
+    fn can_go_back_from(&mut self, finished: &TaskResult) -> bool {
         let (Some(merged), Needs::Settled) = (self.facts.merged.get(self.id), self.needs) else {
             return false;
         };
         let terms = Terms {
             receipt: merged,
-            asked: "",
+            key_text: "",
             given: &BTreeMap::new(),
         };
-        merged.made.is_some()
-            && merged.made != finished.receipt.made
+        merged.diff.is_some()
+            && merged.diff != finished.receipt.diff
             && (merged.checks, merged.inputs)
                 == (self.graph[self.task].checks, finished.receipt.inputs)
             && self.graph.spec(self.task).output.is_none()
@@ -204,9 +209,9 @@ impl<'a> Case<'a> {
             && self.change_since(&terms).is_none()
     }
 
-    fn as_up_to_date(&self, finished: &Finished) -> Decision {
-        let made = finished.receipt.made;
-        let is_merged = made.is_some() && made == self.facts.made_in_base(self.id);
+    fn as_up_to_date(&self, finished: &TaskResult) -> Decision {
+        let diff = finished.receipt.diff;
+        let is_merged = diff.is_some() && diff == self.facts.diff_in_base(self.id);
         Decision::new(
             Action::Keep,
             if is_merged {
@@ -245,23 +250,25 @@ impl<'a> Case<'a> {
             let Needs::Settled = self.needs else {
                 return false;
             };
-            let intake = self.flow.intake(graph, self.facts, graph[task].group);
-            if !intake.is_known {
+            let input_digest = self
+                .dependencies
+                .input_digest(graph, self.facts, graph[task].group);
+            if !input_digest.is_known {
                 let earlier = self.record.finished.as_ref();
                 return earlier
-                    .is_some_and(|it| it.is_skipped() && it.receipt.needs == intake.digest);
+                    .is_some_and(|it| it.is_skipped() && it.receipt.needs == input_digest.digest);
             }
         }
         // A `when` that cannot be worked out fails the task when it starts.
         graph
-            .when(task, &self.flow.results)
+            .when(task, &self.dependencies.results)
             .is_ok_and(|holds| !holds)
     }
 
-    fn reasons_to_redo(&mut self, finished: &Finished) -> Vec<Reason> {
+    fn reasons_to_redo(&mut self, finished: &TaskResult) -> Vec<Reason> {
         let terms = Terms {
             receipt: &finished.receipt,
-            asked: &finished.asked,
+            key_text: &finished.key_text,
             given: &finished.needs,
         };
         let inputs = Some(&self.record.changed_inputs).filter(|files| !files.is_empty());
@@ -282,10 +289,10 @@ impl<'a> Case<'a> {
     }
 
     /// Whether it stands for a group whose items cannot be listed here, and some item has work to do.
-    fn has_open_items(&self, finished: &Finished) -> bool {
+    fn has_open_items(&self, finished: &TaskResult) -> bool {
         let is_steered = |(_, record): (_, &TaskRecord)| !record.steers.is_empty();
         self.graph.is_placeholder(self.task)
-            && (finished.receipt.said != Some(self.facts.roll_call(self.id))
+            && (finished.receipt.answer != Some(self.facts.items_digest(self.id))
                 || self.request.force.reaches(self.graph, self.task)
                 || self.facts.family(self.id).any(is_steered))
     }
@@ -293,24 +300,29 @@ impl<'a> Case<'a> {
     /// How what the task would be given now differs from `terms`.
     fn change_since(&mut self, terms: &Terms) -> Option<Reason> {
         let task = &self.graph[self.task];
-        let is_own = !terms.asked.is_empty();
+        let is_own = !terms.key_text.is_empty();
         if terms.receipt.key != task.key {
-            let before = is_own.then(|| terms.asked.into());
+            let before = is_own.then(|| terms.key_text.into());
             return Some(Reason::KeyChanged {
                 before,
-                after: task.asked.clone(),
+                after: task.key_text.clone(),
             });
         }
         let Needs::Settled = self.needs else {
             return None;
         };
-        let intake = self.flow.intake(self.graph, self.facts, task.group);
-        let is_same = intake.is_lost
-            || intake.digest == terms.receipt.needs
-            || self.flow.took(self.graph, &intake, self.task) == terms.receipt.took;
+        let input_digest = self
+            .dependencies
+            .input_digest(self.graph, self.facts, task.group);
+        let is_same = input_digest.is_lost
+            || input_digest.digest == terms.receipt.needs
+            || self
+                .dependencies
+                .consumed(self.graph, &input_digest, self.task)
+                == terms.receipt.consumed;
         let names = || {
             if is_own {
-                differing(terms.given, &intake.by_need)
+                differing(terms.given, &input_digest.by_need)
             } else {
                 Vec::new()
             }

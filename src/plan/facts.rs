@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
 
 use crate::model::{
-    CommitId, Digest, Finished, Hasher, Receipt, Step, TaskId, TaskRecord, TaskState,
+    CommitId, Digest, Hasher, Receipt, Stage, TaskId, TaskRecord, TaskResult, TaskState,
 };
 
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
     pub records: BTreeMap<TaskId, TaskRecord>,
     /// What each task has made in the tree that the run starts from.
-    pub made: HashMap<TaskId, Digest>,
+    pub diff: HashMap<TaskId, Digest>,
     /// The results that the base has.
     pub merged: BTreeMap<TaskId, Receipt>,
     /// The tasks that have a commit of their own which can be taken off.
@@ -22,7 +22,7 @@ pub struct Facts {
 
 /// A result as git shows it, in a lock file or a commit.
 #[derive(Debug, Clone)]
-pub struct Sighting {
+pub struct GitResult {
     pub receipt: Receipt,
     /// Its commit, while that is unmerged.
     pub commit: Option<CommitId>,
@@ -34,25 +34,25 @@ impl Facts {
     /// `asked` gives a task's present key, to choose between two results that both could stand.
     pub fn reconcile(
         mut records: BTreeMap<TaskId, TaskRecord>,
-        sightings: &BTreeMap<TaskId, Sighting>,
+        git_results: &BTreeMap<TaskId, GitResult>,
         merged: BTreeMap<TaskId, Receipt>,
-        asked: impl Fn(&TaskId) -> Option<Digest>,
+        key_text: impl Fn(&TaskId) -> Option<Digest>,
     ) -> Self {
-        for id in sightings.keys() {
+        for id in git_results.keys() {
             records.entry(id.clone()).or_default();
         }
         for (id, record) in &mut records {
-            reconcile_progress(record, sightings.get(id));
-            reconcile_result(record, sightings.get(id), || asked(id));
+            reconcile_progress(record, git_results.get(id));
+            reconcile_result(record, git_results.get(id), || key_text(id));
         }
         Self {
             records,
-            made: sightings
+            diff: git_results
                 .iter()
-                .filter_map(|(id, it)| Some((id.clone(), it.receipt.made?)))
+                .filter_map(|(id, it)| Some((id.clone(), it.receipt.diff?)))
                 .collect(),
             merged,
-            unmerged: sightings
+            unmerged: git_results
                 .iter()
                 .filter(|(_, it)| it.commit.is_some())
                 .map(|(id, _)| id.clone())
@@ -63,35 +63,35 @@ impl Facts {
 
     /// The records taken at their word, for when git cannot be asked.
     pub fn unchecked(records: BTreeMap<TaskId, TaskRecord>) -> Self {
-        let made = records
+        let diff = records
             .iter()
-            .filter_map(|(id, record)| Some((id.clone(), record.finished.as_ref()?.receipt.made?)));
+            .filter_map(|(id, record)| Some((id.clone(), record.finished.as_ref()?.receipt.diff?)));
         Self {
-            made: made.collect(),
+            diff: diff.collect(),
             records,
             ..Self::default()
         }
     }
 
-    pub fn finished(&self, id: &TaskId) -> Option<&Finished> {
+    pub fn finished(&self, id: &TaskId) -> Option<&TaskResult> {
         self.records.get(id)?.finished.as_ref()
     }
 
     /// What the task has made in the base.
-    pub fn made_in_base(&self, id: &TaskId) -> Option<Digest> {
-        self.merged.get(id)?.made
+    pub fn diff_in_base(&self, id: &TaskId) -> Option<Digest> {
+        self.merged.get(id)?.diff
     }
 
     /// Whether the base has all that the task has made in the tree.
     pub fn is_merged(&self, id: &TaskId) -> bool {
-        self.made_in_base(id)
-            .is_some_and(|made| self.made.get(id) == Some(&made))
+        self.diff_in_base(id)
+            .is_some_and(|diff| self.diff.get(id) == Some(&diff))
     }
 
     /// Whether the task has a result that the tree lacks.
     pub fn is_off_branch(&self, id: &TaskId) -> bool {
         let is_missing =
-            |it: &Finished| it.work.is_some() && it.receipt.made.as_ref() != self.made.get(id);
+            |it: &TaskResult| it.work.is_some() && it.receipt.diff.as_ref() != self.diff.get(id);
         self.finished(id).is_some_and(is_missing)
     }
 
@@ -106,41 +106,45 @@ impl Facts {
 
     /// A digest of the items of a group that the tree has. It is what a run-time group itself has
     /// said, by which a machine that cannot list the items knows that none has gone missing.
-    pub fn roll_call(&self, group: &TaskId) -> Digest {
+    pub fn items_digest(&self, group: &TaskId) -> Digest {
         let mut hasher = Hasher::default();
         for (id, record) in self.family(group).filter(|(id, _)| *id != group) {
-            let made = self.made.get(id).copied();
-            if made.is_some() || (record.finished.is_some() && !self.is_off_branch(id)) {
-                hasher.field(id.as_str()).digest(made);
+            let diff = self.diff.get(id).copied();
+            if diff.is_some() || (record.finished.is_some() && !self.is_off_branch(id)) {
+                hasher.field(id.as_str()).digest(diff);
             }
         }
         hasher.finish()
     }
 
-    pub fn note_landed(&mut self, id: &TaskId, made: Option<Digest>) {
-        self.made.extend(made.map(|made| (id.clone(), made)));
+    pub fn note_landed(&mut self, id: &TaskId, diff: Option<Digest>) {
+        self.diff.extend(diff.map(|diff| (id.clone(), diff)));
         self.unmerged.insert(id.clone());
     }
 
     pub fn note_taken_off(&mut self, id: &TaskId) {
         if self.unmerged.remove(id) {
-            self.made.remove(id);
-            let earlier = self.made_in_base(id);
-            self.made.extend(earlier.map(|made| (id.clone(), made)));
+            self.diff.remove(id);
+            let earlier = self.diff_in_base(id);
+            self.diff.extend(earlier.map(|diff| (id.clone(), diff)));
         }
     }
 }
 
 /// Work in progress goes on only if what it builds on is still there.
-fn reconcile_progress(record: &mut TaskRecord, sighting: Option<&Sighting>) {
-    let in_tree = sighting.and_then(|it| it.receipt.made);
-    let Some(progress) = record.progress.as_ref().filter(|it| it.adds_to != in_tree) else {
+fn reconcile_progress(record: &mut TaskRecord, git_result: Option<&GitResult>) {
+    let in_tree = git_result.and_then(|it| it.receipt.diff);
+    let Some(progress) = record
+        .progress
+        .as_ref()
+        .filter(|it| it.earlier_diff != in_tree)
+    else {
         return;
     };
-    let has_landed = progress.next == Step::Land && progress.final_receipt().made == in_tree;
+    let has_landed = progress.next == Stage::Land && progress.final_receipt().diff == in_tree;
     if has_landed {
         // The branch moved, and fleet was killed before it could note that.
-        record.finish(sighting.and_then(|it| it.commit.clone()));
+        record.finish(git_result.and_then(|it| it.commit.clone()));
     } else {
         record.progress = None;
         record.hold = None;
@@ -150,71 +154,75 @@ fn reconcile_progress(record: &mut TaskRecord, sighting: Option<&Sighting>) {
 
 fn reconcile_result(
     record: &mut TaskRecord,
-    sighting: Option<&Sighting>,
-    asked: impl Fn() -> Option<Digest>,
+    git_result: Option<&GitResult>,
+    key_text: impl Fn() -> Option<Digest>,
 ) {
-    let in_tree = sighting.and_then(|it| it.receipt.made);
+    let in_tree = git_result.and_then(|it| it.receipt.diff);
     let own = record.finished.take().filter(|own| fits(own, in_tree));
-    record.finished = match (own, sighting) {
-        (Some(own), Some(sighting)) => Some(choose(own, sighting, asked)),
-        (Some(own), None) => Some(unpublished(own)),
-        (None, Some(sighting)) => {
+    record.finished = match (own, git_result) {
+        (Some(own), Some(git_result)) => Some(choose(own, git_result, key_text)),
+        (Some(own), None) => Some(not_in_lock_file(own)),
+        (None, Some(git_result)) => {
             record.changed_inputs.clear();
-            Some(sighting.result())
+            Some(git_result.result())
         }
         (None, None) => None,
     };
 }
 
 /// Whether this machine's result is what the tree has of its task, or can be put on top of that.
-fn fits(own: &Finished, in_tree: Option<Digest>) -> bool {
-    own.receipt.made == in_tree || (own.work.is_some() && own.adds_to == in_tree)
+fn fits(own: &TaskResult, in_tree: Option<Digest>) -> bool {
+    own.receipt.diff == in_tree || (own.work.is_some() && own.earlier_diff == in_tree)
 }
 
 /// Of this machine's result and git's, the newer.
-fn choose(own: Finished, sighting: &Sighting, asked: impl Fn() -> Option<Digest>) -> Finished {
-    let seen = sighting.receipt;
-    let is_same_work = own.receipt.made == seen.made;
-    let is_outdated = own.receipt.key != seen.key && asked() == Some(seen.key);
+fn choose(
+    own: TaskResult,
+    git_result: &GitResult,
+    key_text: impl Fn() -> Option<Digest>,
+) -> TaskResult {
+    let seen = git_result.receipt;
+    let is_same_work = own.receipt.diff == seen.diff;
+    let is_outdated = own.receipt.key != seen.key && key_text() == Some(seen.key);
     // Once a lock file has carried a receipt, one that differs from it came later.
-    let is_overtaken = own.published && sighting.in_lock_file;
+    let is_overtaken = own.in_lock_file && git_result.in_lock_file;
     match is_same_work {
-        true if is_outdated || is_overtaken => sighting.update(own),
-        true => unpublished(Finished {
-            commit: sighting.commit.clone().or(own.commit),
+        true if is_outdated || is_overtaken => git_result.update(own),
+        true => not_in_lock_file(TaskResult {
+            commit: git_result.commit.clone().or(own.commit),
             ..own
         }),
-        false if is_outdated => sighting.result(),
-        false => unpublished(own),
+        false if is_outdated => git_result.result(),
+        false => not_in_lock_file(own),
     }
 }
 
-fn unpublished(own: Finished) -> Finished {
-    Finished {
-        published: false,
+fn not_in_lock_file(own: TaskResult) -> TaskResult {
+    TaskResult {
+        in_lock_file: false,
         ..own
     }
 }
 
-impl Sighting {
+impl GitResult {
     /// The result, for a machine that knows no more of it than git does.
-    fn result(&self) -> Finished {
-        self.update(Finished::new(self.receipt))
+    fn result(&self) -> TaskResult {
+        self.update(TaskResult::new(self.receipt))
     }
 
     /// `own`, with git's receipt and commit.
-    fn update(&self, own: Finished) -> Finished {
+    fn update(&self, own: TaskResult) -> TaskResult {
         let is_same_request = own.receipt.key == self.receipt.key;
-        Finished {
+        TaskResult {
             receipt: self.receipt,
             commit: self.commit.clone().or(own.commit),
-            asked: if is_same_request {
-                own.asked
+            key_text: if is_same_request {
+                own.key_text
             } else {
                 String::new()
             },
-            settled: self.in_lock_file,
-            published: self.in_lock_file,
+            inputs_recorded: self.in_lock_file,
+            in_lock_file: self.in_lock_file,
             ..own
         }
     }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::removal::is_dropped;
 use super::{
-    Action, Decision, Differ, Facts, Flow, Judge, Needs, Reason, Request, with_dependents,
+    Action, Decider, Decision, DependencyResults, Differ, Facts, Needs, PlanRequest, Reason,
+    with_dependents,
 };
 use crate::graph::{ExpandError, Graph, GroupIx, Need, TaskIx};
 use crate::model::{TaskId, TaskState};
@@ -13,7 +14,7 @@ use crate::workflow::{ForEach, Isolation};
 pub struct Plan {
     /// With the run-time groups expanded whose items are known already.
     pub graph: Graph,
-    pub flow: Flow,
+    pub dependencies: DependencyResults,
     /// Those that it needs come before each task, and dropped ones last.
     pub tasks: Vec<PlannedTask>,
     /// The unmerged work that comes off the branch before anything runs.
@@ -31,7 +32,7 @@ pub struct PlannedTask {
 }
 
 impl Plan {
-    pub fn new(graph: &Graph, facts: &Facts, request: &Request, differ: &Differ) -> Self {
+    pub fn new(graph: &Graph, facts: &Facts, request: &PlanRequest, differ: &Differ) -> Self {
         // Running a reader for its answer unsettles its other dependents, which may want more.
         let mut wanted = HashSet::new();
         let mut plan = loop {
@@ -106,7 +107,7 @@ impl Plan {
         specs.any(|spec| spec.isolation == Isolation::Worktree)
     }
 
-    /// The decisions that [`Judge::decide`] would not come to for a task by itself.
+    /// The decisions that [`Decider::decide`] would not come to for a task by itself.
     pub fn overrides(&self) -> HashMap<TaskId, Decision> {
         let is_for_others = |it: &&PlannedTask| {
             it.decision.has(&Reason::AnswerMissing) || it.decision.has(&Reason::NotNeeded)
@@ -216,7 +217,7 @@ impl PlannedTask {
 struct Pass<'a> {
     plan: Plan,
     facts: &'a Facts,
-    request: &'a Request,
+    request: &'a PlanRequest,
     wanted: &'a HashSet<TaskId>,
 }
 
@@ -224,13 +225,13 @@ impl<'a> Pass<'a> {
     fn new(
         graph: &Graph,
         facts: &'a Facts,
-        request: &'a Request,
+        request: &'a PlanRequest,
         differ: &Differ,
         wanted: &'a HashSet<TaskId>,
     ) -> Self {
         let plan = Plan {
             graph: graph.clone(),
-            flow: Flow::new(differ.clone()),
+            dependencies: DependencyResults::new(differ.clone()),
             tasks: Vec::new(),
             removed: BTreeSet::new(),
             moving: HashSet::new(),
@@ -245,16 +246,16 @@ impl<'a> Pass<'a> {
 
     fn run(mut self) -> Plan {
         for group in self.plan.graph.groups().collect::<Vec<_>>() {
-            let (graph, flow) = (&mut self.plan.graph, &mut self.plan.flow);
+            let (graph, dependencies) = (&mut self.plan.graph, &mut self.plan.dependencies);
             let needs = graph[group].needs.iter();
             let moving = needs.filter(|need| self.plan.moving.contains(need));
             let moving: Vec<TaskId> = moving.map(|&need| graph.id(need).clone()).collect();
             let has_items = graph[group].placeholder.is_some()
                 && moving.is_empty()
-                && flow.has_answers_for(graph, self.facts, group);
+                && dependencies.has_answers_for(graph, self.facts, group);
             // Items that are wrong leave the placeholder.
             let fault = has_items
-                .then(|| graph.expand(group, &flow.results).err())
+                .then(|| graph.expand(group, &dependencies.results).err())
                 .flatten();
             let needs = if moving.is_empty() {
                 Needs::Settled
@@ -272,14 +273,14 @@ impl<'a> Pass<'a> {
 
     fn plan_task(&mut self, task: TaskIx, needs: Needs, fault: Option<&ExpandError>) {
         let (facts, wanted) = (self.facts, self.wanted);
-        let (graph, flow) = (&self.plan.graph, &mut self.plan.flow);
+        let (graph, dependencies) = (&self.plan.graph, &mut self.plan.dependencies);
         let id = &graph[task].id;
-        let judge = Judge {
+        let judge = Decider {
             graph,
             facts,
             request: self.request,
         };
-        let mut decision = judge.decide(flow, task, needs);
+        let mut decision = judge.decide(dependencies, task, needs);
         if wanted.contains(id) && matches!(decision.action, Action::Keep | Action::Maybe) {
             decision = Decision::new(Action::Run, Reason::AnswerMissing);
         } else if decision.has(&Reason::NeverDone)
@@ -287,7 +288,7 @@ impl<'a> Pass<'a> {
             && is_only_lost(graph, facts, task)
         {
             decision = Decision::new(Action::Keep, Reason::NotNeeded);
-            flow.note_lost(graph, task);
+            dependencies.note_lost(graph, task);
         }
         if graph.is_placeholder(task) {
             let fault = fault.filter(|_| !decision.has(&Reason::Skipped));
@@ -304,7 +305,7 @@ impl<'a> Pass<'a> {
             } else {
                 TaskState::Done
             };
-            flow.note(graph, facts, task, state);
+            dependencies.note(graph, facts, task, state);
         }
         self.plan.tasks.push(PlannedTask {
             id: id.clone(),
@@ -321,7 +322,7 @@ fn is_only_lost(graph: &Graph, facts: &Facts, task: TaskIx) -> bool {
     let is_bare_commit = |task: &TaskIx| {
         facts
             .finished(&graph[*task].id)
-            .is_some_and(|it| !it.published && it.asked.is_empty())
+            .is_some_and(|it| !it.in_lock_file && it.key_text.is_empty())
     };
     !graph.spec(task).is_writer()
         && !dependents.is_empty()

@@ -6,14 +6,14 @@ use crate::graph::{Graph, GroupIx, Need, TaskIx, UnknownTask};
 use crate::model::TaskId;
 
 #[derive(Debug, Clone, Default)]
-pub struct Request {
+pub struct PlanRequest {
     /// The targets with all that they need. `None` is the whole workflow.
     pub targets: Option<Selection>,
     pub force: Selection,
     pub keep: Selection,
 }
 
-impl Request {
+impl PlanRequest {
     pub fn new(
         graph: &Graph,
         targets: &[String],

@@ -58,9 +58,9 @@ impl Child {
             .expect("a child that was not waited for has an id");
         supervisor.register(group)?;
         let stdin = process.stdin.take();
-        if let Some(gate) = &stdin {
+        if let Some(barrier) = &stdin {
             // An empty pipe takes a byte. It fails only if the child has already exited.
-            let _ = rustix::io::write(gate, b"\n");
+            let _ = rustix::io::write(barrier, b"\n");
         }
         Ok(Self {
             stdin: Input {

@@ -22,7 +22,7 @@ pub use clock::awake_now;
 pub use env::{Env, GIT_REPOSITORY_VARS, unicode_vars};
 pub use lock::{try_lock, wait_for_lock};
 pub use log::{Log, LogStream};
-pub use shell::{End, Ran, Shell};
+pub use shell::{Shell, ShellEnd, ShellOutput};
 pub use signals::{STOP_SIGNALS, forward_stop_signals};
 pub use supervisor::Supervisor;
 pub use system::in_turn;

@@ -26,8 +26,8 @@ pub struct Shell<'a> {
 }
 
 #[derive(Debug)]
-pub struct Ran {
-    pub end: End,
+pub struct ShellOutput {
+    pub end: ShellEnd,
     /// Not masked. Past [`Tail::ANSWER_BYTES`], only its end, after a line that says so.
     pub stdout: String,
     /// The end of stdout and then of stderr, masked, for an error message.
@@ -35,7 +35,7 @@ pub struct Ran {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum End {
+pub enum ShellEnd {
     Exited(ExitStatus),
     TimedOut,
     Stalled,
@@ -44,7 +44,11 @@ pub enum End {
 
 impl Supervisor {
     /// Runs a script with no input. When this returns, nothing of its group is alive.
-    pub async fn shell(&self, shell: Shell<'_>, controls: &mut Controls) -> io::Result<Ran> {
+    pub async fn shell(
+        &self,
+        shell: Shell<'_>,
+        controls: &mut Controls,
+    ) -> io::Result<ShellOutput> {
         let (mut child, _script_file) = self.spawn_shell(&shell)?;
         child.close_stdin();
         let mut watch = Watch::new(controls, shell.deadline, shell.stall);
@@ -67,9 +71,9 @@ impl Supervisor {
                 alarm = watch.alarm(), if early_end.is_none() => {
                     early_end = Some(match alarm {
                         Alarm::Control(Control::Steer(_) | Control::WindDown) => continue,
-                        Alarm::Control(Control::Stop) => End::Stopped,
-                        Alarm::TimedOut => End::TimedOut,
-                        Alarm::Stalled => End::Stalled,
+                        Alarm::Control(Control::Stop) => ShellEnd::Stopped,
+                        Alarm::TimedOut => ShellEnd::TimedOut,
+                        Alarm::Stalled => ShellEnd::Stalled,
                     });
                     child.stop();
                 }
@@ -80,8 +84,8 @@ impl Supervisor {
         if !(tail.is_empty() || tail.ends_with('\n') || errors.is_empty()) {
             tail.push('\n');
         }
-        Ok(Ran {
-            end: early_end.unwrap_or(End::Exited(status)),
+        Ok(ShellOutput {
+            end: early_end.unwrap_or(ShellEnd::Exited(status)),
             stdout: stdout.into_text(),
             tail: tail + &errors,
         })

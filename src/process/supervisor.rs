@@ -26,7 +26,7 @@ const SH: &str = "/bin/sh";
 /// The child waits for a line that is sent once the guard knows of it, so if fleet is killed in
 /// between it ends without having done anything. With the two signals ignored, a read of the
 /// terminal from this background group fails where it would have suspended the child for ever.
-const GATE: &str = "trap '' TTIN TTOU; read -r _ || exit; ";
+const START_BARRIER: &str = "trap '' TTIN TTOU; read -r _ || exit; ";
 
 #[derive(Debug, Clone)]
 pub struct Supervisor(Arc<Guard>);
@@ -74,13 +74,13 @@ impl Supervisor {
         dir: &Path,
         env: &Env,
     ) -> io::Result<Child> {
-        let mut command = gated(r#"exec "$@""#, dir, env);
+        let mut command = behind_barrier(r#"exec "$@""#, dir, env);
         command.arg(program).args(args);
         self.launch(command, dir).inspect(Child::widen_stdout)
     }
 
     pub(super) fn spawn_script(&self, script: &str, dir: &Path, env: &Env) -> io::Result<Child> {
-        self.launch(gated(script, dir, env), dir)
+        self.launch(behind_barrier(script, dir, env), dir)
     }
 
     fn launch(&self, mut command: Command, dir: &Path) -> io::Result<Child> {
@@ -109,10 +109,10 @@ impl Supervisor {
     }
 }
 
-fn gated(script: &str, dir: &Path, env: &Env) -> Command {
+fn behind_barrier(script: &str, dir: &Path, env: &Env) -> Command {
     let mut command = Command::new(SH);
     command
-        .args(["-ec", &format!("{GATE}{script}"), "sh"])
+        .args(["-ec", &format!("{START_BARRIER}{script}"), "sh"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

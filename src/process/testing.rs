@@ -14,14 +14,14 @@ use crate::model::Masker;
 pub const SECRET: &str = "hunter2\"hunter2";
 
 /// A folder to work in, with a supervisor and a log that masks [`SECRET`].
-pub struct Bench {
+pub struct TestBed {
     pub supervisor: Supervisor,
     pub log: Log,
     pub dir: PathBuf,
     pub outside: TempDir,
 }
 
-impl Bench {
+impl TestBed {
     pub fn new() -> Self {
         let outside = TempDir::new().unwrap();
         let dir = outside.path().canonicalize().unwrap().join("work");

@@ -7,8 +7,10 @@ use std::time::Duration;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::Instant;
 
-use super::testing::{Bench, SECRET, far_off, is_alive, until};
-use super::{Control, End, Env, GIT_REPOSITORY_VARS, Log, Ran, Shell, Supervisor, Tail};
+use super::testing::{SECRET, TestBed, far_off, is_alive, until};
+use super::{
+    Control, Env, GIT_REPOSITORY_VARS, Log, Shell, ShellEnd, ShellOutput, Supervisor, Tail,
+};
 use crate::model::Masker;
 
 /// Leaves a grandchild that ignores TERM, with its id in `pid`.
@@ -20,13 +22,13 @@ const DETACHED: &str = r#"perl -MPOSIX -e 'setsid; exec @ARGV' \
     sh -c 'trap "" TERM; echo $$ >pid; exec sleep 600' &
 until [ -s pid ]; do sleep 0.01; done"#;
 
-impl End {
+impl ShellEnd {
     fn is_success(self) -> bool {
         matches!(self, Self::Exited(status) if status.success())
     }
 }
 
-fn shell<'a>(bench: &'a Bench, script: &'a str, env: &'a Env) -> Shell<'a> {
+fn shell<'a>(bench: &'a TestBed, script: &'a str, env: &'a Env) -> Shell<'a> {
     Shell {
         script,
         dir: &bench.dir,
@@ -37,34 +39,34 @@ fn shell<'a>(bench: &'a Bench, script: &'a str, env: &'a Env) -> Shell<'a> {
     }
 }
 
-async fn run_shell(bench: &Bench, shell: Shell<'_>) -> io::Result<Ran> {
+async fn run_shell(bench: &TestBed, shell: Shell<'_>) -> io::Result<ShellOutput> {
     let (_, mut controls) = unbounded_channel();
     bench.supervisor.shell(shell, &mut controls).await
 }
 
-async fn run(bench: &Bench, script: &str) -> Ran {
+async fn run(bench: &TestBed, script: &str) -> ShellOutput {
     let env = Env::new();
     run_shell(bench, shell(bench, script, &env)).await.unwrap()
 }
 
 #[tokio::test]
 async fn a_script_stops_at_its_first_failure() {
-    let bench = Bench::new();
+    let bench = TestBed::new();
     let ran = run(&bench, "printf out; echo err >&2\n(exit 3)\necho never").await;
-    assert!(matches!(ran.end, End::Exited(status) if status.code() == Some(3)));
+    assert!(matches!(ran.end, ShellEnd::Exited(status) if status.code() == Some(3)));
     assert_eq!((&*ran.stdout, &*ran.tail), ("out", "out\nerr\n"));
 }
 
 #[tokio::test]
 async fn a_silent_script_has_no_input_and_makes_no_log() {
-    let bench = Bench::new();
+    let bench = TestBed::new();
     assert!(run(&bench, "# a comment\ncat").await.end.is_success());
     assert!(!bench.log.path().parent().unwrap().exists());
 }
 
 #[tokio::test]
 async fn the_environment_is_changed_as_asked() {
-    let bench = Bench::new();
+    let bench = TestBed::new();
     let mut env = Env::new();
     env.set("GREETING", "a b").set("PWD", "/").unset("HOME");
     let script = r#"echo "$GREETING ${HOME-none} $PWD""#;
@@ -86,14 +88,14 @@ fn every_repository_variable_that_git_names_is_dropped() {
 
 #[tokio::test]
 async fn a_script_too_long_for_an_argument_runs() {
-    let bench = Bench::new();
+    let bench = TestBed::new();
     let script = format!("x={}\necho ${{#x}}\nfalse\necho no", "x".repeat(300_000));
     assert_eq!(run(&bench, &script).await.stdout, "300000\n");
 }
 
 #[tokio::test]
 async fn nothing_survives_an_exit() {
-    let bench = Bench::new();
+    let bench = TestBed::new();
     assert!(run(&bench, STUBBORN).await.end.is_success());
     assert!(!is_alive(&bench.dir.join("pid")));
 }
@@ -101,7 +103,7 @@ async fn nothing_survives_an_exit() {
 #[tokio::test]
 async fn nothing_survives_a_stop_and_term_comes_first() {
     for grandchild in [STUBBORN, DETACHED] {
-        let (bench, env) = (Bench::new(), Env::new());
+        let (bench, env) = (TestBed::new(), Env::new());
         let script = format!("trap 'echo bye; exit' TERM\n{grandchild}\necho >ready; wait");
         let (control, mut controls) = unbounded_channel();
         let running = (bench.supervisor).shell(shell(&bench, &script, &env), &mut controls);
@@ -111,27 +113,33 @@ async fn nothing_survives_a_stop_and_term_comes_first() {
             control.send(Control::Stop).unwrap();
         });
         let ran = ran.unwrap();
-        assert_eq!((ran.end, &*ran.stdout), (End::Stopped, "bye\n"));
+        assert_eq!((ran.end, &*ran.stdout), (ShellEnd::Stopped, "bye\n"));
         assert!(!is_alive(&bench.dir.join("pid")));
     }
 }
 
 #[tokio::test]
 async fn the_deadline_ends_a_chatty_script_and_silence_a_quiet_one() {
-    let (bench, env) = (Bench::new(), Env::new());
+    let (bench, env) = (TestBed::new(), Env::new());
     let soon = Duration::from_millis(50);
     let mut chatty = shell(&bench, "while :; do echo more; done", &env);
     chatty.deadline = Instant::now() + soon;
-    assert_eq!(run_shell(&bench, chatty).await.unwrap().end, End::TimedOut);
+    assert_eq!(
+        run_shell(&bench, chatty).await.unwrap().end,
+        ShellEnd::TimedOut
+    );
     let mut quiet = shell(&bench, "sleep 600", &env);
     quiet.stall = Some(soon);
-    assert_eq!(run_shell(&bench, quiet).await.unwrap().end, End::Stalled);
+    assert_eq!(
+        run_shell(&bench, quiet).await.unwrap().end,
+        ShellEnd::Stalled
+    );
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_daemon_that_holds_the_pipes_hangs_nothing_and_is_found_by_its_mark() {
-    let (bench, mut env) = (Bench::new(), Env::new());
+    let (bench, mut env) = (TestBed::new(), Env::new());
     env.set("MARK", "mine");
     let ran = run_shell(&bench, shell(&bench, DETACHED, &env)).await;
     assert!(ran.unwrap().end.is_success());
@@ -153,7 +161,7 @@ async fn a_run_does_not_start_beside_the_children_of_a_killed_one() {
     const VICTIM: &str = "FLEET_TEST_VICTIM_DIR";
     if let Some(dir) = std::env::var_os(VICTIM) {
         let dir = Path::new(&dir);
-        let bench = Bench {
+        let bench = TestBed {
             supervisor: Supervisor::start(&dir.join("lock")).unwrap(),
             log: Log::new(dir.join("log"), Masker::default()),
             dir: dir.into(),
@@ -181,7 +189,7 @@ async fn a_run_does_not_start_beside_the_children_of_a_killed_one() {
 
 #[tokio::test]
 async fn huge_and_invalid_output_is_logged_whole_and_kept_bounded() {
-    let bench = Bench::new();
+    let bench = TestBed::new();
     let script = r"head -c 5000000 /dev/zero | tr '\0' x; printf '\377\033[2Jend'";
     let ran = run(&bench, script).await;
     assert!(ran.stdout.len() < Tail::CUT_BYTES + 100);
@@ -193,7 +201,7 @@ async fn huge_and_invalid_output_is_logged_whole_and_kept_bounded() {
 
 #[tokio::test]
 async fn a_secret_in_two_writes_is_masked_in_the_log_but_not_in_the_data() {
-    let (bench, mut env) = (Bench::new(), Env::new());
+    let (bench, mut env) = (TestBed::new(), Env::new());
     env.set("LOG", bench.log.path());
     let script = r#"printf 'a hunter2'
         until [ -s "$LOG" ]; do sleep 0.01; done
@@ -210,7 +218,7 @@ async fn a_secret_in_two_writes_is_masked_in_the_log_but_not_in_the_data() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_full_disk_is_an_error_that_ends_the_script() {
-    let (mut bench, env) = (Bench::new(), Env::new());
+    let (mut bench, env) = (TestBed::new(), Env::new());
     bench.log = Log::new("/dev/full", Masker::default());
     let script = format!("{STUBBORN}; echo hello; wait");
     let failed = run_shell(&bench, shell(&bench, &script, &env)).await;

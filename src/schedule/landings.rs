@@ -9,7 +9,7 @@ use crate::graph::TaskIx;
 
 /// Checked work, as far as the order of landings goes.
 #[derive(Debug, Clone)]
-pub struct Parcel {
+pub struct LandRequest {
     pub task: TaskIx,
     /// A branch of its own, or `None` for the result branch.
     pub branch: Option<String>,
@@ -19,19 +19,19 @@ pub struct Parcel {
 
 #[derive(Default)]
 pub(super) struct Landings {
-    waiting: Vec<Parcel>,
+    waiting: Vec<LandRequest>,
     /// The file that each was last said to be waiting for.
     parked: HashMap<TaskIx, Resource>,
     is_in_flight: bool,
 }
 
 impl Landings {
-    pub fn add(&mut self, parcel: Parcel) {
-        self.waiting.push(parcel);
+    pub fn add(&mut self, request: LandRequest) {
+        self.waiting.push(request);
     }
 
     pub fn remove(&mut self, task: TaskIx) {
-        self.waiting.retain(|parcel| parcel.task != task);
+        self.waiting.retain(|request| request.task != task);
         self.parked.remove(&task);
     }
 
@@ -45,23 +45,23 @@ impl Landings {
         if self.is_in_flight {
             return None;
         }
-        let mut going: Vec<Parcel> = Vec::new();
-        for parcel in mem::take(&mut self.waiting) {
-            if going.first().is_some_and(|it| it.branch != parcel.branch) {
-                self.waiting.push(parcel);
-            } else if let Err(behind) = parcel.take_files(queue) {
-                let task = parcel.task;
+        let mut going: Vec<LandRequest> = Vec::new();
+        for request in mem::take(&mut self.waiting) {
+            if going.first().is_some_and(|it| it.branch != request.branch) {
+                self.waiting.push(request);
+            } else if let Err(behind) = request.take_files(queue) {
+                let task = request.task;
                 if self.parked.insert(task, behind.clone()).as_ref() != Some(&behind) {
                     parked.push((task, behind));
                 }
-                self.waiting.push(parcel);
+                self.waiting.push(request);
             } else {
-                going.push(parcel);
+                going.push(request);
             }
         }
         self.is_in_flight = !going.is_empty();
         self.is_in_flight
-            .then(|| going.iter().map(|parcel| parcel.task).collect())
+            .then(|| going.iter().map(|request| request.task).collect())
     }
 
     pub fn end(&mut self) {
@@ -69,7 +69,7 @@ impl Landings {
     }
 }
 
-impl Parcel {
+impl LandRequest {
     /// Holds its shared files for the landing, so that no claimant starts from a tip that is about to
     /// change under it. The error is a file that it must wait for.
     fn take_files(&self, queue: &mut Queue) -> Result<(), Resource> {

@@ -1,21 +1,21 @@
 //! Pure: which task may go next, and what becomes of a task when a job ends.
 
 mod batches;
-mod demand;
+mod job_needs;
 mod landings;
-mod life;
-mod opening;
-mod pacing;
-mod places;
+mod machine;
 mod queue;
+mod rate_limits;
 mod readiness;
 mod scheduler;
+mod slots;
+mod start_record;
 #[cfg(test)]
 mod tests;
 
-pub use demand::{Batch, Demand, Resource, next_agent};
-pub use landings::Parcel;
-pub use life::{Life, Next, Refusal, Tries};
-pub use opening::Opening;
-pub use pacing::{BackOff, Pacing};
-pub use scheduler::{Leave, Move, Scheduler, Settings};
+pub use job_needs::{Batch, JobNeeds, Resource, next_agent};
+pub use landings::LandRequest;
+pub use machine::{AttemptCounts, NextAction, OrderRefusal, TaskMachine};
+pub use rate_limits::{BackOff, RateLimits};
+pub use scheduler::{Allowed, Scheduler, SchedulerSettings, SchedulerStep};
+pub use start_record::RecordStart;

@@ -8,7 +8,7 @@ use crate::graph::TaskIx;
 
 /// A place in a line. The greatest goes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Ticket {
+pub(super) struct QueueEntry {
     /// Work under way goes before new work, so a retry keeps its place and its worktree.
     pub started: bool,
     pub remaining_path: u64,
@@ -28,15 +28,15 @@ pub(super) enum Holder {
 
 #[derive(Default)]
 pub(super) struct Queue {
-    ready: BinaryHeap<Ticket>,
-    parked: HashMap<Resource, BinaryHeap<Ticket>>,
+    ready: BinaryHeap<QueueEntry>,
+    parked: HashMap<Resource, BinaryHeap<QueueEntry>>,
     woken_by: HashMap<TaskIx, Vec<Resource>>,
     holdings: HashMap<Holder, Vec<Resource>>,
     in_use: HashMap<Resource, usize>,
 }
 
 impl Queue {
-    pub fn push(&mut self, ticket: Ticket) {
+    pub fn push(&mut self, ticket: QueueEntry) {
         self.ready.push(ticket);
     }
 
@@ -45,7 +45,7 @@ impl Queue {
         self.ready.pop().map(|ticket| ticket.task.0)
     }
 
-    pub fn park(&mut self, ticket: Ticket, behind: Resource) {
+    pub fn park(&mut self, ticket: QueueEntry, behind: Resource) {
         self.parked.entry(behind).or_default().push(ticket);
     }
 

@@ -6,24 +6,24 @@ use std::mem;
 
 use super::batches::Batches;
 use super::landings::Landings;
-use super::places::Places;
-use super::queue::{Holder, Queue, Ticket};
+use super::queue::{Holder, Queue, QueueEntry};
 use super::readiness::Readiness;
-use super::{Batch, Demand, Parcel, Resource};
+use super::slots::Slots;
+use super::{Batch, JobNeeds, LandRequest, Resource};
 use crate::graph::{Graph, GroupIx, TaskIx};
 use crate::workflow::Schedule;
 
 /// When this many of a group have failed and none has passed, its brief is the likely fault.
 const FAILURES_THAT_HOLD_BACK: usize = 3;
 
-pub struct Settings {
+pub struct SchedulerSettings {
     pub concurrency: usize,
     pub schedule: Schedule,
 }
 
 /// How far the engine lets the scheduler go. Each allows those before it.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub enum Leave {
+pub enum Allowed {
     Decide,
     Land,
     Launch,
@@ -31,7 +31,7 @@ pub enum Leave {
 
 /// What the engine should do next.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Move {
+pub enum SchedulerStep {
     /// All that it needs has finished. Answer with `queue`, `finish`, `fail` or `hold`.
     Decide(TaskIx),
     /// Start a job, and call `job_ended`. There are several tasks only in a batch.
@@ -68,27 +68,27 @@ impl Phase {
 }
 
 #[derive(Default)]
-struct Entry {
+struct TaskEntry {
     phase: Phase,
-    demand: Demand,
+    demand: JobNeeds,
     started: bool,
 }
 
 #[derive(Default)]
-struct Tally {
+struct GroupTally {
     passed: bool,
     failed: usize,
 }
 
 pub struct Scheduler {
     schedule: Schedule,
-    entries: Vec<Entry>,
+    entries: Vec<TaskEntry>,
     readiness: Readiness,
     queue: Queue,
-    places: Places,
+    places: Slots,
     batches: Batches,
     landings: Landings,
-    moves: VecDeque<Move>,
+    moves: VecDeque<SchedulerStep>,
     /// Tasks that have started, and have neither landed nor stopped. Any of them may come to
     /// overlap a task that is made at run time.
     at_work: BTreeSet<TaskIx>,
@@ -97,19 +97,19 @@ pub struct Scheduler {
     wave: usize,
     /// How many tasks are in a busy phase.
     busy: usize,
-    tallies: HashMap<GroupIx, Tally>,
+    tallies: HashMap<GroupIx, GroupTally>,
 }
 
 /// What the engine asks.
 impl Scheduler {
-    pub fn new(graph: &Graph, settings: &Settings) -> Self {
+    pub fn new(graph: &Graph, settings: &SchedulerSettings) -> Self {
         let (readiness, roots) = Readiness::new(graph);
         let mut scheduler = Self {
             schedule: settings.schedule,
             entries: Vec::new(),
             readiness,
             queue: Queue::default(),
-            places: Places::new(settings.concurrency),
+            places: Slots::new(settings.concurrency),
             batches: Batches::default(),
             landings: Landings::default(),
             moves: VecDeque::new(),
@@ -123,15 +123,15 @@ impl Scheduler {
         scheduler
     }
 
-    pub fn next(&mut self, graph: &Graph, leave: Leave) -> Option<Move> {
+    pub fn next(&mut self, graph: &Graph, leave: Allowed) -> Option<SchedulerStep> {
         while self.moves.is_empty() && !self.is_busy() {
             let (wave, groups) = self.later.pop_first()?;
             self.wave = wave;
             self.open(graph, groups);
         }
         (self.moves.pop_front())
-            .or_else(|| (leave >= Leave::Land).then(|| self.next_landing())?)
-            .or_else(|| (leave >= Leave::Launch).then(|| self.next_launch(graph))?)
+            .or_else(|| (leave >= Allowed::Land).then(|| self.next_landing())?)
+            .or_else(|| (leave >= Allowed::Launch).then(|| self.next_launch(graph))?)
     }
 
     /// Whether it is in line for a job or for a landing.
@@ -166,7 +166,7 @@ impl Scheduler {
         self.set(placeholder, Phase::Over);
     }
 
-    pub fn queue(&mut self, graph: &Graph, task: TaskIx, demand: Demand) {
+    pub fn queue(&mut self, graph: &Graph, task: TaskIx, demand: JobNeeds) {
         self.places.vacate(task);
         self.set(task, Phase::Queued);
         // Claims are taken all at once, or two tasks could each wait with what the other needs.
@@ -192,12 +192,12 @@ impl Scheduler {
 
     /// With `keep_place`, its place stays free for a moment, for a task that is better started
     /// once it has landed. It gives the place up if it has to wait for a shared file.
-    pub fn ready_to_land(&mut self, parcel: Parcel, keep_place: bool) {
+    pub fn ready_to_land(&mut self, request: LandRequest, keep_place: bool) {
         if !keep_place {
-            self.places.vacate(parcel.task);
+            self.places.vacate(request.task);
         }
-        self.set(parcel.task, Phase::ToLand);
-        self.landings.add(parcel);
+        self.set(request.task, Phase::ToLand);
+        self.landings.add(request);
     }
 
     pub fn landing_ended(&mut self, tasks: &[TaskIx]) {
@@ -218,7 +218,7 @@ impl Scheduler {
         for group in self.readiness.fail(graph, cause) {
             for &task in &graph[group].members {
                 self.set(task, Phase::Over);
-                self.moves.push_back(Move::Block { task, cause });
+                self.moves.push_back(SchedulerStep::Block { task, cause });
             }
         }
     }
@@ -248,7 +248,8 @@ impl Scheduler {
 
 impl Scheduler {
     fn open(&mut self, graph: &Graph, groups: Vec<GroupIx>) {
-        self.entries.resize_with(graph.task_count(), Entry::default);
+        self.entries
+            .resize_with(graph.task_count(), TaskEntry::default);
         let mut groups = VecDeque::from(groups);
         while let Some(group) = groups.pop_front() {
             if self.schedule == Schedule::Waves && graph[group].wave > self.wave {
@@ -258,17 +259,17 @@ impl Scheduler {
             groups.extend(self.readiness.open(graph, group));
             for &task in &graph[group].members {
                 self.set(task, Phase::InHand);
-                self.moves.push_back(Move::Decide(task));
+                self.moves.push_back(SchedulerStep::Decide(task));
             }
         }
     }
 
-    fn next_landing(&mut self) -> Option<Move> {
+    fn next_landing(&mut self) -> Option<SchedulerStep> {
         let mut parked = Vec::new();
         let tasks = self.landings.begin(&mut self.queue, &mut parked);
         for (task, behind) in parked {
             self.places.vacate(task);
-            self.moves.push_back(Move::Park { task, behind });
+            self.moves.push_back(SchedulerStep::Park { task, behind });
         }
         let Some(tasks) = tasks else {
             return self.moves.pop_front();
@@ -276,10 +277,10 @@ impl Scheduler {
         for &task in &tasks {
             self.set(task, Phase::Running);
         }
-        Some(Move::Land(tasks))
+        Some(SchedulerStep::Land(tasks))
     }
 
-    fn next_launch(&mut self, graph: &Graph) -> Option<Move> {
+    fn next_launch(&mut self, graph: &Graph) -> Option<SchedulerStep> {
         while !self.places.is_full() {
             let task = self.queue.pop()?;
             // A ticket outlives its task's wait when that is cancelled, or joins another's batch.
@@ -292,16 +293,16 @@ impl Scheduler {
         None
     }
 
-    fn turn_of(&mut self, graph: &Graph, task: TaskIx) -> Move {
+    fn turn_of(&mut self, graph: &Graph, task: TaskIx) -> SchedulerStep {
         let tally = self.tallies.get(&graph[task].group);
         let is_failing = tally.is_some_and(|it| !it.passed && it.failed >= FAILURES_THAT_HOLD_BACK);
         if is_failing && !self.entry(task).started {
             self.set(task, Phase::InHand);
-            return Move::HoldBack(task);
+            return SchedulerStep::HoldBack(task);
         }
         if let Some(behind) = self.obstacle(graph, task) {
             self.queue.park(self.ticket(task), behind.clone());
-            return Move::Park { task, behind };
+            return SchedulerStep::Park { task, behind };
         }
         let demand = mem::take(&mut self.entries[task.index()].demand);
         self.queue.take(Holder::Job(task), demand.resources);
@@ -312,7 +313,7 @@ impl Scheduler {
             None => vec![task],
         };
         let slot = self.places.take(task);
-        Move::Launch { tasks, slot }
+        SchedulerStep::Launch { tasks, slot }
     }
 
     /// Starts the tasks that can join `leader`. Its place and its resources serve them all.
@@ -366,12 +367,12 @@ impl Scheduler {
         self.set(task, phase);
     }
 
-    fn entry(&self, task: TaskIx) -> &Entry {
+    fn entry(&self, task: TaskIx) -> &TaskEntry {
         &self.entries[task.index()]
     }
 
-    fn ticket(&self, task: TaskIx) -> Ticket {
-        Ticket {
+    fn ticket(&self, task: TaskIx) -> QueueEntry {
+        QueueEntry {
             started: self.entry(task).started,
             remaining_path: self.entry(task).demand.remaining_path,
             task: Reverse(task),

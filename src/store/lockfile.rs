@@ -184,13 +184,13 @@ mod tests {
     use crate::model::{Digest, Receipt, TaskId, WorkflowName};
 
     fn lock(tasks: &[(&str, &str)]) -> LockFile {
-        let receipt = |made: &str| Receipt {
-            made: Some(Digest::of(made)),
+        let receipt = |diff: &str| Receipt {
+            diff: Some(Digest::of(diff)),
             ..Receipt::new(Digest::of("key"))
         };
         let receipts = tasks
             .iter()
-            .map(|(task, made)| (TaskId::new(*task), receipt(made)));
+            .map(|(task, diff)| (TaskId::new(*task), receipt(diff)));
         LockFile::default().with(&WorkflowName::new("work"), receipts.collect())
     }
 

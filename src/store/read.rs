@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Result, Store};
 use crate::model::{
-    Activity, Event, Order, Pause, RunEnd, TaskId, TaskRecord, Usage, WorkflowName,
+    Event, PauseReason, RunOutcome, Step, TaskId, TaskRecord, Usage, UserOrder, WorkflowName,
 };
 
 /// How a workflow was last run.
@@ -32,20 +32,20 @@ pub type RunId = i64;
 
 /// One `apply`. With no `outcome`, it is either live or was killed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct RunRow {
     pub started: Timestamp,
     pub ended: Option<Timestamp>,
-    pub outcome: Option<RunEnd>,
-    pub pause: Option<Pause>,
+    pub outcome: Option<RunOutcome>,
+    pub pause: Option<PauseReason>,
     pub usage: Usage,
 }
 
 /// What a task of a live run is at.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Live {
+pub struct LiveStep {
     /// When it left the queue, or without a `step` when it joined it.
     pub since: Timestamp,
-    pub step: Option<Activity>,
+    pub step: Option<Step>,
     /// Its agent's last activity, or without a `step` what it is queued behind.
     pub text: Option<String>,
 }
@@ -63,12 +63,12 @@ impl Store {
         self.by_task("SELECT id, json FROM tasks WHERE workflow = ?", workflow)
     }
 
-    pub fn live(&self, workflow: &WorkflowName) -> Result<BTreeMap<TaskId, Live>> {
+    pub fn live(&self, workflow: &WorkflowName) -> Result<BTreeMap<TaskId, LiveStep>> {
         self.by_task("SELECT id, json FROM live WHERE workflow = ?", workflow)
     }
 
     /// The oldest first.
-    pub fn runs(&self, workflow: &WorkflowName) -> Result<Vec<(RunId, Run)>> {
+    pub fn runs(&self, workflow: &WorkflowName) -> Result<Vec<(RunId, RunRow)>> {
         self.rows(
             "SELECT id, json FROM runs WHERE workflow = ? ORDER BY id",
             [workflow.as_str()],
@@ -84,7 +84,7 @@ impl Store {
     }
 
     /// The orders that have not been carried out, the oldest first, each with its number.
-    pub fn orders(&self, workflow: &WorkflowName) -> Result<Vec<(i64, Order)>> {
+    pub fn orders(&self, workflow: &WorkflowName) -> Result<Vec<(i64, UserOrder)>> {
         self.rows(
             "SELECT id, json FROM orders WHERE workflow = ? ORDER BY id",
             [workflow.as_str()],

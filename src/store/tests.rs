@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Live, Run, Store, WorkflowRow};
+use super::{LiveStep, RunRow, Store, WorkflowRow};
 use crate::model::{
-    Activity, Digest, Event, FailureKind, Hold, Order, Pause, Purpose, RunEnd, Step, TaskRecord,
-    TaskState,
+    Digest, Event, FailureKind, PauseReason, RunOutcome, Stage, Step, TaskRecord, TaskState,
+    UserOrder, WaitReason, WorkPurpose,
 };
 
 /// Whether `new` says all that `old` does. A field that has a default may be added.
@@ -36,18 +36,18 @@ fn still_reads<T: Serialize + DeserializeOwned>(name: &str) {
 fn released_rows_lose_nothing_when_read_and_written_again() {
     still_reads::<WorkflowRow>("WorkflowRow");
     still_reads::<TaskRecord>("TaskRecord");
-    still_reads::<Live>("Live");
-    still_reads::<Run>("Run");
+    still_reads::<LiveStep>("Live");
+    still_reads::<RunRow>("Run");
     still_reads::<Event>("Event");
-    still_reads::<Order>("Order");
-    still_reads::<Hold>("Hold");
-    still_reads::<Pause>("Pause");
+    still_reads::<UserOrder>("Order");
+    still_reads::<WaitReason>("Hold");
+    still_reads::<PauseReason>("Pause");
     still_reads::<TaskState>("TaskState");
-    still_reads::<Activity>("Activity");
-    still_reads::<Purpose>("Purpose");
-    still_reads::<Step>("Step");
+    still_reads::<Step>("Activity");
+    still_reads::<WorkPurpose>("Purpose");
+    still_reads::<Stage>("Step");
     still_reads::<FailureKind>("FailureKind");
-    still_reads::<RunEnd>("RunEnd");
+    still_reads::<RunOutcome>("RunEnd");
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use rusqlite::{Params, Transaction, TransactionBehavior, params};
 
-use super::{Live, Result, Run, RunId, Store, WorkflowRow};
-use crate::model::{Event, Order, TaskId, TaskRecord, WorkflowName};
+use super::{LiveStep, Result, RunId, RunRow, Store, WorkflowRow};
+use crate::model::{Event, TaskId, TaskRecord, UserOrder, WorkflowName};
 
 /// One transaction on one workflow's rows.
 pub struct Checkpoint<'a> {
@@ -53,19 +53,19 @@ impl Checkpoint<'_> {
         }
     }
 
-    pub fn live(&self, id: &TaskId, live: &Live) -> Result<()> {
+    pub fn live(&self, id: &TaskId, live: &LiveStep) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO live VALUES (?, ?, ?)";
         self.run(sql, [self.workflow, id.as_str(), &self.store.encode(live)?])
     }
 
-    pub fn start_run(&self, run: &Run) -> Result<RunId> {
+    pub fn start_run(&self, run: &RunRow) -> Result<RunId> {
         self.run("DELETE FROM live WHERE workflow = ?", [self.workflow])?;
         let sql = "INSERT INTO runs (workflow, json) VALUES (?, ?)";
         self.run(sql, [self.workflow, &self.store.encode(run)?])?;
         Ok(self.transaction.last_insert_rowid())
     }
 
-    pub fn update_run(&self, id: RunId, run: &Run) -> Result<()> {
+    pub fn update_run(&self, id: RunId, run: &RunRow) -> Result<()> {
         self.run(
             "UPDATE runs SET json = ? WHERE id = ?",
             params![self.store.encode(run)?, id],
@@ -80,7 +80,7 @@ impl Checkpoint<'_> {
     }
 
     /// Leaves an order for whoever holds the run lock, and gives its number.
-    pub fn order(&self, order: &Order) -> Result<i64> {
+    pub fn order(&self, order: &UserOrder) -> Result<i64> {
         let sql = "INSERT INTO orders (workflow, json) VALUES (?, ?)";
         self.run(sql, [self.workflow, &self.store.encode(order)?])?;
         Ok(self.transaction.last_insert_rowid())

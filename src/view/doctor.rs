@@ -3,12 +3,12 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::{Page, Tone, size};
-use crate::engine::{Finding, Health};
+use crate::engine::{DoctorFinding, Health};
 use crate::model::counted;
 
 const MARK_WIDTH: usize = "problem".len();
 
-pub fn doctor_page(findings: &[Finding]) -> Page {
+pub fn doctor_page(findings: &[DoctorFinding]) -> Page {
     let mut page = Page::default();
     let widths = findings.iter().map(|it| it.check.width());
     let width = widths.max().unwrap_or(0);
@@ -20,7 +20,7 @@ pub fn doctor_page(findings: &[Finding]) -> Page {
             Health::Warning => (Tone::Caution, "warning"),
             Health::Problem => (Tone::Bad, "problem"),
         };
-        let Finding { check, message, .. } = finding;
+        let DoctorFinding { check, message, .. } = finding;
         let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
         let space = finding.bytes.map(|bytes| format!(" ({})", size(bytes)));
         let help = finding.help.as_deref().unwrap_or_default();

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use super::figures::cost;
 use super::text::{headline, wrapped};
 use super::{Page, Tone};
-use crate::model::{Event, EventKind, Pause, RunEnd, bulleted, counted, listing};
+use crate::model::{Event, EventKind, PauseReason, RunOutcome, bulleted, counted, listing};
 
 const DETAIL: &str = "           ";
 const HEADLINE_WIDTH: usize = 300;
@@ -126,7 +126,7 @@ fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
 }
 
 /// A run that has no end is either live or was killed.
-pub(super) fn run_standing(end: Option<RunEnd>, is_live: bool) -> (Tone, &'static str) {
+pub(super) fn run_standing(end: Option<RunOutcome>, is_live: bool) -> (Tone, &'static str) {
     match end {
         Some(end) => ending(end),
         None if is_live => (Tone::Active, "Running"),
@@ -134,31 +134,31 @@ pub(super) fn run_standing(end: Option<RunEnd>, is_live: bool) -> (Tone, &'stati
     }
 }
 
-pub(super) fn ending(end: RunEnd) -> (Tone, &'static str) {
+pub(super) fn ending(end: RunOutcome) -> (Tone, &'static str) {
     match end {
-        RunEnd::Done => (Tone::Good, "Done"),
-        RunEnd::Failed => (Tone::Bad, "Failed"),
-        RunEnd::Refused => (Tone::Bad, "Not started"),
-        RunEnd::Paused => (Tone::Caution, "Paused"),
-        RunEnd::Interrupted => (Tone::Caution, "Interrupted"),
+        RunOutcome::Done => (Tone::Good, "Done"),
+        RunOutcome::Failed => (Tone::Bad, "Failed"),
+        RunOutcome::Refused => (Tone::Bad, "Not started"),
+        RunOutcome::Paused => (Tone::Caution, "Paused"),
+        RunOutcome::Interrupted => (Tone::Caution, "Interrupted"),
     }
 }
 
 /// Why a run paused, and how to go on.
-pub(super) fn explain(pause: &Pause) -> (String, String) {
+pub(super) fn explain(pause: &PauseReason) -> (String, String) {
     match pause {
-        Pause::Budget { spent } => (
+        PauseReason::Budget { spent } => (
             format!("the budget is spent ({})", cost(*spent)),
             "raise `budget`, then run `fleet apply` again".into(),
         ),
-        Pause::Quota { cli, message } => (
+        PauseReason::Quota { cli, message } => (
             format!("`{cli}` has no quota left: {message}"),
             "run `fleet apply` again when it is back, or use another agent with `--cli`".into(),
         ),
-        Pause::Login { cli, message } => (
+        PauseReason::Login { cli, message } => (
             format!("`{cli}` is not logged in: {message}"),
             "log in, or see `fleet doctor`, then run `fleet apply` again".into(),
         ),
-        Pause::Obstacle { message, help } => (message.clone(), help.clone()),
+        PauseReason::Obstacle { message, help } => (message.clone(), help.clone()),
     }
 }

@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Outline;
-use crate::engine::{Planned, Project, Status, TaskStatus};
-use crate::model::{Note, TaskId};
+use crate::engine::{PreparedPlan, Project, Status, TaskStatus};
+use crate::model::{AgentNote, TaskId};
 use crate::plan::{Action, PlannedTask, Reason};
 use crate::workflow::Diagnostic;
 
@@ -34,7 +34,7 @@ struct TaskPlan<'a> {
     verify: Vec<String>,
 }
 
-pub fn plan<'a>(project: &'a Project, planned: &'a Planned) -> impl Serialize {
+pub fn plan<'a>(project: &'a Project, planned: &'a PreparedPlan) -> impl Serialize {
     #[derive(Serialize)]
     struct WholePlan<'a> {
         #[serde(flatten)]
@@ -44,16 +44,16 @@ pub fn plan<'a>(project: &'a Project, planned: &'a Planned) -> impl Serialize {
     }
 
     let plan = &planned.plan;
-    let millis = (planned.forecast.duration).map(|time| time.as_millis() as u64);
+    let millis = (planned.estimate.duration).map(|time| time.as_millis() as u64);
     WholePlan {
         about: json!({
             "name": project.name(),
             "base": project.branch.base.commit,
             "base_branch": project.branch.base.branch,
-            "base_moved": planned.survey.base_moved(),
+            "base_moved": planned.branch_state.base_moved(),
             "branch": project.branch.name,
             "most_launches": plan.most_launches(),
-            "estimate": { "millis": millis, "usd": planned.forecast.usd },
+            "estimate": { "millis": millis, "usd": planned.estimate.usd },
             "conflict": planned.obstacle.as_ref().map(ToString::to_string),
             "diagnostics": planned.warnings,
         }),
@@ -70,7 +70,7 @@ pub fn plan<'a>(project: &'a Project, planned: &'a Planned) -> impl Serialize {
     }
 }
 
-fn task_plan<'a>(planned: &'a Planned, listed: &'a PlannedTask) -> TaskPlan<'a> {
+fn task_plan<'a>(planned: &'a PreparedPlan, listed: &'a PlannedTask) -> TaskPlan<'a> {
     let graph = &planned.plan.graph;
     let instructions = listed
         .task
@@ -127,7 +127,7 @@ pub fn status(status: &Status) -> Value {
 
 fn task(task: &TaskStatus) -> Value {
     let record = &task.record;
-    let texts = |notes: &[Note]| Value::from_iter(notes.iter().map(|note| note.text.as_str()));
+    let texts = |notes: &[AgentNote]| Value::from_iter(notes.iter().map(|note| note.text.as_str()));
     let at_work = task.live.as_ref().filter(|live| live.step.is_some());
     json!({
         "id": task.id,

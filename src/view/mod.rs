@@ -32,7 +32,7 @@ pub use figures::{cost, size};
 pub use outline::Outline;
 pub use page::{Page, Tone};
 pub use plan::{Detail, plan_page};
-pub use progress::Progress;
+pub use progress::ProgressDisplay;
 pub use status::{changes_page, status_page};
 pub use summary::summary_page;
 pub use task::{decision_page, task_page};

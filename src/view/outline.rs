@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::graph::{Graph, Group};
 use crate::model::{Masker, TaskId, counted};
-use crate::workflow::Doer;
+use crate::workflow::Executor;
 
 /// Each node comes after all that it needs. All of its text is masked.
 pub struct Outline {
@@ -109,13 +109,13 @@ fn caption(group: &Group) -> String {
         Some(_) => "items found at run time".into(),
         None => counted(group.members.len(), "item"),
     };
-    let doer = match &spec.doer {
-        Doer::Agent(agent) => agent.name.as_str(),
-        Doer::Command { .. } => "command",
+    let executor = match &spec.executor {
+        Executor::Agent(agent) => agent.name.as_str(),
+        Executor::Command { .. } => "command",
     };
     let parts = [
         (spec.for_each.is_some(), items.as_str()),
-        (true, doer),
+        (true, executor),
         (spec.review.is_some(), "reviewed"),
         (spec.approve, "needs approval"),
         (spec.when.is_some(), "conditional"),

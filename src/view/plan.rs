@@ -9,7 +9,7 @@ use super::figures::{dollars, duration};
 use super::text::{one_line, padded, shortened, wrapped};
 use super::{Page, Tone};
 use crate::agent::command_line;
-use crate::engine::{Planned, Project};
+use crate::engine::{PreparedPlan, Project};
 use crate::model::{Masker, counted, listing, shell_word};
 use crate::plan::{Action, PlannedTask};
 
@@ -44,7 +44,7 @@ fn look(action: Action) -> (char, &'static str, Tone) {
     }
 }
 
-pub fn plan_page(project: &Project, planned: &Planned, detail: Detail, width: usize) -> Page {
+pub fn plan_page(project: &Project, planned: &PreparedPlan, detail: Detail, width: usize) -> Page {
     let mut page = Page::default();
     heading(&mut page, project, planned);
     waves(&mut page, planned, detail, &project.masker, width);
@@ -60,7 +60,7 @@ pub fn plan_page(project: &Project, planned: &Planned, detail: Detail, width: us
     page
 }
 
-fn heading(page: &mut Page, project: &Project, planned: &Planned) {
+fn heading(page: &mut Page, project: &Project, planned: &PreparedPlan) {
     let branch = &project.branch;
     let (onto, base) = (&branch.name, &branch.base);
     let from = match &base.branch {
@@ -76,20 +76,20 @@ fn heading(page: &mut Page, project: &Project, planned: &Planned) {
         }
         page.end();
     }
-    if let Some(remote) = &planned.survey.adopted {
-        let why = match planned.survey.head.reference {
+    if let Some(remote) = &planned.branch_state.adopted {
+        let why = match planned.branch_state.head.reference {
             Some(_) => format!("{onto} is behind"),
             None => format!("There is no local {onto}"),
         };
         page.line(Tone::Plain, format_args!("{why}, so {remote} is adopted."));
     }
-    if planned.survey.base_moved() {
+    if planned.branch_state.base_moved() {
         let note = format!("The base has moved: {onto} is brought up to date first.");
         page.line(Tone::Plain, note);
     }
 }
 
-fn waves(page: &mut Page, planned: &Planned, detail: Detail, masker: &Masker, width: usize) {
+fn waves(page: &mut Page, planned: &PreparedPlan, detail: Detail, masker: &Masker, width: usize) {
     let name = |task: &PlannedTask| {
         let id = one_line(&masker.mask(task.id.as_str()));
         shortened(&id, (width / 2).max(NARROWEST_ID))
@@ -169,7 +169,7 @@ fn task_line(page: &mut Page, action: Action, name: &str, reasons: &str, width: 
         .line(Tone::Faint, lines.join(&next_line));
 }
 
-fn brief_lines(page: &mut Page, planned: &Planned, listed: &PlannedTask) {
+fn brief_lines(page: &mut Page, planned: &PreparedPlan, listed: &PlannedTask) {
     let Some(task) = listed.task else { return };
     let spec = planned.plan.graph.spec(task);
     let instructions = planned.instructions(task, &listed.decision.reasons);
@@ -190,13 +190,13 @@ fn brief_lines(page: &mut Page, planned: &Planned, listed: &PlannedTask) {
     }
 }
 
-fn totals(page: &mut Page, planned: &Planned) {
+fn totals(page: &mut Page, planned: &PreparedPlan) {
     let mut counts: BTreeMap<Action, usize> = BTreeMap::new();
     for task in &planned.plan.tasks {
         *counts.entry(task.decision.action).or_default() += 1;
     }
     if !planned.plan.has_work() {
-        let verdict = if planned.survey.base_moved() {
+        let verdict = if planned.branch_state.base_moved() {
             "No task to run"
         } else {
             "Nothing to do"
@@ -219,8 +219,8 @@ fn totals(page: &mut Page, planned: &Planned) {
     };
     page.put(Tone::Strong, "Plan: ");
     page.put(Tone::Plain, format!("{counts}. {launches}."));
-    let time = planned.forecast.duration.filter(|time| time.as_secs() > 0);
-    let cost = planned.forecast.usd.filter(|usd| *usd > 0.0);
+    let time = planned.estimate.duration.filter(|time| time.as_secs() > 0);
+    let cost = planned.estimate.usd.filter(|usd| *usd > 0.0);
     let estimates = [time.map(duration), cost.map(dollars)];
     let about = Vec::from_iter(estimates.into_iter().flatten()).join(" and ");
     if !about.is_empty() {

@@ -13,7 +13,7 @@ use super::figures::{duration, short_cost};
 use super::footer::Footer;
 use super::text::{headline, padded, shortened};
 use super::{Console, Page, Tone};
-use crate::model::{Activity, Event, EventKind, TaskId, TaskState, Usage};
+use crate::model::{Event, EventKind, Step, TaskId, TaskState, Usage};
 
 const REDRAW: Duration = Duration::from_millis(100);
 const MOST_ROWS: usize = 10;
@@ -21,9 +21,9 @@ const BAR_WIDTH: usize = 10;
 
 /// Clones share one display.
 #[derive(Clone)]
-pub struct Progress(Arc<Mutex<Display>>);
+pub struct ProgressDisplay(Arc<Mutex<Screen>>);
 
-struct Display {
+struct Screen {
     console: Console,
     /// `None` without a terminal.
     footer: Option<Footer>,
@@ -36,21 +36,21 @@ struct Display {
     over: usize,
     failed: usize,
     waiting: HashSet<TaskId>,
-    running: IndexMap<TaskId, Row>,
+    running: IndexMap<TaskId, RunningRow>,
     usage: Usage,
 }
 
-struct Row {
+struct RunningRow {
     since: Instant,
-    step: Activity,
+    step: Step,
     doing: String,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new(console: Console) -> Self {
         let footer = console.has_screen().then(Footer::default);
         let is_live = footer.is_some();
-        let progress = Self(Arc::new(Mutex::new(Display {
+        let progress = Self(Arc::new(Mutex::new(Screen {
             console,
             footer,
             unprinted: Page::default(),
@@ -76,7 +76,7 @@ impl Progress {
         progress
     }
 
-    fn display(&self) -> MutexGuard<'_, Display> {
+    fn display(&self) -> MutexGuard<'_, Screen> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -110,7 +110,7 @@ impl Progress {
     }
 }
 
-impl Display {
+impl Screen {
     fn follow(&mut self, Event { kind, task, .. }: &Event) {
         match (kind, task) {
             (
@@ -141,7 +141,7 @@ impl Display {
                     .map_or_else(Instant::now, |it| it.since);
                 let (step, doing) = (*step, String::new());
                 self.running
-                    .insert(task.clone(), Row { since, step, doing });
+                    .insert(task.clone(), RunningRow { since, step, doing });
             }
             EventKind::Doing { text } => {
                 if let Some(row) = self.running.get_mut(task) {
@@ -204,7 +204,7 @@ impl Display {
         let room = width.saturating_sub(BAR_WIDTH + 1);
 
         let mut page = Page::default();
-        for (name, (_, Row { since, step, doing })) in names.iter().zip(rows) {
+        for (name, (_, RunningRow { since, step, doing })) in names.iter().zip(rows) {
             let name = padded(&shortened(name, name_width), name_width);
             let rest = format!(
                 "{name}  {:>6}  {}",

@@ -11,7 +11,7 @@ use super::table::{Cell, table};
 use super::text::{gist, headline};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
-use crate::model::{Activity, TaskState, Usage, counted};
+use crate::model::{Step, TaskState, Usage, counted};
 
 pub fn status_page(status: &Status, width: usize) -> Page {
     let mut page = Page::default();
@@ -75,7 +75,7 @@ pub(super) fn time_taken(task: &TaskStatus) -> Option<Duration> {
     let job = task
         .live
         .as_ref()
-        .filter(|live| live.step.is_some_and(Activity::is_work));
+        .filter(|live| live.step.is_some_and(Step::is_work));
     let job = job.map(|live| Timestamp::now().duration_since(live.since).unsigned_abs());
     let earlier = Duration::from_millis(task.record.busy_ms);
     Some(earlier + job.unwrap_or_default()).filter(|time| !time.is_zero())

@@ -9,7 +9,7 @@ use super::status::{tally, task_table};
 use super::text::{with_commands_for, wrapped};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
-use crate::model::{Hold, RunEnd, TaskState, shell_word};
+use crate::model::{RunOutcome, TaskState, WaitReason, shell_word};
 
 /// In a larger workflow, the table has only the tasks that are in trouble.
 const MOST_LISTED_WHOLE: usize = 30;
@@ -17,7 +17,7 @@ const MOST_LISTED: usize = 12;
 const MOST_HINTS: usize = 5;
 
 /// `fleet` is how the user would call it again, with any `-f`.
-pub fn summary_page(status: &Status, outcome: RunEnd, fleet: &str, width: usize) -> Page {
+pub fn summary_page(status: &Status, outcome: RunOutcome, fleet: &str, width: usize) -> Page {
     let mut page = Page::default();
     results(&mut page, status, fleet, width);
     follow_ups(&mut page, status, fleet, width);
@@ -60,24 +60,24 @@ fn own_branches(page: &mut Page, status: &Status) {
     }
 }
 
-fn next_step(page: &mut Page, status: &Status, outcome: RunEnd, fleet: &str) {
+fn next_step(page: &mut Page, status: &Status, outcome: RunOutcome, fleet: &str) {
     let is_over = |task: &TaskStatus| task.record.state.is_finished() || task.is_passed_over();
     let advice = match outcome {
-        RunEnd::Done if status.tip.is_none() => return,
-        RunEnd::Done if status.tasks.iter().all(is_over) => {
+        RunOutcome::Done if status.tip.is_none() => return,
+        RunOutcome::Done if status.tasks.iter().all(is_over) => {
             "Read it with `fleet diff`, and bring it in with `fleet merge`."
         }
-        RunEnd::Done => {
+        RunOutcome::Done => {
             "Read it with `fleet diff`. \
              `fleet apply` does the rest, and `fleet merge TASK` brings in a part."
         }
-        RunEnd::Refused => {
+        RunOutcome::Refused => {
             "Mend the base or the `gate` first: \
              work could not be judged by a gate that already fails."
         }
         _ => "`fleet apply` goes on from here, and repeats no finished task.",
     };
-    if outcome == RunEnd::Done {
+    if outcome == RunOutcome::Done {
         page.put(Tone::Plain, "The work is on ")
             .put(Tone::Strong, &status.branch)
             .line(Tone::Plain, ".");
@@ -132,15 +132,15 @@ fn follow_ups(page: &mut Page, status: &Status, fleet: &str, width: usize) {
 fn hint(task: &TaskStatus, fleet: &str) -> Option<String> {
     let id = shell_word(&task.id);
     let advice = match (task.record.state, &task.record.hold) {
-        (TaskState::Waiting, Some(Hold::Approval | Hold::Review { .. })) => {
+        (TaskState::Waiting, Some(WaitReason::Approval | WaitReason::Review { .. })) => {
             format!(
                 "read `{fleet} diff {id}`,\nthen `{fleet} approve {id}`\nor `{fleet} reject {id} MESSAGE`"
             )
         }
-        (TaskState::Waiting, Some(Hold::Question { .. })) => {
+        (TaskState::Waiting, Some(WaitReason::Question { .. })) => {
             format!("answer with `{fleet} steer {id} MESSAGE`")
         }
-        (TaskState::Waiting, Some(Hold::Conflict { .. })) => {
+        (TaskState::Waiting, Some(WaitReason::Conflict { .. })) => {
             format!(
                 "have its agent redo those files with `{fleet} steer {id} MESSAGE`,\nor start again with `{fleet} apply --force {id}`"
             )

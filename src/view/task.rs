@@ -8,7 +8,7 @@ use super::figures::{cost, duration};
 use super::status::{activity, time_taken};
 use super::{Page, Tone};
 use crate::engine::TaskStatus;
-use crate::model::{CheckRun, CommitId, Hold, Note, Verdict, bulleted};
+use crate::model::{AgentNote, CheckResult, CommitId, Verdict, WaitReason, bulleted};
 
 const INDENT: &str = "  ";
 /// More would push the summary off the screen while a person decides.
@@ -61,7 +61,7 @@ fn facts(task: &TaskStatus) -> [(&'static str, Option<String>); 9] {
     ]
 }
 
-fn check(check: &CheckRun) -> String {
+fn check(check: &CheckResult) -> String {
     let verdict = if check.passed { "passed" } else { "failed" };
     let time = duration(Duration::from_millis(check.millis));
     format!("{verdict} in {time}: {}", check.command)
@@ -82,7 +82,7 @@ pub fn decision_page(task: &TaskStatus) -> Page {
         "Files",
         files.iter().take(MOST_FILES).chain(&more),
     );
-    let findings = task.record.hold.iter().flat_map(Hold::findings);
+    let findings = task.record.hold.iter().flat_map(WaitReason::findings);
     section(&mut page, "Findings", findings);
     page.end();
     page
@@ -98,7 +98,7 @@ fn section(page: &mut Page, title: &str, entries: impl IntoIterator<Item = impl 
     }
 }
 
-fn dated(note: &Note) -> String {
+fn dated(note: &AgentNote) -> String {
     let time = note.time.to_zoned_datetime(TimeZone::system());
     format!("{}  {}", time.strftime("%F %T"), note.text)
 }

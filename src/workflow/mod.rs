@@ -8,7 +8,6 @@ mod forms;
 mod load;
 mod output;
 mod shape;
-mod slips;
 mod source;
 mod span;
 mod suggest;
@@ -17,6 +16,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod top;
+mod typos;
 mod yaml;
 
 pub use agent::{Agent, Allow, Cli, Program, Protocol, UnknownCli};
@@ -28,8 +28,10 @@ pub use shape::schema;
 pub use source::{ReadError, read_text};
 pub use span::{Span, Spanned};
 pub use suggest::nearest;
-pub use task::{Doer, ForEach, Isolation, ReviewSpec, TaskSpec};
-pub use template::{Expression, FileReader, Renderer, Scope, Template, Uses, Value, to_value};
+pub use task::{Executor, ForEach, Isolation, ReviewSpec, TaskSpec};
+pub use template::{
+    Expression, FileReader, Renderer, Template, TemplateValues, Uses, Value, to_value,
+};
 pub use top::{
     Budget, MAX_TASKS, OnOverlap, Schedule, SetupStep, Vars, Workflow, Workspace, too_many_tasks,
 };

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::file::File;
 use super::forms::Keys;
-use super::span::Step;
+use super::span::PathSegment;
 use super::suggest::{choices, nearest};
 use super::{Diagnostic, Diagnostics, Span};
 
@@ -131,7 +131,7 @@ pub fn read(
             } in checker.faults
             {
                 found.extend((round == 0).then_some(diagnostic));
-                if let [Step::Key(section), Step::Key(id), ..] = &path[..]
+                if let [PathSegment::Key(section), PathSegment::Key(id), ..] = &path[..]
                     && section == "tasks"
                 {
                     damaged.insert(id.to_string());
@@ -155,7 +155,7 @@ pub fn read(
 
 struct Fault {
     diagnostic: Diagnostic,
-    path: Vec<Step>,
+    path: Vec<PathSegment>,
     /// The key that was meant.
     rename: Option<String>,
 }
@@ -228,7 +228,7 @@ impl Checker<'_> {
         });
     }
 
-    fn unknown_key(&mut self, key: &str, map: &[Step], span: &Span, rule: &Value) {
+    fn unknown_key(&mut self, key: &str, map: &[PathSegment], span: &Span, rule: &Value) {
         let known: Vec<_> = rule["properties"]
             .as_object()
             .into_iter()
@@ -278,7 +278,7 @@ impl Checker<'_> {
         let path = map
             .iter()
             .cloned()
-            .chain([Step::Key(key.to_owned().into())])
+            .chain([PathSegment::Key(key.to_owned().into())])
             .collect();
         self.faults.push(Fault {
             diagnostic,
@@ -288,18 +288,18 @@ impl Checker<'_> {
     }
 
     /// A JSON pointer does not tell a list's positions from keys that are numbers; the document does.
-    fn path_to(&self, pointer: &str) -> Vec<Step> {
+    fn path_to(&self, pointer: &str) -> Vec<PathSegment> {
         let mut value = self.document;
         let steps = pointer.split('/').skip(1).map(|part| {
             let key = part.replace("~1", "/").replace("~0", "~");
             match key.parse().ok().filter(|_| value.is_array()) {
                 Some(position) => {
                     value = &value[position];
-                    Step::Item(position)
+                    PathSegment::Item(position)
                 }
                 None => {
                     value = &value[&key];
-                    Step::Key(key.into())
+                    PathSegment::Key(key.into())
                 }
             }
         });
@@ -308,10 +308,10 @@ impl Checker<'_> {
 }
 
 /// Takes out the key that holds a fault. A name that others may refer to is emptied instead.
-fn repair(document: &mut Value, top: &Span, path: &[Step], rename: Option<String>) {
+fn repair(document: &mut Value, top: &Span, path: &[PathSegment], rename: Option<String>) {
     let keys = path.iter().map_while(|step| match step {
-        Step::Key(key) => Some(&**key),
-        Step::Item(_) => None,
+        PathSegment::Key(key) => Some(&**key),
+        PathSegment::Item(_) => None,
     });
     let keys: Vec<&str> = keys.collect();
     let Some((last, above)) = keys.split_last() else {
@@ -340,13 +340,17 @@ fn repair(document: &mut Value, top: &Span, path: &[Step], rename: Option<String
     }
 }
 
-fn subject(path: &[Step]) -> String {
+fn subject(path: &[PathSegment]) -> String {
     match path {
         [] => "the workflow".to_owned(),
-        [Step::Key(section), Step::Key(id)] if section == "tasks" => format!("task `{id}`"),
-        [Step::Key(section), Step::Key(name)] if section == "agents" => format!("agent `{name}`"),
-        [.., Step::Key(key)] => format!("`{key}`"),
-        [list @ .., Step::Item(_)] => format!("an entry of {}", subject(list)),
+        [PathSegment::Key(section), PathSegment::Key(id)] if section == "tasks" => {
+            format!("task `{id}`")
+        }
+        [PathSegment::Key(section), PathSegment::Key(name)] if section == "agents" => {
+            format!("agent `{name}`")
+        }
+        [.., PathSegment::Key(key)] => format!("`{key}`"),
+        [list @ .., PathSegment::Item(_)] => format!("an entry of {}", subject(list)),
     }
 }
 
@@ -384,10 +388,10 @@ fn describe(value: &Value) -> String {
     }
 }
 
-fn type_help(path: &[Step], rule: &Value, value: &Value) -> String {
+fn type_help(path: &[PathSegment], rule: &Value, value: &Value) -> String {
     let keys = path.iter().map(|step| match step {
-        Step::Key(key) => &**key,
-        Step::Item(_) => "-",
+        PathSegment::Key(key) => &**key,
+        PathSegment::Item(_) => "-",
     });
     let help = match (&keys.collect::<Vec<_>>()[..], value) {
         ([], _) => "start with `tasks:`, and indent each task's id below it",

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use miette::{MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
 use parking_lot::Mutex;
 
-use super::span::Step;
+use super::span::PathSegment;
 use super::yaml::Index;
 
 pub const MAX_FILE_BYTES: usize = 16 << 20;
@@ -57,7 +57,7 @@ pub struct Source {
     line_starts: OnceLock<Vec<usize>>,
     printable: OnceLock<String>,
     /// Each mistyped key that checking goes on with, by the way to the key that was meant.
-    mistyped: Mutex<BTreeMap<Vec<Step>, Step>>,
+    mistyped: Mutex<BTreeMap<Vec<PathSegment>, PathSegment>>,
 }
 
 impl Source {
@@ -92,18 +92,18 @@ impl Source {
     }
 
     /// Notes that the key at the end of `path` is read as `meant`.
-    pub fn read_as(&self, path: &[Step], meant: &str) {
+    pub fn read_as(&self, path: &[PathSegment], meant: &str) {
         if let Some((typed, above)) = path.split_last() {
-            let way = [above, &[Step::Key(meant.to_owned().into())]].concat();
+            let way = [above, &[PathSegment::Key(meant.to_owned().into())]].concat();
             let mut mistyped = self.mistyped.lock();
             mistyped.insert(way, typed.clone());
         }
     }
 
     /// The way to a value, by the keys that the file has.
-    pub fn as_typed(&self, steps: &[&Step]) -> Vec<Step> {
+    pub fn as_typed(&self, steps: &[&PathSegment]) -> Vec<PathSegment> {
         let mistyped = self.mistyped.lock();
-        let meant: Vec<Step> = steps.iter().copied().cloned().collect();
+        let meant: Vec<PathSegment> = steps.iter().copied().cloned().collect();
         let typed = |last: usize| {
             mistyped
                 .get(&meant[..=last])

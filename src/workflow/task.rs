@@ -19,7 +19,7 @@ pub struct TaskSpec {
     /// Where its id is written.
     pub span: Span,
     pub description: Option<String>,
-    pub doer: Doer,
+    pub executor: Executor,
     /// Replaces the model of the agent that does the work.
     pub model: Option<String>,
     pub goal: Option<Template>,
@@ -71,14 +71,14 @@ impl TaskSpec {
 
     /// Whether it is a command in the user's checkout, whose result no tree can vouch for.
     pub fn reads_checkout(&self) -> bool {
-        self.isolation == Isolation::Shared && matches!(self.doer, Doer::Command { .. })
+        self.isolation == Isolation::Shared && matches!(self.executor, Executor::Command { .. })
     }
 
     /// The agent that does the work, or that is called if the command fails.
     pub fn agent(&self) -> Option<&Arc<Agent>> {
-        match &self.doer {
-            Doer::Agent(agent) => Some(agent),
-            Doer::Command { fix, .. } => fix.as_ref(),
+        match &self.executor {
+            Executor::Agent(agent) => Some(agent),
+            Executor::Command { fix, .. } => fix.as_ref(),
         }
     }
 
@@ -91,7 +91,7 @@ impl TaskSpec {
 }
 
 #[derive(Debug, Clone)]
-pub enum Doer {
+pub enum Executor {
     Agent(Arc<Agent>),
     Command {
         run: Template,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Stub;
-use crate::agent::Ending;
+use crate::agent::TurnOutcome;
 use crate::process::Control;
 use crate::workflow::Protocol;
 
@@ -62,7 +62,10 @@ async fn permission_is_given_for_edits_inside_and_for_allowed_commands() {
 #[tokio::test]
 async fn an_unknown_request_is_refused_and_an_early_exit_fails() {
     let stub = agent(r#"hear; echo '{"id":7,"method":"fs/read_text_file"}'; hear"#);
-    assert!(matches!(stub.call().await.reply.end, Ending::Failed(_)));
+    assert!(matches!(
+        stub.call().await.reply.end,
+        TurnOutcome::Failed(_)
+    ));
     assert_eq!(heard(&stub)[3]["error"]["code"], -32601);
 }
 
@@ -77,7 +80,7 @@ async fn steering_cancels_the_prompt_and_follows_it() {
         .await;
     assert_eq!(
         (called.reply.end, called.reply.undelivered),
-        (Ending::Answered, Vec::new())
+        (TurnOutcome::Answered, Vec::new())
     );
     let heard = heard(&stub);
     assert_eq!(heard[3]["method"], "session/cancel");
@@ -93,6 +96,6 @@ async fn an_agent_that_cannot_load_a_conversation_starts_a_new_one() {
     let mut stub = agent(r#"[ "$line" ] && answer '{"stopReason":"end_turn"}'"#);
     stub.resume = stub.call().await.session;
     stub.follow_up = Some("Mend it.");
-    assert_eq!(stub.call().await.reply.end, Ending::Answered);
+    assert_eq!(stub.call().await.reply.end, TurnOutcome::Answered);
     assert!(stub.bench.read("heard").contains(r"The brief.\n\nMend it."));
 }

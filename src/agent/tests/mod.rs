@@ -14,26 +14,26 @@ use std::time::Duration;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::Instant;
 
-use super::{Driver, Launch, Reply, Update};
-use crate::model::{Session, Usage};
-use crate::process::testing::{Bench, far_off};
+use super::{AgentEvent, AgentLaunch, AgentReply, Driver};
+use crate::model::{AgentSession, Usage};
+use crate::process::testing::{TestBed, far_off};
 use crate::process::{Control, Env};
 use crate::workflow::{Agent, Cli, Program, Protocol};
 
 /// A script that plays an agent. The fields are the next call's settings.
 struct Stub {
-    bench: Bench,
+    bench: TestBed,
     agent: Agent,
     env: Env,
     follow_up: Option<&'static str>,
-    resume: Option<Session>,
+    resume: Option<AgentSession>,
     deadline: Instant,
     stall: Option<Duration>,
 }
 
 struct Called {
-    reply: Reply,
-    session: Option<Session>,
+    reply: AgentReply,
+    session: Option<AgentSession>,
     spent: Usage,
     doing: Vec<String>,
     steered: Vec<String>,
@@ -70,7 +70,7 @@ impl Stub {
 
     fn new(program: Program) -> Self {
         Self {
-            bench: Bench::new(),
+            bench: TestBed::new(),
             agent: Agent {
                 program,
                 ..Agent::new("stub")
@@ -91,7 +91,7 @@ impl Stub {
     async fn call_with(&self, controls: Vec<(&str, Control)>) -> Called {
         let bench = &self.bench;
         let driver = Driver::resolve(&self.agent, None, &bench.dir).unwrap();
-        let launch = Launch {
+        let launch = AgentLaunch {
             supervisor: &bench.supervisor,
             brief: "The brief.",
             follow_up: self.follow_up,
@@ -110,10 +110,10 @@ impl Stub {
         let (mut session, mut spent) = (None, Usage::default());
         let (mut doing, mut steered) = (Vec::new(), Vec::new());
         let mut on_update = |update| match update {
-            Update::Session(latest) => session = Some(latest),
-            Update::Spent(usage) => spent += usage,
-            Update::Doing(text) => doing.push(text),
-            Update::Steered(message) => steered.push(message),
+            AgentEvent::Session(latest) => session = Some(latest),
+            AgentEvent::Spent(usage) => spent += usage,
+            AgentEvent::Doing(text) => doing.push(text),
+            AgentEvent::Steered(message) => steered.push(message),
         };
         let (sender, mut receiver) = unbounded_channel();
         let (reply, ()) = tokio::join!(driver.run(launch, &mut receiver, &mut on_update), async {

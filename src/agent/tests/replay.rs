@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Stub;
-use crate::agent::Ending;
+use crate::agent::TurnOutcome;
 use crate::workflow::{Cli, Protocol};
 
 const PLAYER: &str = include_str!("player.sh");
@@ -36,7 +36,7 @@ async fn a_finished_turn_gives_its_last_message_session_and_exact_usage() {
     for subject in CLIS.into_iter().chain(OVER_ACP) {
         let stub = player(subject, "edit");
         let called = stub.call().await;
-        assert_eq!(called.reply.end, Ending::Answered, "{subject}");
+        assert_eq!(called.reply.end, TurnOutcome::Answered, "{subject}");
         assert_eq!(
             called.reply.message, "Added a rate limit: 429.",
             "{subject}"
@@ -86,7 +86,7 @@ async fn a_lost_login_is_known_at_once() {
     for subject in CLIS.into_iter().chain(OVER_ACP) {
         let called = player(subject, "login").call().await;
         assert!(
-            matches!(called.reply.end, Ending::Login(_)),
+            matches!(called.reply.end, TurnOutcome::Login(_)),
             "{subject}: {:?}",
             called.reply
         );
@@ -101,8 +101,9 @@ async fn a_lost_login_is_known_at_once() {
 async fn a_spent_quota_is_told_from_a_rate_limit() {
     for subject in CLIS {
         let end = player(subject, "quota").call().await.reply.end;
-        assert!(matches!(end, Ending::Quota(_)), "{subject}: {end:?}");
-        let Ending::RateLimited { retry_after } = player(subject, "rate").call().await.reply.end
+        assert!(matches!(end, TurnOutcome::Quota(_)), "{subject}: {end:?}");
+        let TurnOutcome::RateLimited { retry_after } =
+            player(subject, "rate").call().await.reply.end
         else {
             panic!("{subject} was not rate limited");
         };

@@ -1,7 +1,7 @@
 //! Streams that the real CLIs cannot be made to print on demand.
 
 use super::Stub;
-use crate::agent::Ending;
+use crate::agent::TurnOutcome;
 use crate::process::Control;
 use crate::workflow::Cli;
 
@@ -21,7 +21,7 @@ async fn cut_off_json_gives_unknown_usage() {
     let called = claude(&[INIT, SAYS, cut]).call().await;
     assert_eq!(
         (called.reply.end, &*called.reply.message),
-        (Ending::Answered, "Hi")
+        (TurnOutcome::Answered, "Hi")
     );
     assert!(called.spent.is_unknown());
 }
@@ -67,11 +67,11 @@ async fn a_killed_gemini_is_charged_by_its_record_of_this_turn() {
 async fn a_login_that_is_renewed_is_not_lost() {
     let retry = r#"echo '{"type":"system","subtype":"api_retry","attempt":1,"error_status":401}'"#;
     let renewed = claude(&[INIT, retry, RESULT]).call().await;
-    assert_eq!(renewed.reply.end, Ending::Answered);
+    assert_eq!(renewed.reply.end, TurnOutcome::Answered);
     let lost = claude(&[INIT, retry, &retry.replace(":1,", ":2,")])
         .call()
         .await;
-    assert!(matches!(lost.reply.end, Ending::Login(_)));
+    assert!(matches!(lost.reply.end, TurnOutcome::Login(_)));
 }
 
 #[tokio::test]
@@ -80,7 +80,7 @@ async fn a_spent_subscription_is_a_quota() {
     let result =
         r#"echo '{"type":"result","is_error":true,"api_error_status":429,"result":"At 5"}'"#;
     let called = claude(&[INIT, rejected, result]).call().await;
-    assert_eq!(called.reply.end, Ending::Quota("At 5".into()));
+    assert_eq!(called.reply.end, TurnOutcome::Quota("At 5".into()));
 }
 
 #[tokio::test]
@@ -114,7 +114,10 @@ async fn steering_that_the_model_never_saw_is_given_back() {
     let called = stub
         .call_with(vec![("ready", Control::Steer("Use tabs.".into()))])
         .await;
-    assert_eq!(called.reply.end, Ending::RateLimited { retry_after: None });
+    assert_eq!(
+        called.reply.end,
+        TurnOutcome::RateLimited { retry_after: None }
+    );
     assert_eq!(called.reply.undelivered, ["Use tabs."]);
 }
 
@@ -124,6 +127,6 @@ async fn an_answer_stands_though_the_cli_has_to_be_stopped_after_it() {
     let called = stub.call_with(vec![("ready", Control::Stop)]).await;
     assert_eq!(
         (called.reply.end, &*called.reply.message),
-        (Ending::Answered, "Done")
+        (TurnOutcome::Answered, "Done")
     );
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Stub;
-use crate::agent::Ending;
+use crate::agent::TurnOutcome;
 use crate::process::Control;
 use crate::workflow::Protocol;
 
@@ -38,27 +38,27 @@ async fn it_gets_its_own_settings_and_not_those_of_an_outer_agent() {
 
 #[tokio::test]
 async fn only_a_failed_exit_can_be_a_limit() {
-    let limited = |seconds: Option<u64>| Ending::RateLimited {
+    let limited = |seconds: Option<u64>| TurnOutcome::RateLimited {
         retry_after: seconds.map(Duration::from_secs),
     };
     for (script, ending) in [
         (
             "echo HTTP 429 Too Many Requests | tee /dev/stderr",
-            Ending::Answered,
+            TurnOutcome::Answered,
         ),
         (
             "echo HTTP 429; echo oops >&2; exit 2",
-            Ending::Failed("the agent exited with code 2:\noops".into()),
+            TurnOutcome::Failed("the agent exited with code 2:\noops".into()),
         ),
         ("echo HTTP 429 >&2; exit 1", limited(None)),
         ("echo retry after 3s >&2; exit 75", limited(Some(3))),
         (
             "echo Quota exceeded >&2; exit 1",
-            Ending::Quota("Quota exceeded".into()),
+            TurnOutcome::Quota("Quota exceeded".into()),
         ),
         (
             "echo 401 Unauthorized >&2; exit 1",
-            Ending::Login("401 Unauthorized".into()),
+            TurnOutcome::Login("401 Unauthorized".into()),
         ),
     ] {
         assert_eq!(stub(script).call().await.reply.end, ending, "{script}");
@@ -87,7 +87,7 @@ async fn a_stop_right_after_steering_starts_nothing_more() {
     let reply = stub.call_with(controls).await.reply;
     assert_eq!(
         (reply.end, reply.undelivered),
-        (Ending::Stopped, vec!["Use tabs.".into()])
+        (TurnOutcome::Stopped, vec!["Use tabs.".into()])
     );
     assert_eq!(stub.bench.read("ready"), "run\n");
 }
@@ -96,7 +96,7 @@ async fn a_stop_right_after_steering_starts_nothing_more() {
 async fn silence_is_nudged_twice_and_then_fails() {
     let mut stub = stub("sleep 600");
     stub.stall = Some(Duration::from_millis(20));
-    assert_eq!(stub.call().await.reply.end, Ending::Stalled);
+    assert_eq!(stub.call().await.reply.end, TurnOutcome::Stalled);
     assert_eq!(stub.bench.logged().matches("is nudged").count(), 2);
 }
 
@@ -104,7 +104,7 @@ async fn silence_is_nudged_twice_and_then_fails() {
 async fn the_deadline_ends_an_agent_that_never_stops_printing() {
     let mut stub = stub("yes");
     stub.deadline = Instant::now() + Duration::from_millis(50);
-    assert_eq!(stub.call().await.reply.end, Ending::TimedOut);
+    assert_eq!(stub.call().await.reply.end, TurnOutcome::TimedOut);
 }
 
 #[tokio::test]

@@ -8,9 +8,9 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::timeout;
 
-use super::{Failure, News};
-use crate::agent::{Driver, Ending, Launch, Update};
-use crate::model::{Session, Usage};
+use super::{DraftError, DraftEvent};
+use crate::agent::{AgentEvent, AgentLaunch, Driver, TurnOutcome};
+use crate::model::{AgentSession, Usage};
 use crate::process::{Control, Controls, Env, Log, Supervisor, awake_now, forward_stop_signals};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -24,7 +24,7 @@ pub(super) struct Caller {
     scratch: PathBuf,
     supervisor: Supervisor,
     controls: Controls,
-    session: Option<Session>,
+    session: Option<AgentSession>,
     runtime: Runtime,
     pub spent: Usage,
 }
@@ -53,14 +53,14 @@ impl Caller {
         root: &Path,
         brief: &str,
         follow_up: Option<&str>,
-        tell: &mut dyn FnMut(News<'_>),
-    ) -> io::Result<(String, Option<Failure>)> {
+        tell: &mut dyn FnMut(DraftEvent<'_>),
+    ) -> io::Result<(String, Option<DraftError>)> {
         let mut env = Env::new();
         env.set("FLEET_TASK", "draft");
         let mut rate_limits = 0;
         loop {
             let resume = self.session.clone();
-            let launch = Launch {
+            let launch = AgentLaunch {
                 supervisor: &self.supervisor,
                 brief,
                 follow_up,
@@ -77,35 +77,35 @@ impl Caller {
                 stall: None,
             };
             let mut on_update = |update| match update {
-                Update::Session(session) => self.session = Some(session),
-                Update::Spent(usage) => self.spent += usage,
-                Update::Doing(what) => tell(News::Doing(&what)),
-                Update::Steered(_) => {}
+                AgentEvent::Session(session) => self.session = Some(session),
+                AgentEvent::Spent(usage) => self.spent += usage,
+                AgentEvent::Doing(what) => tell(DraftEvent::Doing(&what)),
+                AgentEvent::Steered(_) => {}
             };
             let call = self.driver.run(launch, &mut self.controls, &mut on_update);
             let reply = self.runtime.block_on(call)?;
             let failure = match reply.end {
-                Ending::Answered => None,
-                Ending::RateLimited { retry_after } if rate_limits < MOST_RATE_LIMITS => {
+                TurnOutcome::Answered => None,
+                TurnOutcome::RateLimited { retry_after } if rate_limits < MOST_RATE_LIMITS => {
                     rate_limits += 1;
                     let wait = retry_after.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT);
-                    tell(News::RateLimited(wait));
+                    tell(DraftEvent::RateLimited(wait));
                     let stopped = async { timeout(wait, self.controls.recv()).await.is_ok() };
                     if !self.runtime.block_on(stopped) {
                         continue;
                     }
-                    Some(Failure::Interrupted)
+                    Some(DraftError::Interrupted)
                 }
-                Ending::RateLimited { .. } => {
-                    Some(Failure::Limit("its rate limit did not lift".into()))
+                TurnOutcome::RateLimited { .. } => {
+                    Some(DraftError::Limit("its rate limit did not lift".into()))
                 }
-                Ending::Quota(why) | Ending::Login(why) => Some(Failure::Limit(why)),
-                Ending::Failed(why) => Some(Failure::Agent(why)),
-                Ending::TimedOut | Ending::Stalled => Some(Failure::Agent(format!(
+                TurnOutcome::Quota(why) | TurnOutcome::Login(why) => Some(DraftError::Limit(why)),
+                TurnOutcome::Failed(why) => Some(DraftError::Agent(why)),
+                TurnOutcome::TimedOut | TurnOutcome::Stalled => Some(DraftError::Agent(format!(
                     "it had no answer after {}",
                     humantime::format_duration(TIMEOUT)
                 ))),
-                Ending::Stopped => Some(Failure::Interrupted),
+                TurnOutcome::Stopped => Some(DraftError::Interrupted),
             };
             return Ok((reply.message, failure));
         }

@@ -22,7 +22,7 @@ use crate::workflow::{Diagnostic, Diagnostics, Workspace};
 /// How many answers an agent may give.
 pub const ROUNDS: usize = 4;
 
-pub enum News<'a> {
+pub enum DraftEvent<'a> {
     Asking {
         round: usize,
     },
@@ -33,7 +33,7 @@ pub enum News<'a> {
     Undone(&'a [RepoPath]),
 }
 
-pub enum Failure {
+pub enum DraftError {
     /// The last answer had errors too.
     Invalid,
     Agent(String),
@@ -43,9 +43,9 @@ pub enum Failure {
     Fleet(Error),
 }
 
-pub struct Drafted {
+pub struct DraftOutcome {
     /// `None` when the file was written.
-    pub failure: Option<Failure>,
+    pub failure: Option<DraftError>,
     /// The latest draft, in the git folder beside the earlier ones and the log.
     pub kept: Option<PathBuf>,
     pub log: PathBuf,
@@ -70,8 +70,8 @@ pub fn draft(
     base: Option<&str>,
     goal: &str,
     driver: Driver,
-    tell: &mut dyn FnMut(News<'_>),
-) -> Result<Drafted> {
+    tell: &mut dyn FnMut(DraftEvent<'_>),
+) -> Result<DraftOutcome> {
     let repo = Repo::discover(&file.root)?;
     let commit = find_base(&repo, base)?.commit;
     let tree = repo.tree_of(&commit)?;
@@ -88,7 +88,7 @@ pub fn draft(
     fs::create_dir_all(&folder).map_err(Error::writing(&folder))?;
     let (masker, log) = (Masker::new(unicode_vars(), &[]), folder.join("agent.log"));
     let scratch = pool.scratch(&WorkflowName::new("draft"), &TaskId::new(name));
-    let before = repo.surroundings()?;
+    let before = repo.checkout_snapshot()?;
     let mut drafting = Drafting {
         file,
         files: Arc::new(TreeFiles::new(repo.clone(), tree)),
@@ -100,8 +100,8 @@ pub fn draft(
         kept: None,
     };
     let valid = drafting.until_valid(goal, tell);
-    let after = repo.surroundings();
-    Ok(Drafted {
+    let after = repo.checkout_snapshot();
+    Ok(DraftOutcome {
         failure: valid.and_then(|text| Ok(file.write(&text)?)).err(),
         kept: drafting.kept,
         log,
@@ -116,12 +116,12 @@ impl Drafting<'_> {
     fn until_valid(
         &mut self,
         goal: &str,
-        tell: &mut dyn FnMut(News<'_>),
-    ) -> std::result::Result<String, Failure> {
+        tell: &mut dyn FnMut(DraftEvent<'_>),
+    ) -> std::result::Result<String, DraftError> {
         let brief = exchange::brief(goal, &Toolchain::of(&*self.files));
         let mut feedback = None;
         for round in 1..=ROUNDS {
-            tell(News::Asking { round });
+            tell(DraftEvent::Asking { round });
             let text = self.ask(round, &brief, feedback.as_deref(), tell)?;
             let findings = match self.file.check(&text, self.files.clone()) {
                 Ok(graph) if graph.group_count() > 0 => return Ok(text),
@@ -129,10 +129,10 @@ impl Drafting<'_> {
                 Err(findings) => findings,
             };
             self.files.check().map_err(Error::from)?;
-            tell(News::Invalid(&findings));
+            tell(DraftEvent::Invalid(&findings));
             feedback = Some(exchange::feedback(&text, &findings));
         }
-        Err(Failure::Invalid)
+        Err(DraftError::Invalid)
     }
 
     fn ask(
@@ -140,8 +140,8 @@ impl Drafting<'_> {
         round: usize,
         brief: &str,
         feedback: Option<&str>,
-        tell: &mut dyn FnMut(News<'_>),
-    ) -> std::result::Result<String, Failure> {
+        tell: &mut dyn FnMut(DraftEvent<'_>),
+    ) -> std::result::Result<String, DraftError> {
         self.worktree.begin_checks().map_err(Error::from)?;
         let asked = self.caller.ask(self.worktree.path(), brief, feedback, tell);
         let (answer, failure) = asked.map_err(Error::writing(&self.folder))?;
@@ -155,7 +155,7 @@ impl Drafting<'_> {
         let edits = self.worktree.undo_checks().unwrap_or_default();
         if !edits.is_empty() {
             let paths: Vec<_> = edits.into_iter().map(|edit| edit.path).collect();
-            tell(News::Undone(&paths));
+            tell(DraftEvent::Undone(&paths));
         }
         failure.map_or(Ok(text), Err)
     }
@@ -167,7 +167,7 @@ impl Drafting<'_> {
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for DraftError {
     fn from(error: Error) -> Self {
         Self::Fleet(error)
     }

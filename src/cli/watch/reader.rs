@@ -4,26 +4,26 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::thread;
 
-use super::Message;
-use super::lookout::Sight;
-use crate::view::dashboard::{Focus, News, Tab, diff_view, log_view};
+use super::DashboardInput;
+use super::poller::Snapshot;
+use crate::view::dashboard::{DashboardUpdate, Focus, Tab, diff_view, log_view};
 use crate::view::{Page, Tone, task_page};
 
-pub(super) fn start(sender: Sender<Message>) -> Sender<(Arc<Sight>, Focus)> {
-    let (asker, asked) = channel::<(Arc<Sight>, Focus)>();
+pub(super) fn start(sender: Sender<DashboardInput>) -> Sender<(Arc<Snapshot>, Focus)> {
+    let (asker, asked) = channel::<(Arc<Snapshot>, Focus)>();
     thread::spawn(move || {
         while let Ok(first) = asked.recv() {
             // A held key passes over tasks faster than git can show them.
-            let (sight, focus) = asked.try_iter().last().unwrap_or(first);
-            let page = read(&sight, &focus);
-            let _ = sender.send(Message::News(News::Pane(focus, page)));
+            let (snapshot, focus) = asked.try_iter().last().unwrap_or(first);
+            let page = read(&snapshot, &focus);
+            let _ = sender.send(DashboardInput::News(DashboardUpdate::Pane(focus, page)));
         }
     });
     asker
 }
 
-fn read(sight: &Sight, focus: &Focus) -> Page {
-    let (project, Some(task)) = (&sight.project, sight.task(&focus.task)) else {
+fn read(snapshot: &Snapshot, focus: &Focus) -> Page {
+    let (project, Some(task)) = (&snapshot.project, snapshot.task(&focus.task)) else {
         return Page::default();
     };
     let patch = match focus.tab {

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::lookout::rest;
+use super::poller::rest;
 use crate::cli::Context;
-use crate::cli::exit::{Exit, Outcome};
+use crate::cli::exit::{CliResult, Exit};
 use crate::engine::Project;
 use crate::view::{changes_page, json, status_page};
 
-pub(super) fn follow(context: &Context, project: &Project) -> Outcome {
+pub(super) fn follow(context: &Context, project: &Project) -> CliResult {
     let (console, is_json) = (&context.console, context.globals.json);
     let mut status = project.status()?;
     let mut is_read = if is_json {

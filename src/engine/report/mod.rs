@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Project, Result, TaskStatus};
 use crate::model::{
-    Activity, CommitId, Note, Pause, RunEnd, TaskId, TaskState, Usage, Verdict, WorkflowName,
+    AgentNote, CommitId, PauseReason, RunOutcome, Step, TaskId, TaskState, Usage, Verdict,
+    WorkflowName,
 };
-use crate::store::{Run, RunId};
+use crate::store::{RunId, RunRow};
 use replay::Replay;
 
 /// All of its text is masked.
@@ -45,8 +46,8 @@ pub struct RunSummary {
     pub millis: Option<u64>,
     pub live: bool,
     /// `None` while it is live, and if it was killed.
-    pub outcome: Option<RunEnd>,
-    pub pause: Option<Pause>,
+    pub outcome: Option<RunOutcome>,
+    pub pause: Option<PauseReason>,
     pub usage: Usage,
 }
 
@@ -54,12 +55,12 @@ pub struct RunSummary {
 pub struct TaskReport {
     pub id: TaskId,
     #[serde(flatten)]
-    pub account: Account,
+    pub result: TaskOutcome,
 }
 
 /// What became of a task.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Account {
+pub struct TaskOutcome {
     pub state: TaskState,
     /// It is optional and has failed, which holds nothing up. One run's events do not tell.
     pub passed_over: bool,
@@ -79,9 +80,11 @@ pub struct Account {
     pub decisions: Vec<String>,
     pub follow_ups: Vec<String>,
     /// The failures that it was tried again after.
-    pub setbacks: Vec<String>,
+    #[serde(rename = "setbacks")]
+    pub retries: Vec<String>,
     /// What people told it with `steer` and `reject`.
-    pub told: Vec<String>,
+    #[serde(rename = "told")]
+    pub messages: Vec<String>,
     pub warnings: Vec<String>,
     /// In order.
     pub spans: Vec<Span>,
@@ -104,7 +107,7 @@ pub struct Check {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Span {
     /// `None` while it waited for a person.
-    pub step: Option<Activity>,
+    pub step: Option<Step>,
     pub from_ms: u64,
     pub to_ms: u64,
 }
@@ -116,7 +119,7 @@ impl Report {
     }
 }
 
-impl Account {
+impl TaskOutcome {
     /// The first line of why it is in trouble, if it is.
     pub fn trouble(&self) -> Option<&str> {
         let reason = self.reason.as_ref().filter(|_| self.state.is_troubled())?;
@@ -128,7 +131,7 @@ impl Account {
         let busy = self
             .spans
             .iter()
-            .filter(|span| span.step.is_some_and(Activity::is_work));
+            .filter(|span| span.step.is_some_and(Step::is_work));
         busy.map(|span| span.to_ms - span.from_ms)
             .reduce(u64::saturating_add)
     }
@@ -146,7 +149,7 @@ impl Project {
         let mut replay = Replay::new(self.branch.name.to_string());
         let (number, usage) = (run.number, run.usage);
         replay.add(&self.events(run.id)?, run, |_, _| true);
-        let tasks = replay.accounts.into_iter();
+        let tasks = replay.results.into_iter();
         Ok(self.complete(Report {
             name: self.name().clone(),
             branch: replay.branch,
@@ -157,7 +160,7 @@ impl Project {
             needs: replay.needs,
             critical_path: Vec::new(),
             tasks: tasks
-                .map(|(id, account)| TaskReport { id, account })
+                .map(|(id, result)| TaskReport { id, result })
                 .collect(),
         }))
     }
@@ -180,9 +183,9 @@ impl Project {
         }
         let tasks = status.tasks.iter().map(|task| TaskReport {
             id: task.id.clone(),
-            account: present(
+            result: present(
                 task,
-                replay.accounts.swap_remove(&task.id).unwrap_or_default(),
+                replay.results.swap_remove(&task.id).unwrap_or_default(),
             ),
         });
         Ok(self.complete(Report {
@@ -204,9 +207,9 @@ impl Project {
     }
 }
 
-fn summaries(runs: Vec<(RunId, Run)>, is_live: bool) -> Vec<RunSummary> {
+fn summaries(runs: Vec<(RunId, RunRow)>, is_live: bool) -> Vec<RunSummary> {
     let last = runs.len();
-    let summary = |(number, (id, run)): (usize, (RunId, Run))| {
+    let summary = |(number, (id, run)): (usize, (RunId, RunRow))| {
         let live = is_live && number == last && run.outcome.is_none();
         let ended = run.ended.or(live.then(Timestamp::now));
         RunSummary {
@@ -229,15 +232,15 @@ fn millis_between(earlier: Timestamp, later: Timestamp) -> u64 {
 }
 
 /// What the record says, and from `replayed` what only events hold.
-fn present(task: &TaskStatus, replayed: Account) -> Account {
+fn present(task: &TaskStatus, replayed: TaskOutcome) -> TaskOutcome {
     let record = &task.record;
-    let texts = |notes: &[Note]| notes.iter().map(|note| note.text.clone()).collect();
+    let texts = |notes: &[AgentNote]| notes.iter().map(|note| note.text.clone()).collect();
     let checks = record.checks.iter().map(|check| Check {
         command: check.command.clone(),
         passed: check.passed,
     });
     let reason = record.error.clone().or(task.waits.clone());
-    Account {
+    TaskOutcome {
         state: record.state,
         passed_over: task.is_passed_over(),
         attempts: record.attempts,
@@ -263,8 +266,8 @@ fn present(task: &TaskStatus, replayed: Account) -> Account {
 fn critical_path(report: &Report) -> Vec<TaskId> {
     // Under a group's id is the last of its tasks.
     let mut last_of: HashMap<&str, (u64, &TaskId)> = HashMap::new();
-    for TaskReport { id, account } in &report.tasks {
-        let Some(span) = account.spans.last() else {
+    for TaskReport { id, result } in &report.tasks {
+        let Some(span) = result.spans.last() else {
             continue;
         };
         for name in [id.as_str(), id.group()] {

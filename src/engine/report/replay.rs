@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
-use super::{Account, Changes, Check, RunSummary, Span, millis_between};
-use crate::model::{Activity, Event, EventKind, TaskId, TaskState};
+use super::{Changes, Check, RunSummary, Span, TaskOutcome, millis_between};
+use crate::model::{Event, EventKind, Step, TaskId, TaskState};
 
 pub(super) struct Replay {
     pub branch: String,
     pub needs: IndexMap<TaskId, Vec<TaskId>>,
     pub runs: Vec<RunSummary>,
-    pub accounts: IndexMap<TaskId, Account>,
+    pub results: IndexMap<TaskId, TaskOutcome>,
     /// Those of the last run.
     pub warnings: Vec<String>,
     /// Where on the timeline the next run starts.
@@ -21,7 +21,7 @@ pub(super) struct Replay {
 
 /// A span that has begun.
 struct Open {
-    step: Option<Activity>,
+    step: Option<Step>,
     from_ms: u64,
     /// When its capture or its last check ended. What follows that is time in a queue.
     ended_ms: Option<u64>,
@@ -33,7 +33,7 @@ impl Replay {
             branch,
             needs: IndexMap::new(),
             runs: Vec::new(),
-            accounts: IndexMap::new(),
+            results: IndexMap::new(),
             warnings: Vec::new(),
             offset: 0,
         }
@@ -54,13 +54,13 @@ impl Replay {
             match (task, kind) {
                 (None, _) => self.follow_run(kind),
                 (Some(group), EventKind::Expanded { tasks }) => {
-                    self.accounts.shift_remove(group);
+                    self.results.shift_remove(group);
                     self.expect(tasks);
                 }
                 (Some(task), _) if counts(task, *time) => {
-                    let account = self.accounts.entry(task.clone()).or_default();
-                    follow_task(account, kind);
-                    let span = follow_span(account, open.remove(task), kind, now);
+                    let result = self.results.entry(task.clone()).or_default();
+                    follow_task(result, kind);
+                    let span = follow_span(result, open.remove(task), kind, now);
                     open.extend(span.map(|span| (task, span)));
                 }
                 _ => {}
@@ -69,17 +69,17 @@ impl Replay {
 
         let end = now.max(self.offset + run.millis.unwrap_or(0));
         for (task, span) in open {
-            if let Some(account) = self.accounts.get_mut(task) {
-                close(account, &span, end);
+            if let Some(result) = self.results.get_mut(task) {
+                close(result, &span, end);
             }
         }
-        for account in self.accounts.values_mut() {
-            if account.state == TaskState::Running && !run.live {
-                account.state = TaskState::Interrupted;
+        for result in self.results.values_mut() {
+            if result.state == TaskState::Running && !run.live {
+                result.state = TaskState::Interrupted;
             }
         }
         // Items made at run time belong where their group stands in the file.
-        (self.accounts).sort_by_cached_key(|id, _| self.needs.get_index_of(id.group()));
+        (self.results).sort_by_cached_key(|id, _| self.needs.get_index_of(id.group()));
         run.millis = Some(end - self.offset);
         self.offset = end;
         self.runs.push(run);
@@ -87,7 +87,7 @@ impl Replay {
 
     fn expect(&mut self, tasks: &[TaskId]) {
         for task in tasks {
-            self.accounts.entry(task.clone()).or_default();
+            self.results.entry(task.clone()).or_default();
         }
     }
 
@@ -110,9 +110,9 @@ impl Replay {
     }
 }
 
-fn follow_task(account: &mut Account, kind: &EventKind) {
+fn follow_task(result: &mut TaskOutcome, kind: &EventKind) {
     if let Some(state) = kind.state() {
-        (account.state, account.reason) = (state, None);
+        (result.state, result.reason) = (state, None);
     }
     match kind.clone() {
         EventKind::Started {
@@ -120,55 +120,53 @@ fn follow_task(account: &mut Account, kind: &EventKind) {
             agent,
             brief,
         } => {
-            account.attempts = attempt;
+            result.attempts = attempt;
             // It may start again at its review, whose agent did not do the work.
-            account.agent = account.agent.take().or(agent);
-            account.brief = brief;
-            account.checks.clear();
+            result.agent = result.agent.take().or(agent);
+            result.brief = brief;
+            result.checks.clear();
         }
-        EventKind::Step {
-            step: Activity::Verify,
-        } => account.checks.clear(),
-        EventKind::Waiting { hold } => account.reason = Some(hold.to_string()),
-        EventKind::Failed { failure } => account.reason = Some(failure.message),
-        EventKind::Blocked { reason } => account.reason = Some(reason),
-        EventKind::Spent { usage } => account.usage += usage,
-        EventKind::Answered { summary } => account.summary = Some(summary),
+        EventKind::Step { step: Step::Verify } => result.checks.clear(),
+        EventKind::Waiting { hold } => result.reason = Some(hold.to_string()),
+        EventKind::Failed { failure } => result.reason = Some(failure.message),
+        EventKind::Blocked { reason } => result.reason = Some(reason),
+        EventKind::Spent { usage } => result.usage += usage,
+        EventKind::Answered { summary } => result.summary = Some(summary),
         EventKind::Captured {
             start,
             commit,
             files,
         } => {
-            account.files = files;
-            account.changes = Some(Changes {
+            result.files = files;
+            result.changes = Some(Changes {
                 from: start.to_string(),
                 to: commit.to_string(),
             });
         }
         EventKind::Done { commit, files } => {
-            account.files = files;
-            account.changes = commit.as_ref().map(|commit| Changes {
+            result.files = files;
+            result.changes = commit.as_ref().map(|commit| Changes {
                 from: format!("{commit}^"),
                 to: commit.to_string(),
             });
-            account.commit = commit;
+            result.commit = commit;
         }
-        EventKind::Checked { command, passed } => account.checks.push(Check { command, passed }),
-        EventKind::Reviewed { verdict } => account.reviews.push(verdict),
-        EventKind::Decision { text } => account.decisions.push(text),
-        EventKind::FollowUp { text } => account.follow_ups.push(text),
-        EventKind::Retrying { failure } => account.setbacks.push(failure.message),
+        EventKind::Checked { command, passed } => result.checks.push(Check { command, passed }),
+        EventKind::Reviewed { verdict } => result.reviews.push(verdict),
+        EventKind::Decision { text } => result.decisions.push(text),
+        EventKind::FollowUp { text } => result.follow_ups.push(text),
+        EventKind::Retrying { failure } => result.retries.push(failure.message),
         EventKind::Steered { message } | EventKind::Rejected { message } => {
-            account.told.push(message);
+            result.messages.push(message);
         }
-        EventKind::Warning { message } => account.warnings.push(message),
+        EventKind::Warning { message } => result.warnings.push(message),
         _ => {}
     }
 }
 
 /// The span that is open after the event.
 fn follow_span(
-    account: &mut Account,
+    result: &mut TaskOutcome,
     open: Option<Open>,
     kind: &EventKind,
     now: u64,
@@ -190,10 +188,10 @@ fn follow_span(
         } => {
             let from_ms = open.as_ref().and_then(|open| open.ended_ms);
             if let Some(open) = open {
-                close(account, &open, from_ms.unwrap_or(now));
+                close(result, &open, from_ms.unwrap_or(now));
             }
-            let step = Some(Activity::Land);
-            account.spans.extend(from_ms.map(|from_ms| Span {
+            let step = Some(Step::Land);
+            result.spans.extend(from_ms.map(|from_ms| Span {
                 step,
                 from_ms,
                 to_ms: now,
@@ -215,13 +213,13 @@ fn follow_span(
     };
     if let Some(open) = open {
         let went_on = open.ended_ms.filter(|_| next.is_some());
-        close(account, &open, went_on.unwrap_or(now));
+        close(result, &open, went_on.unwrap_or(now));
     }
     next
 }
 
-fn close(account: &mut Account, open: &Open, to_ms: u64) {
-    account.spans.push(Span {
+fn close(result: &mut TaskOutcome, open: &Open, to_ms: u64) {
+    result.spans.push(Span {
         step: open.step,
         from_ms: open.from_ms,
         to_ms,

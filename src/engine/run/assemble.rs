@@ -6,43 +6,48 @@ use std::time::Duration;
 use super::Run;
 use super::jobs::Job;
 use crate::agent::{Driver, framed};
-use crate::attempt::{Attempt, Emptiness, Errand, Member, Review};
 use crate::engine::preflight::REPOSITORY_VARIABLE;
 use crate::graph::{Graph, Instructions, TaskIx};
-use crate::model::{CommitId, Progress, Purpose, TaskId, TaskRecord, listing};
+use crate::job::{Attempt, CommandSettings, Emptiness, Member, Review};
+use crate::model::{CommitId, TaskId, TaskProgress, TaskRecord, WorkPurpose, listing};
 use crate::process::{Env, Log};
-use crate::workflow::{Doer, TaskSpec};
+use crate::workflow::{Executor, TaskSpec};
 
 const GATE_TIMEOUT: Duration = Duration::from_hours(1);
 
 impl Run<'_> {
-    pub(super) fn errand(&self, task: TaskIx, slot: usize, instructions: &Instructions) -> Errand {
+    pub(super) fn settings(
+        &self,
+        task: TaskIx,
+        slot: usize,
+        instructions: &Instructions,
+    ) -> CommandSettings {
         let (id, spec) = (&self.graph[task].id, self.graph.spec(task));
         let mut env = self.env(id.as_str(), self.facts.records[id].attempts.max(1), slot);
         for (name, value) in &instructions.env {
             env.set(name, value);
         }
-        Errand {
+        CommandSettings {
             env,
             log: Log::new(self.project.log_path(Some(id)), self.project.masker.clone()),
-            scratch: self.site.pool.scratch(self.project.name(), id),
+            scratch: self.resources.pool.scratch(self.project.name(), id),
             dir: instructions.dir.clone(),
             timeout: spec.timeout,
             stall: spec.stall,
         }
     }
 
-    pub(super) fn gate_errand(&self) -> Errand {
-        self.errand_beside_tasks("gate", 0)
+    pub(super) fn gate_settings(&self) -> CommandSettings {
+        self.settings_beside_tasks("gate", 0)
     }
 
     /// For commands that are no task's. `place` counts on from the tasks' last slot.
-    pub(super) fn errand_beside_tasks(&self, name: &str, place: usize) -> Errand {
-        Errand {
+    pub(super) fn settings_beside_tasks(&self, name: &str, place: usize) -> CommandSettings {
+        CommandSettings {
             env: self.env(name, 1, self.scheduler.slots() + place),
             log: Log::new(self.project.log_path(None), self.project.masker.clone()),
             scratch: self
-                .site
+                .resources
                 .pool
                 .scratch(self.project.name(), &TaskId::new(".gate")),
             dir: None,
@@ -75,7 +80,7 @@ impl Run<'_> {
         tasks: &[TaskIx],
         driver: Option<Driver>,
         mut instructions: Instructions,
-        errand: Errand,
+        settings: CommandSettings,
         onto: CommitId,
     ) -> Job {
         let (leader, spec) = (&self.graph[tasks[0]], self.graph.spec(tasks[0]));
@@ -94,7 +99,7 @@ impl Run<'_> {
                 .collect(),
             spec: Arc::clone(spec),
             instructions,
-            errand,
+            settings,
             purpose: progress.purpose,
             onto,
             answer: progress.answer.clone(),
@@ -112,7 +117,7 @@ impl Run<'_> {
         task: TaskIx,
         driver: Driver,
         instructions: Instructions,
-        errand: Errand,
+        settings: CommandSettings,
         tip: CommitId,
     ) -> Job {
         let progress = self.progress(task);
@@ -127,7 +132,7 @@ impl Run<'_> {
         let answer = progress.answer.as_ref();
         Job::Review(Box::new(Review {
             line: self.project.line(&self.graph[task].id, progress.line),
-            errand,
+            settings,
             driver,
             brief,
             summary: answer.map(|it| it.summary.clone()).unwrap_or_default(),
@@ -143,7 +148,7 @@ impl Run<'_> {
 fn feedback(spec: &TaskSpec, record: &TaskRecord) -> Vec<String> {
     let progress = record.in_progress();
     let has_begun = record.attempts > 1 || progress.session.is_some();
-    if has_begun && progress.feedback.is_empty() && matches!(spec.doer, Doer::Agent(_)) {
+    if has_begun && progress.feedback.is_empty() && matches!(spec.executor, Executor::Agent(_)) {
         return vec![where_it_stands(&progress.claims)];
     }
     let as_heard = |text: &String| match progress.guidance.contains(text) {
@@ -169,8 +174,8 @@ fn where_it_stands(claims: &[String]) -> String {
     }
 }
 
-fn emptiness(spec: &TaskSpec, progress: &Progress) -> Emptiness {
-    let is_new_work = progress.purpose == Purpose::Work && progress.adds_to.is_none();
+fn emptiness(spec: &TaskSpec, progress: &TaskProgress) -> Emptiness {
+    let is_new_work = progress.purpose == WorkPurpose::Work && progress.earlier_diff.is_none();
     if spec.is_writer() && is_new_work && !spec.allow_empty {
         Emptiness::NeedsReason
     } else {

@@ -6,23 +6,23 @@ use super::Run;
 use super::launch::first_error;
 use crate::engine::{Error, Result};
 use crate::graph::{ExpandError, GroupIx, TaskIx};
-use crate::model::{EventKind, Pause, TaskId, TaskState};
-use crate::plan::{Action, Decision, Judge, Needs, Reason, with_dependents};
-use crate::schedule::Opening;
+use crate::model::{EventKind, PauseReason, TaskId, TaskState};
+use crate::plan::{Action, Decider, Decision, Needs, Reason, with_dependents};
+use crate::schedule::RecordStart;
 
 impl Run<'_> {
     pub(super) fn decide(&mut self, task: TaskIx) {
         if !self.request.covers(&self.graph, task) || self.heads.is_empty() {
             return self.scheduler.hold(task);
         }
-        let judge = Judge {
+        let judge = Decider {
             graph: &self.graph,
             facts: &self.facts,
             request: &self.request,
         };
         let planned = self.overrides.remove(&self.graph[task].id);
         let decision =
-            planned.unwrap_or_else(|| judge.decide(&mut self.flow, task, Needs::Settled));
+            planned.unwrap_or_else(|| judge.decide(&mut self.dependencies, task, Needs::Settled));
         if let Err(error) = self.act_on(task, decision) {
             self.obstructed(&error);
             self.scheduler.hold(task);
@@ -67,7 +67,7 @@ impl Run<'_> {
         graph.is_placeholder(task)
             && !decision.has(&Reason::Skipped)
             && (decision.action != Action::Keep
-                || self.flow.has_answers_for(graph, &self.facts, group))
+                || self.dependencies.has_answers_for(graph, &self.facts, group))
     }
 
     /// Readies the task's branch, without the task's earlier work. A landing in flight must end
@@ -91,7 +91,7 @@ impl Run<'_> {
     fn expand(&mut self, placeholder: TaskIx) -> Result<()> {
         let group = self.graph[placeholder].group;
         let id = self.graph[placeholder].id.clone();
-        let expanded = self.graph.expand(group, &self.flow.results);
+        let expanded = self.graph.expand(group, &self.dependencies.results);
         self.project.files.check()?;
         match expanded {
             Ok(()) => {
@@ -104,7 +104,9 @@ impl Run<'_> {
                 self.journal.touch(&id);
                 for steer in steers {
                     for task in self.graph[group].members.clone() {
-                        self.with_life(task, |life| life.record.steers.push(steer.clone()));
+                        self.with_machine(task, |machine| {
+                            machine.record.steers.push(steer.clone())
+                        });
                     }
                 }
                 self.scheduler.expanded(&self.graph, placeholder);
@@ -113,7 +115,7 @@ impl Run<'_> {
                 let help = "look at the items with `fleet show`; \
                             to run them all, raise `for_each.max` and run `fleet apply` again";
                 let (message, help) = (error.to_string(), help.into());
-                self.pause(Pause::Obstacle { message, help });
+                self.pause(PauseReason::Obstacle { message, help });
                 self.scheduler.hold(placeholder);
             }
             Err(error) => {
@@ -138,17 +140,17 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn opening(&mut self, task: TaskIx) -> Opening<'_> {
-        Opening {
+    pub(super) fn opening(&mut self, task: TaskIx) -> RecordStart<'_> {
+        RecordStart {
             graph: &self.graph,
             facts: &self.facts,
-            flow: &mut self.flow,
+            dependencies: &mut self.dependencies,
             task,
         }
     }
 
     pub(super) fn open(&mut self, task: TaskIx, decision: &Decision) {
-        if let Err(findings) = self.graph.when(task, &self.flow.results) {
+        if let Err(findings) = self.graph.when(task, &self.dependencies.results) {
             return self.fail_unstarted(task, first_error(&findings));
         }
         let opening = self.opening(task);
@@ -165,7 +167,7 @@ impl Run<'_> {
     /// Takes a task as finished without running it.
     fn accept(&mut self, task: TaskIx, decision: &Decision) {
         if decision.has(&Reason::NotNeeded) {
-            self.flow.note_lost(&self.graph, task);
+            self.dependencies.note_lost(&self.graph, task);
             return self.scheduler.finish(&self.graph, task);
         }
         let (id, tip) = (self.graph[task].id.clone(), self.tip().clone());

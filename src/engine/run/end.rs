@@ -1,15 +1,15 @@
 //! The end of a run.
 
-use super::{Ending, Run};
+use super::{Run, StopReason};
 use crate::engine::Result;
 use crate::graph::TaskIx;
-use crate::model::{RunEnd, TaskState, listing};
+use crate::model::{RunOutcome, TaskState, listing};
 
 impl Run<'_> {
-    pub(super) fn end(mut self) -> RunEnd {
+    pub(super) fn end(mut self) -> RunOutcome {
         for task in self.graph.tasks().collect::<Vec<_>>() {
             if self.state(task) == TaskState::Running {
-                self.with_life(task, |life| life.interrupt());
+                self.with_machine(task, |machine| machine.interrupt());
             }
         }
         self.record_finished_groups();
@@ -25,17 +25,17 @@ impl Run<'_> {
     }
 
     /// A run is not done until that is written down. If it cannot be, the run ends as paused.
-    fn record_outcome(mut self) -> RunEnd {
+    fn record_outcome(mut self) -> RunOutcome {
         let outcome = self.outcome();
-        let is_finished =
-            outcome == RunEnd::Done && self.graph.tasks().all(|task| self.is_out_of_the_way(task));
+        let is_finished = outcome == RunOutcome::Done
+            && self.graph.tasks().all(|task| self.is_out_of_the_way(task));
         let pause = match self.ending.take() {
-            Some(Ending::Paused(pause)) => Some(pause),
+            Some(StopReason::Paused(pause)) => Some(pause),
             _ => None,
         };
         self.journal.close(outcome, pause, is_finished);
         match self.journal.commit(&self.facts) {
-            Err(error) if outcome == RunEnd::Done => {
+            Err(error) if outcome == RunOutcome::Done => {
                 self.obstructed(&error);
                 self.record_outcome()
             }
@@ -52,7 +52,7 @@ impl Run<'_> {
         }
     }
 
-    fn outcome(&self) -> RunEnd {
+    fn outcome(&self) -> RunOutcome {
         let open: Vec<TaskIx> = self
             .graph
             .tasks()
@@ -60,12 +60,12 @@ impl Run<'_> {
             .collect();
         let has_failure = open.iter().any(|&task| self.state(task).is_given_up());
         match &self.ending {
-            Some(Ending::Interrupted) => RunEnd::Interrupted,
-            Some(Ending::Refused) => RunEnd::Refused,
-            Some(Ending::Paused(_)) => RunEnd::Paused,
-            _ if has_failure => RunEnd::Failed,
-            _ if open.is_empty() => RunEnd::Done,
-            _ => RunEnd::Paused,
+            Some(StopReason::Interrupted) => RunOutcome::Interrupted,
+            Some(StopReason::Refused) => RunOutcome::Refused,
+            Some(StopReason::Paused(_)) => RunOutcome::Paused,
+            _ if has_failure => RunOutcome::Failed,
+            _ if open.is_empty() => RunOutcome::Done,
+            _ => RunOutcome::Paused,
         }
     }
 
@@ -102,10 +102,10 @@ impl Run<'_> {
 
     /// Worktrees share the stash and the configuration, and nothing keeps an agent inside one.
     fn report_strays(&mut self) -> Result<()> {
-        let Some(before) = self.surroundings.take() else {
+        let Some(before) = self.checkout_snapshot.take() else {
             return Ok(());
         };
-        let after = self.project.repo.surroundings()?;
+        let after = self.project.repo.checkout_snapshot()?;
         let files = after.files_changed_since(&before);
         let checkout = format!("your checkout ({})", listing(&files));
         for (is_changed, what) in [

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 
 use super::Observer;
 use crate::engine::{Project, Result};
-use crate::model::{Activity, Event, EventKind, Order, Pause, RunEnd, TaskId, Usage};
+use crate::model::{Event, EventKind, PauseReason, RunOutcome, Step, TaskId, Usage, UserOrder};
 use crate::plan::Facts;
-use crate::store::{Live, Run, RunId, Store, WorkflowRow};
+use crate::store::{LiveStep, RunId, RunRow, Store, WorkflowRow};
 
 const PASSING_NEWS_WAITS: Duration = Duration::from_millis(20);
 
@@ -19,14 +19,14 @@ pub(super) struct Journal<'a> {
     store: Store,
     pub observer: &'a mut dyn Observer,
     id: RunId,
-    run: Run,
+    run: RunRow,
     row: WorkflowRow,
     /// The run before this one left the workflow unfinished.
     pub follows_unfinished: bool,
     is_summary_stale: bool,
     touched: BTreeSet<TaskId>,
     events: Vec<Event>,
-    live: HashMap<TaskId, Live>,
+    live: HashMap<TaskId, LiveStep>,
     /// When each task that is at a step left the queue.
     busy_since: HashMap<TaskId, Timestamp>,
     orders_taken: Option<i64>,
@@ -41,7 +41,7 @@ impl<'a> Journal<'a> {
     ) -> Result<Self> {
         let (store, damaged) = project.open_store()?;
         let now = Timestamp::now();
-        let run = Run {
+        let run = RunRow {
             started: now,
             ended: None,
             outcome: None,
@@ -52,9 +52,9 @@ impl<'a> Journal<'a> {
         let row = WorkflowRow {
             name: project.name().clone(),
             file: project.file_key(),
-            vars: project.place.vars.clone(),
-            base: project.place.base.clone(),
-            branch: project.place.branch.clone(),
+            vars: project.args.vars.clone(),
+            base: project.args.base.clone(),
+            branch: project.args.branch.clone(),
             finished: false,
             spent: unfinished.as_ref().map(|row| row.spent).unwrap_or_default(),
             last_run: now,
@@ -108,7 +108,7 @@ impl<'a> Journal<'a> {
         self.note(None, EventKind::Warning { message });
     }
 
-    pub fn note_live(&mut self, task: &TaskId, step: Option<Activity>, text: Option<String>) {
+    pub fn note_live(&mut self, task: &TaskId, step: Option<Step>, text: Option<String>) {
         let now = Timestamp::now();
         let since = if step.is_some() {
             *self.busy_since.entry(task.clone()).or_insert(now)
@@ -117,7 +117,8 @@ impl<'a> Journal<'a> {
             now
         };
         let text = text.map(|text| self.project.masker.mask(&text).into());
-        self.live.insert(task.clone(), Live { since, step, text });
+        self.live
+            .insert(task.clone(), LiveStep { since, step, text });
     }
 
     pub fn spend(&mut self, usage: Usage) {
@@ -131,8 +132,8 @@ impl<'a> Journal<'a> {
         self.row.spent
     }
 
-    pub fn close(&mut self, outcome: RunEnd, pause: Option<Pause>, is_finished: bool) {
-        self.run = Run {
+    pub fn close(&mut self, outcome: RunOutcome, pause: Option<PauseReason>, is_finished: bool) {
+        self.run = RunRow {
             ended: Some(Timestamp::now()),
             outcome: Some(outcome),
             pause,
@@ -145,7 +146,7 @@ impl<'a> Journal<'a> {
     }
 
     /// New orders. They leave the database in the checkpoint that records their effect.
-    pub fn take_orders(&mut self) -> Result<Vec<Order>> {
+    pub fn take_orders(&mut self) -> Result<Vec<UserOrder>> {
         let mut orders = self.store.orders(self.project.name())?;
         orders.retain(|(number, _)| Some(*number) > self.orders_taken);
         if let Some((last, _)) = orders.last() {
@@ -198,7 +199,7 @@ impl<'a> Journal<'a> {
                 || !matches!(
                     event.kind,
                     EventKind::RunEnded {
-                        outcome: RunEnd::Done,
+                        outcome: RunOutcome::Done,
                         ..
                     }
                 )

@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 
 use super::jobs::Job;
-use super::{Ending, Run};
-use crate::attempt::{Fate, Halt, Landing, LandingReport};
+use super::{Run, StopReason};
 use crate::branch::Candidate;
 use crate::graph::TaskIx;
-use crate::model::{Activity, EventKind, Failure, FailureKind, Pause, RepoPath, Step};
+use crate::job::{JobError, LandResult, Landing, LandingReport};
+use crate::model::{EventKind, Failure, FailureKind, PauseReason, RepoPath, Stage, Step};
 use crate::plan::with_dependents;
-use crate::schedule::Parcel;
+use crate::schedule::LandRequest;
 
 impl Run<'_> {
     /// The gate has run on the start.
-    pub(super) fn start_checked(&mut self, ended: Result<Option<Failure>, Halt>) {
+    pub(super) fn start_checked(&mut self, ended: Result<Option<Failure>, JobError>) {
         self.is_start_unproven = false;
         match ended {
             Ok(Some(Failure { message, .. })) => {
@@ -28,10 +28,12 @@ impl Run<'_> {
                 };
                 let failure = Failure::new(FailureKind::Gate, format!("{situation}: {message}"));
                 self.journal.note(None, EventKind::Failed { failure });
-                self.ending.get_or_insert(Ending::Refused);
+                self.ending.get_or_insert(StopReason::Refused);
             }
-            Err(Halt::Paused(pause)) => self.pause(pause),
-            Err(Halt::Failed(failure)) => self.pause(Halt::passing_obstacle(failure.message)),
+            Err(JobError::Paused(pause)) => self.pause(pause),
+            Err(JobError::Failed(failure)) => {
+                self.pause(JobError::passing_obstacle(failure.message))
+            }
             _ => {}
         }
     }
@@ -40,8 +42,8 @@ impl Run<'_> {
     /// is what stopped the run.
     pub(super) fn may_land(&self) -> bool {
         match &self.ending {
-            Some(Ending::Paused(Pause::Obstacle { .. }) | Ending::Refused) => false,
-            Some(Ending::Interrupted) => self.project.workflow().gate.is_empty(),
+            Some(StopReason::Paused(PauseReason::Obstacle { .. }) | StopReason::Refused) => false,
+            Some(StopReason::Interrupted) => self.project.workflow().gate.is_empty(),
             _ => true,
         }
     }
@@ -60,25 +62,26 @@ impl Run<'_> {
 
     pub(super) fn queue_to_land(&mut self, task: TaskIx) {
         let node = &self.graph[task];
-        let step = Activity::Land;
+        let step = Step::Land;
         self.journal.note_live(&node.id, Some(step), None);
         self.journal.note(Some(&node.id), EventKind::Step { step });
         let is_quick = self.project.workflow().gate.is_empty();
         let has_dependents = !self.graph.dependents(node.group).is_empty();
-        let parcel = Parcel {
+        let request = LandRequest {
             task,
             branch: node.branch.clone(),
             shared: self.shared_files(task),
         };
         // A task that started now, from the old tip, would lose its race for a shared file.
-        let is_awaited = has_dependents || !parcel.shared.is_empty();
-        self.scheduler.ready_to_land(parcel, is_quick && is_awaited);
+        let is_awaited = has_dependents || !request.shared.is_empty();
+        self.scheduler
+            .ready_to_land(request, is_quick && is_awaited);
     }
 
     pub(super) fn land(&mut self, tasks: Vec<TaskIx>) {
         for &task in &tasks {
             let id = &self.graph[task].id;
-            self.journal.note_live(id, Some(Activity::Land), None);
+            self.journal.note_live(id, Some(Step::Land), None);
         }
         let own = &self.graph[tasks[0]].branch;
         let landing = Landing {
@@ -86,15 +89,15 @@ impl Run<'_> {
             head: self.heads[own].clone(),
             candidates: tasks.iter().map(|&task| self.candidate(task)).collect(),
             gate: self.project.workflow().gate.clone(),
-            errand: self.gate_errand(),
+            settings: self.gate_settings(),
         };
         self.jobs
-            .add(Job::Landing(Box::new(landing)), tasks, Step::Land, None);
+            .add(Job::Landing(Box::new(landing)), tasks, Stage::Land, None);
     }
 
     fn candidate(&self, task: TaskIx) -> Candidate {
         let progress = self.progress(task);
-        let subject = self.graph.subject(task, &self.flow.results);
+        let subject = self.graph.subject(task, &self.dependencies.results);
         Candidate {
             task: self.graph[task].id.clone(),
             subject: self.project.masker.mask(&subject).into(),
@@ -104,27 +107,38 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn landing_ended(&mut self, tasks: &[TaskIx], ended: Result<LandingReport, Halt>) {
+    pub(super) fn landing_ended(
+        &mut self,
+        tasks: &[TaskIx],
+        ended: Result<LandingReport, JobError>,
+    ) {
         self.scheduler.landing_ended(tasks);
-        let (fates, halt) = match ended {
-            Ok(LandingReport { head, fates, halt }) => {
+        let (land_results, job_error) = match ended {
+            Ok(LandingReport {
+                head,
+                land_results,
+                job_error,
+            }) => {
                 self.heads.insert(self.graph[tasks[0]].branch.clone(), head);
-                (fates, halt)
+                (land_results, job_error)
             }
-            Err(halt) => (Vec::new(), Some(halt)),
+            Err(job_error) => (Vec::new(), Some(job_error)),
         };
-        let (halt, mut fates) = (halt.unwrap_or(Halt::Stopped), fates.into_iter());
+        let (job_error, mut land_results) = (
+            job_error.unwrap_or(JobError::Stopped),
+            land_results.into_iter(),
+        );
         // One of its tasks was cancelled or steered, and the others go on without that one.
-        let is_called_off = matches!(halt, Halt::Stopped) && self.ending.is_none();
+        let is_called_off = matches!(job_error, JobError::Stopped) && self.ending.is_none();
         for &task in tasks {
-            let fate = fates.next();
-            if let Some(Fate::Landed(_)) = fate {
+            let land_result = land_results.next();
+            if let Some(LandResult::Landed(_)) = land_result {
                 self.note_landed(task);
             }
-            let next = self.with_life(task, |life| match fate {
-                Some(fate) => life.landing_ended(fate),
-                None if is_called_off && !life.is_cancelled() => life.advance(),
-                None => life.halted(halt.clone(), Step::Land, Vec::new()),
+            let next = self.with_machine(task, |machine| match land_result {
+                Some(land_result) => machine.landing_ended(land_result),
+                None if is_called_off && !machine.is_cancelled() => machine.advance(),
+                None => machine.halted(job_error.clone(), Stage::Land, Vec::new()),
             });
             self.follow(task, next);
         }
@@ -135,10 +149,10 @@ impl Run<'_> {
 
     fn note_landed(&mut self, task: TaskIx) {
         let id = self.graph[task].id.clone();
-        let made = self.progress(task).final_receipt().made;
-        self.facts.note_landed(&id, made);
+        let diff = self.progress(task).final_receipt().diff;
+        self.facts.note_landed(&id, diff);
         let earlier = self.facts.finished(&id);
-        if self.has_finished_readers && earlier.and_then(|it| it.receipt.made) != made {
+        if self.has_finished_readers && earlier.and_then(|it| it.receipt.diff) != diff {
             let before = earlier.and_then(|it| it.work.as_ref());
             let works = before.into_iter().chain(&self.progress(task).work);
             let files = works.flat_map(|work| work.files.clone()).collect();

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use super::Run;
 use super::jobs::Job;
 use crate::agent::{Driver, MissingAgent};
-use crate::graph::{Context, Instructions, TaskIx};
-use crate::model::{CommitId, Pause, Step, TaskId};
-use crate::schedule::{Demand, next_agent};
+use crate::graph::{Instructions, RenderContext, TaskIx};
+use crate::model::{CommitId, PauseReason, Stage, TaskId};
+use crate::schedule::{JobNeeds, next_agent};
 use crate::workflow::{Agent, Diagnostics};
 
 /// Whatever keeps a job from being made fails its tasks, and nothing else.
-type Unstartable = Box<dyn std::error::Error>;
+type LaunchError = Box<dyn std::error::Error>;
 
 impl Run<'_> {
     fn next_agent(&self, task: TaskIx) -> Option<&Arc<Agent>> {
@@ -24,13 +24,13 @@ impl Run<'_> {
         let id = &self.graph[task].id;
         let agent = self.next_agent(task);
         let driver = agent.and_then(|agent| self.driver(agent).ok());
-        let demand = Demand::of(
+        let demand = JobNeeds::of(
             &self.graph,
             task,
             &self.facts.records[id],
             &self.tries[&task],
             driver.as_ref().map(Driver::label),
-            self.forecast.remaining_path(&self.graph, task),
+            self.estimate.remaining_path(&self.graph, task),
         );
         self.journal.note_live(id, None, None);
         self.scheduler.queue(&self.graph, task, demand);
@@ -38,7 +38,7 @@ impl Run<'_> {
 
     pub(super) fn launch(&mut self, tasks: Vec<TaskIx>, slot: usize) {
         if self.next_agent(tasks[0]).is_some() && self.is_over_budget() {
-            self.pause(Pause::Budget {
+            self.pause(PauseReason::Budget {
                 spent: self.journal.spent(),
             });
             self.scheduler.job_ended(&tasks);
@@ -61,7 +61,7 @@ impl Run<'_> {
         &mut self,
         tasks: &[TaskIx],
         slot: usize,
-    ) -> Result<(Job, Option<String>), Unstartable> {
+    ) -> Result<(Job, Option<String>), LaunchError> {
         let leader = tasks[0];
         let agent = self.next_agent(leader);
         let driver = agent.map(|agent| self.driver(agent)).transpose()?;
@@ -72,16 +72,18 @@ impl Run<'_> {
         let Instructions { command, brief, .. } = &instructions;
         let brief = command.as_ref().or(brief.as_ref());
         for (&task, id) in tasks.iter().zip(&batch) {
-            self.with_life(task, |life| life.start(id, &batch, brief, Timestamp::now()));
+            self.with_machine(task, |machine| {
+                machine.start(id, &batch, brief, Timestamp::now())
+            });
         }
 
         let cli = driver.as_ref().map(Driver::label);
-        let errand = self.errand(leader, slot, &instructions);
+        let settings = self.settings(leader, slot, &instructions);
         let job = match driver {
-            Some(driver) if self.progress(leader).next == Step::Review => {
-                self.review(leader, driver, instructions, errand, onto)
+            Some(driver) if self.progress(leader).next == Stage::Review => {
+                self.review(leader, driver, instructions, settings, onto)
             }
-            driver => self.attempt(tasks, driver, instructions, errand, onto),
+            driver => self.attempt(tasks, driver, instructions, settings, onto),
         };
         Ok((job, cli))
     }
@@ -101,14 +103,14 @@ impl Run<'_> {
             || budget.tokens.is_some_and(|most| tokens >= most)
     }
 
-    fn instructions(&self, tasks: &[TaskIx]) -> Result<Instructions, Unstartable> {
+    fn instructions(&self, tasks: &[TaskIx]) -> Result<Instructions, LaunchError> {
         let mut whole_diff = None;
         if self.graph[self.graph[tasks[0]].group].is_final_review() {
             whole_diff = Some(self.project.branch.whole_diff(self.tip())?);
         }
         let changed = tasks.iter().flat_map(|&task| &self.progress(task).changed);
-        let context = Context {
-            results: &self.flow.results,
+        let context = RenderContext {
+            results: &self.dependencies.results,
             changed: &changed.cloned().collect::<Vec<_>>(),
             whole_diff: whole_diff.as_deref(),
         };
@@ -117,7 +119,7 @@ impl Run<'_> {
         Ok(rendered.map_err(|findings| first_error(&findings))?)
     }
 
-    fn start_commit(&self, task: TaskIx, at: Option<&str>) -> Result<CommitId, Unstartable> {
+    fn start_commit(&self, task: TaskIx, at: Option<&str>) -> Result<CommitId, LaunchError> {
         let Some(revision) = at else {
             return Ok(self.heads[&self.graph[task].branch].commit.clone());
         };

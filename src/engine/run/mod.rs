@@ -7,12 +7,12 @@
 mod assemble;
 mod begin;
 mod end;
-mod hear;
+mod job_events;
 mod jobs;
 mod journal;
 mod landing;
 mod launch;
-mod obey;
+mod orders;
 mod outcome;
 mod records;
 mod recover;
@@ -25,20 +25,22 @@ use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::staleness::InputWatch;
-use super::{Error, Planned, Preflight, Project, Result, RunLock};
+use super::staleness::StaleInputs;
+use super::{Error, Preflight, PreparedPlan, Project, Result, RunLock};
 use crate::agent::Driver;
-use crate::attempt::{Halt, News, Site};
-use crate::branch::Head;
-use crate::git::{Pool, Surroundings};
+use crate::branch::BranchHead;
+use crate::git::{CheckoutSnapshot, Pool};
 use crate::graph::{Graph, TaskIx};
-use crate::model::{CommitId, Event, EventKind, Order, Pause, RunEnd, TaskId};
-use crate::plan::{Decision, Facts, Flow, Forecast, Request};
+use crate::job::{JobError, JobEvent, RunResources};
+use crate::model::{CommitId, Event, EventKind, PauseReason, RunOutcome, TaskId, UserOrder};
+use crate::plan::{Decision, DependencyResults, Estimate, Facts, PlanRequest};
 use crate::process::{Supervisor, forward_stop_signals};
-use crate::schedule::{Leave, Move, Pacing, Scheduler, Settings, Tries};
+use crate::schedule::{
+    Allowed, AttemptCounts, RateLimits, Scheduler, SchedulerSettings, SchedulerStep,
+};
 use crate::workflow::Cli;
 
-use jobs::{JobId, Jobs, Report};
+use jobs::{JobId, JobResult, Jobs};
 use journal::Journal;
 
 /// How often the database is asked for orders from other terminals.
@@ -56,31 +58,31 @@ pub trait Observer {
 }
 
 #[derive(Default)]
-pub struct Options {
+pub struct ApplyOptions {
     /// After a failure, start nothing more.
     pub fail_fast: bool,
     /// Orders from a person at the terminal. While this is open, the run does not end with a task
     /// waiting that the person has neither answered nor deferred.
-    pub attendant: Option<UnboundedReceiver<Order>>,
+    pub prompt_orders: Option<UnboundedReceiver<UserOrder>>,
 }
 
 type Sender = UnboundedSender<Message>;
 
 enum Message {
-    News(JobId, News),
-    Report(JobId, Report),
+    News(JobId, JobEvent),
+    Report(JobId, JobResult),
     /// A CLI's rate limit has passed.
     Reopen(String),
     Signal,
-    Order(Order),
+    Order(UserOrder),
     AttendantLeft,
 }
 
 /// Why a run starts nothing more.
 #[derive(Debug, Clone, PartialEq)]
-enum Ending {
+enum StopReason {
     FailedFast,
-    Paused(Pause),
+    Paused(PauseReason),
     /// The gate fails before any work.
     Refused,
     Interrupted,
@@ -90,23 +92,23 @@ struct Run<'a> {
     project: &'a Project,
     graph: Graph,
     facts: Facts,
-    flow: Flow,
-    request: Request,
-    forecast: Forecast,
-    inputs: InputWatch,
+    dependencies: DependencyResults,
+    request: PlanRequest,
+    estimate: Estimate,
+    inputs: StaleInputs,
     /// What the plan said of the readers that it runs, or leaves, for their dependents' sake.
     overrides: HashMap<TaskId, Decision>,
     scheduler: Scheduler,
     journal: Journal<'a>,
     jobs: Jobs,
-    site: Arc<Site>,
+    resources: Arc<RunResources>,
     drivers: HashMap<String, Driver>,
     /// For agents that name none.
     cli: Option<Cli>,
     /// By a task's own branch, and under `None` the result branch.
-    heads: HashMap<Option<String>, Head>,
-    tries: HashMap<TaskIx, Tries>,
-    pacing: Pacing,
+    heads: HashMap<Option<String>, BranchHead>,
+    tries: HashMap<TaskIx, AttemptCounts>,
+    rate_limits: RateLimits,
     /// Decisions that wait for a landing: they must change a branch, or are out of turn.
     postponed: Vec<TaskIx>,
     /// Waiting tasks that the person at the terminal has yet to speak on.
@@ -119,8 +121,8 @@ struct Run<'a> {
     /// The gate has yet to pass on the start.
     is_start_unproven: bool,
     fail_fast: bool,
-    ending: Option<Ending>,
-    surroundings: Option<Surroundings>,
+    ending: Option<StopReason>,
+    checkout_snapshot: Option<CheckoutSnapshot>,
     sender: Sender,
 }
 
@@ -129,11 +131,11 @@ impl Project {
     pub fn apply(
         &self,
         _lock: &RunLock,
-        planned: Planned,
+        planned: PreparedPlan,
         preflight: Preflight,
-        options: Options,
+        options: ApplyOptions,
         observer: &mut dyn Observer,
-    ) -> Result<RunEnd> {
+    ) -> Result<RunOutcome> {
         let guard = RunLock::path(&self.repo, self.name(), "children");
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -143,14 +145,14 @@ impl Project {
             .map_err(Error::io(&guard))?;
         let ended = runtime.block_on(async {
             let (sender, receiver) = unbounded_channel();
-            listen(&sender, options.attendant).map_err(Error::io(&guard))?;
-            let site = Site {
+            listen(&sender, options.prompt_orders).map_err(Error::io(&guard))?;
+            let resources = RunResources {
                 repo: self.repo.clone(),
                 pool: Pool::open(&self.repo, &self.workflow().workspace, planned.concurrency)?,
                 supervisor: Supervisor::start(&guard).map_err(Error::io(&guard))?,
                 setup: self.workflow().workspace.setup.clone(),
             };
-            let mut run = Run::new(self, planned, preflight, site, observer, sender)?;
+            let mut run = Run::new(self, planned, preflight, resources, observer, sender)?;
             run.fail_fast = options.fail_fast;
             Ok(run.carry_on(receiver).await)
         });
@@ -161,11 +163,14 @@ impl Project {
 }
 
 /// Turns signals and the attendant's orders into messages.
-fn listen(sender: &Sender, attendant: Option<UnboundedReceiver<Order>>) -> std::io::Result<()> {
+fn listen(
+    sender: &Sender,
+    prompt_orders: Option<UnboundedReceiver<UserOrder>>,
+) -> std::io::Result<()> {
     forward_stop_signals(sender, || Message::Signal)?;
     let sender = sender.clone();
     tokio::spawn(async move {
-        if let Some(mut orders) = attendant {
+        if let Some(mut orders) = prompt_orders {
             while let Some(order) = orders.recv().await {
                 let _ = sender.send(Message::Order(order));
             }
@@ -178,25 +183,25 @@ fn listen(sender: &Sender, attendant: Option<UnboundedReceiver<Order>>) -> std::
 impl<'a> Run<'a> {
     fn new(
         project: &'a Project,
-        planned: Planned,
+        planned: PreparedPlan,
         preflight: Preflight,
-        site: Site,
+        resources: RunResources,
         observer: &'a mut dyn Observer,
         sender: Sender,
     ) -> Result<Self> {
-        let Planned {
+        let PreparedPlan {
             plan,
-            forecast,
+            estimate,
             facts,
             concurrency,
             cli,
             request,
             row,
             inputs,
-            surroundings,
+            checkout_snapshot,
             ..
         } = planned;
-        let settings = Settings {
+        let settings = SchedulerSettings {
             concurrency,
             schedule: project.workflow().schedule,
         };
@@ -204,20 +209,20 @@ impl<'a> Run<'a> {
             project,
             graph: project.graph.clone(),
             facts,
-            flow: Flow::new(project.differ()),
+            dependencies: DependencyResults::new(project.differ()),
             request,
-            forecast,
+            estimate,
             inputs,
             overrides: plan.overrides(),
             scheduler: Scheduler::new(&project.graph, &settings),
             journal: Journal::open(project, row, observer)?,
             jobs: Jobs::default(),
-            site: Arc::new(site),
+            resources: Arc::new(resources),
             drivers: preflight.drivers,
             cli,
             heads: HashMap::new(),
             tries: HashMap::new(),
-            pacing: Pacing::default(),
+            rate_limits: RateLimits::default(),
             postponed: Vec::new(),
             unanswered: HashSet::new(),
             announced: HashSet::new(),
@@ -226,7 +231,7 @@ impl<'a> Run<'a> {
             is_start_unproven: false,
             fail_fast: false,
             ending: None,
-            surroundings,
+            checkout_snapshot,
             sender,
         };
         if let Err(error) = run.recover(&plan) {
@@ -235,7 +240,7 @@ impl<'a> Run<'a> {
         Ok(run)
     }
 
-    async fn carry_on(mut self, mut messages: UnboundedReceiver<Message>) -> RunEnd {
+    async fn carry_on(mut self, mut messages: UnboundedReceiver<Message>) -> RunOutcome {
         let mut poll = interval(ORDER_POLL);
         poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -252,7 +257,7 @@ impl<'a> Run<'a> {
             };
             while let Some(next) = message {
                 if matches!(next, Message::Signal) && self.is_stopping() {
-                    return RunEnd::Interrupted;
+                    return RunOutcome::Interrupted;
                 }
                 self.handle(next);
                 message = messages.try_recv().ok();
@@ -263,28 +268,28 @@ impl<'a> Run<'a> {
     fn make_moves(&mut self) {
         while let Some(next) = self.scheduler.next(&self.graph, self.leave()) {
             match next {
-                Move::Decide(task) => self.decide(task),
-                Move::Launch { tasks, slot } => self.launch(tasks, slot),
-                Move::Land(tasks) => self.land(tasks),
-                Move::Park { task, behind } => {
+                SchedulerStep::Decide(task) => self.decide(task),
+                SchedulerStep::Launch { tasks, slot } => self.launch(tasks, slot),
+                SchedulerStep::Land(tasks) => self.land(tasks),
+                SchedulerStep::Park { task, behind } => {
                     let (id, why) = (&self.graph[task].id, behind.explain(&self.graph));
                     self.journal.note_live(id, None, Some(why));
                 }
-                Move::Block { task, cause } => self.blocked(task, cause),
-                Move::HoldBack(task) => self.held_back(task),
+                SchedulerStep::Block { task, cause } => self.blocked(task, cause),
+                SchedulerStep::HoldBack(task) => self.held_back(task),
             }
         }
     }
 
     fn take_turn(&mut self) {
         self.make_moves();
-        while self.end_waiting_in_vain() {
+        while self.release_postponed() {
             self.make_moves();
         }
         match self.journal.commit(&self.facts) {
             Ok(()) => self
                 .jobs
-                .start(&self.site, &self.sender, self.journal.observer),
+                .start(&self.resources, &self.sender, self.journal.observer),
             // Work that cannot be written down must not go on.
             Err(error) => {
                 self.obstructed(&error);
@@ -299,52 +304,52 @@ impl<'a> Run<'a> {
         &self.heads[&None].commit
     }
 
-    fn leave(&self) -> Leave {
+    fn leave(&self) -> Allowed {
         if self.is_start_unproven || !self.may_land() {
-            Leave::Decide
+            Allowed::Decide
         } else if self.ending.is_some() {
-            Leave::Land
+            Allowed::Land
         } else {
-            Leave::Launch
+            Allowed::Launch
         }
     }
 
     fn handle(&mut self, message: Message) {
         match message {
-            Message::News(job, news) => self.hear(job, news),
+            Message::News(job, news) => self.on_job_event(job, news),
             Message::Report(job, report) => self.job_ended(job, report),
             Message::Reopen(cli) => self.reopen(&cli),
             Message::Signal => self.interrupt(),
-            Message::Order(order) => self.obey(&order),
+            Message::Order(order) => self.on_order(&order),
             Message::AttendantLeft => self.is_attended = false,
         }
     }
 
     fn is_over(&self) -> bool {
-        let waits_for_cli = self.pacing.is_any_closed() && self.scheduler.is_busy();
+        let waits_for_cli = self.rate_limits.is_any_closed() && self.scheduler.is_busy();
         let waits_for_person = self.is_attended && !self.unanswered.is_empty();
         self.jobs.is_empty() && (self.ending.is_some() || !(waits_for_cli || waits_for_person))
     }
 
     /// Whether another signal would be a second one, which ends the run at once.
     fn is_stopping(&self) -> bool {
-        self.ending == Some(Ending::Interrupted) && self.jobs.has_been_stopping()
+        self.ending == Some(StopReason::Interrupted) && self.jobs.has_been_stopping()
     }
 
     fn interrupt(&mut self) {
-        self.ending = Some(Ending::Interrupted);
+        self.ending = Some(StopReason::Interrupted);
         self.jobs.stop_all();
     }
 
     /// Starts nothing more. Jobs under way go on: they have been paid for.
-    fn pause(&mut self, pause: Pause) {
-        if matches!(self.ending, None | Some(Ending::FailedFast)) {
-            self.ending = Some(Ending::Paused(pause.clone()));
+    fn pause(&mut self, pause: PauseReason) {
+        if matches!(self.ending, None | Some(StopReason::FailedFast)) {
+            self.ending = Some(StopReason::Paused(pause.clone()));
             self.journal.note(None, EventKind::Paused { pause });
         }
     }
 
     fn obstructed(&mut self, error: &Error) {
-        self.pause(Halt::obstacle(error));
+        self.pause(JobError::obstacle(error));
     }
 }

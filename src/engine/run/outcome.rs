@@ -2,46 +2,48 @@
 
 use jiff::Timestamp;
 
-use super::jobs::{Flight, JobId, Report, Success};
-use super::{Ending, Message, Run};
-use crate::attempt::Halt;
+use super::jobs::{JobId, JobResult, RunningJob, Success};
+use super::{Message, Run, StopReason};
 use crate::graph::TaskIx;
-use crate::model::{Failure, FailureKind, Hold, Pause, TaskState};
-use crate::schedule::{BackOff, Next};
+use crate::job::JobError;
+use crate::model::{Failure, FailureKind, PauseReason, TaskState, WaitReason};
+use crate::schedule::{BackOff, NextAction};
 
 impl Run<'_> {
-    pub(super) fn job_ended(&mut self, job: JobId, report: Report) {
-        let flight = self.jobs.remove(job);
+    pub(super) fn job_ended(&mut self, job: JobId, report: JobResult) {
+        let running = self.jobs.remove(job);
         match report {
-            Report::Worked(ended) => self.work_ended(flight, &ended),
-            Report::Landed(ended) => self.landing_ended(&flight.tasks, ended),
-            Report::StartChecked(ended) => self.start_checked(ended),
-            Report::SparesEnded => {}
+            JobResult::Worked(ended) => self.work_ended(running, &ended),
+            JobResult::Landed(ended) => self.landing_ended(&running.tasks, ended),
+            JobResult::StartChecked(ended) => self.start_checked(ended),
+            JobResult::SparesEnded => {}
         }
     }
 
-    fn work_ended(&mut self, flight: Flight, ended: &Result<Success, Halt>) {
-        let (tasks, step) = (&flight.tasks, flight.step);
+    fn work_ended(&mut self, running: RunningJob, ended: &Result<Success, JobError>) {
+        let (tasks, step) = (&running.tasks, running.step);
         self.scheduler.job_ended(tasks);
-        if let Some(cli) = flight.cli {
+        if let Some(cli) = running.cli {
             self.pace(cli, ended);
         }
-        let busy_ms = flight.began.elapsed().as_millis() as u64 / tasks.len() as u64;
+        let busy_ms = running.began.elapsed().as_millis() as u64 / tasks.len() as u64;
         let is_run_going = self.ending.is_none();
         for (place, &task) in tasks.iter().enumerate() {
             let shared = self.shared_files(task);
-            let next = self.with_life(task, |life| {
-                life.record.busy_ms += busy_ms;
+            let next = self.with_machine(task, |machine| {
+                machine.record.busy_ms += busy_ms;
                 match ended {
-                    _ if life.is_cancelled() => Next::Stopped,
+                    _ if machine.is_cancelled() => NextAction::Stopped,
                     Ok(Success::Passed(passed)) => match passed.members[place].clone() {
-                        Ok(work) => life.passed(passed.answer.clone(), work, passed.seen.clone()),
-                        Err(failure) => life.halted(Halt::Failed(failure), step, shared),
+                        Ok(work) => {
+                            machine.passed(passed.answer.clone(), work, passed.seen.clone())
+                        }
+                        Err(failure) => machine.halted(JobError::Failed(failure), step, shared),
                     },
-                    Ok(Success::Verdict(verdict)) => life.reviewed(verdict.clone()),
+                    Ok(Success::Verdict(verdict)) => machine.reviewed(verdict.clone()),
                     // Another item of its batch was cancelled, or the budget ran out.
-                    Err(Halt::Stopped) if is_run_going => Next::Job,
-                    Err(halt) => life.halted(halt.clone(), step, shared),
+                    Err(JobError::Stopped) if is_run_going => NextAction::Job,
+                    Err(job_error) => machine.halted(job_error.clone(), step, shared),
                 }
             });
             self.follow(task, next);
@@ -49,13 +51,13 @@ impl Run<'_> {
     }
 
     /// Closes a CLI to all tasks for a while when one of them is rate limited.
-    fn pace(&mut self, cli: String, ended: &Result<Success, Halt>) {
-        let Err(Halt::RateLimited(asked)) = ended else {
-            return self.pacing.got_through(&cli);
+    fn pace(&mut self, cli: String, ended: &Result<Success, JobError>) {
+        let Err(JobError::RateLimited(asked)) = ended else {
+            return self.rate_limits.got_through(&cli);
         };
-        match self.pacing.limited(&cli, *asked) {
+        match self.rate_limits.limited(&cli, *asked) {
             BackOff::Already => {}
-            BackOff::GiveUp => self.pause(Pause::Quota {
+            BackOff::GiveUp => self.pause(PauseReason::Quota {
                 cli,
                 message: "its rate limit does not pass".into(),
             }),
@@ -71,43 +73,43 @@ impl Run<'_> {
     }
 
     pub(super) fn reopen(&mut self, cli: &str) {
-        self.pacing.reopen(cli);
+        self.rate_limits.reopen(cli);
         self.scheduler.reopen(cli);
     }
 
     /// Takes a task on from where its record says that it is.
     pub(super) fn advance(&mut self, task: TaskIx) {
-        let next = self.with_life(task, |life| life.advance());
+        let next = self.with_machine(task, |machine| machine.advance());
         self.follow(task, next);
     }
 
     /// Tells the scheduler what a task needs next.
-    pub(super) fn follow(&mut self, task: TaskIx, next: Next) {
-        if let Next::Done | Next::Failed = next {
+    pub(super) fn follow(&mut self, task: TaskIx, next: NextAction) {
+        if let NextAction::Done | NextAction::Failed = next {
             self.record(&self.graph[task].id.clone()).ended = Some(Timestamp::now());
             // A task that failed before says nothing new about its group.
-            if next == Next::Done || self.tries.get(&task).is_some_and(|it| it.is_first) {
+            if next == NextAction::Done || self.tries.get(&task).is_some_and(|it| it.is_first) {
                 let group = self.graph[task].group;
-                self.scheduler.tally(group, next == Next::Done);
+                self.scheduler.tally(group, next == NextAction::Done);
             }
         }
         match next {
-            Next::Job => self.queue(task),
-            Next::Land => self.queue_to_land(task),
-            Next::Person => {
+            NextAction::Job => self.queue(task),
+            NextAction::Land => self.queue_to_land(task),
+            NextAction::Person => {
                 let hold = &self.facts.records[&self.graph[task].id].hold;
-                if *hold == Some(Hold::Approval) {
+                if *hold == Some(WaitReason::Approval) {
                     self.scheduler.tally(self.graph[task].group, true);
                 }
                 self.unanswered.insert(task);
                 self.scheduler.hold(task);
             }
-            Next::Reconsider => self.decide(task),
-            Next::Done => self.finished(task, TaskState::Done),
-            Next::Failed => self.gave_up(task),
-            Next::Stopped if self.ending.is_none() => self.gave_up(task),
-            Next::Stopped => self.scheduler.hold(task),
-            Next::Paused(pause) => {
+            NextAction::Reconsider => self.decide(task),
+            NextAction::Done => self.finished(task, TaskState::Done),
+            NextAction::Failed => self.gave_up(task),
+            NextAction::Stopped if self.ending.is_none() => self.gave_up(task),
+            NextAction::Stopped => self.scheduler.hold(task),
+            NextAction::Paused(pause) => {
                 self.pause(pause);
                 self.scheduler.hold(task);
             }
@@ -116,13 +118,14 @@ impl Run<'_> {
 
     pub(super) fn finished(&mut self, task: TaskIx, state: TaskState) {
         self.facts.stale_inputs.remove(&self.graph[task].id);
-        self.flow.note(&self.graph, &self.facts, task, state);
+        self.dependencies
+            .note(&self.graph, &self.facts, task, state);
         self.scheduler.finish(&self.graph, task);
     }
 
     pub(super) fn fail_unstarted(&mut self, task: TaskIx, message: String) {
-        let next = self.with_life(task, |life| {
-            life.give_up(Failure::new(FailureKind::Setup, message))
+        let next = self.with_machine(task, |machine| {
+            machine.give_up(Failure::new(FailureKind::Setup, message))
         });
         self.follow(task, next);
     }
@@ -130,24 +133,24 @@ impl Run<'_> {
     /// The task will not finish in this run.
     pub(super) fn gave_up(&mut self, task: TaskIx) {
         if self.graph.spec(task).optional {
-            self.flow
+            self.dependencies
                 .note(&self.graph, &self.facts, task, TaskState::Failed);
             return self.scheduler.finish(&self.graph, task);
         }
         if self.fail_fast {
-            self.ending.get_or_insert(Ending::FailedFast);
+            self.ending.get_or_insert(StopReason::FailedFast);
         }
         self.scheduler.fail(&self.graph, task);
     }
 
     pub(super) fn blocked(&mut self, task: TaskIx, cause: TaskIx) {
         if self.request.covers(&self.graph, task) {
-            let fate = match self.state(cause) {
+            let land_result = match self.state(cause) {
                 TaskState::Failed => "failed".into(),
                 state => format!("is {state}"),
             };
             let cause = &self.graph[cause].id;
-            self.block(task, format!("it needs `{cause}`, which {fate}"));
+            self.block(task, format!("it needs `{cause}`, which {land_result}"));
         }
     }
 
@@ -159,8 +162,8 @@ impl Run<'_> {
     }
 
     fn block(&mut self, task: TaskIx, reason: String) {
-        self.with_life(task, |life| {
-            life.give_up(Failure::new(FailureKind::Blocked, reason))
+        self.with_machine(task, |machine| {
+            machine.give_up(Failure::new(FailureKind::Blocked, reason))
         });
     }
 }

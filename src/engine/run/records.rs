@@ -2,8 +2,8 @@
 
 use super::Run;
 use crate::graph::TaskIx;
-use crate::model::{Progress, TaskId, TaskRecord, TaskState};
-use crate::schedule::Life;
+use crate::model::{TaskId, TaskProgress, TaskRecord, TaskState};
+use crate::schedule::TaskMachine;
 
 impl Run<'_> {
     /// The record of a task, which the caller is about to change.
@@ -12,16 +12,20 @@ impl Run<'_> {
         self.facts.records.entry(id.clone()).or_default()
     }
 
-    pub(super) fn with_life<T>(&mut self, task: TaskIx, change: impl FnOnce(&mut Life) -> T) -> T {
+    pub(super) fn with_machine<T>(
+        &mut self,
+        task: TaskIx,
+        change: impl FnOnce(&mut TaskMachine) -> T,
+    ) -> T {
         let id = &self.graph[task].id;
-        let mut life = Life::new(
+        let mut machine = TaskMachine::new(
             self.facts.records.entry(id.clone()).or_default(),
             &self.graph[self.graph[task].group],
             self.tries.entry(task).or_default(),
         );
-        let result = change(&mut life);
+        let result = change(&mut machine);
         self.journal.touch(id);
-        for event in life.events {
+        for event in machine.events {
             self.journal.note(Some(id), event);
         }
         result
@@ -32,7 +36,7 @@ impl Run<'_> {
         record.map(|record| record.state).unwrap_or_default()
     }
 
-    pub(super) fn progress(&self, task: TaskIx) -> &Progress {
+    pub(super) fn progress(&self, task: TaskIx) -> &TaskProgress {
         self.facts.records[&self.graph[task].id].in_progress()
     }
 }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
 use super::jobs::Job;
-use crate::attempt::{self, Spares};
 use crate::branch::BranchError;
 use crate::engine::Result;
 use crate::graph::Graph;
-use crate::model::{EventKind, Hold, Step, TaskId, TaskRecord, TaskState};
+use crate::job::{self, Prewarm};
+use crate::model::{EventKind, Stage, TaskId, TaskRecord, TaskState, WaitReason};
 use crate::plan::{Action, Plan, PlannedTask, Reason};
 use crate::workflow::Isolation;
 
@@ -20,7 +20,7 @@ impl Run<'_> {
             name: branch.workflow.clone(),
             branch: branch.name.to_string(),
             tasks: tasks.collect(),
-            estimate_ms: self.forecast.duration.map(|time| time.as_millis() as u64),
+            estimate_ms: self.estimate.duration.map(|time| time.as_millis() as u64),
             needs: graph.needs_by_id(),
         });
         let mut readers = graph.tasks().filter(|&task| graph[task].inputs.is_some());
@@ -44,8 +44,8 @@ impl Run<'_> {
             let record = self.record(&dropped.id);
             (record.progress, record.hold) = (None, None);
         }
-        if let Some(seen) = self.surroundings.take() {
-            self.surroundings = Some(seen.renewed(&self.project.repo)?);
+        if let Some(seen) = self.checkout_snapshot.take() {
+            self.checkout_snapshot = Some(seen.renewed(&self.project.repo)?);
         }
         let gate = &self.project.workflow().gate;
         // A rebuild makes a tree that the gate has not seen, and a run may end before it has passed.
@@ -54,17 +54,17 @@ impl Run<'_> {
         if !gate.is_empty() && (is_unproven || plan.landing().next().is_some()) {
             self.is_start_unproven = true;
             self.jobs.add_chore(Job::CheckStart {
-                errand: self.gate_errand(),
+                settings: self.gate_settings(),
                 gate: gate.clone(),
                 start: self.tip().clone(),
             });
         }
-        self.prepare_spares(plan);
+        self.start_prewarm(plan);
         Ok(())
     }
 
     /// Where a later wave is wider than the first, its worktrees are made while the first runs.
-    fn prepare_spares(&mut self, plan: &Plan) {
+    fn start_prewarm(&mut self, plan: &Plan) {
         let mut widths: BTreeMap<usize, usize> = BTreeMap::new();
         for (task, action) in plan.active() {
             let group = &plan.graph[plan.graph[task].group];
@@ -78,10 +78,10 @@ impl Run<'_> {
             .map(|width| width.min(self.scheduler.slots()));
         let first = widths.next().unwrap_or(0);
         if let Some(wanted) = widths.max().filter(|&widest| widest > first) {
-            self.jobs.add_chore(Job::Spares(Box::new(Spares {
+            self.jobs.add_chore(Job::Spares(Box::new(Prewarm {
                 wanted,
                 start: self.tip().clone(),
-                errand: self.errand_beside_tasks("setup", 1),
+                settings: self.settings_beside_tasks("setup", 1),
             })));
         }
     }
@@ -99,13 +99,15 @@ impl Run<'_> {
                 TaskState::Running => &progress.batch[..],
                 _ => &[],
             };
-            if graph.spec(task).isolation == Isolation::Shared || self.rescue(id, progress.line) {
+            if graph.spec(task).isolation == Isolation::Shared
+                || self.recover_worktree(id, progress.line)
+            {
                 intact.extend(batch.iter().chain([id]).cloned());
             }
             if batch.len() > 1 {
                 let member = |id| self.member(graph, graph.task_named(id)?);
                 let members: Vec<_> = batch.iter().filter_map(member).collect();
-                attempt::split(&self.project.repo, &members)?;
+                job::split(&self.project.repo, &members)?;
             }
         }
         for id in &unfinished {
@@ -117,17 +119,17 @@ impl Run<'_> {
 
     /// Says whether the line's worktree is still there. One that cannot be captured fails its own
     /// task when that takes it up, and no other.
-    pub(super) fn rescue(&self, task: &TaskId, line: i64) -> bool {
-        self.site
+    pub(super) fn recover_worktree(&self, task: &TaskId, line: i64) -> bool {
+        self.resources
             .pool
-            .rescue(&self.project.line(task, line))
+            .recover_worktree(&self.project.line(task, line))
             .unwrap_or(true)
     }
 
     /// Work that a person has edited since it was checked is checked, reviewed and approved again.
     pub(super) fn notice_edits(&mut self, id: &TaskId) -> Result<()> {
         let (repo, progress) = (&self.project.repo, self.facts.records[id].in_progress());
-        if progress.next <= Step::Check {
+        if progress.next <= Stage::Check {
             return Ok(());
         }
         let saved = repo.saved_work(&self.project.line(id, progress.line))?;
@@ -150,21 +152,25 @@ impl Run<'_> {
         mut removed: BTreeSet<TaskId>,
     ) -> Result<bool> {
         let branch = self.project.branch_named(own.as_deref());
-        let survey = branch.survey()?;
-        let on_branch: BTreeSet<&TaskId> = survey.unmerged.iter().map(|it| &it.task).collect();
+        let branch_state = branch.state()?;
+        let on_branch: BTreeSet<&TaskId> =
+            branch_state.unmerged.iter().map(|it| &it.task).collect();
         removed.retain(|task| on_branch.contains(task));
         // What comes off must be on record first, to be put back from.
         removed.iter().for_each(|task| self.journal.touch(task));
         self.journal.commit(&self.facts)?;
-        let mut head = branch.rebuild(&survey, branch.rebuilt(&survey, removed.clone())?)?;
-        let is_changed = head != survey.head;
+        let mut head = branch.commit_rebuild(
+            &branch_state,
+            branch.plan_rebuild(&branch_state, removed.clone())?,
+        )?;
+        let is_changed = head != branch_state.head;
         if is_changed {
             for task in &removed {
                 self.facts.note_taken_off(task);
             }
             let (commit, removed) = (head.commit.clone(), removed.into_iter().collect());
             (self.journal).note(None, EventKind::Rebuilt { commit, removed });
-        } else if survey.adopted.is_some() {
+        } else if branch_state.adopted.is_some() {
             head = branch
                 .advance(&head, head.commit.clone())?
                 .ok_or(BranchError::Moved(branch.name))?;
@@ -185,16 +191,16 @@ fn take_up(record: &mut TaskRecord, has_worktree: bool) {
         record.state = TaskState::Interrupted;
     }
     // Whether it applies now is found out by trying.
-    if let Some(Hold::Conflict { .. }) = record.hold {
+    if let Some(WaitReason::Conflict { .. }) = record.hold {
         record.hold = None;
     }
     if let Some(progress) = &mut record.progress
-        && progress.next == Step::Capture
+        && progress.next == Stage::Capture
     {
         progress.next = if has_worktree {
-            Step::Check
+            Stage::Check
         } else {
-            Step::Work
+            Stage::Work
         };
     }
 }

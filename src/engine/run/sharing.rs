@@ -25,7 +25,7 @@ impl Run<'_> {
 
     /// With nothing else going on, sets going the tasks that have waited for their turn in vain. One that
     /// a person's answer could still spare its agent is left. Says whether there was any.
-    pub(super) fn end_waiting_in_vain(&mut self) -> bool {
+    pub(super) fn release_postponed(&mut self) -> bool {
         if !self.jobs.is_empty() || self.ending.is_some() {
             return false;
         }

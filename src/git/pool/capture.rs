@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use super::CORES;
 use super::disk::{open_up_all, remove};
-use super::slot::{Known, Slot};
+use super::entry::{PoolEntry, Verified};
 use crate::git::command::items;
 use crate::git::{GitError, Repo, Result};
 use crate::model::{ObjectId, RepoPath, TreeId};
@@ -28,7 +28,7 @@ const SUBMODULE_MODE: &[u8] = b"160000";
 /// A line of `status --porcelain=v2`. Only its column for the files counts: the other compares the
 /// index with HEAD, which is the agent's to move.
 #[derive(Default)]
-struct Row<'a> {
+struct StatusRow<'a> {
     change: u8,
     submodule: &'a [u8],
     /// In the index, and on disk.
@@ -38,7 +38,7 @@ struct Row<'a> {
     path: &'a [u8],
 }
 
-impl<'a> Row<'a> {
+impl<'a> StatusRow<'a> {
     fn parse(row: &'a [u8]) -> Option<Self> {
         if let Some(path) = row.strip_prefix(b"? ") {
             return Some(Self {
@@ -71,11 +71,11 @@ struct Scan<'a> {
     moved_submodules: Vec<&'a [u8]>,
 }
 
-impl Slot {
+impl PoolEntry {
     /// Captures the worktree, unless that has only just been done.
-    pub fn secure(&mut self, repo: &Repo) -> Result<()> {
+    pub fn snapshot_if_stale(&mut self, repo: &Repo) -> Result<()> {
         let fresh =
-            matches!(self.known, Known::IndexAndFiles { at } if at.elapsed() < SCAN_STANDS_FOR);
+            matches!(self.known, Verified::IndexAndFiles { at } if at.elapsed() < SCAN_STANDS_FOR);
         if fresh || self.state.head.is_none() {
             return Ok(());
         }
@@ -117,7 +117,8 @@ impl Slot {
     }
 
     fn record(&mut self, repo: &Repo) -> Result<Capture> {
-        let index_was_known = std::mem::replace(&mut self.known, Known::Nothing) != Known::Nothing;
+        let index_was_known =
+            std::mem::replace(&mut self.known, Verified::Nothing) != Verified::Nothing;
         if !self.index().exists() {
             self.rebuild_index(repo)?;
         }
@@ -184,7 +185,7 @@ impl Slot {
         let mut moved = scan.moved_submodules.iter();
         self.state.holds_commits |= moved.any(|path| !self.has_submodule(path));
         self.state.set_aside = self.state.holds_commits || !scan.nested.is_empty();
-        self.known = Known::IndexAndFiles { at: Instant::now() };
+        self.known = Verified::IndexAndFiles { at: Instant::now() };
         Ok(Capture {
             tree,
             nested: scan.nested,
@@ -196,8 +197,8 @@ impl Slot {
             .unwrap_or_default()
             .with_folders(|_| true);
         let mut scan = Scan::default();
-        for row in items(status).filter_map(Row::parse) {
-            let Row {
+        for row in items(status).filter_map(StatusRow::parse) {
+            let StatusRow {
                 change,
                 submodule,
                 modes,
@@ -236,7 +237,7 @@ impl Slot {
 
     /// Git calls a file modified, though nobody touched it, if it was committed without the line
     /// endings or the filter that its attributes ask for.
-    fn is_as_checked_out(&self, repo: &Repo, row: &Row) -> Result<bool> {
+    fn is_as_checked_out(&self, repo: &Repo, row: &StatusRow) -> Result<bool> {
         if row.change != b'M' || row.modes[0] != row.modes[1] {
             return Ok(false);
         }

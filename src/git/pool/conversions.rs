@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use super::slot::Slot;
+use super::entry::PoolEntry;
 use crate::git::{Repo, Result};
 use crate::model::{Digest, RepoPath, TreeId};
 
@@ -20,7 +20,7 @@ pub(super) fn digest_of_settings(repo: &Repo) -> Result<Digest> {
     Ok(Digest::of(rules))
 }
 
-impl Slot {
+impl PoolEntry {
     /// Says whether its files were written under other settings. Those bear on every file, as the
     /// topmost attributes do.
     pub fn note_settings(&mut self, now: Digest) -> bool {

@@ -13,7 +13,7 @@ impl Worktree {
     /// Brings in what `workspace.copy` names.
     pub(super) fn copy_in(&mut self) -> Result<()> {
         let pool = self.pool.clone();
-        let (repo, slot) = self.parts();
+        let (repo, pooled) = self.parts();
         let copy = pool.0.workspace.copy.with_folders(|_| true);
         let wanted = pool.0.copies.get_or_init(|| {
             let below = |prefix: RepoPath| files_on_disk(repo.root(), prefix.as_path());
@@ -22,12 +22,12 @@ impl Worktree {
             files.sort();
             files
         });
-        let is_untracked = |path: &[u8]| match &slot.state.tree {
+        let is_untracked = |path: &[u8]| match &pooled.state.tree {
             Some(tree) => repo.entry(tree, path).map(|entry| entry.is_none()),
             None => Ok(false),
         };
-        let root = slot.state.path.clone();
-        for old in slot.state.copied.iter().map(RepoPath::new) {
+        let root = pooled.state.path.clone();
+        for old in pooled.state.copied.iter().map(RepoPath::new) {
             if is_untracked(old.as_bytes())? && stays_inside(&root, &old) {
                 remove(&root.join(old.as_path()))?;
             }
@@ -39,8 +39,8 @@ impl Worktree {
             }
         }
         // Listed first, so that no capture can ever find a copy that it does not know to skip.
-        slot.state.copied = files.iter().map(|file| file.as_bytes().into()).collect();
-        slot.save()?;
+        pooled.state.copied = files.iter().map(|file| file.as_bytes().into()).collect();
+        pooled.save()?;
         for file in files {
             let to = root.join(file.as_path());
             remove(&to)?;

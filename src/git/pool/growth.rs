@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 /// With agents that take minutes, each new worktree is held up for this share of its own cost.
 const SHARE_OF_COST: u32 = 4;
 
-pub(super) struct Growth {
+pub(super) struct GrowthPolicy {
     cores: usize,
     /// What the last worktree took to make.
     pub cost: Duration,
@@ -20,7 +20,7 @@ pub(super) struct Growth {
     counted_to: Instant,
 }
 
-impl Growth {
+impl GrowthPolicy {
     pub fn new(cores: usize, cost: Duration, now: Instant) -> Self {
         Self {
             cores,
@@ -65,13 +65,13 @@ impl Growth {
 mod tests {
     use std::time::{Duration, Instant};
 
-    use super::Growth;
+    use super::GrowthPolicy;
 
     #[test]
     fn it_grows_while_agents_work_and_not_while_git_has_every_core() {
         let start = Instant::now();
         let at = |millis| start + Duration::from_millis(millis);
-        let mut growth = Growth::new(2, Duration::from_millis(800), start);
+        let mut growth = GrowthPolicy::new(2, Duration::from_millis(800), start);
         assert!(growth.grows(1, start));
 
         growth.count_in_git(2, start);

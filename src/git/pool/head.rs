@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::disk::remove;
-use super::slot::Slot;
+use super::entry::PoolEntry;
 use crate::git::{Repo, Result};
 use crate::model::{CommitId, RepoPath};
 
@@ -51,7 +51,7 @@ pub(super) fn set_head(repo: &Repo, git_dir: &Path, commit: &CommitId) -> Result
     repo.update_ref(&[&head_of(git_dir), commit.as_str()])
 }
 
-impl Slot {
+impl PoolEntry {
     /// Lets go of a branch that an agent checked out, which nobody else could then check out or move.
     pub fn detach(&self, repo: &Repo) -> Result<()> {
         let (Some(git_dir), Some(start)) = (self.git_dir(repo), &self.state.head) else {

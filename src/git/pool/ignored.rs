@@ -40,11 +40,12 @@ struct SetupFiles {
 impl Worktree {
     /// The ignored files that match `patterns`, copies aside.
     pub fn ignored_files(&self, patterns: &PatternSet) -> Result<IgnoredFiles> {
-        let (repo, slot) = (&self.pool.0.repo, self.slot());
+        let (repo, pooled) = (&self.pool.0.repo, self.pooled());
         let about = |path: &RepoPath| fs::symlink_metadata(self.path().join(path.as_path())).ok();
         let mut places = Vec::new();
         for prefix in patterns.prefixes() {
-            let entry = (slot.state.tree.as_ref()).map(|tree| repo.entry(tree, prefix.as_bytes()));
+            let entry =
+                (pooled.state.tree.as_ref()).map(|tree| repo.entry(tree, prefix.as_bytes()));
             let is_tracked = entry
                 .transpose()?
                 .flatten()
@@ -57,7 +58,7 @@ impl Worktree {
             return Ok(IgnoredFiles::default());
         }
         let options = ["-z", "--others", "--ignored", "--exclude-standard", "--"];
-        let listing = slot
+        let listing = pooled
             .git(repo, "ls-files")?
             .args(options)
             .args(places)
@@ -67,7 +68,7 @@ impl Worktree {
             let times = [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
             Some((path, (it.ino(), it.len(), times)))
         };
-        let is_copy = |file: &[u8]| slot.state.copied.iter().any(|copy| copy == file);
+        let is_copy = |file: &[u8]| pooled.state.copied.iter().any(|copy| copy == file);
         let files = items(&listing)
             .filter(|file| !is_copy(file))
             .map(RepoPath::new);
@@ -94,9 +95,9 @@ impl Worktree {
         }
         // With no record, any of these files may be setup's.
         if recorded.map_or(!present.is_empty(), |files| files.len() > intact.len()) {
-            let slot = self.parts().1;
-            slot.state.setup.clear();
-            slot.save()?;
+            let pooled = self.parts().1;
+            pooled.state.setup.clear();
+            pooled.save()?;
         }
         for path in present.keys().filter(|path| !intact.contains_key(*path)) {
             remove(&self.path().join(path.as_path()))?;
@@ -151,7 +152,7 @@ impl Worktree {
     }
 
     fn setup_files_path(&self) -> PathBuf {
-        self.slot().dir.join("setup-files-v1.json")
+        self.pooled().dir.join("setup-files-v1.json")
     }
 
     /// The digest of a file's content, or of a link's target.

@@ -6,24 +6,24 @@ use std::path::Path;
 
 use super::SCRATCH;
 use super::disk::remove;
-use super::slot::{Claim, Slot};
-use crate::git::{Line, Repo, Result};
+use super::entry::{Claim, PoolEntry};
+use crate::git::{Repo, Result, WorkRef};
 
 /// A worktree that fleet made.
-pub struct PoolEntry(Slot);
+pub struct WorktreeInfo(PoolEntry);
 
 /// The worktrees of every workflow of the repository.
-pub fn worktrees(repo: &Repo) -> Vec<PoolEntry> {
-    Slot::all(repo).into_iter().map(PoolEntry).collect()
+pub fn worktrees(repo: &Repo) -> Vec<WorktreeInfo> {
+    PoolEntry::all(repo).into_iter().map(WorktreeInfo).collect()
 }
 
-impl PoolEntry {
+impl WorktreeInfo {
     pub fn path(&self) -> &Path {
         &self.0.state.path
     }
 
     /// The line of work that it was last given to.
-    pub fn holder(&self) -> Option<&Line> {
+    pub fn holder(&self) -> Option<&WorkRef> {
         self.0.state.holder.as_ref()
     }
 
@@ -44,7 +44,7 @@ impl PoolEntry {
     /// Captures a claimed worktree and removes it. Says no, and leaves it, if it holds something
     /// that a ref cannot.
     pub fn remove(&mut self, repo: &Repo) -> Result<bool> {
-        if self.0.secure(repo).is_err() || self.0.state.set_aside {
+        if self.0.snapshot_if_stale(repo).is_err() || self.0.state.set_aside {
             return Ok(false);
         }
         self.0.keep_commits(repo)?;

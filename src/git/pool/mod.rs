@@ -4,13 +4,13 @@ mod capture;
 mod conversions;
 mod copies;
 mod disk;
+mod entry;
 mod growth;
 mod head;
+mod idle;
 mod ignored;
 mod inventory;
 mod moving;
-mod shelf;
-mod slot;
 mod submodules;
 mod worktree;
 
@@ -22,17 +22,17 @@ use std::time::{Duration, Instant};
 
 use etcetera::BaseStrategy;
 
-use super::{GitError, Line, Repo, Result};
+use super::{GitError, Repo, Result, WorkRef};
 use crate::model::{Digest, RepoPath, TaskId, WorkflowName, slug};
 use crate::workflow::Workspace;
 
 pub use capture::Capture;
+pub use entry::Claim;
+use entry::PoolEntry;
+use idle::IdleWorktrees;
 pub use ignored::IgnoredFiles;
-pub use inventory::{PoolEntry, worktrees};
-use shelf::Shelf;
-pub use slot::Claim;
-use slot::Slot;
-use worktree::Role;
+pub use inventory::{WorktreeInfo, worktrees};
+use worktree::LeaseKind;
 pub use worktree::Worktree;
 
 /// How often a job that waits for a worktree asks whether one should be made.
@@ -53,7 +53,7 @@ struct Shared {
     repo: Repo,
     workspace: Workspace,
     home: PathBuf,
-    shelf: Mutex<Shelf>,
+    pool_state: Mutex<IdleWorktrees>,
     given_back: Condvar,
     /// The files that `workspace.copy` names in the user's checkout.
     copies: OnceLock<Vec<RepoPath>>,
@@ -63,12 +63,16 @@ struct Shared {
 impl Pool {
     /// Opens the pool for a run of `concurrency` tasks at once. No worktree is made yet.
     pub fn open(repo: &Repo, workspace: &Workspace, concurrency: usize) -> Result<Self> {
-        let idle = Slot::all(repo);
+        let idle = PoolEntry::all(repo);
         Ok(Self(Arc::new(Shared {
             repo: repo.clone(),
             workspace: workspace.clone(),
             home: Self::home(repo, workspace.root.as_deref())?,
-            shelf: Mutex::new(Shelf::new(idle, concurrency, workspace.root.clone())),
+            pool_state: Mutex::new(IdleWorktrees::new(
+                idle,
+                concurrency,
+                workspace.root.clone(),
+            )),
             given_back: Condvar::new(),
             copies: OnceLock::new(),
             conversions: OnceLock::new(),
@@ -103,12 +107,12 @@ impl Pool {
     }
 
     /// The best worktree for `line`, with whatever was in it safely in a ref.
-    pub fn lease(&self, line: Option<&Line>, setup: &SetupState) -> Result<Worktree> {
+    pub fn lease(&self, line: Option<&WorkRef>, setup: &SetupState) -> Result<Worktree> {
         loop {
             let chosen = self.take(line, setup)?;
             let own = chosen.is_held_by(line);
-            let mut worktree = Worktree::new(self.clone(), chosen, Role::Job);
-            match worktree.secure() {
+            let mut worktree = Worktree::new(self.clone(), chosen, LeaseKind::Job);
+            match worktree.snapshot_if_stale() {
                 Err(error) if own || error.is_out_of_space() => return Err(error),
                 // It stays set aside, and the next best is tried.
                 Err(_) => {}
@@ -118,36 +122,36 @@ impl Pool {
         }
     }
 
-    fn take(&self, line: Option<&Line>, setup: &SetupState) -> Result<Slot> {
-        let mut shelf = self.shelf();
+    fn take(&self, line: Option<&WorkRef>, setup: &SetupState) -> Result<PoolEntry> {
+        let mut pool_state = self.pool_state();
         loop {
-            if let Some(mut slot) = shelf.take_best(line, setup) {
+            if let Some(mut pooled) = pool_state.take_best(line, setup) {
                 // One that another run holds is forgotten for the rest of this one.
-                if slot.claim(&self.0.repo)? == Claim::Taken {
-                    return Ok(lend(&mut shelf, slot));
+                if pooled.claim(&self.0.repo)? == Claim::Taken {
+                    return Ok(lend(&mut pool_state, pooled));
                 }
-            } else if shelf.grows() {
-                return Ok(lend(&mut shelf, self.new_slot()?));
+            } else if pool_state.grows() {
+                return Ok(lend(&mut pool_state, self.new_entry()?));
             } else {
-                shelf = self.wait(shelf);
+                pool_state = self.wait(pool_state);
             }
         }
     }
 
     /// A new worktree to make ready while tasks run, until the pool has `wanted`.
-    pub fn lease_spare(
+    pub fn lease_to_prewarm(
         &self,
         wanted: usize,
         is_called_off: impl Fn() -> bool,
     ) -> Result<Option<Worktree>> {
-        let mut shelf = self.shelf();
-        while shelf.at_hand() < wanted && !is_called_off() {
-            if shelf.grows() {
-                let slot = lend(&mut shelf, self.new_slot()?);
-                shelf.is_preparing = true;
-                return Ok(Some(Worktree::new(self.clone(), slot, Role::Spare)));
+        let mut pool_state = self.pool_state();
+        while pool_state.at_hand() < wanted && !is_called_off() {
+            if pool_state.grows() {
+                let pooled = lend(&mut pool_state, self.new_entry()?);
+                pool_state.is_preparing = true;
+                return Ok(Some(Worktree::new(self.clone(), pooled, LeaseKind::Spare)));
             }
-            shelf = self.wait(shelf);
+            pool_state = self.wait(pool_state);
         }
         Ok(None)
     }
@@ -160,42 +164,48 @@ impl Pool {
         Ok(*self.0.conversions.get_or_init(|| digest))
     }
 
-    fn new_slot(&self) -> Result<Slot> {
-        Slot::create(&self.0.repo, &self.0.home, self.0.workspace.root.clone())
+    fn new_entry(&self) -> Result<PoolEntry> {
+        PoolEntry::create(&self.0.repo, &self.0.home, self.0.workspace.root.clone())
     }
 
-    fn shelf(&self) -> MutexGuard<'_, Shelf> {
-        self.0.shelf.lock().unwrap_or_else(PoisonError::into_inner)
+    fn pool_state(&self) -> MutexGuard<'_, IdleWorktrees> {
+        self.0
+            .pool_state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn wait<'a>(&self, mut shelf: MutexGuard<'a, Shelf>) -> MutexGuard<'a, Shelf> {
-        shelf.growth.count_waiting(1, Instant::now());
-        let woken = self.0.given_back.wait_timeout(shelf, WAIT);
-        let (mut shelf, _) = woken.unwrap_or_else(PoisonError::into_inner);
-        shelf.growth.count_waiting(-1, Instant::now());
-        shelf
+    fn wait<'a>(
+        &self,
+        mut pool_state: MutexGuard<'a, IdleWorktrees>,
+    ) -> MutexGuard<'a, IdleWorktrees> {
+        pool_state.growth.count_waiting(1, Instant::now());
+        let woken = self.0.given_back.wait_timeout(pool_state, WAIT);
+        let (mut pool_state, _) = woken.unwrap_or_else(PoisonError::into_inner);
+        pool_state.growth.count_waiting(-1, Instant::now());
+        pool_state
     }
 
     /// Captures the worktree that `line` last worked in. Says whether there still is one.
-    pub fn rescue(&self, line: &Line) -> Result<bool> {
-        let mut shelf = self.shelf();
-        let Some(at) = shelf
+    pub fn recover_worktree(&self, line: &WorkRef) -> Result<bool> {
+        let mut pool_state = self.pool_state();
+        let Some(at) = pool_state
             .idle
             .iter()
-            .position(|slot| slot.is_held_by(Some(line)))
+            .position(|pooled| pooled.is_held_by(Some(line)))
         else {
             return Ok(false);
         };
-        if shelf.idle[at].claim(&self.0.repo)? != Claim::Taken {
-            shelf.idle.remove(at);
+        if pool_state.idle[at].claim(&self.0.repo)? != Claim::Taken {
+            pool_state.idle.remove(at);
             return Ok(false);
         }
-        let slot = &mut shelf.idle[at];
-        if !slot.is_held_by(Some(line)) {
+        let pooled = &mut pool_state.idle[at];
+        if !pooled.is_held_by(Some(line)) {
             return Ok(false);
         }
-        slot.secure(&self.0.repo)?;
-        slot.state.kept = true;
+        pooled.snapshot_if_stale(&self.0.repo)?;
+        pooled.state.kept = true;
         Ok(true)
     }
 
@@ -209,18 +219,18 @@ impl Pool {
             .join(slug(task.as_str()))
     }
 
-    fn give_back(&self, slot: Slot, role: Role) {
-        let mut shelf = self.shelf();
-        shelf.leased -= 1;
-        shelf.is_preparing &= role != Role::Spare;
-        shelf.idle.push(slot);
+    fn give_back(&self, pooled: PoolEntry, role: LeaseKind) {
+        let mut pool_state = self.pool_state();
+        pool_state.leased -= 1;
+        pool_state.is_preparing &= role != LeaseKind::Spare;
+        pool_state.idle.push(pooled);
         self.0.given_back.notify_one();
     }
 }
 
 /// A lease begins with git at work on it.
-fn lend(shelf: &mut Shelf, slot: Slot) -> Slot {
-    shelf.leased += 1;
-    shelf.growth.count_in_git(1, Instant::now());
-    slot
+fn lend(pool_state: &mut IdleWorktrees, pooled: PoolEntry) -> PoolEntry {
+    pool_state.leased += 1;
+    pool_state.growth.count_in_git(1, Instant::now());
+    pooled
 }

@@ -10,12 +10,12 @@ use std::time::{Instant, SystemTime};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 
 use super::disk::{open_up, open_up_all, remove, stays_inside};
+use super::entry::{PoolEntry, Verified};
 use super::head::{abandon_operations, remove_locks, set_head};
-use super::slot::{Known, Slot};
 use super::submodules;
 use crate::git::checkout::files_on_disk;
 use crate::git::error::At;
-use crate::git::{Change, Entry, Repo, Result};
+use crate::git::{Change, Repo, Result, TreeEntry};
 use crate::model::{CommitId, RepoPath, TreeId};
 
 /// Git reads fewer files than this in less time than it takes to start.
@@ -31,7 +31,7 @@ const LARGEST_RESTORED: u64 = 1 << 20;
 /// above, to the second, and could overlook the new one and all that an agent then puts in it.
 const FORGET_UNTRACKED: &str = "core.untrackedCache=false";
 
-impl Slot {
+impl PoolEntry {
     /// Moves the files, which must all be in a ref, at a cost that follows what differs.
     pub fn move_to(&mut self, repo: &Repo, head: &CommitId, tree: &TreeId) -> Result<()> {
         let began = Instant::now();
@@ -45,7 +45,7 @@ impl Slot {
         let changes = self.changes_to(repo, tree)?;
         self.state.tree = None;
         self.state.holder = None;
-        self.known = Known::Nothing;
+        self.known = Verified::Nothing;
         self.save()?;
         if !self.state.set_aside {
             self.remove_submodules_except(repo, &submodules)?;
@@ -69,14 +69,14 @@ impl Slot {
         self.state.moved_at = Some(SystemTime::now());
         self.state.head = Some(head.clone());
         self.state.tree = Some(tree.clone());
-        self.known = Known::IndexAndFiles { at: Instant::now() };
+        self.known = Verified::IndexAndFiles { at: Instant::now() };
         Ok(())
     }
 
     /// `None` if what the worktree holds is not known.
     fn changes_to(&mut self, repo: &Repo, to: &TreeId) -> Result<Option<Vec<Change>>> {
-        let diff = |slot: &Self| {
-            let from = slot.state.tree.as_ref();
+        let diff = |pooled: &Self| {
+            let from = pooled.state.tree.as_ref();
             from.map(|from| repo.diff(from, to)).transpose()
         };
         let changes = diff(self)?;
@@ -95,8 +95,9 @@ impl Slot {
         changes: Option<&[Change]>,
         to: &TreeId,
     ) -> Result<()> {
-        let read = |slot: &Self, how: &[&str]| {
-            slot.git(repo, "read-tree")?
+        let read = |pooled: &Self, how: &[&str]| {
+            pooled
+                .git(repo, "read-tree")?
                 .settings([FORGET_UNTRACKED])
                 .arg("-u")
                 .args(how)
@@ -146,7 +147,8 @@ impl Slot {
         }
         let root = &self.state.path;
         for Change { path, old, new } in changes {
-            let is_plain = old.iter().chain(new).all(Entry::is_file) && stays_inside(root, path);
+            let is_plain =
+                old.iter().chain(new).all(TreeEntry::is_file) && stays_inside(root, path);
             let is_as_expected = match (old, fs::symlink_metadata(root.join(path.as_path()))) {
                 (Some(old), Ok(about)) if is_plain && about.is_file() => {
                     about.len() <= LARGEST_RESTORED && self.holds_blob(repo, path, &old.id)?

@@ -10,9 +10,9 @@ use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::disk::{is_registered, link, linked_git_dir, remove, stays_inside};
-use super::slot::Slot;
+use super::entry::PoolEntry;
 use crate::git::command::items;
-use crate::git::{Change, Entry, GitError, Repo, Result};
+use crate::git::{Change, GitError, Repo, Result, TreeEntry};
 use crate::model::{CommitId, RepoPath, TreeId};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -73,7 +73,7 @@ pub(super) fn wanted(repo: &Repo, tree: &TreeId) -> Result<Vec<Wanted>> {
     Ok(found)
 }
 
-impl Slot {
+impl PoolEntry {
     /// Its folder, unless an agent has removed or emptied that, or put a link in its place.
     fn folder_of(&self, submodule: &Submodule) -> Option<PathBuf> {
         let git_file = RepoPath::new([submodule.path.as_slice(), b"/.git"].concat());
@@ -128,7 +128,7 @@ impl Slot {
     pub fn remove_stale_clones(&mut self, changes: &[Change]) -> Result<()> {
         for Change { path, old, .. } in changes {
             let folder = self.state.path.join(path.as_path());
-            if old.as_ref().is_some_and(Entry::is_submodule)
+            if old.as_ref().is_some_and(TreeEntry::is_submodule)
                 && !self.state.set_aside
                 && !self.has_submodule(path.as_bytes())
                 && folder.join(".git").is_file()

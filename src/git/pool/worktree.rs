@@ -3,34 +3,34 @@
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
+use super::entry::{PoolEntry, Verified};
 use super::head::remove_locks;
 use super::ignored::IgnoredFiles;
-use super::slot::{Known, Slot};
 use super::{Capture, Pool, SetupState};
-use crate::git::{Change, Line, Repo, Result};
+use crate::git::{Change, Repo, Result, WorkRef};
 use crate::model::{CommitId, Digest, TreeId};
 
 /// Goes back to the pool when dropped.
 pub struct Worktree {
     pub(super) pool: Pool,
-    slot: Option<Slot>,
-    role: Role,
+    pooled: Option<PoolEntry>,
+    role: LeaseKind,
     /// Git is at work on it, and not an agent or a command.
     is_in_git: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum LeaseKind {
     Job,
     /// It is being made ready for whichever job comes next.
     Spare,
 }
 
 impl Worktree {
-    pub(super) fn new(pool: Pool, slot: Slot, role: Role) -> Self {
+    pub(super) fn new(pool: Pool, pooled: PoolEntry, role: LeaseKind) -> Self {
         Self {
             pool,
-            slot: Some(slot),
+            pooled: Some(pooled),
             role,
             is_in_git: true,
         }
@@ -39,41 +39,41 @@ impl Worktree {
     fn set_in_git(&mut self, is_in_git: bool) {
         let change = isize::from(is_in_git) - isize::from(self.is_in_git);
         self.pool
-            .shelf()
+            .pool_state()
             .growth
             .count_in_git(change, Instant::now());
         self.is_in_git = is_in_git;
     }
 
-    pub(super) fn slot(&self) -> &Slot {
-        self.slot.as_ref().expect("taken only on drop")
+    pub(super) fn pooled(&self) -> &PoolEntry {
+        self.pooled.as_ref().expect("taken only on drop")
     }
 
-    pub(super) fn parts(&mut self) -> (&Repo, &mut Slot) {
+    pub(super) fn parts(&mut self) -> (&Repo, &mut PoolEntry) {
         (
             &self.pool.0.repo,
-            self.slot.as_mut().expect("taken only on drop"),
+            self.pooled.as_mut().expect("taken only on drop"),
         )
     }
 
     pub fn path(&self) -> &Path {
-        &self.slot().state.path
+        &self.pooled().state.path
     }
 
-    pub(super) fn secure(&mut self) -> Result<()> {
-        let (repo, slot) = self.parts();
-        slot.secure(repo)
+    pub(super) fn snapshot_if_stale(&mut self) -> Result<()> {
+        let (repo, pooled) = self.parts();
+        pooled.snapshot_if_stale(repo)
     }
 
     pub(super) fn is_set_aside(&self) -> bool {
-        self.slot().state.set_aside
+        self.pooled().state.set_aside
     }
 
     /// Gives the worktree to `holder` with HEAD at `head` and the files of `tree`. Ignored files
     /// stay. Says whether anything had to change: a retry finds all as its agent left it.
     pub fn check_out(
         &mut self,
-        holder: Option<&Line>,
+        holder: Option<&WorkRef>,
         head: &CommitId,
         tree: &TreeId,
     ) -> Result<bool> {
@@ -86,30 +86,35 @@ impl Worktree {
             .map(String::from)
             .collect();
         let conversions = self.pool.conversions()?;
-        let (repo, slot) = self.parts();
-        let is_outdated = slot.note_settings(conversions);
-        let state = &slot.state;
+        let (repo, pooled) = self.parts();
+        let is_outdated = pooled.note_settings(conversions);
+        let state = &pooled.state;
         let in_place = !is_outdated
-            && slot.is_held_by(holder)
+            && pooled.is_held_by(holder)
             && (state.head.as_ref(), state.tree.as_ref()) == (Some(head), Some(tree))
-            && slot.git_dir(repo).is_some();
+            && pooled.git_dir(repo).is_some();
         if !in_place {
             keep_reachable(repo, holder, head, tree)?;
-            slot.move_to(repo, head, tree)?;
-            if slot.state.discard.iter().any(|old| !discard.contains(old)) {
-                slot.remove_untracked(repo)?;
+            pooled.move_to(repo, head, tree)?;
+            if pooled
+                .state
+                .discard
+                .iter()
+                .any(|old| !discard.contains(old))
+            {
+                pooled.remove_untracked(repo)?;
             }
-        } else if let Some(git_dir) = slot.git_dir(repo) {
+        } else if let Some(git_dir) = pooled.git_dir(repo) {
             remove_locks(&git_dir)?;
         }
-        slot.relink(repo)?;
-        slot.state.holder = holder.cloned();
-        slot.state.writing = false;
-        slot.state.kept = holder.is_some();
-        slot.state.discard = discard;
-        slot.state.conversions = Some(conversions);
-        let cost = slot.state.made_in;
-        self.pool.shelf().growth.cost = cost;
+        pooled.relink(repo)?;
+        pooled.state.holder = holder.cloned();
+        pooled.state.writing = false;
+        pooled.state.kept = holder.is_some();
+        pooled.state.discard = discard;
+        pooled.state.conversions = Some(conversions);
+        let cost = pooled.state.made_in;
+        self.pool.pool_state().growth.cost = cost;
         if !in_place {
             self.remove_stale_files()?;
         }
@@ -126,18 +131,18 @@ impl Worktree {
     /// Records the holder's work, as the files are, in the ref of its line.
     pub fn capture(&mut self) -> Result<Capture> {
         self.set_in_git(true);
-        let (repo, slot) = self.parts();
-        slot.capture(repo)
+        let (repo, pooled) = self.parts();
+        pooled.capture(repo)
     }
 
     /// Changes the files of a worktree that has just been captured, and nothing else about it.
     pub fn replace_files(&mut self, tree: &TreeId) -> Result<()> {
-        let (repo, slot) = self.parts();
-        let holder = slot.state.holder.clone();
-        if let Some(head) = slot.state.head.clone() {
-            slot.move_to(repo, &head, tree)?;
+        let (repo, pooled) = self.parts();
+        let holder = pooled.state.holder.clone();
+        if let Some(head) = pooled.state.head.clone() {
+            pooled.move_to(repo, &head, tree)?;
         }
-        slot.state.holder = holder;
+        pooled.state.holder = holder;
         Ok(())
     }
 
@@ -151,9 +156,9 @@ impl Worktree {
     /// had changed.
     pub fn undo_checks(&mut self) -> Result<Vec<Change>> {
         self.set_in_git(true);
-        let (repo, slot) = self.parts();
-        let before = slot.state.tree.clone();
-        let after = slot.capture(repo)?.tree;
+        let (repo, pooled) = self.parts();
+        let before = pooled.state.tree.clone();
+        let after = pooled.capture(repo)?.tree;
         let Some(before) = before.filter(|before| *before != after) else {
             return Ok(Vec::new());
         };
@@ -162,14 +167,14 @@ impl Worktree {
     }
 
     pub fn setup(&self) -> &SetupState {
-        &self.slot().state.setup
+        &self.pooled().state.setup
     }
 
     /// Notes that a setup step is about to run, so that one cut short is not taken as done.
     pub fn forget_setup(&mut self, step: &str) -> Result<()> {
-        let (_, slot) = self.parts();
-        slot.state.setup.remove(step);
-        slot.save()
+        let (_, pooled) = self.parts();
+        pooled.state.setup.remove(step);
+        pooled.save()
     }
 
     /// Notes that a setup step with `inputs` has run. `before` is [`Self::fresh_files`] from before it.
@@ -180,9 +185,9 @@ impl Worktree {
         before: &IgnoredFiles,
     ) -> Result<()> {
         self.record_setup_files(before)?;
-        let (_, slot) = self.parts();
-        slot.state.setup.insert(step.into(), inputs);
-        slot.state.set_up_at = Some(SystemTime::now());
+        let (_, pooled) = self.parts();
+        pooled.state.setup.insert(step.into(), inputs);
+        pooled.state.set_up_at = Some(SystemTime::now());
         Ok(())
     }
 
@@ -196,7 +201,7 @@ impl Worktree {
 /// while the agent works, and a capture would then name what is gone.
 fn keep_reachable(
     repo: &Repo,
-    holder: Option<&Line>,
+    holder: Option<&WorkRef>,
     head: &CommitId,
     tree: &TreeId,
 ) -> Result<()> {
@@ -212,23 +217,23 @@ fn keep_reachable(
 
 impl Drop for Worktree {
     fn drop(&mut self) {
-        let Some(mut slot) = self.slot.take() else {
+        let Some(mut pooled) = self.pooled.take() else {
             return;
         };
         // What a person changes from here on is the holder's work, unless checks were cut short.
-        slot.state.writing |= matches!(slot.known, Known::IndexAndFiles { .. });
+        pooled.state.writing |= matches!(pooled.known, Verified::IndexAndFiles { .. });
         // Unsaved, the older state only makes the next run set more aside.
-        let _ = slot.save();
-        self.pool.give_back(slot, self.role);
+        let _ = pooled.save();
+        self.pool.give_back(pooled, self.role);
         self.set_in_git(false);
     }
 }
 
-impl Slot {
+impl PoolEntry {
     fn expect_changes(&mut self, are_work: bool) -> Result<()> {
         self.state.writing = are_work;
-        if self.known != Known::Nothing {
-            self.known = Known::Index;
+        if self.known != Verified::Nothing {
+            self.known = Verified::Index;
         }
         self.save()
     }

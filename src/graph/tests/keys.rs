@@ -36,7 +36,7 @@ tasks:
             "{} {:?}\n{}",
             task.key,
             task.checks.map(|checks| checks.to_string()),
-            task.asked
+            task.key_text
         )
     };
     insta::assert_snapshot!(["agent", "command", "later"].map(told).join("\n"), @r#"

@@ -11,7 +11,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Context, DiskFiles, Graph, GroupIx, Instructions, Need, Outcome, Results, TaskIx};
+use super::{
+    DiskFiles, Graph, GroupIx, Instructions, Need, NeedResult, NeedResults, RenderContext, TaskIx,
+};
 use crate::model::{Answer, TaskState};
 use crate::workflow::{Diagnostic, Diagnostics, Workflow};
 
@@ -40,7 +42,7 @@ fn try_graph(yaml: &str, files: &[&str]) -> Result<Loaded, Diagnostics> {
     let graph = Graph::of_folder(root)?;
     Ok(Loaded {
         graph,
-        results: Results::default(),
+        results: NeedResults::default(),
         folder,
     })
 }
@@ -83,7 +85,7 @@ fn underlined(found: &Diagnostic) -> Vec<&str> {
 
 struct Loaded {
     graph: Graph,
-    results: Results,
+    results: NeedResults,
     folder: tempfile::TempDir,
 }
 
@@ -117,7 +119,7 @@ impl Loaded {
             no_change: None,
         };
         let diff = format!("the diff of {id}");
-        let outcome = Outcome {
+        let outcome = NeedResult {
             state,
             answer,
             files: vec!["f.rs".into()],
@@ -138,7 +140,7 @@ impl Loaded {
     #[track_caller]
     fn render(&self, ids: &[&str]) -> Instructions {
         let tasks: Vec<_> = ids.iter().map(|id| self.task(id)).collect();
-        let context = Context {
+        let context = RenderContext {
             results: &self.results,
             changed: &[],
             whole_diff: Some("+the whole diff"),

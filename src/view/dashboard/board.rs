@@ -23,10 +23,10 @@ pub struct Board {
     pub(super) facts: Vec<String>,
     pub(super) pause: Option<String>,
     /// By wave.
-    pub(super) cards: Vec<Card>,
+    pub(super) cards: Vec<TaskCard>,
 }
 
-pub(super) struct Card {
+pub(super) struct TaskCard {
     pub id: TaskId,
     /// The id as it is shown.
     pub name: String,
@@ -41,7 +41,7 @@ pub(super) struct Card {
 impl Board {
     pub fn of(project: &Project, status: &Status) -> Self {
         let safe = |text: &str| one_line(&project.masker.mask(text));
-        let card = |task: &TaskStatus| Card {
+        let card = |task: &TaskStatus| TaskCard {
             id: task.id.clone(),
             name: one_line(&task.name),
             wave: project.graph[task.group].wave + 1,
@@ -50,7 +50,7 @@ impl Board {
             cost: short_cost(task.record.usage),
             note: headline(&project.masker.mask(&note(task)), LONGEST_NOTE),
         };
-        let mut cards: Vec<Card> = status.tasks.iter().map(card).collect();
+        let mut cards: Vec<TaskCard> = status.tasks.iter().map(card).collect();
         cards.sort_by_key(|card| card.wave);
 
         let run = status.last_run();

@@ -7,10 +7,10 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders};
 use unicode_width::UnicodeWidthStr;
 
-use super::board::Card;
+use super::board::TaskCard;
 use super::keys::{HELP, Mode, message};
 use super::{Dashboard, Tab};
-use crate::model::{Order, TaskState};
+use crate::model::{TaskState, UserOrder};
 use crate::view::Tone;
 use crate::view::status::count_states;
 use crate::view::text::{headline, last_columns, one_line, padded, shortened};
@@ -141,7 +141,7 @@ impl Dashboard {
             .min(chosen.saturating_sub(above))
             .min(entries.len().saturating_sub(height));
 
-        let widest = |part: fn(&Card) -> &str| self.cards().map(|it| part(it).width()).max();
+        let widest = |part: fn(&TaskCard) -> &str| self.cards().map(|it| part(it).width()).max();
         let name_width = widest(|card| &card.name).unwrap_or(0).min(width * 3 / 8);
         let cost_width = widest(|card| &card.cost).unwrap_or(0);
         let line = |entry: &Entry| match *entry {
@@ -252,15 +252,15 @@ impl Dashboard {
         frame.render_widget(line, area);
     }
 
-    fn question(&self, order: &Order, width: usize) -> String {
+    fn question(&self, order: &UserOrder, width: usize) -> String {
         let task = order.task().map_or("", |task| task.as_str());
         let task = shortened(&one_line(&self.masker.mask(task)), width / 3);
         match order {
-            Order::Steer { .. } => format!("Tell {task}:"),
-            Order::Reject { .. } => format!("Reject {task}, because:"),
-            Order::Approve { .. } => format!("Approve {task}? [y/N]"),
-            Order::Cancel { .. } | Order::Defer { .. } => format!("Cancel {task}? [y/N]"),
-            Order::CancelRun => "Cancel the whole run? [y/N]".into(),
+            UserOrder::Steer { .. } => format!("Tell {task}:"),
+            UserOrder::Reject { .. } => format!("Reject {task}, because:"),
+            UserOrder::Approve { .. } => format!("Approve {task}? [y/N]"),
+            UserOrder::Cancel { .. } | UserOrder::Defer { .. } => format!("Cancel {task}? [y/N]"),
+            UserOrder::CancelRun => "Cancel the whole run? [y/N]".into(),
         }
     }
 

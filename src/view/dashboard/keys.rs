@@ -5,17 +5,17 @@ use std::mem;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::{Dashboard, Tab};
-use crate::model::{Order, TaskId, TaskState};
+use crate::model::{TaskId, TaskState, UserOrder};
 
 /// What the dashboard cannot do itself.
 #[derive(Debug, PartialEq)]
-pub enum Request {
+pub enum DashboardAction {
     Quit,
     Interrupt,
     Suspend,
     /// Whether the order makes sense, before a person is put to typing or confirming it.
-    Check(Order),
-    Give(Order),
+    Check(UserOrder),
+    Give(UserOrder),
 }
 
 /// An order holds its task, so a list that moves meanwhile cannot turn it on another.
@@ -24,8 +24,8 @@ pub(super) enum Mode {
     Browsing,
     Help,
     Filtering,
-    Writing(Order),
-    Confirming(Order),
+    Writing(UserOrder),
+    Confirming(UserOrder),
 }
 
 pub(super) const HELP: [(&str, &str); 14] = [
@@ -49,7 +49,7 @@ pub(super) const HELP: [(&str, &str); 14] = [
 ];
 
 impl Dashboard {
-    pub fn input(&mut self, event: &Event) -> Option<Request> {
+    pub fn input(&mut self, event: &Event) -> Option<DashboardAction> {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(*key),
             // Pasted text is never taken for keys: it could hold an `a` and a `y`.
@@ -62,20 +62,20 @@ impl Dashboard {
         }
     }
 
-    /// Asks for what an order that has passed its [`Request::Check`] still lacks.
-    pub fn propose(&mut self, order: Order) {
+    /// Asks for what an order that has passed its [`DashboardAction::Check`] still lacks.
+    pub fn propose(&mut self, order: UserOrder) {
         self.mode = match order {
-            Order::Steer { .. } | Order::Reject { .. } => Mode::Writing(order),
+            UserOrder::Steer { .. } | UserOrder::Reject { .. } => Mode::Writing(order),
             _ => Mode::Confirming(order),
         };
     }
 
-    fn key(&mut self, key: KeyEvent) -> Option<Request> {
+    fn key(&mut self, key: KeyEvent) -> Option<DashboardAction> {
         self.notice = None;
         if key.modifiers.contains(KeyModifiers::CONTROL) {
             match key.code {
-                KeyCode::Char('c') => return Some(Request::Interrupt),
-                KeyCode::Char('z') => return Some(Request::Suspend),
+                KeyCode::Char('c') => return Some(DashboardAction::Interrupt),
+                KeyCode::Char('z') => return Some(DashboardAction::Suspend),
                 KeyCode::Char('u') => self.edit(String::clear),
                 KeyCode::Char('h') => self.edit(backspace),
                 _ => {}
@@ -85,10 +85,10 @@ impl Dashboard {
         match (mem::replace(&mut self.mode, Mode::Browsing), key.code) {
             (Mode::Browsing, code) => return self.browse(code),
             (Mode::Confirming(order), KeyCode::Char('y' | 'Y')) => {
-                return Some(Request::Give(order));
+                return Some(DashboardAction::Give(order));
             }
             (Mode::Writing(order), KeyCode::Enter) if !message(&order).trim().is_empty() => {
-                return Some(Request::Give(order));
+                return Some(DashboardAction::Give(order));
             }
             (Mode::Filtering, KeyCode::Esc) => self.refilter(String::clear),
             (Mode::Help | Mode::Confirming(_), _)
@@ -106,7 +106,7 @@ impl Dashboard {
         None
     }
 
-    fn browse(&mut self, code: KeyCode) -> Option<Request> {
+    fn browse(&mut self, code: KeyCode) -> Option<DashboardAction> {
         let screenful = if self.is_zoomed {
             self.pane.height
         } else {
@@ -116,12 +116,12 @@ impl Dashboard {
         let half_pane = self.pane.height.div_ceil(2).cast_signed();
         let message = String::new();
         match code {
-            KeyCode::Char('q') => return Some(Request::Quit),
-            KeyCode::Char('s') => return self.order(|task| Order::Steer { task, message }),
-            KeyCode::Char('r') => return self.order(|task| Order::Reject { task, message }),
-            KeyCode::Char('a') => return self.order(|task| Order::Approve { task }),
-            KeyCode::Char('c') => return self.order(|task| Order::Cancel { task }),
-            KeyCode::Char('C') => return Some(Request::Check(Order::CancelRun)),
+            KeyCode::Char('q') => return Some(DashboardAction::Quit),
+            KeyCode::Char('s') => return self.order(|task| UserOrder::Steer { task, message }),
+            KeyCode::Char('r') => return self.order(|task| UserOrder::Reject { task, message }),
+            KeyCode::Char('a') => return self.order(|task| UserOrder::Approve { task }),
+            KeyCode::Char('c') => return self.order(|task| UserOrder::Cancel { task }),
+            KeyCode::Char('C') => return Some(DashboardAction::Check(UserOrder::CancelRun)),
             KeyCode::Up | KeyCode::Char('k') => self.go(-1),
             KeyCode::Down | KeyCode::Char('j') => self.go(1),
             KeyCode::PageUp => self.go(-screenful),
@@ -143,9 +143,9 @@ impl Dashboard {
         None
     }
 
-    fn order(&mut self, make: impl FnOnce(TaskId) -> Order) -> Option<Request> {
+    fn order(&mut self, make: impl FnOnce(TaskId) -> UserOrder) -> Option<DashboardAction> {
         self.is_following = false;
-        Some(Request::Check(make(self.card()?.id.clone())))
+        Some(DashboardAction::Check(make(self.card()?.id.clone())))
     }
 
     fn go(&mut self, by: isize) {
@@ -183,7 +183,7 @@ impl Dashboard {
 
     fn edit(&mut self, change: impl FnOnce(&mut String)) {
         match &mut self.mode {
-            Mode::Writing(Order::Steer { message, .. } | Order::Reject { message, .. }) => {
+            Mode::Writing(UserOrder::Steer { message, .. } | UserOrder::Reject { message, .. }) => {
                 change(message);
             }
             Mode::Filtering => self.refilter(change),
@@ -202,9 +202,9 @@ fn backspace(typed: &mut String) {
     typed.pop();
 }
 
-pub(super) fn message(order: &Order) -> &str {
+pub(super) fn message(order: &UserOrder) -> &str {
     match order {
-        Order::Steer { message, .. } | Order::Reject { message, .. } => message,
+        UserOrder::Steer { message, .. } | UserOrder::Reject { message, .. } => message,
         _ => "",
     }
 }

@@ -10,13 +10,13 @@ mod screen;
 mod tests;
 
 pub use board::Board;
-pub use keys::Request;
+pub use keys::DashboardAction;
 pub use pane::{Tab, diff_view, log_view};
 pub use screen::Screen;
 
 use super::{Page, Tone};
 use crate::model::{Masker, TaskId, TaskState};
-use board::Card;
+use board::TaskCard;
 use keys::Mode;
 use pane::Pane;
 
@@ -49,7 +49,7 @@ pub struct Focus {
     pub tab: Tab,
 }
 
-pub enum News {
+pub enum DashboardUpdate {
     Board(Board, Masker),
     Pane(Focus, Page),
     Notice(Tone, String),
@@ -84,33 +84,35 @@ impl Dashboard {
         })
     }
 
-    pub fn hear(&mut self, news: News) {
-        match news {
-            News::Board(board, masker) => {
+    pub fn handle(&mut self, update: DashboardUpdate) {
+        match update {
+            DashboardUpdate::Board(board, masker) => {
                 let chosen = self.card().map(|card| card.id.clone());
                 (self.board, self.masker) = (board, masker);
                 self.arrange(chosen);
             }
-            News::Pane(focus, page) if Some(&focus) == self.focus().as_ref() => {
+            DashboardUpdate::Pane(focus, page) if Some(&focus) == self.focus().as_ref() => {
                 self.pane.fill(focus, &page, &self.masker);
             }
-            News::Pane(..) => {}
-            News::Notice(tone, text) => self.notice = Some((tone, self.masker.mask(&text).into())),
+            DashboardUpdate::Pane(..) => {}
+            DashboardUpdate::Notice(tone, text) => {
+                self.notice = Some((tone, self.masker.mask(&text).into()))
+            }
         }
     }
 
-    fn cards(&self) -> impl Iterator<Item = &Card> {
+    fn cards(&self) -> impl Iterator<Item = &TaskCard> {
         self.shown.iter().map(|&place| &self.board.cards[place])
     }
 
-    fn card(&self) -> Option<&Card> {
+    fn card(&self) -> Option<&TaskCard> {
         (self.shown.get(self.chosen)).map(|&place| &self.board.cards[place])
     }
 
     /// Applies the filter, and keeps the choice on `chosen` wherever that has moved to.
     fn arrange(&mut self, chosen: Option<TaskId>) {
         let filter = self.filter.to_lowercase();
-        let passes = |card: &Card| {
+        let passes = |card: &TaskCard| {
             card.state.as_str().starts_with(&filter) || card.name.to_lowercase().contains(&filter)
         };
         let cards = &self.board.cards;

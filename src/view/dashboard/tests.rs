@@ -7,16 +7,16 @@ use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::Color;
 
-use super::board::Card;
-use super::{Board, Dashboard, News, Request, log_view};
-use crate::model::{Masker, Order, TaskId, TaskState};
+use super::board::TaskCard;
+use super::{Board, Dashboard, DashboardAction, DashboardUpdate, log_view};
+use crate::model::{Masker, TaskId, TaskState, UserOrder};
 use crate::view::{Page, Tone};
 
 const SECRET: &str = "hunter2-hunter2";
 
-fn card(id: &str, wave: usize, state: TaskState, note: &str) -> Card {
+fn card(id: &str, wave: usize, state: TaskState, note: &str) -> TaskCard {
     let has_run = state != TaskState::Pending;
-    Card {
+    TaskCard {
         id: TaskId::new(id),
         name: id.into(),
         wave,
@@ -27,7 +27,7 @@ fn card(id: &str, wave: usize, state: TaskState, note: &str) -> Card {
     }
 }
 
-fn board(cards: Vec<Card>) -> Board {
+fn board(cards: Vec<TaskCard>) -> Board {
     Board {
         name: "work".into(),
         standing: (Tone::Active, "running".into()),
@@ -73,7 +73,7 @@ fn screen(dashboard: &mut Dashboard) -> String {
 }
 
 /// Presses keys, passes every check, and gives the other requests.
-fn press(dashboard: &mut Dashboard, keys: &str) -> Vec<Request> {
+fn press(dashboard: &mut Dashboard, keys: &str) -> Vec<DashboardAction> {
     let mut requests = Vec::new();
     for key in keys.chars() {
         let code = match key {
@@ -84,7 +84,7 @@ fn press(dashboard: &mut Dashboard, keys: &str) -> Vec<Request> {
             key => KeyCode::Char(key),
         };
         match dashboard.input(&Event::Key(code.into())) {
-            Some(Request::Check(order)) => dashboard.propose(order),
+            Some(DashboardAction::Check(order)) => dashboard.propose(order),
             request => requests.extend(request),
         }
     }
@@ -92,7 +92,7 @@ fn press(dashboard: &mut Dashboard, keys: &str) -> Vec<Request> {
 }
 
 fn fill(dashboard: &mut Dashboard, page: Page) {
-    dashboard.hear(News::Pane(dashboard.focus().unwrap(), page));
+    dashboard.handle(DashboardUpdate::Pane(dashboard.focus().unwrap(), page));
 }
 
 fn numbered_lines(count: usize) -> Page {
@@ -140,10 +140,10 @@ fn no_screen_is_too_small_in_any_mode() {
 fn the_choice_follows_the_run_until_a_person_makes_it() {
     let mut dashboard = Dashboard::new(many(5_000), masker(), true);
     assert!(screen(&mut dashboard).contains("› types:5000"));
-    dashboard.hear(News::Board(many(9_000), masker()));
+    dashboard.handle(DashboardUpdate::Board(many(9_000), masker()));
     assert!(screen(&mut dashboard).contains("› types:9000"));
     press(&mut dashboard, "k");
-    dashboard.hear(News::Board(many(9_500), masker()));
+    dashboard.handle(DashboardUpdate::Board(many(9_500), masker()));
     assert_eq!(chosen(&dashboard), "types:8999");
     press(&mut dashboard, "Gn");
     assert_eq!(chosen(&dashboard), "types:9500");
@@ -168,12 +168,12 @@ fn an_order_needs_its_message_or_a_yes() {
     assert_eq!(
         press(&mut dashboard, "squit and sayy\x7f\nayCy"),
         [
-            Request::Give(Order::Steer {
+            DashboardAction::Give(UserOrder::Steer {
                 task: task.clone(),
                 message
             }),
-            Request::Give(Order::Approve { task }),
-            Request::Give(Order::CancelRun),
+            DashboardAction::Give(UserOrder::Approve { task }),
+            DashboardAction::Give(UserOrder::CancelRun),
         ]
     );
 }
@@ -182,11 +182,11 @@ fn an_order_needs_its_message_or_a_yes() {
 fn an_order_stays_with_its_task_while_the_list_changes() {
     let mut dashboard = three();
     press(&mut dashboard, "c");
-    dashboard.hear(News::Board(many(1), masker()));
+    dashboard.handle(DashboardUpdate::Board(many(1), masker()));
     let task = TaskId::new("api");
     assert_eq!(
         press(&mut dashboard, "y"),
-        [Request::Give(Order::Cancel { task })]
+        [DashboardAction::Give(UserOrder::Cancel { task })]
     );
 }
 
@@ -200,7 +200,7 @@ fn pasted_text_is_never_keys() {
     let (task, message) = (TaskId::new("api"), "ay\nq".into());
     assert_eq!(
         press(&mut dashboard, "\n"),
-        [Request::Give(Order::Reject { task, message })]
+        [DashboardAction::Give(UserOrder::Reject { task, message })]
     );
 }
 
@@ -209,7 +209,10 @@ fn ctrl_c_gets_out_of_a_message() {
     let mut dashboard = three();
     press(&mut dashboard, "shalf");
     let key = KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL);
-    assert_eq!(dashboard.input(&Event::Key(key)), Some(Request::Interrupt));
+    assert_eq!(
+        dashboard.input(&Event::Key(key)),
+        Some(DashboardAction::Interrupt)
+    );
 }
 
 #[test]
@@ -231,7 +234,7 @@ fn one_task_s_text_is_never_shown_under_another_s_name() {
     let late = dashboard.focus().unwrap();
     fill(&mut dashboard, numbered_lines(1));
     press(&mut dashboard, "j");
-    dashboard.hear(News::Pane(late, numbered_lines(1)));
+    dashboard.handle(DashboardUpdate::Pane(late, numbered_lines(1)));
     assert!(!screen(&mut dashboard).contains("line 1."));
 }
 

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use super::markup::{Text, class, put};
 use super::timeline::{LEGEND, timeline};
 use super::{drawing, notices, standing, time, total_time, whole_cost};
-use crate::engine::{Account, Changes, Report, TaskReport};
+use crate::engine::{Changes, Report, TaskOutcome, TaskReport};
 use crate::model::counted;
 use crate::view::figures::{short_cost, size};
 use crate::view::status::state_counts;
@@ -61,17 +61,17 @@ pub fn html<E>(
     let troubled = report
         .tasks
         .iter()
-        .filter(|it| it.account.state.is_troubled());
+        .filter(|it| it.result.state.is_troubled());
     let may_unfold = troubled.count() <= MOST_UNFOLDED;
     for (place, task) in report.tasks.iter().enumerate() {
-        let is_open = may_unfold && task.account.state.is_troubled() && task.account.attempts > 0;
+        let is_open = may_unfold && task.result.state.is_troubled() && task.result.attempts > 0;
         heading(&mut page, task, is_open);
         put!(page, "<div class=\"body\" id=\"task-{place}\">\n");
-        body(&mut page, &task.account);
-        if let Some(changes) = &task.account.changes {
+        body(&mut page, &task.result);
+        if let Some(changes) = &task.result.changes {
             diff(&mut page, diff_of(changes)?.as_deref(), changes);
         }
-        if let Some(brief) = &task.account.brief {
+        if let Some(brief) = &task.result.brief {
             put!(page, "<h3>Brief</h3>{}", block(brief));
         }
         page += "</div></details>\n";
@@ -87,7 +87,7 @@ fn header(page: &mut String, report: &Report, title: &str) {
         Text(title),
         class(tone)
     );
-    let states = state_counts(report.tasks.iter().map(|task| task.account.state));
+    let states = state_counts(report.tasks.iter().map(|task| task.result.state));
     let started = report
         .runs
         .first()
@@ -132,10 +132,10 @@ fn drawings(page: &mut String, report: &Report) {
     *page += "</p></div>\n";
 }
 
-fn notes(page: &mut String, report: &Report, title: &str, of: fn(&Account) -> Vec<&str>) {
+fn notes(page: &mut String, report: &Report, title: &str, of: fn(&TaskOutcome) -> Vec<&str>) {
     let mut items = String::new();
     for (place, task) in report.tasks.iter().enumerate() {
-        for note in of(&task.account) {
+        for note in of(&task.result) {
             let id = Text(task.id.as_str());
             put!(
                 items,
@@ -152,29 +152,29 @@ fn notes(page: &mut String, report: &Report, title: &str, of: fn(&Account) -> Ve
     }
 }
 
-fn heading(page: &mut String, TaskReport { id, account }: &TaskReport, is_open: bool) {
-    let summary = account.summary.as_deref().map(gist);
-    let gist = account.reason.as_deref().or(summary);
+fn heading(page: &mut String, TaskReport { id, result }: &TaskReport, is_open: bool) {
+    let summary = result.summary.as_deref().map(gist);
+    let gist = result.reason.as_deref().or(summary);
     put!(
         page,
         "<details{}><summary><b>{}</b><span class=\"{}\">{}</span><span class=\"gist\">{}</span><span class=\"figure\">{}</span><span class=\"figure\">{}</span></summary>\n",
         if is_open { " open" } else { "" },
         // A long path is best broken between its names.
         Text(id.as_str()).to_string().replace('/', "/<wbr>"),
-        class(Tone::of(account.state)),
-        account.state,
+        class(Tone::of(result.state)),
+        result.state,
         Text(&headline(gist.unwrap_or_default(), 160)),
-        short_cost(account.usage),
-        account.millis().map(time).unwrap_or_default(),
+        short_cost(result.usage),
+        result.millis().map(time).unwrap_or_default(),
     );
 }
 
-fn body(page: &mut String, account: &Account) {
+fn body(page: &mut String, result: &TaskOutcome) {
     let facts = [
-        account.agent.as_ref().map(|agent| format!("by {agent}")),
-        (account.attempts > 0).then(|| counted(account.attempts as usize, "attempt")),
-        (!account.files.is_empty()).then(|| counted(account.files.len(), "file")),
-        account
+        result.agent.as_ref().map(|agent| format!("by {agent}")),
+        (result.attempts > 0).then(|| counted(result.attempts as usize, "attempt")),
+        (!result.files.is_empty()).then(|| counted(result.files.len(), "file")),
+        result
             .commit
             .as_ref()
             .map(|it| format!("commit {}", it.short())),
@@ -188,9 +188,9 @@ fn body(page: &mut String, account: &Account) {
     put!(page, "<p class=\"faint\">{}</p>\n", Text(&facts));
 
     let blocks = [
-        ("Why it is not finished", account.reason.as_slice()),
-        ("Summary", account.summary.as_slice()),
-        ("Tried again after", &account.setbacks),
+        ("Why it is not finished", result.reason.as_slice()),
+        ("Summary", result.summary.as_slice()),
+        ("Tried again after", &result.retries),
     ];
     for (title, texts) in blocks {
         let texts = texts.iter().filter(|text| !text.trim().is_empty());
@@ -199,7 +199,7 @@ fn body(page: &mut String, account: &Account) {
             put!(page, "<h3>{title}</h3>{texts}");
         }
     }
-    let checks = account.checks.iter().map(|check| {
+    let checks = result.checks.iter().map(|check| {
         let (class, mark) = if check.passed {
             ("good", "passed")
         } else {
@@ -211,7 +211,7 @@ fn body(page: &mut String, account: &Account) {
         )
     });
     list(page, "Checks", checks);
-    let reviews = account.reviews.iter().map(|review| {
+    let reviews = result.reviews.iter().map(|review| {
         let class = if review.passes() { "good" } else { "caution" };
         let findings = items(review.findings.iter().map(|it| Text(it).to_string()));
         format!(
@@ -221,10 +221,10 @@ fn body(page: &mut String, account: &Account) {
     });
     list(page, "Reviews", reviews);
     let lists = [
-        ("What people told it", &account.told),
-        ("Decisions", &account.decisions),
-        ("Follow-ups", &account.follow_ups),
-        ("Warnings", &account.warnings),
+        ("What people told it", &result.messages),
+        ("Decisions", &result.decisions),
+        ("Follow-ups", &result.follow_ups),
+        ("Warnings", &result.warnings),
     ];
     for (title, texts) in lists {
         list(page, title, texts.iter().map(|it| Text(it).to_string()));

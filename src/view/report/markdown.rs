@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::prose::{block, code, code_in_table, sentence};
 use super::{notices, outline, standing, time, total_time, whole_cost};
-use crate::engine::{Account, Report, TaskReport};
+use crate::engine::{Report, TaskOutcome, TaskReport};
 use crate::model::{TaskState, counted};
 use crate::view::figures::short_cost;
 use crate::view::status::{count_or_blank, state_counts};
@@ -65,11 +65,11 @@ impl Text {
     }
 
     fn table(&mut self, report: &Report) {
-        let mut groups: IndexMap<&str, Vec<&Account>> = IndexMap::new();
-        for TaskReport { id, account } in &report.tasks {
+        let mut groups: IndexMap<&str, Vec<&TaskOutcome>> = IndexMap::new();
+        for TaskReport { id, result } in &report.tasks {
             let is_folded = report.tasks.len() > MOST_ROWS;
             let name = if is_folded { id.group() } else { id.as_str() };
-            groups.entry(name).or_default().push(account);
+            groups.entry(name).or_default().push(result);
         }
         let rows: Vec<_> = groups.iter().map(|(name, all)| row(name, all)).collect();
         let line = |cells: [&str; 7]| {
@@ -86,7 +86,7 @@ impl Text {
 
 fn opening(report: &Report) -> String {
     let run = report.run.map(|number| format!(", run {number}"));
-    let states = state_counts(report.tasks.iter().map(|task| task.account.state));
+    let states = state_counts(report.tasks.iter().map(|task| task.result.state));
     let facts = [
         Some(states).filter(|states| !states.is_empty()),
         total_time(report),
@@ -105,12 +105,12 @@ fn opening(report: &Report) -> String {
     )
 }
 
-fn row(name: &str, accounts: &[&Account]) -> [String; 7] {
-    let all = || accounts.iter().copied();
-    let millis = all().filter_map(Account::millis).reduce(|a, b| a + b);
+fn row(name: &str, results: &[&TaskOutcome]) -> [String; 7] {
+    let all = || results.iter().copied();
+    let millis = all().filter_map(TaskOutcome::millis).reduce(|a, b| a + b);
     [
         code_in_table(name),
-        match accounts {
+        match results {
             [one] if one.state.is_troubled() => format!("**{}**", one.state),
             [one] => one.state.to_string(),
             _ => state_counts(all().map(|it| it.state)),
@@ -124,8 +124,8 @@ fn row(name: &str, accounts: &[&Account]) -> [String; 7] {
 }
 
 /// "2 passed", "1 of 2 failed", or nothing.
-fn checks_brief<'a>(accounts: impl Iterator<Item = &'a Account>) -> String {
-    let checks = accounts.flat_map(|account| &account.checks);
+fn checks_brief<'a>(results: impl Iterator<Item = &'a TaskOutcome>) -> String {
+    let checks = results.flat_map(|result| &result.checks);
     let (all, failed) = checks.fold((0, 0), |(all, failed), check| {
         (all + 1, failed + usize::from(!check.passed))
     });
@@ -140,32 +140,26 @@ fn item(lead: &str, text: &str) -> String {
     format!("- {lead}: {}\n", sentence(&excerpt(text, LONGEST_NOTE)))
 }
 
-fn notes(report: &Report, of: fn(&Account) -> &Vec<String>) -> impl Iterator<Item = String> {
+fn notes(report: &Report, of: fn(&TaskOutcome) -> &Vec<String>) -> impl Iterator<Item = String> {
     report.tasks.iter().flat_map(move |task| {
-        let notes = of(&task.account).iter();
+        let notes = of(&task.result).iter();
         notes.map(|note| item(&code(task.id.as_str()), note))
     })
 }
 
-fn trouble(TaskReport { id, account }: &TaskReport) -> Option<String> {
-    let optional = if account.passed_over {
-        ", optional"
-    } else {
-        ""
-    };
-    let lead = format!("{} ({}{optional})", code(id.as_str()), account.state);
-    Some(item(&lead, account.trouble()?))
+fn trouble(TaskReport { id, result }: &TaskReport) -> Option<String> {
+    let optional = if result.passed_over { ", optional" } else { "" };
+    let lead = format!("{} ({}{optional})", code(id.as_str()), result.state);
+    Some(item(&lead, result.trouble()?))
 }
 
-fn findings(TaskReport { id, account }: &TaskReport) -> impl Iterator<Item = String> {
-    (1..)
-        .zip(&account.reviews)
-        .flat_map(move |(round, review)| {
-            let is_superseded = round < account.reviews.len();
-            let then = if is_superseded { ", then redone" } else { "" };
-            let lead = format!("{} (round {round}{then})", code(id.as_str()));
-            (review.findings.iter()).map(move |finding| item(&lead, finding))
-        })
+fn findings(TaskReport { id, result }: &TaskReport) -> impl Iterator<Item = String> {
+    (1..).zip(&result.reviews).flat_map(move |(round, review)| {
+        let is_superseded = round < result.reviews.len();
+        let then = if is_superseded { ", then redone" } else { "" };
+        let lead = format!("{} (round {round}{then})", code(id.as_str()));
+        (review.findings.iter()).map(move |finding| item(&lead, finding))
+    })
 }
 
 /// The graph, where it has anything to show and is small enough to read, and the critical path.
@@ -183,28 +177,28 @@ fn order(report: &Report) -> Vec<String> {
     entries
 }
 
-fn details(TaskReport { id, account }: &TaskReport) -> Option<String> {
-    let has_failed = matches!(account.state, TaskState::Failed | TaskState::Blocked);
-    let error = (account.reason.as_ref()).filter(|it| has_failed && it.trim().contains('\n'));
-    let texts = [account.summary.as_ref(), error].into_iter().flatten();
+fn details(TaskReport { id, result }: &TaskReport) -> Option<String> {
+    let has_failed = matches!(result.state, TaskState::Failed | TaskState::Blocked);
+    let error = (result.reason.as_ref()).filter(|it| has_failed && it.trim().contains('\n'));
+    let texts = [result.summary.as_ref(), error].into_iter().flatten();
     let mut parts: Vec<String> = texts
         .filter(|text| !text.trim().is_empty())
         .map(|text| block(&excerpt(text, LONGEST_BLOCK)))
         .collect();
 
     let mut facts = String::new();
-    if !account.files.is_empty() {
-        let named = account.files.iter().take(MOST_FILES).map(|it| code(it));
+    if !result.files.is_empty() {
+        let named = result.files.iter().take(MOST_FILES).map(|it| code(it));
         facts += &format!("- Changed {}", named.collect::<Vec<_>>().join(", "));
-        if account.files.len() > MOST_FILES {
-            facts += &format!(" and {} more", account.files.len() - MOST_FILES);
+        if result.files.len() > MOST_FILES {
+            facts += &format!(" and {} more", result.files.len() - MOST_FILES);
         }
-        if let Some(commit) = &account.commit {
+        if let Some(commit) = &result.commit {
             facts += &format!(" in {}", commit.short());
         }
         facts += "\n";
     }
-    for check in &account.checks {
+    for check in &result.checks {
         let verdict = if check.passed { "Passed" } else { "**Failed**" };
         let command = excerpt(check.command.trim(), LONGEST_NOTE);
         facts += &format!("- {verdict} {}\n", code(&command));

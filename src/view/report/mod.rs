@@ -23,7 +23,7 @@ use super::outline::Outline;
 use super::status::{state_counts, total_cost};
 use super::table::table;
 use super::{Page, Tone};
-use crate::engine::{Account, Report, RunSummary};
+use crate::engine::{Report, RunSummary, TaskOutcome};
 use crate::model::{TaskState, counted};
 
 pub fn runs_page(runs: &[RunSummary], width: usize) -> Page {
@@ -63,8 +63,8 @@ fn time(millis: u64) -> String {
 
 /// How the whole stands, in a word. Tasks may be undone, or added, after a run that ended well.
 fn standing(report: &Report) -> (Tone, &'static str) {
-    let is_over = |account: &Account| account.state.is_finished() || account.passed_over;
-    let is_finished = report.tasks.iter().all(|task| is_over(&task.account));
+    let is_over = |result: &TaskOutcome| result.state.is_finished() || result.passed_over;
+    let is_finished = report.tasks.iter().all(|task| is_over(&task.result));
     match report.runs.last() {
         Some(run) if report.run.is_some() || run.live => outcome(run),
         _ if is_finished => (Tone::Good, "Done"),
@@ -84,7 +84,7 @@ fn total_time(report: &Report) -> Option<String> {
 }
 
 fn whole_cost(report: &Report) -> Option<String> {
-    total_cost(report.tasks.iter().map(|task| task.account.usage))
+    total_cost(report.tasks.iter().map(|task| task.result.usage))
 }
 
 /// Why the last run paused, and what it warned of.
@@ -100,7 +100,7 @@ fn outline(report: &Report) -> (Outline, Vec<Tone>) {
     for task in &report.tasks {
         let (is_group, states) = members.entry(task.id.group()).or_default();
         *is_group = task.id.item().is_some();
-        states.push(task.account.state);
+        states.push(task.result.state);
     }
     let mut outline = Outline::of_needs(&report.needs);
     let mut tones = Vec::new();

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::markup::{LETTER_WIDTH, Text, class, put};
 use super::time;
 use crate::engine::{Report, TaskReport};
-use crate::model::{Activity, TaskId};
+use crate::model::{Step, TaskId};
 use crate::view::Tone;
 use crate::view::text::shortened;
 
@@ -24,12 +24,12 @@ const MOST_TICKS: u64 = 8;
 /// `None` if no task ran. Each row links to `#task-N`, by the task's place in the report.
 pub(super) fn timeline(report: &Report) -> Option<String> {
     let mut rows: Vec<(usize, &TaskReport)> = report.tasks.iter().enumerate().collect();
-    rows.retain(|(_, task)| !task.account.spans.is_empty());
-    rows.sort_by_key(|(_, task)| task.account.spans[0].from_ms);
+    rows.retain(|(_, task)| !task.result.spans.is_empty());
+    rows.sort_by_key(|(_, task)| task.result.spans[0].from_ms);
     let critical: HashSet<&TaskId> = report.critical_path.iter().collect();
     let mut labelled: IndexMap<usize, &TaskReport> = rows.iter().copied().collect();
     if rows.len() > MOST_FULL_ROWS {
-        labelled.retain(|_, task| critical.contains(&task.id) || task.account.state.is_troubled());
+        labelled.retain(|_, task| critical.contains(&task.id) || task.result.state.is_troubled());
         labelled.sort_by_key(|_, task| !critical.contains(&task.id));
         labelled.truncate(MOST_FULL_ROWS);
     }
@@ -43,7 +43,7 @@ pub(super) fn timeline(report: &Report) -> Option<String> {
     let x = |millis: u64| left + (TIMELINE_WIDTH - left - 24.0) * millis as f64 / whole as f64;
 
     let (mut bars, mut top) = (String::new(), AXIS_HEIGHT);
-    for (place, TaskReport { id, account }) in rows {
+    for (place, TaskReport { id, result }) in rows {
         let is_labelled = labelled.contains_key(&place);
         let (height, inset) = if is_labelled {
             (ROW_HEIGHT, 4.0)
@@ -58,8 +58,8 @@ pub(super) fn timeline(report: &Report) -> Option<String> {
             );
         }
         if is_labelled {
-            let tone = if account.state.is_troubled() {
-                Tone::of(account.state)
+            let tone = if result.state.is_troubled() {
+                Tone::of(result.state)
             } else {
                 Tone::Plain
             };
@@ -73,7 +73,7 @@ pub(super) fn timeline(report: &Report) -> Option<String> {
                 Text(&label)
             );
         }
-        for span in &account.spans {
+        for span in &result.spans {
             let step = span
                 .step
                 .map_or_else(|| "waiting".into(), |step| step.to_string());
@@ -142,13 +142,13 @@ pub(super) const LEGEND: [(&str, &str); 6] = [
     ("land", "gate and landing"),
 ];
 
-fn step_class(step: Option<Activity>) -> &'static str {
+fn step_class(step: Option<Step>) -> &'static str {
     match step {
-        Some(Activity::Lease | Activity::Setup | Activity::Capture) => "prepare",
-        Some(Activity::Agent | Activity::Command) => "work",
-        Some(Activity::Verify) => "verify",
-        Some(Activity::Review) => "review",
-        Some(Activity::Gate | Activity::Land) => "land",
+        Some(Step::Lease | Step::Setup | Step::Capture) => "prepare",
+        Some(Step::Agent | Step::Command) => "work",
+        Some(Step::Verify) => "verify",
+        Some(Step::Review) => "review",
+        Some(Step::Gate | Step::Land) => "land",
         None => "person",
     }
 }

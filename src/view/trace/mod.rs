@@ -13,7 +13,7 @@ use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::SdkTracer;
 
-use crate::model::{Activity, Event, EventKind, RunEnd, TaskId, TaskState, Usage};
+use crate::model::{Event, EventKind, RunOutcome, Step, TaskId, TaskState, Usage};
 
 use export::Export;
 pub use export::TraceError;
@@ -87,7 +87,7 @@ impl Trace {
             EventKind::RunEnded { outcome, usage } => {
                 span.set_attributes(figures(*usage));
                 span.set_attribute(KeyValue::new("fleet.outcome", word(outcome)));
-                if matches!(outcome, RunEnd::Failed | RunEnd::Refused) {
+                if matches!(outcome, RunOutcome::Failed | RunOutcome::Refused) {
                     span.set_status(Status::error(word(outcome)));
                 }
             }
@@ -103,16 +103,14 @@ impl Trace {
             EventKind::Started { .. }
                 | EventKind::Failed { .. }
                 | EventKind::Blocked { .. }
-                | EventKind::Step {
-                    step: Activity::Land
-                }
+                | EventKind::Step { step: Step::Land }
         );
         if is_first_sign && !self.tasks.contains_key(id) {
             let task = TaskSpan::open(tracer, id, &self.run, time);
             self.tasks.insert(id.clone(), task);
         }
         if let Some(task) = self.tasks.get_mut(id) {
-            task.hear(tracer, kind, time);
+            task.handle(tracer, kind, time);
         }
         if let Some(state) = kind.state()
             && (state.is_finished() || state.is_troubled())
@@ -146,7 +144,7 @@ impl TaskSpan {
         }
     }
 
-    fn hear(&mut self, tracer: &SdkTracer, kind: &EventKind, time: SystemTime) {
+    fn handle(&mut self, tracer: &SdkTracer, kind: &EventKind, time: SystemTime) {
         match kind {
             EventKind::Started { attempt, agent, .. } => {
                 let agent = agent.clone().map(|name| KeyValue::new("fleet.agent", name));

@@ -20,7 +20,7 @@ use super::file::File;
 use super::source::{MAX_FILE_BYTES, ReadError, Source};
 use super::template::Compiler;
 use super::yaml::{self, Spellings};
-use super::{Agent, Diagnostic, Diagnostics, OutputSchema, Span, Vars, Workflow, shape, slips};
+use super::{Agent, Diagnostic, Diagnostics, OutputSchema, Span, Vars, Workflow, shape, typos};
 use crate::model::RepoPath;
 
 const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(5).unwrap();
@@ -119,7 +119,7 @@ impl Location {
         };
         let (workflow, found) = self.interpret(&source, overrides);
         // One such slip causes many errors, none of which names it.
-        match found.iter().find_map(|fault| slips::behind(&source, fault)) {
+        match found.iter().find_map(|fault| typos::behind(&source, fault)) {
             Some(slip) => (None, slip.into()),
             None => (workflow, found),
         }

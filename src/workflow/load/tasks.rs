@@ -13,8 +13,8 @@ use crate::workflow::file::{File, Review, Task};
 use crate::workflow::forms::{List, Text, TextOr};
 use crate::workflow::template::{Mode, Sees};
 use crate::workflow::{
-    Agent, Diagnostic, Doer, Expression, Program, Protocol, ReviewSpec, Span, Spanned, TaskSpec,
-    Template,
+    Agent, Diagnostic, Executor, Expression, Program, Protocol, ReviewSpec, Span, Spanned,
+    TaskSpec, Template,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_hours(1);
@@ -107,7 +107,7 @@ impl Loader<'_> {
             needs: false,
             ..sees
         };
-        let doer = self.doer(keys, sees);
+        let executor = self.executor(keys, sees);
         let runs = key!(keys, run).is_some();
         let flag = |key: Key<bool>| key.map(|(value, _)| *value);
         TaskSpec {
@@ -141,7 +141,7 @@ impl Loader<'_> {
             timeout: key!(keys, timeout)
                 .and_then(|(text, span)| self.duration(text, &span))
                 .unwrap_or(DEFAULT_TIMEOUT),
-            stall: self.stall(key!(keys, stall), &doer),
+            stall: self.stall(key!(keys, stall), &executor),
             locks: key!(keys, locks)
                 .map(|(list, span)| self.texts(Some(list), &span))
                 .unwrap_or_default(),
@@ -160,7 +160,7 @@ impl Loader<'_> {
                 entries.collect()
             }),
             ticket: self.one(key!(keys, ticket), Mode::Text, sees),
-            doer,
+            executor,
             vars: vars.clone(),
         }
     }
@@ -183,19 +183,19 @@ impl Loader<'_> {
         self.usable(compiled, Expression::uses)
     }
 
-    fn doer(&mut self, keys: &TaskKeys, sees: Sees) -> Doer {
+    fn executor(&mut self, keys: &TaskKeys, sees: Sees) -> Executor {
         let [agent, fix] = [key!(keys, agent), key!(keys, fix)]
             .map(|key| key.and_then(|(name, span)| self.agent(name, &span)));
         match key!(keys, run) {
             // A broken command has been reported; an empty one keeps the task's kind for later checks.
             Some((text, span)) => {
                 let run = self.template(text, span.clone(), Mode::Command, sees);
-                Doer::Command {
+                Executor::Command {
                     run: run.unwrap_or_else(|| Template::plain("".into(), span)),
                     fix,
                 }
             }
-            None => Doer::Agent(agent.unwrap_or_else(|| self.agents[DEFAULT_AGENT].clone())),
+            None => Executor::Agent(agent.unwrap_or_else(|| self.agents[DEFAULT_AGENT].clone())),
         }
     }
 
@@ -227,18 +227,18 @@ impl Loader<'_> {
         if is_awaited { Vec::new() } else { needs }
     }
 
-    fn stall(&mut self, key: Key<Text>, doer: &Doer) -> Option<Duration> {
-        match (key, doer) {
+    fn stall(&mut self, key: Key<Text>, executor: &Executor) -> Option<Duration> {
+        match (key, executor) {
             (Some((text, span)), _) if matches!(&*self.text(text, &span), "none" | "false") => None,
             (Some((text, span)), _) => self.duration(text, &span),
-            (None, Doer::Agent(agent)) => match agent.program {
+            (None, Executor::Agent(agent)) => match agent.program {
                 Program::Command {
                     protocol: Protocol::Text,
                     ..
                 } => None,
                 _ => Some(DEFAULT_STALL),
             },
-            (None, Doer::Command { .. }) => None,
+            (None, Executor::Command { .. }) => None,
         }
     }
 
@@ -326,8 +326,8 @@ impl Loader<'_> {
             Mode::Text,
             sees,
         );
-        task.doer = Doer::Agent(agent);
-        task.stall = self.stall(None, &task.doer);
+        task.executor = Executor::Agent(agent);
+        task.stall = self.stall(None, &task.executor);
         task.needs = vec![Spanned {
             value: "*".to_owned(),
             span: span.key(),

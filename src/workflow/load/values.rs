@@ -10,7 +10,8 @@ use crate::pattern::{Pattern, PatternSet};
 use crate::workflow::forms::{List, Text};
 use crate::workflow::template::{Mode, Sees};
 use crate::workflow::{
-    Diagnostic, Diagnostics, OutputSchema, Renderer, Scope, Span, Template, Uses, slips, to_value,
+    Diagnostic, Diagnostics, OutputSchema, Renderer, Span, Template, TemplateValues, Uses,
+    to_value, typos,
 };
 
 /// Less than `1M`, which is a month where a minute was meant.
@@ -42,7 +43,7 @@ impl Loader<'_> {
             .compiler
             .inline(&self.text(text, &span), span, mode, sees);
         let template = self.usable(compiled, Template::uses)?;
-        self.found.extend(slips::in_words(&template, mode));
+        self.found.extend(typos::in_words(&template, mode));
         Some(template)
     }
 
@@ -65,7 +66,7 @@ impl Loader<'_> {
         &mut self,
         (text, span): (&Text, Span),
         mode: Mode,
-        render: fn(&Renderer, &Template, &Scope) -> Result<T, Diagnostic>,
+        render: fn(&Renderer, &Template, &TemplateValues) -> Result<T, Diagnostic>,
     ) -> Option<T> {
         let vars = self.vars.clone();
         let template = self.template(text, span, mode, Sees::only(&vars))?;
@@ -73,9 +74,9 @@ impl Loader<'_> {
         let rendered = render(
             self.compiler.renderer(),
             &template,
-            &Scope {
+            &TemplateValues {
                 vars,
-                ..Scope::default()
+                ..TemplateValues::default()
             },
         );
         rendered.map_err(|fault| self.found.push(fault)).ok()

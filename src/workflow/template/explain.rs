@@ -9,8 +9,8 @@ use minijinja::{Error, ErrorKind, Value};
 use super::engine::{MAX_OUTPUT_BYTES, MAX_STEPS, is_list};
 use super::names::undefined;
 use super::scan::{MAX_CHAIN, Outline, Reference};
-use crate::workflow::slips::ODD_SPACE;
 use crate::workflow::suggest::choices;
+use crate::workflow::typos::ODD_SPACE;
 use crate::workflow::{Diagnostic, Span};
 
 /// An error in an included template comes wrapped in one for each `include` on the way.

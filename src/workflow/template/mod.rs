@@ -108,7 +108,7 @@ pub type FileReader = Arc<dyn Fn(&str) -> Result<String, String> + Send + Sync>;
 
 /// What a template sees. A name left at `None` is undefined. Cheap to clone.
 #[derive(Clone, Default)]
-pub struct Scope {
+pub struct TemplateValues {
     pub vars: Option<Value>,
     pub item: Option<Value>,
     pub items: Option<Value>,
@@ -117,12 +117,12 @@ pub struct Scope {
     pub file: Option<FileReader>,
 }
 
-/// Converts data for a [`Scope`].
+/// Converts data for a [`TemplateValues`].
 pub fn to_value(data: &impl serde::Serialize) -> Value {
     Value::from(minijinja::value::Serde(data))
 }
 
-impl Scope {
+impl TemplateValues {
     fn context(&self) -> Value {
         let file = self.file.clone().map(|read| {
             Value::from_function(move |path: &str| {

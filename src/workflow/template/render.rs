@@ -8,7 +8,7 @@ use minijinja::{Environment, Error, OutputSpanKind, Value};
 use super::engine::{self, MAX_OUTPUT_BYTES, Syntax};
 use super::scan::Outline;
 use super::words::{self, Piece, Printed};
-use super::{Expression, Scope, Template, explain};
+use super::{Expression, Template, TemplateValues, explain};
 use crate::model::RepoPath;
 use crate::workflow::{Diagnostic, Span};
 
@@ -24,7 +24,7 @@ pub struct Renderer {
 
 impl Renderer {
     /// Renders a brief, a goal or any other plain text.
-    pub fn text(&self, template: &Template, scope: &Scope) -> Result<String, Diagnostic> {
+    pub fn text(&self, template: &Template, scope: &TemplateValues) -> Result<String, Diagnostic> {
         let text = match &template.0.name {
             None => template.source().to_owned(),
             Some(name) => {
@@ -40,7 +40,11 @@ impl Renderer {
     }
 
     /// Renders a command for `sh`, in which each value is one word.
-    pub fn command(&self, template: &Template, scope: &Scope) -> Result<String, Diagnostic> {
+    pub fn command(
+        &self,
+        template: &Template,
+        scope: &TemplateValues,
+    ) -> Result<String, Diagnostic> {
         match &template.0.name {
             None => Ok(template.source().to_owned()),
             Some(name) => bounded(
@@ -52,7 +56,11 @@ impl Renderer {
 
     /// Renders one entry of a list of patterns, as text for `Pattern::parse`. Each value is a
     /// literal path, and a list gives one pattern for each of its values.
-    pub fn patterns(&self, template: &Template, scope: &Scope) -> Result<Vec<String>, Diagnostic> {
+    pub fn patterns(
+        &self,
+        template: &Template,
+        scope: &TemplateValues,
+    ) -> Result<Vec<String>, Diagnostic> {
         match &template.0.name {
             None => Ok(vec![template.source().to_owned()]),
             Some(name) => words::patterns(&self.pieces(name, template, scope)?),
@@ -60,7 +68,11 @@ impl Renderer {
     }
 
     /// Whether a `when` holds.
-    pub fn condition(&self, expression: &Expression, scope: &Scope) -> Result<bool, Diagnostic> {
+    pub fn condition(
+        &self,
+        expression: &Expression,
+        scope: &TemplateValues,
+    ) -> Result<bool, Diagnostic> {
         Ok(self.evaluate(expression, scope)?.is_true())
     }
 
@@ -68,7 +80,7 @@ impl Renderer {
     pub fn list(
         &self,
         expression: &Expression,
-        scope: &Scope,
+        scope: &TemplateValues,
     ) -> Result<Vec<serde_json::Value>, Diagnostic> {
         let value = self.evaluate(expression, scope)?;
         let found = match serde_json::to_value(&value) {
@@ -97,7 +109,11 @@ impl Renderer {
             .expect("it was just made")
     }
 
-    fn evaluate(&self, expression: &Expression, scope: &Scope) -> Result<Value, Diagnostic> {
+    fn evaluate(
+        &self,
+        expression: &Expression,
+        scope: &TemplateValues,
+    ) -> Result<Value, Diagnostic> {
         let (source, context) = (expression.source(), scope.context());
         let compiled = self.engine(Syntax::Text).compile_expression(source);
         let (span, outline) = (expression.span(), || Outline::of_expression(source));
@@ -118,7 +134,7 @@ impl Renderer {
         &self,
         name: &str,
         template: &Template,
-        scope: &Scope,
+        scope: &TemplateValues,
     ) -> Result<Vec<Piece>, Diagnostic> {
         let context = scope.context();
         let found = self.engine(Syntax::Words).get_template(name);

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Diagnostic, Diagnostics, Scope, Workflow, to_value};
+use super::{Diagnostic, Diagnostics, TemplateValues, Workflow, to_value};
 
 impl Workflow {
     /// Reads a workflow that must have no errors.
@@ -79,10 +79,10 @@ fn task(lines: &str) -> String {
     format!("tasks:\n  a:\n    {}\n", lines.replace('\n', "\n    "))
 }
 
-fn scope(workflow: &Workflow, item: serde_json::Value) -> Scope {
-    Scope {
+fn scope(workflow: &Workflow, item: serde_json::Value) -> TemplateValues {
+    TemplateValues {
         vars: Some(to_value(&workflow.vars)),
         item: Some(to_value(&item)),
-        ..Scope::default()
+        ..TemplateValues::default()
     }
 }

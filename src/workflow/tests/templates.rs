@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::{Repo, assert_says, fault, load, scope, task};
 use crate::model::RepoPath;
-use crate::workflow::{Diagnostic, ForEach, Scope, to_value};
+use crate::workflow::{Diagnostic, ForEach, TemplateValues, to_value};
 
 fn text(brief: &str, item: Value) -> Result<String, Diagnostic> {
     let workflow = load(&task(&format!("for_each: [x]\nbrief: {}", json!(brief))));
     let file = Arc::new(|path: &str| Ok(format!("<{path}>")));
-    let scope = Scope {
+    let scope = TemplateValues {
         file: Some(file),
         ..scope(&workflow, item)
     };
@@ -147,9 +147,10 @@ fn runaway_templates_are_stopped() {
         assert_eq!(text(brief, json!(0)).unwrap_err().code, "too-large");
     }
     let workflow = load("templates: { a: '{% include \"a\" %}' }\ntasks: { a: { template: a } }");
-    let endless = workflow
-        .renderer
-        .text(workflow.tasks[0].brief.as_ref().unwrap(), &Scope::default());
+    let endless = workflow.renderer.text(
+        workflow.tasks[0].brief.as_ref().unwrap(),
+        &TemplateValues::default(),
+    );
     assert!(endless.unwrap_err().message.contains("recursion"));
 }
 
@@ -208,7 +209,7 @@ fn what_a_template_uses_is_known_through_its_includes() {
     let render = |item| {
         workflow.renderer.text(
             brief,
-            &Scope {
+            &TemplateValues {
                 needs: needs.clone(),
                 ..scope(&workflow, item)
             },

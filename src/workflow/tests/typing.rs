@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Repo, assert_says, fault, findings, load, task};
-use crate::workflow::{Doer, Scope};
+use crate::workflow::{Executor, TemplateValues};
 
 #[test]
 fn byte_order_marks_line_endings_and_utf16_change_nothing() {
@@ -31,7 +31,7 @@ fn byte_order_marks_line_endings_and_utf16_change_nothing() {
         for task in &workflow.tasks {
             let brief = workflow
                 .renderer
-                .text(task.brief.as_ref().unwrap(), &Scope::default());
+                .text(task.brief.as_ref().unwrap(), &TemplateValues::default());
             assert_eq!(brief.unwrap(), "Größe\nändern\n");
         }
     }
@@ -139,7 +139,7 @@ fn numbers_and_booleans_keep_their_spelling_where_text_is_meant() {
     let [one, two] = &workflow.tasks[..] else {
         panic!()
     };
-    assert!(matches!(&one.doer, Doer::Command { run, .. } if run.source() == "true"));
+    assert!(matches!(&one.executor, Executor::Command { run, .. } if run.source() == "true"));
     assert_eq!(
         [one.id.as_str(), two.id.as_str(), &two.needs[0]],
         ["01", "2", "01"]

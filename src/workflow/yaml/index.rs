@@ -6,7 +6,7 @@ use std::ops::Range;
 use saphyr_parser::{Event, ScalarStyle};
 
 use super::events::{content_start, events, strict};
-use crate::workflow::span::Step;
+use crate::workflow::span::PathSegment;
 
 /// A node's position in [`Index::nodes`]. An alias is the id of its anchor's node.
 type Id = usize;
@@ -120,13 +120,13 @@ impl Index {
     }
 
     /// Follows the steps as far as they lead, to a key and its value. A list's item is its own key.
-    fn find(&self, steps: &[&Step]) -> Option<(&Node, &Node)> {
+    fn find(&self, steps: &[&PathSegment]) -> Option<(&Node, &Node)> {
         self.nodes.first()?;
         let (mut key, mut value) = (0, 0);
         for step in steps {
             let next = match (step, &self.nodes[value].kind) {
-                (Step::Key(name), Kind::Map { .. }) => self.entry(value, name),
-                (Step::Item(position), Kind::List(items)) => {
+                (PathSegment::Key(name), Kind::Map { .. }) => self.entry(value, name),
+                (PathSegment::Item(position), Kind::List(items)) => {
                     items.get(*position).map(|id| (*id, *id))
                 }
                 _ => None,
@@ -137,12 +137,12 @@ impl Index {
         Some((&self.nodes[key], &self.nodes[value]))
     }
 
-    pub fn key(&self, steps: &[&Step]) -> Range<usize> {
+    pub fn key(&self, steps: &[&PathSegment]) -> Range<usize> {
         self.find(steps).map_or(0..0, |(key, _)| key.bytes.clone())
     }
 
     /// A value's place, or its key's when nothing is written there.
-    pub fn value(&self, steps: &[&Step]) -> Range<usize> {
+    pub fn value(&self, steps: &[&PathSegment]) -> Range<usize> {
         self.find(steps)
             .map_or(0..0, |(key, value)| match &value.kind {
                 Kind::Scalar(text, ScalarStyle::Plain) if text.is_empty() => key.bytes.clone(),
@@ -152,7 +152,7 @@ impl Index {
 
     /// Where these bytes of a text's value are written. Quoting, indenting and folding change only
     /// white space and escapes, so the value's nth visible character is the nth one written.
-    pub fn within(&self, steps: &[&Step], part: &Range<usize>, file: &str) -> Range<usize> {
+    pub fn within(&self, steps: &[&PathSegment], part: &Range<usize>, file: &str) -> Range<usize> {
         let placed = || {
             let (_, node) = self.find(steps)?;
             let Kind::Scalar(value, style) = &node.kind else {

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 pub use self::index::Index;
 use super::source::Source;
-use super::span::Step;
+use super::span::PathSegment;
 use super::{Diagnostic, Diagnostics, Span};
 
 /// Parses a file, with aliases and `<<` resolved. Faults that leave it readable go to `found`.
@@ -92,8 +92,8 @@ impl Spellings {
             .steps()
             .into_iter()
             .try_fold(top, |value, step| match step {
-                Step::Key(key) => value.get(&**key),
-                Step::Item(position) => value.get(position),
+                PathSegment::Key(key) => value.get(&**key),
+                PathSegment::Item(position) => value.get(position),
             });
         found?.as_str()
     }

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Job, Simulation};
-use crate::graph::{Outcome, Results, TaskIx};
-use crate::model::{Answer, Progress, Receipt, Step, TaskState};
+use crate::graph::{NeedResult, NeedResults, TaskIx};
+use crate::model::{Answer, Receipt, Stage, TaskProgress, TaskState};
 use crate::schedule::tests::oracle::{Stands, Wants};
 use crate::schedule::tests::workflows::{SCOUT, items};
-use crate::schedule::{Demand, Move, Next, Parcel, Resource, next_agent};
+use crate::schedule::{JobNeeds, LandRequest, NextAction, Resource, SchedulerStep, next_agent};
 
 impl Simulation {
-    pub(super) fn make(&mut self, next: Move) {
+    pub(super) fn make(&mut self, next: SchedulerStep) {
         match next {
-            Move::Decide(task) => self.decide(task),
-            Move::Launch { tasks, slot } => self.launch(tasks, slot),
-            Move::Land(tasks) => self.land(tasks),
-            Move::Park { task, behind } => {
+            SchedulerStep::Decide(task) => self.decide(task),
+            SchedulerStep::Launch { tasks, slot } => self.launch(tasks, slot),
+            SchedulerStep::Land(tasks) => self.land(tasks),
+            SchedulerStep::Park { task, behind } => {
                 if let Some(Stands::ToLand(has_place)) = self.oracle.tasks.get_mut(&task) {
                     self.happenings.insert("behind claim");
                     *has_place = false;
@@ -31,12 +31,12 @@ impl Simulation {
                     Resource::PathsOf(_) => "behind paths",
                 });
             }
-            Move::Block { task, .. } => {
+            SchedulerStep::Block { task, .. } => {
                 self.happenings.insert("blocked");
                 assert!(self.oracle.is_doomed(&self.graph, self.graph[task].group));
                 assert_eq!(self.oracle.tasks.insert(task, Stands::Lost), None);
             }
-            Move::HoldBack(task) => {
+            SchedulerStep::HoldBack(task) => {
                 self.happenings.insert("held back");
                 let members = self.graph[self.graph[task].group].members.iter();
                 let failed = members.filter(|it| self.records[it].error.is_some());
@@ -53,17 +53,17 @@ impl Simulation {
         }
         let record = self.records.entry(task).or_default();
         if record.state == TaskState::Done {
-            return self.follow(task, &Next::Done);
+            return self.follow(task, &NextAction::Done);
         }
         record.state = TaskState::Pending;
-        let fresh = Progress::new(1, Receipt::new(self.graph[task].key));
+        let fresh = TaskProgress::new(1, Receipt::new(self.graph[task].key));
         record.progress.get_or_insert(fresh);
-        self.step(task, |life| life.advance());
+        self.step(task, |machine| machine.advance());
     }
 
     fn expand(&mut self, placeholder: TaskIx) {
         self.happenings.insert("expanded");
-        let outcome = Outcome {
+        let outcome = NeedResult {
             state: TaskState::Done,
             answer: Answer {
                 output: Some(items(&mut self.rng).into()),
@@ -72,7 +72,7 @@ impl Simulation {
             files: Vec::new(),
             diff: Arc::new(String::new),
         };
-        let mut results = Results::default();
+        let mut results = NeedResults::default();
         let scout = self.graph.members(self.graph.find(SCOUT).unwrap())[0];
         results.set(&self.graph, scout, outcome);
         let group = self.graph[placeholder].group;
@@ -94,23 +94,23 @@ impl Simulation {
             assert_eq!(self.progress(task).next, step);
             assert_eq!(
                 self.truth(task).is_paid_for,
-                step != Step::Work,
+                step != Stage::Work,
                 "at {step:?}"
             );
             let successor = spec.review.as_ref().and_then(|it| it.reassign.as_ref());
-            if step == Step::Work && self.truth(task).is_rejected && successor.is_some() {
+            if step == Stage::Work && self.truth(task).is_rejected && successor.is_some() {
                 self.happenings.insert("reassigned");
                 assert_eq!(agent.as_ref(), successor.map(|it| &it.name));
             }
-            self.life(task, |life| {
-                life.start(id, &ids, None, Timestamp::UNIX_EPOCH)
+            self.machine(task, |machine| {
+                machine.start(id, &ids, None, Timestamp::UNIX_EPOCH)
             });
         }
         self.add_job(tasks, step, agent);
     }
 
     fn land(&mut self, tasks: Vec<TaskIx>) {
-        assert!(self.jobs.iter().all(|job| job.step != Step::Land));
+        assert!(self.jobs.iter().all(|job| job.step != Stage::Land));
         self.happenings
             .extend((tasks.len() > 1).then_some("landed together"));
         for &task in &tasks {
@@ -129,10 +129,10 @@ impl Simulation {
                 .landing
                 .extend(shared.into_iter().filter(is_free));
         }
-        self.add_job(tasks, Step::Land, None);
+        self.add_job(tasks, Stage::Land, None);
     }
 
-    fn add_job(&mut self, tasks: Vec<TaskIx>, step: Step, agent: Option<String>) {
+    fn add_job(&mut self, tasks: Vec<TaskIx>, step: Stage, agent: Option<String>) {
         let versions = self.versions.clone();
         self.jobs.push(Job {
             tasks,
@@ -142,38 +142,40 @@ impl Simulation {
         });
     }
 
-    pub(super) fn follow(&mut self, task: TaskIx, next: &Next) {
+    pub(super) fn follow(&mut self, task: TaskIx, next: &NextAction) {
         let group = self.graph[task].group;
         match next {
-            Next::Job => self.queue(task),
-            Next::Land => {
+            NextAction::Job => self.queue(task),
+            NextAction::Land => {
                 let (shared, keep_place) = (self.shared(task), self.rng.bool());
                 let stands = Stands::ToLand(keep_place);
                 self.oracle.tasks.insert(task, stands);
                 let branch = task.index().is_multiple_of(5).then(|| "own".into());
-                let parcel = Parcel {
+                let request = LandRequest {
                     task,
                     branch,
                     shared,
                 };
-                self.scheduler.ready_to_land(parcel, keep_place);
+                self.scheduler.ready_to_land(request, keep_place);
             }
-            Next::Person => {
+            NextAction::Person => {
                 self.oracle.stop(task, Stands::Held);
                 self.scheduler.hold(task);
             }
-            Next::Done => {
+            NextAction::Done => {
                 self.check_consent(task);
                 self.scheduler.tally(group, true);
                 self.oracle.stop(task, Stands::Passed);
                 self.scheduler.finish(&self.graph, task);
             }
-            Next::Failed => {
+            NextAction::Failed => {
                 self.scheduler.tally(group, false);
                 self.give_up(task);
             }
-            Next::Stopped => self.give_up(task),
-            Next::Reconsider | Next::Paused(_) => unreachable!("no job here ends that way"),
+            NextAction::Stopped => self.give_up(task),
+            NextAction::Reconsider | NextAction::Paused(_) => {
+                unreachable!("no job here ends that way")
+            }
         }
     }
 
@@ -196,7 +198,7 @@ impl Simulation {
         let (record, tries) = (&self.records[&task], &self.tries[&task]);
         self.happenings
             .extend(tries.is_singled_out.then_some("singled out"));
-        let demand = Demand::of(&self.graph, task, record, tries, cli, self.rng.u64(..3));
+        let demand = JobNeeds::of(&self.graph, task, record, tries, cli, self.rng.u64(..3));
         let file = |claim: &Resource| match claim {
             Resource::File(file) => file.clone(),
             other => panic!("{other:?} is no file"),

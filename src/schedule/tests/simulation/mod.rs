@@ -9,8 +9,10 @@ use fastrand::Rng;
 
 use super::oracle::{Oracle, Stands};
 use crate::graph::{Graph, TaskIx};
-use crate::model::{Digest, Progress, Step, TaskRecord};
-use crate::schedule::{Leave, Life, Next, Scheduler, Settings, Tries};
+use crate::model::{Digest, Stage, TaskProgress, TaskRecord};
+use crate::schedule::{
+    Allowed, AttemptCounts, NextAction, Scheduler, SchedulerSettings, TaskMachine,
+};
 
 /// Far more than any of these runs needs.
 const MOST_TURNS: usize = 5_000;
@@ -29,7 +31,7 @@ struct Truth {
 
 struct Job {
     tasks: Vec<TaskIx>,
-    step: Step,
+    step: Stage,
     agent: Option<String>,
     /// The shared files' versions when it began.
     versions: BTreeMap<String, usize>,
@@ -43,7 +45,7 @@ pub struct Simulation {
     scheduler: Scheduler,
     oracle: Oracle,
     records: HashMap<TaskIx, TaskRecord>,
-    tries: HashMap<TaskIx, Tries>,
+    tries: HashMap<TaskIx, AttemptCounts>,
     truths: HashMap<TaskIx, Truth>,
     jobs: Vec<Job>,
     versions: BTreeMap<String, usize>,
@@ -51,7 +53,7 @@ pub struct Simulation {
 }
 
 fn scheduler(graph: &Graph) -> Scheduler {
-    let settings = Settings {
+    let settings = SchedulerSettings {
         concurrency: graph.workflow().concurrency.get(),
         schedule: graph.workflow().schedule,
     };
@@ -78,7 +80,7 @@ impl Simulation {
     /// Gives the kinds of thing that happened, to show that the dice reach them all.
     pub fn run(mut self) -> BTreeSet<&'static str> {
         for _ in 0..MOST_TURNS {
-            while let Some(next) = self.scheduler.next(&self.graph, Leave::Launch) {
+            while let Some(next) = self.scheduler.next(&self.graph, Allowed::Launch) {
                 self.make(next);
             }
             self.oracle.check_rest(&self.graph);
@@ -115,20 +117,20 @@ impl Simulation {
             .choice(Vec::from_iter(tasks.map(|(task, _)| *task)))
     }
 
-    fn life<T>(&mut self, task: TaskIx, change: impl FnOnce(&mut Life) -> T) -> T {
-        change(&mut Life::new(
+    fn machine<T>(&mut self, task: TaskIx, change: impl FnOnce(&mut TaskMachine) -> T) -> T {
+        change(&mut TaskMachine::new(
             self.records.entry(task).or_default(),
             &self.graph[self.graph[task].group],
             self.tries.entry(task).or_default(),
         ))
     }
 
-    fn step(&mut self, task: TaskIx, change: impl FnOnce(&mut Life) -> Next) {
-        let next = self.life(task, change);
+    fn step(&mut self, task: TaskIx, change: impl FnOnce(&mut TaskMachine) -> NextAction) {
+        let next = self.machine(task, change);
         self.follow(task, &next);
     }
 
-    fn progress(&self, task: TaskIx) -> &Progress {
+    fn progress(&self, task: TaskIx) -> &TaskProgress {
         self.records[&task].in_progress()
     }
 

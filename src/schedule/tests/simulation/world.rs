@@ -1,13 +1,14 @@
 //! What happens to a run: jobs end, people speak, and the process is killed.
 
 use super::{Job, Simulation, scheduler};
-use crate::attempt::{Fate, Halt};
 use crate::graph::TaskIx;
+use crate::job::{JobError, LandResult};
 use crate::model::{
-    Answer, CommitId, Digest, Failure, FailureKind, Order, Progress, Step, Verdict, Work,
+    Answer, CapturedWork, CommitId, Digest, Failure, FailureKind, Stage, TaskProgress, UserOrder,
+    Verdict,
 };
 use crate::schedule::tests::oracle::{Oracle, Stands};
-use crate::schedule::{Life, Next};
+use crate::schedule::{NextAction, TaskMachine};
 
 fn commit() -> CommitId {
     CommitId::new("0".repeat(40))
@@ -23,7 +24,7 @@ impl Simulation {
             return;
         };
         let job = self.jobs.swap_remove(at);
-        if job.step == Step::Land {
+        if job.step == Stage::Land {
             self.oracle.landing.clear();
             self.scheduler.landing_ended(&job.tasks);
         } else {
@@ -37,34 +38,34 @@ impl Simulation {
         let goes_wrong = self.chance(self.trouble);
         for &task in &job.tasks {
             match job.step {
-                _ if is_limited => self.halt(task, Halt::RateLimited(None), job.step),
-                Step::Review => self.end_review(task, goes_wrong),
-                Step::Land => self.end_landing(task, goes_wrong),
+                _ if is_limited => self.halt(task, JobError::RateLimited(None), job.step),
+                Stage::Review => self.end_review(task, goes_wrong),
+                Stage::Land => self.end_landing(task, goes_wrong),
                 _ => self.end_attempt(task, &job, goes_wrong),
             }
         }
     }
 
-    fn halt(&mut self, task: TaskIx, halt: Halt, step: Step) {
+    fn halt(&mut self, task: TaskIx, halt: JobError, step: Stage) {
         let shared = self.shared(task);
-        self.step(task, |life| life.halted(halt, step, shared));
+        self.step(task, |machine| machine.halted(halt, step, shared));
     }
 
     /// After a failed check, the work may be redone or checked again.
-    fn fail_check(&mut self, task: TaskIx, end: impl FnOnce(&mut Life) -> Next) {
-        let next = self.life(task, end);
-        self.truth(task).is_paid_for = self.progress(task).next != Step::Work;
+    fn fail_check(&mut self, task: TaskIx, end: impl FnOnce(&mut TaskMachine) -> NextAction) {
+        let next = self.machine(task, end);
+        self.truth(task).is_paid_for = self.progress(task).next != Stage::Work;
         self.follow(task, &next);
     }
 
     fn end_attempt(&mut self, task: TaskIx, job: &Job, goes_wrong: bool) {
         let step = job.step;
-        if step == Step::Work {
+        if step == Stage::Work {
             if goes_wrong && self.chance(30) {
                 let halts = [
-                    Halt::Failed(failure(FailureKind::Agent)),
-                    Halt::Failed(failure(FailureKind::Blocked)),
-                    Halt::Question("Which?".into()),
+                    JobError::Failed(failure(FailureKind::Agent)),
+                    JobError::Failed(failure(FailureKind::Blocked)),
+                    JobError::Question("Which?".into()),
                 ];
                 let halt = self.rng.choice(halts).unwrap();
                 return self.halt(task, halt, step);
@@ -73,18 +74,18 @@ impl Simulation {
         } else if self.is_stale(task) {
             self.happenings.insert("lost race");
             self.truth(task).is_paid_for = false;
-            return self.halt(task, Halt::LostRace, step);
+            return self.halt(task, JobError::LostRace, step);
         }
         if goes_wrong {
-            let halt = Halt::Failed(failure(FailureKind::Verify));
-            return self.fail_check(task, |life| life.halted(halt, step, Vec::new()));
+            let halt = JobError::Failed(failure(FailureKind::Verify));
+            return self.fail_check(task, |machine| machine.halted(halt, step, Vec::new()));
         }
-        let Progress { answer, work, .. } = self.progress(task).clone();
-        self.step(task, |life| life.passed(answer.unwrap(), work, None));
+        let TaskProgress { answer, work, .. } = self.progress(task).clone();
+        self.step(task, |machine| machine.passed(answer.unwrap(), work, None));
     }
 
     fn work(&mut self, task: TaskIx, job: &Job) {
-        let work = self.graph.spec(task).is_writer().then(|| Work {
+        let work = self.graph.spec(task).is_writer().then(|| CapturedWork {
             start: commit(),
             commit: commit(),
             files: Vec::new(),
@@ -95,9 +96,9 @@ impl Simulation {
         based_on.retain(|_, _| may_share && self.chance(60));
         self.truth(task).based_on = based_on;
         self.truth(task).is_paid_for = true;
-        self.life(task, |life| {
-            life.answered(Answer::default());
-            life.captured(work, Step::Work);
+        self.machine(task, |machine| {
+            machine.answered(Answer::default());
+            machine.captured(work, Stage::Work);
         });
     }
 
@@ -106,21 +107,21 @@ impl Simulation {
             self.happenings.insert("no verdict");
             return self.halt(
                 task,
-                Halt::Failed(failure(FailureKind::Review)),
-                Step::Review,
+                JobError::Failed(failure(FailureKind::Review)),
+                Stage::Review,
             );
         }
         if !goes_wrong {
             self.truth(task).reviewed = self.progress(task).subject();
         }
-        let next = self.life(task, |life| {
-            life.reviewed(Verdict {
+        let next = self.machine(task, |machine| {
+            machine.reviewed(Verdict {
                 spec: true,
                 quality: !goes_wrong,
                 findings: Vec::new(),
             })
         });
-        if goes_wrong && next == Next::Job {
+        if goes_wrong && next == NextAction::Job {
             self.note_rejection(task);
         }
         self.follow(task, &next);
@@ -133,17 +134,19 @@ impl Simulation {
 
     fn end_landing(&mut self, task: TaskIx, goes_wrong: bool) {
         if self.is_stale(task) {
-            return self.step(task, |life| life.landing_ended(Fate::Stale));
+            return self.step(task, |machine| machine.landing_ended(LandResult::Stale));
         }
         if goes_wrong && self.rng.bool() {
             self.happenings.insert("gate broke");
-            let fate = Fate::Broke(failure(FailureKind::Gate));
-            return self.fail_check(task, |life| life.landing_ended(fate));
+            let land_result = LandResult::Broke(failure(FailureKind::Gate));
+            return self.fail_check(task, |machine| machine.landing_ended(land_result));
         }
         for file in self.shared(task) {
             *self.versions.entry(file).or_default() += 1;
         }
-        self.step(task, |life| life.landing_ended(Fate::Landed(commit())));
+        self.step(task, |machine| {
+            machine.landing_ended(LandResult::Landed(commit()))
+        });
     }
 
     pub(super) fn reopen(&mut self) {
@@ -161,11 +164,14 @@ impl Simulation {
         let (task, message) = (self.graph[held].id.clone(), "Not so".into());
         let approves = self.chance(70);
         let order = if approves {
-            Order::Approve { task }
+            UserOrder::Approve { task }
         } else {
-            Order::Reject { task, message }
+            UserOrder::Reject { task, message }
         };
-        if self.life(held, |life| life.obey(&order)).is_err() {
+        if self
+            .machine(held, |machine| machine.on_order(&order))
+            .is_err()
+        {
             return self.steer(held);
         } else if approves {
             self.happenings.insert("approved");
@@ -174,7 +180,7 @@ impl Simulation {
             self.happenings.insert("rejected");
             self.note_rejection(held);
         }
-        self.step(held, |life| life.advance());
+        self.step(held, |machine| machine.advance());
     }
 
     /// A person steers or cancels a task that is in line.
@@ -186,22 +192,24 @@ impl Simulation {
             return self.steer(task);
         }
         self.happenings.insert("cancelled");
-        let order = Order::Cancel {
+        let order = UserOrder::Cancel {
             task: self.graph[task].id.clone(),
         };
-        self.life(task, |life| life.obey(&order)).unwrap();
-        self.follow(task, &Next::Stopped);
+        self.machine(task, |machine| machine.on_order(&order))
+            .unwrap();
+        self.follow(task, &NextAction::Stopped);
     }
 
     fn steer(&mut self, task: TaskIx) {
         self.happenings.insert("steered");
-        let order = Order::Steer {
+        let order = UserOrder::Steer {
             task: self.graph[task].id.clone(),
             message: "This way".into(),
         };
-        self.life(task, |life| life.obey(&order)).unwrap();
+        self.machine(task, |machine| machine.on_order(&order))
+            .unwrap();
         self.truth(task).is_paid_for = false;
-        self.step(task, |life| life.advance());
+        self.step(task, |machine| machine.advance());
     }
 
     /// Only the records are left, and a new run starts from them.

@@ -1,0 +1,152 @@
+//! Telling where work is by the traces that it has left, where lock files say nothing or are wrong.
+
+use std::collections::HashMap;
+
+use super::fork::CommitRange;
+use super::trailers::Trailers;
+use super::{Branch, BranchState, Result};
+use crate::git::MessageFilter;
+use crate::model::{CommitId, Digest, RepoPath, TaskId, TreeId};
+use crate::store::Receipts;
+
+/// How many of the base's latest changes to a file are tried as the one that merged something.
+const MERGES_TRIED: usize = 20;
+
+impl Branch {
+    /// The results whose own commits are in the base: all of them where no lock file is kept, else
+    /// those of a run that was cut short and then merged with git.
+    pub fn merged_by_history(&self) -> Result<Receipts> {
+        let mark = self.mark();
+        let commits = self
+            .repo
+            .log(&self.base.commit, &[], MessageFilter::Containing(&mark))?;
+        let landed = self.trailer_log(&commits)?.landed.into_iter();
+        let unlisted = landed.filter(|it| self.lock_path.is_none() || !it.is_settled);
+        Ok(unlisted.map(|it| (it.task, it.receipt)).collect())
+    }
+
+    /// The tasks' commits in the base's history, each after its parent, by the task and what it made.
+    pub fn commits_in_base(&self) -> Result<HashMap<(TaskId, Digest), (CommitId, CommitId)>> {
+        let mark = self.mark();
+        let marked = MessageFilter::Containing(&mark);
+        let mut found = HashMap::new();
+        for commit in self.repo.log(&self.base.commit, &[], marked)? {
+            if let Some((Trailers::Task(task, receipt), _)) = self.trailers(&commit)?
+                && let (Some(diff), Some(parent)) = (receipt.diff, commit.parents.first())
+            {
+                // A later commit with the same digest is a restore, which may be empty.
+                found
+                    .entry((task, diff))
+                    .or_insert((parent.clone(), commit.id));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Whether the branch exists, here or pushed, with no commit of this workflow's that the base
+    /// lacks.
+    pub fn is_someone_elses(&self) -> Result<bool> {
+        let tip = match self.repo.branch_tip(&self.name)? {
+            Some(tip) => tip,
+            None => match self.repo.pushed_tip(&self.name)? {
+                Some((_, tip)) => tip,
+                None => return Ok(false),
+            },
+        };
+        let mark = self.mark();
+        let marked = MessageFilter::Containing(&mark);
+        let commits = self.repo.log(&tip, &[&self.base.commit], marked)?;
+        Ok(self.trailer_log(&commits)?.origin.is_none())
+    }
+
+    /// Takes out of `survey` the results whose commits a person has dropped from the branch, whose
+    /// lock file still lists them. A squashed one is told apart by the branch still changing a path
+    /// that its task `may_have_changed`.
+    pub fn forget_dropped(
+        &self,
+        branch_state: &mut BranchState,
+        may_have_changed: impl Fn(&TaskId, &RepoPath) -> bool,
+    ) -> Result<()> {
+        let mut tasks = branch_state.without_commits();
+        if tasks.is_empty() || branch_state.is_cut_off {
+            return Ok(());
+        }
+        let fork = (branch_state.behind.as_ref()).map_or(&self.base.commit, |it| &it.fork);
+        let changes = self.repo.diff(
+            &self.content(fork)?,
+            &self.content(&branch_state.head.commit)?,
+        )?;
+        tasks.retain(|task| !changes.iter().any(|it| may_have_changed(task, &it.path)));
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        // A rebase also leaves out a commit that was copied to the base.
+        let copied = self.merged_by_history()?;
+        for task in tasks {
+            if copied.get(&task).and_then(|it| it.diff) != branch_state.receipts[&task].diff {
+                branch_state.receipts.remove(&task);
+                let earlier = branch_state.merged.get(&task).copied();
+                branch_state.receipts.extend(earlier.map(|it| (task, it)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the base took in what changed between two commits, whatever has been edited since.
+    pub fn base_took(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
+        let changes = self.repo.diff_commits(from, to)?;
+        let Some(change) = changes.first() else {
+            return Ok(true);
+        };
+        let base = self.repo.tree_of(&self.base.commit)?;
+        if self.repo.entry(&base, change.path.as_bytes())? == change.old {
+            return Ok(false);
+        }
+        self.any_holds(&self.likely_merges(from, &change.path)?, from, to)
+    }
+
+    /// The latest commit up to which the base has all of the branch, people's commits too. Only
+    /// trying tells: the lock file does not list those, and a squash leaves no other trace.
+    pub(super) fn last_squashed(
+        &self,
+        fork: &CommitId,
+        range: &CommitRange,
+    ) -> Result<Option<CommitId>> {
+        let merges = match &self.lock_path {
+            Some(lock) => self.likely_merges(fork, lock)?,
+            None => vec![self.content(&self.base.commit)?],
+        };
+        for point in range.commits.iter().rev() {
+            let is_mid_run = point.id != range.tip
+                && matches!(self.trailers(point)?, Some((Trailers::Task(..), _)));
+            if !is_mid_run && self.any_holds(&merges, fork, &point.id)? {
+                return Ok(Some(point.id.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The base's files as they are, and as they were each time that `path` changed after `since`.
+    fn likely_merges(&self, since: &CommitId, path: &RepoPath) -> Result<Vec<TreeId>> {
+        let base = &self.base.commit;
+        let commits =
+            self.repo
+                .commits_changing(&format!("{since}..{base}"), path, MERGES_TRIED)?;
+        commits
+            .iter()
+            .chain([base])
+            .map(|commit| self.content(commit))
+            .collect()
+    }
+
+    /// Whether making the change from `from` to `to` would add nothing to one of `trees`.
+    fn any_holds(&self, trees: &[TreeId], from: &CommitId, to: &CommitId) -> Result<bool> {
+        let (from, to) = (self.content(from)?, self.content(to)?);
+        for tree in trees {
+            if self.repo.replay(&from, &to, tree)?.as_ref() == Ok(tree) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

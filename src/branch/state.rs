@@ -1,0 +1,369 @@
+//! Reading a branch: which results are on it, and which of them the base already has.
+
+use std::collections::{HashMap, HashSet};
+
+use super::fork::{CommitRange, ReadPurpose};
+use super::{Branch, BranchError, BranchHead, LandedCommit, Result};
+use crate::model::{CommitId, Digest, Receipt, TaskId, TreeId};
+use crate::store::{LockFile, Receipts};
+
+/// A branch as it stands against the base.
+pub struct BranchState {
+    /// Where new work goes: the branch's tip, or the base if the branch has nothing unmerged.
+    pub head: BranchHead,
+    /// The remote branch that stands in for a local one which is missing or has nothing of its own.
+    pub adopted: Option<String>,
+    /// The remote branch, where it and the local one both have work that the other lacks.
+    pub diverged: Option<String>,
+    /// The workflow file that the unmerged work was done for.
+    pub file: Option<String>,
+    /// The results that the base does not have, in the order that they landed.
+    pub unmerged: Vec<LandedCommit>,
+    /// Unmerged results that give way to the base's own results for the same tasks.
+    pub superseded: Vec<TaskId>,
+    /// The results that the base has.
+    pub merged: Receipts,
+    /// The results in the base and the branch together.
+    pub receipts: Receipts,
+    /// Tasks have landed that no lock file covers, because their run has not ended.
+    pub has_open_run: bool,
+    /// The commit in which the lock file's digests were taken, if it is on the branch.
+    pub settled_at: Option<CommitId>,
+    /// The lock files of the base and the branch, merged.
+    pub lock: LockFile,
+    pub(super) behind: Option<BaseDrift>,
+    /// A shallow clone has only the branch's later commits.
+    pub(super) is_cut_off: bool,
+}
+
+/// How a branch stands to a base that has moved.
+pub(super) struct BaseDrift {
+    pub fork: CommitId,
+    /// The base was amended or rewound, and no longer has `fork`.
+    pub is_fork_abandoned: bool,
+    /// What the two have in common: the fork, and whatever was merged without its history.
+    pub common: TreeId,
+    /// The results that are the base's to account for, once the branch has caught up with it.
+    pub retired: Vec<(TaskId, Digest)>,
+}
+
+/// What has become of a task's commit since the fork.
+#[derive(PartialEq)]
+enum CommitStatus {
+    Unmerged,
+    /// The base has this result, by a squash, a rebase or a merge of chosen tasks.
+    Merged,
+    /// The base has gained another result for the task.
+    Superseded,
+}
+
+impl BranchState {
+    pub fn base_moved(&self) -> bool {
+        self.behind.is_some()
+    }
+
+    /// The results with changes that only the branch's lock file vouches for. Their commits have
+    /// been squashed or dropped by hand, or are beyond a shallow clone.
+    pub fn without_commits(&self) -> Vec<TaskId> {
+        let unmerged: HashSet<&TaskId> = self.unmerged.iter().map(|it| &it.task).collect();
+        let has_none = |(task, it): &(&TaskId, &Receipt)| {
+            it.diff.is_some() && it.diff != diff(&self.merged, task) && !unmerged.contains(task)
+        };
+        let tasks = self.receipts.iter().filter(has_none);
+        tasks.map(|(task, _)| task.clone()).collect()
+    }
+
+    /// Adds results that the base has, although its lock file does not say so.
+    pub fn add_merged(&mut self, receipts: Receipts) {
+        let unmerged: HashSet<&TaskId> = self.unmerged.iter().map(|it| &it.task).collect();
+        for (task, receipt) in receipts {
+            if !unmerged.contains(&task) {
+                self.receipts.insert(task.clone(), receipt);
+            }
+            self.merged.insert(task, receipt);
+        }
+    }
+}
+
+impl Branch {
+    pub fn state(&self) -> Result<BranchState> {
+        self.state_as(ReadPurpose::Continue)
+    }
+
+    pub(super) fn state_as(&self, approach: ReadPurpose) -> Result<BranchState> {
+        let base = self.state_of_base()?;
+        let local = base.head.reference.clone();
+        let Some((remote, pushed)) = self.pushed_news(local.as_ref())? else {
+            return self.state_from(local, approach, base);
+        };
+        let theirs = || self.state_from(Some(pushed.clone()), approach, self.state_of_base()?);
+        if let Some(tip) = local
+            && !self.repo.pushed_once_had(&remote, &tip)?
+        {
+            let own = self.state_from(Some(tip), approach, base)?;
+            if own.head.commit != self.base.commit {
+                let has_news = theirs().is_ok_and(|it| it.head.commit == pushed);
+                return Ok(BranchState {
+                    diverged: has_news.then_some(remote),
+                    ..own
+                });
+            }
+        }
+        let branch_state = theirs()?;
+        let adopted = (branch_state.head.commit == pushed).then_some(remote);
+        Ok(BranchState {
+            adopted,
+            ..branch_state
+        })
+    }
+
+    /// The pushed branch and its tip, unless the base or the local branch has been there already.
+    fn pushed_news(&self, local: Option<&CommitId>) -> Result<Option<(String, CommitId)>> {
+        let Some((remote, tip)) = self.repo.pushed_tip(&self.name)? else {
+            return Ok(None);
+        };
+        let is_known = tip == self.base.commit
+            || Some(&tip) == local
+            || (local.is_some() && self.repo.branch_once_had(&self.name, &tip)?);
+        Ok((!is_known).then_some((remote, tip)))
+    }
+
+    /// `base`, with what the branch adds to it if its tip is `tip`.
+    fn state_from(
+        &self,
+        tip: Option<CommitId>,
+        approach: ReadPurpose,
+        base: BranchState,
+    ) -> Result<BranchState> {
+        let tip = tip.filter(|tip| *tip != self.base.commit);
+        let Some(range) = tip
+            .map(|tip| self.range(tip, approach))
+            .transpose()?
+            .flatten()
+        else {
+            return Ok(base);
+        };
+        let Some(fork) = &range.fork else {
+            self.require_all_merged(&range, &base.merged)?;
+            return Ok(base);
+        };
+        let branch_state = self.state_of_range(&range, fork, base)?;
+        if branch_state.base_moved() {
+            if approach == ReadPurpose::Continue && self.is_merged_elsewhere(&range)? {
+                return self.state_of_base();
+            }
+            self.require_base_not_behind(&range)?;
+        }
+        Ok(branch_state)
+    }
+
+    /// Whether it is certain that the base has all that the branch has at `tip`.
+    pub(super) fn has_merged(&self, tip: &CommitId) -> bool {
+        let branch_state = |base| self.state_from(Some(tip.clone()), ReadPurpose::MergeIn, base);
+        let branch_state = self.state_of_base().and_then(branch_state);
+        branch_state.is_ok_and(|it| it.head.commit == self.base.commit)
+    }
+
+    /// The survey of a branch that has nothing to add to the base.
+    fn state_of_base(&self) -> Result<BranchState> {
+        let lock = self.lock_in(&self.base.commit)?;
+        let merged = lock.receipts(&self.workflow).clone();
+        Ok(BranchState {
+            head: BranchHead {
+                reference: self.repo.branch_tip(&self.name)?,
+                commit: self.base.commit.clone(),
+            },
+            adopted: None,
+            diverged: None,
+            file: None,
+            unmerged: Vec::new(),
+            superseded: Vec::new(),
+            receipts: merged.clone(),
+            merged,
+            has_open_run: false,
+            settled_at: None,
+            lock,
+            behind: None,
+            is_cut_off: false,
+        })
+    }
+
+    /// A shallow clone cannot say where a branch began, but can say that it was merged.
+    fn require_all_merged(&self, range: &CommitRange, merged: &Receipts) -> Result<()> {
+        let lock = self.lock_in(&range.tip)?;
+        let mut results = lock.receipts(&self.workflow).iter();
+        let ends_with_its_run = range.trailer_log.settled_at.as_ref() == Some(&range.tip);
+        if ends_with_its_run
+            && results.all(|(task, it)| merged.contains_key(task) && diff(merged, task) == it.diff)
+        {
+            return Ok(());
+        }
+        Err(BranchError::Unrelated(self.name.clone()))
+    }
+
+    /// `base`, with what the branch adds to it.
+    fn state_of_range(
+        &self,
+        range: &CommitRange,
+        fork: &CommitId,
+        mut base: BranchState,
+    ) -> Result<BranchState> {
+        let has_base_moved = *fork != self.base.commit;
+        let at_fork = if has_base_moved {
+            self.lock_in(fork)?
+        } else {
+            base.lock.clone()
+        };
+        let (unmerged, accounted) =
+            self.sort_out(&range.trailer_log.landed, fork, &at_fork, &mut base)?;
+        let lock = LockFile::merge(&at_fork, &self.lock_in(&range.tip)?, &base.lock);
+        let receipts = all_results(
+            lock.receipts(&self.workflow),
+            &unmerged,
+            &accounted,
+            &base.merged,
+        );
+
+        let has_commits_by_hand =
+            range.trailer_log.has_peoples_commits || self.has_amended_lock(range)?;
+        let squashed = if has_commits_by_hand && !accounted.is_empty() {
+            self.last_squashed(fork, range)?
+        } else {
+            None
+        };
+        let has_peoples_work = has_commits_by_hand && squashed.as_ref() != Some(&range.tip);
+        if unmerged.is_empty() && !has_peoples_work && !has_other_results(&receipts, &base.merged) {
+            return Ok(base);
+        }
+        let behind =
+            has_base_moved.then(|| self.behind(range, fork, squashed.as_ref(), &accounted));
+        Ok(BranchState {
+            head: BranchHead {
+                commit: range.tip.clone(),
+                ..base.head
+            },
+            file: range
+                .trailer_log
+                .origin
+                .as_ref()
+                .and_then(|it| it.file.clone()),
+            unmerged,
+            receipts,
+            has_open_run: range.trailer_log.has_open_run,
+            settled_at: range.trailer_log.settled_at.clone(),
+            lock,
+            behind: behind.transpose()?,
+            is_cut_off: range.is_cut_off(),
+            ..base
+        })
+    }
+
+    /// Splits commits into the unmerged ones and those that the base accounts for, and notes the
+    /// latter in `base`.
+    fn sort_out(
+        &self,
+        landed: &[LandedCommit],
+        fork: &CommitId,
+        at_fork: &LockFile,
+        base: &mut BranchState,
+    ) -> Result<(Vec<LandedCommit>, Vec<LandedCommit>)> {
+        let at_fork = at_fork.receipts(&self.workflow);
+        let (mut unmerged, mut accounted) = (Vec::new(), Vec::new());
+        let held = places_held(landed, &base.merged);
+        for (place, it) in landed.iter().enumerate() {
+            if it.receipt.diff == diff(at_fork, &it.task) {
+                continue;
+            }
+            let standing = match self.lock_path {
+                Some(_) => match held.get(&it.task) {
+                    Some(&last) if place <= last => CommitStatus::Merged,
+                    None if has_gained(&it.task, at_fork, &base.merged) => CommitStatus::Superseded,
+                    _ => CommitStatus::Unmerged,
+                },
+                None if *fork != self.base.commit && self.base_took(&it.parent, &it.commit)? => {
+                    base.add_merged(Receipts::from([(it.task.clone(), it.receipt)]));
+                    CommitStatus::Merged
+                }
+                None => CommitStatus::Unmerged,
+            };
+            if standing == CommitStatus::Superseded {
+                base.superseded.push(it.task.clone());
+            }
+            match standing {
+                CommitStatus::Unmerged => unmerged.push(it.clone()),
+                CommitStatus::Merged | CommitStatus::Superseded => accounted.push(it.clone()),
+            }
+        }
+        Ok((unmerged, accounted))
+    }
+
+    fn behind(
+        &self,
+        range: &CommitRange,
+        fork: &CommitId,
+        squashed: Option<&CommitId>,
+        accounted: &[LandedCommit],
+    ) -> Result<BaseDrift> {
+        let start = self.content(squashed.unwrap_or(fork))?;
+        // One that does not apply is in `start` already, or shows up as a conflict with the base.
+        let common = self.replay_all(start, accounted.iter().map(LandedCommit::step), |_, _| {
+            Ok(())
+        })?;
+        let retired = accounted.iter().chain(range.abandoned.iter().flatten());
+        Ok(BaseDrift {
+            fork: fork.clone(),
+            is_fork_abandoned: range.abandoned.is_some(),
+            common,
+            retired: retired.filter_map(LandedCommit::identity).collect(),
+        })
+    }
+}
+
+fn diff(receipts: &Receipts, task: &TaskId) -> Option<Digest> {
+    receipts.get(task)?.diff
+}
+
+/// For each task, the place in `landed` of the result that the base has.
+fn places_held<'a>(landed: &'a [LandedCommit], merged: &Receipts) -> HashMap<&'a TaskId, usize> {
+    let is_held = |(_, it): &(usize, &LandedCommit)| diff(merged, &it.task) == it.receipt.diff;
+    let held = landed.iter().enumerate().filter(is_held);
+    held.map(|(place, it)| (&it.task, place)).collect()
+}
+
+/// Whether the base has a result for `task` that it did not have at the fork.
+fn has_gained(task: &TaskId, at_fork: &Receipts, merged: &Receipts) -> bool {
+    merged
+        .get(task)
+        .is_some_and(|it| it.diff != diff(at_fork, task))
+}
+
+/// What the lock files list, corrected where the commits know better.
+fn all_results(
+    listed: &Receipts,
+    unmerged: &[LandedCommit],
+    accounted: &[LandedCommit],
+    merged: &Receipts,
+) -> Receipts {
+    let latest: HashMap<_, _> = unmerged.iter().map(|it| (&it.task, it)).collect();
+    let is_unlisted =
+        |it: &&LandedCommit| !it.is_settled || diff(listed, &it.task) != it.receipt.diff;
+    let ours = latest
+        .into_values()
+        .filter(is_unlisted)
+        .map(|it| (&it.task, &it.receipt));
+    let theirs = accounted
+        .iter()
+        .filter_map(|it| merged.get_key_value(&it.task));
+    let theirs = theirs.filter(|(task, it)| diff(listed, task) != it.diff);
+    let all = listed.iter().chain(theirs).chain(ours);
+    let mut results = Receipts::new();
+    results.extend(all.map(|(task, receipt)| (task.clone(), *receipt)));
+    results
+}
+
+/// Whether a lock file made of `receipts` would tell a teammate anything that the base's does not.
+fn has_other_results(receipts: &Receipts, merged: &Receipts) -> bool {
+    receipts
+        .iter()
+        .any(|(task, receipt)| merged.get(task).is_none_or(|it| !it.same_result(receipt)))
+}
