@@ -18,6 +18,8 @@ mod plan;
 
 mod job;
 
+mod worktree;
+
 mod branch;
 
 pub mod agent;

@@ -1,7 +1,7 @@
 //! Putting commits on a branch.
 
 use super::trailers::Trailers;
-use super::{Branch, BranchError, Result};
+use super::{Branch, BranchError, Result, work_refs};
 use crate::model::{CapturedWork, CommitId, Receipt, TaskId};
 use crate::store::Receipts;
 
@@ -93,11 +93,11 @@ impl Branch {
         if let Some(old) = head.reference.as_ref().filter(|old| **old != head.commit)
             && !self.repo.contains(&commit, old)?
         {
-            self.repo.set_aside(old)?;
+            work_refs::set_aside(&self.repo, old)?;
         }
         let moved = self
             .repo
-            .swap_branch(&self.name, head.reference.as_ref(), &commit)?;
+            .swap_ref(&self.name.full(), head.reference.as_ref(), &commit)?;
         Ok(moved.then(|| BranchHead::at(commit)))
     }
 

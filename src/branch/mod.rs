@@ -10,6 +10,7 @@ mod rebuild;
 mod state;
 mod trailer_log;
 mod trailers;
+pub mod work_refs;
 
 pub use error::{BranchError, Result};
 pub use inputs::InputDigests;

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::thread;
 
 use super::{Result, RunLock};
-use crate::git::{self, Claim, Repo, WorkRef, WorktreeInfo};
+use crate::git::Repo;
 use crate::model::TaskId;
+use crate::model::WorkRef;
 use crate::store::Store;
+use crate::worktree::{self, Claim, WorktreeInfo};
 
 pub struct CleanedWorktree {
     pub path: PathBuf,
@@ -26,7 +28,7 @@ pub enum KeptBecause {
 /// Removes the worktrees that fleet made for any workflow of the repository, each once it has been
 /// captured. With `unfinished_too`, those of unfinished tasks go as well.
 pub fn clean(repo: &Repo, unfinished_too: bool) -> Result<Vec<CleanedWorktree>> {
-    let mut entries = git::worktrees(repo);
+    let mut entries = worktree::worktrees(repo);
     let cleaned = thread::scope(|scope| {
         let jobs: Vec<_> = (entries.iter_mut())
             .map(|entry| scope.spawn(move || clean_one(repo, entry, unfinished_too)))
@@ -48,15 +50,20 @@ fn clean_one(
     unfinished_too: bool,
 ) -> Result<Option<CleanedWorktree>> {
     let (path, bytes) = (entry.path().to_owned(), entry.bytes());
-    let kept = match (entry.claim(repo)?, entry.holder()) {
+    let kept = match (entry.claim()?, entry.holder()) {
         (Claim::Gone, _) => return Ok(None),
         (Claim::InUse, _) => Some(KeptBecause::InUse),
         (Claim::Taken, Some(line)) if !unfinished_too && is_unfinished(repo, line)? => {
             Some(KeptBecause::Unfinished(line.task.clone()))
         }
-        (Claim::Taken, _) => (!entry.remove(repo)?).then_some(KeptBecause::CannotCapture),
+        (Claim::Taken, _) => (!entry.remove(saver(repo))?).then_some(KeptBecause::CannotCapture),
     };
     Ok(Some(CleanedWorktree { path, bytes, kept }))
+}
+
+pub(crate) fn saver(repo: &Repo) -> worktree::Saver {
+    let repo = repo.clone();
+    std::sync::Arc::new(move |unsaved| crate::branch::work_refs::save(&repo, &unsaved))
 }
 
 fn is_unfinished(repo: &Repo, line: &WorkRef) -> Result<bool> {

@@ -31,7 +31,8 @@ impl Project {
     /// Where its work started, and where that has got to.
     fn captured(&self, task: &TaskStatus) -> Result<Option<(CommitId, CommitId)>> {
         if let Some(progress) = &task.record.progress
-            && let Some(saved) = self.repo.saved_work(&self.line(&task.id, progress.line))?
+            && let Some(saved) =
+                crate::branch::work_refs::tip(&self.repo, &self.line(&task.id, progress.line))?
         {
             return Ok(Some((saved.start, saved.commit)));
         }

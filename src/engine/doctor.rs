@@ -9,11 +9,12 @@ use serde::Serialize;
 
 use super::{Error, Project, RememberedArgs, WorkflowArgs, find_base};
 use crate::agent::{self, Driver};
-use crate::git::{self, Pool, Repo, WorktreeInfo};
+use crate::git::Repo;
 use crate::model::{counted, listing};
 use crate::process::Env;
 use crate::store::Store;
 use crate::workflow::{Agent, Cli};
+use crate::worktree::{self, Pool, WorktreeInfo};
 
 #[derive(Serialize)]
 pub struct DoctorFinding {
@@ -241,7 +242,7 @@ fn pool(repo: &Repo, root: Option<&Path>) -> DoctorFinding {
         return DoctorFinding::new("pool", Health::Problem, message)
             .help("set `workspace.root` in the workflow to a folder that you can write to");
     }
-    let worktrees = git::worktrees(repo);
+    let worktrees = worktree::worktrees(repo);
     let message = format!(
         "{} in {}",
         counted(worktrees.len(), "worktree"),

@@ -7,7 +7,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::{Error, Project, Result};
-use crate::git::{ChangeLock, Repo};
+use crate::git::{GitLock, Repo};
 use crate::model::{WorkflowName, slug};
 
 const FOLDER: &str = "locks";
@@ -18,7 +18,7 @@ const BETWEEN_TRIES: Duration = Duration::from_millis(10);
 
 pub struct RunLock {
     /// Before the file, so that it is free by the time another can ask for it.
-    _changes: Arc<ChangeLock>,
+    _changes: Arc<GitLock>,
     _file: File,
 }
 

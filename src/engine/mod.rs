@@ -20,6 +20,7 @@ mod status;
 mod waits;
 mod warnings;
 
+pub(crate) use clean::saver;
 pub use clean::{CleanedWorktree, KeptBecause, clean};
 pub use doctor::{DoctorFinding, Health, examine};
 pub use error::{Error, Result};

@@ -5,10 +5,11 @@ use std::env;
 
 use super::{Error, PreparedPlan, Project, Result};
 use crate::agent::Driver;
-use crate::git::{Pool, Repo};
+use crate::git::Repo;
 use crate::graph::Task;
 use crate::model::Digest;
 use crate::plan::{Action, Facts};
+use crate::worktree::Pool;
 
 /// Tells a task's children which repository they are in, without giving away the checkout's path.
 pub(super) const REPOSITORY_VARIABLE: &str = "FLEET_REPOSITORY";

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::{Error, Result};
 use crate::branch::{Base, Branch};
-use crate::git::{BranchName, Repo, TreeFiles, WorkRef};
+use crate::git::{BranchName, Repo, TreeFiles};
 use crate::graph::{DiskFiles, Files, Graph};
+use crate::model::WorkRef;
 use crate::model::{Masker, TaskId, WorkflowName, slug};
 use crate::process::unicode_vars;
 use crate::store::{LockFile, Store, StoreError, WorkflowRow};

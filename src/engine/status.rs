@@ -1,11 +1,11 @@
 //! Where every task stands, for any terminal, during a run or after it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::waits::explain_waits;
 use super::{Project, Result, RunLock};
-use crate::git::{self, BranchName};
+use crate::git::BranchName;
 use crate::graph::GroupIx;
 use crate::model::{
     Answer, CapturedWork, CommitId, Event, PauseReason, TaskId, TaskRecord, TaskState, Usage,
@@ -13,6 +13,7 @@ use crate::model::{
 };
 use crate::plan::Facts;
 use crate::store::{LiveStep, RunId, RunRow};
+use crate::worktree::{self};
 
 /// All of its text is masked.
 pub struct Status {
@@ -128,10 +129,10 @@ impl Project {
             Err(_) if !records.is_empty() => (Facts::unchecked(records), None),
             Err(error) => return Err(error),
         };
-        let worktrees = git::worktrees(&self.repo);
-        let worktrees: HashMap<_, _> = worktrees
-            .iter()
-            .filter_map(|it| Some((it.holder()?.reference(), it.path())))
+        let worktrees = worktree::worktrees(&self.repo);
+        let held = worktrees.iter().filter(|it| it.path().is_dir());
+        let held: Vec<_> = held
+            .filter_map(|it| Some((it.holder()?, it.path())))
             .collect();
 
         let mut tasks = Vec::new();
@@ -139,18 +140,15 @@ impl Project {
             for (id, own_branch) in self.members(group, &facts) {
                 let mut record = facts.records.get(&id).cloned().unwrap_or_default();
                 record.state = present_state(&facts, &id, &record, is_live);
-                let line = record
-                    .progress
-                    .as_ref()
-                    .map(|it| self.line(&id, it.line).reference());
+                let line = record.progress.as_ref().map(|it| self.line(&id, it.line));
                 tasks.push(TaskStatus {
                     group,
                     branch: self.branch_named(own_branch.as_deref()).name,
                     is_merged: facts.is_merged(&id),
-                    worktree: line
-                        .and_then(|line| worktrees.get(&line))
-                        .filter(|path| path.is_dir())
-                        .map(PathBuf::from),
+                    worktree: held
+                        .iter()
+                        .find(|(holder, _)| Some(*holder) == line.as_ref())
+                        .map(|(_, path)| path.into()),
                     live: live.remove(&id).filter(|_| {
                         is_live && matches!(record.state, TaskState::Running | TaskState::Pending)
                     }),

@@ -4,19 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
 use super::command::items;
 use super::{BranchName, Change, Repo, Result};
 use crate::model::{CommitId, RepoPath};
 
-/// Enough to plan and start a run, and too little for a person to do anything in.
-const MOMENT: Duration = Duration::from_secs(1);
-
 /// What worktrees do not isolate, as it was at one moment.
 #[derive(Debug)]
 pub struct CheckoutSnapshot {
-    seen_at: Instant,
     /// Each uncommitted file's size and time, where it exists.
     files: BTreeMap<RepoPath, Option<(u64, SystemTime)>>,
     stash: Option<CommitId>,
@@ -24,15 +20,6 @@ pub struct CheckoutSnapshot {
 }
 
 impl CheckoutSnapshot {
-    /// The same if they were seen a moment ago, and otherwise a new look.
-    pub fn renewed(self, repo: &Repo) -> Result<Self> {
-        if self.seen_at.elapsed() < MOMENT {
-            Ok(self)
-        } else {
-            repo.checkout_snapshot()
-        }
-    }
-
     pub fn uncommitted(&self) -> impl Iterator<Item = &RepoPath> {
         self.files.keys()
     }
@@ -76,7 +63,6 @@ impl Repo {
         };
         Ok(CheckoutSnapshot {
             files: self.uncommitted()?.into_iter().map(stamp).collect(),
-            seen_at: Instant::now(),
             stash: self.resolve("refs/stash")?,
             config: fs::read(self.common_dir().join("config")).unwrap_or_default(),
         })
@@ -160,7 +146,7 @@ impl Repo {
 }
 
 /// The file at `path` below `root`, or all files below it. Links are not followed.
-pub(super) fn files_on_disk(root: &Path, path: &Path) -> impl Iterator<Item = RepoPath> + use<> {
+pub fn files_on_disk(root: &Path, path: &Path) -> impl Iterator<Item = RepoPath> + use<> {
     let walk = walkdir::WalkDir::new(root.join(path))
         .follow_root_links(false)
         .into_iter();

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
 use std::thread;
@@ -26,8 +26,9 @@ const SETTINGS: [&str; 5] = [
     "i18n.commitEncoding=UTF-8",
 ];
 
-pub(super) struct Git {
+pub struct Git {
     command: Command,
+    dir: PathBuf,
     name: &'static str,
     args: Vec<std::ffi::OsString>,
     input: Option<Vec<u8>>,
@@ -56,6 +57,7 @@ impl Git {
             .stderr(Stdio::piped());
         let git = Self {
             command,
+            dir: dir.into(),
             name,
             args: Vec::new(),
             input: None,
@@ -126,16 +128,13 @@ impl Git {
             None => &mut self.command,
         };
         self.command.arg(self.name).args(&self.args);
+        tracing::debug!(dir = ?self.dir, args = ?self.args, "git {}", self.name);
         in_turn(|| self.command.spawn()).map_err(GitError::Spawn)
     }
 
-    /// Starts a git that answers requests for as long as its input is open. It needs its input and
-    /// output, so a lock takes the place of its messages.
-    pub fn serve(mut self) -> Result<Child> {
+    /// Starts a git that answers requests for as long as its input is open.
+    pub(super) fn serve(mut self) -> Result<Child> {
         self.command.stdin(Stdio::piped());
-        if let Some(lock) = self.lock.take() {
-            self.command.stderr(lock);
-        }
         self.spawn()
     }
 
@@ -194,7 +193,7 @@ impl Git {
     }
 }
 
-pub(super) struct GitOutput {
+pub struct GitOutput {
     name: &'static str,
     pub output: Output,
 }
@@ -233,6 +232,6 @@ pub(super) fn text(bytes: &[u8]) -> String {
 }
 
 /// The items of `-z` output.
-pub(super) fn items(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn items(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split_str("\0").filter(|item| !item.is_empty())
 }

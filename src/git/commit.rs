@@ -31,7 +31,7 @@ impl Repo {
     }
 
     /// A commit that needs no identity, signer or hook, so that saving work cannot fail for them.
-    pub(super) fn private_commit(
+    pub fn private_commit(
         &self,
         tree: &TreeId,
         parents: &[&CommitId],

@@ -96,6 +96,11 @@ pub enum GitError {
     )]
     Unsaved { worktree: PathBuf, cause: Box<Self> },
 
+    /// Whoever keeps the refs could not save what a worktree reported.
+    #[error("{0}")]
+    #[diagnostic(code(git_failed))]
+    NotSaved(String),
+
     #[error("`{}`: {source}", path.display())]
     #[diagnostic(code(io))]
     Io { path: PathBuf, source: io::Error },
@@ -112,7 +117,7 @@ impl GitError {
 }
 
 /// Names the file in an I/O error.
-pub(super) trait At<T> {
+pub trait At<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T>;
 }
 

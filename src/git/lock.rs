@@ -6,26 +6,16 @@
 use std::fs::File;
 use std::path::Path;
 
-use parking_lot::Mutex;
-
 use super::error::At;
-use super::server::Server;
 use super::{GitError, Result};
 use crate::process::wait_for_lock;
 
-pub(super) struct GitLock(File);
-
-/// Held by a fleet that may change refs or the checkout, and by the git processes that do it.
-pub struct ChangeLock {
-    /// Before `lock`, which it holds too.
-    pub(super) updater: Mutex<Option<Server>>,
-    pub(super) lock: GitLock,
-}
+pub struct GitLock(File);
 
 impl GitLock {
     /// Waits until no git of an earlier holder is left. The caller must have some other lock that
     /// keeps a live fleet away.
-    pub(super) fn take(path: &Path) -> Result<Self> {
+    pub fn take(path: &Path) -> Result<Self> {
         let file = wait_for_lock(path).at(path)?;
         file.map(Self)
             .ok_or_else(|| GitError::StillRunning(path.into()))

@@ -1,23 +1,18 @@
-//! Branches, and the refs under `refs/fleet/` that keep work safe.
+//! Reading and moving refs.
 
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use bstr::ByteSlice;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::command::items;
-use super::server::Server;
 use super::{Repo, Result};
-use crate::model::{CommitId, TaskId, TreeId, WorkflowName, slug};
+use crate::model::CommitId;
 
-/// The version in the name is that of the layout below it.
-const NAMESPACE: &str = "refs/fleet/v1";
-
-/// Git holds a ref's lock for a millisecond. One that outlasts this was left by a crash.
-const STALE_LOCK: Duration = Duration::from_secs(1);
+/// How long git waits for a ref's lock, which another git normally holds for a millisecond.
+const LOCK_TIMEOUTS: [&str; 2] = ["core.filesRefLockTimeout=1000", "reftable.lockTimeout=1000"];
 
 /// A local branch, without `refs/heads/`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -33,7 +28,8 @@ impl BranchName {
         &self.0
     }
 
-    fn full(&self) -> String {
+    /// With `refs/heads/`.
+    pub fn full(&self) -> String {
         format!("refs/heads/{self}")
     }
 }
@@ -42,30 +38,6 @@ impl fmt::Display for BranchName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
     }
-}
-
-/// A line of work: a task's attempts from one clean start. Each has a ref of its own, so starting
-/// again never overwrites what came before.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct WorkRef {
-    pub workflow: WorkflowName,
-    pub task: TaskId,
-    pub number: i64,
-}
-
-impl WorkRef {
-    pub fn reference(&self) -> String {
-        let (workflow, task) = (slug(self.workflow.as_str()), slug(self.task.as_str()));
-        format!("{NAMESPACE}/work/{workflow}/{task}/{}", self.number)
-    }
-}
-
-/// The latest capture of a [`WorkRef`].
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct WorkRefTip {
-    pub start: CommitId,
-    pub commit: CommitId,
-    pub tree: TreeId,
 }
 
 impl Repo {
@@ -177,98 +149,34 @@ impl Repo {
             .map(|path| path.to_path_lossy().into()))
     }
 
-    /// Moves `branch` only if it is still at `old`. Says whether it is now at `new`.
-    pub fn swap_branch(
-        &self,
-        branch: &BranchName,
-        old: Option<&CommitId>,
-        new: &CommitId,
-    ) -> Result<bool> {
-        self.swap_ref(&branch.full(), old, new)
-    }
-
-    /// `words` are a ref, its new value and perhaps the one that it must have.
-    pub(super) fn update_ref(&self, words: &[&str]) -> Result<()> {
-        let git = || {
-            Ok(self
-                .changing("update-ref")?
-                .args(["-m", "fleet", "--no-deref"]))
-        };
-        let ask = |server: &mut Server| {
-            server.ask(b"start")?;
-            server.ask(format!("update {}\ncommit", words.join(" ")).as_bytes())
-        };
-        let start = || git().map(|git| git.arg("--stdin"));
-        if let Some(held) = self.change_lock()
-            && Server::with(&held.updater, "update-ref", start, ask).is_ok()
-        {
-            return Ok(());
-        }
-        // A git of its own can wait for the ref's lock, and say what is wrong.
-        let limits = ["core.filesRefLockTimeout", "reftable.lockTimeout"];
-        let limits = limits.map(|limit| format!("{limit}={}", STALE_LOCK.as_millis()));
-        git()?.settings(limits).args(words).run().map(drop)
-    }
-
-    fn swap_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<bool> {
+    /// Moves a ref only if it is still at `old`. Says whether it is now at `new`.
+    pub fn swap_ref(&self, name: &str, old: Option<&CommitId>, new: &CommitId) -> Result<bool> {
         let absent = "0".repeat(new.as_str().len());
-        let update =
-            || self.update_ref(&[name, new.as_str(), old.map_or(&absent, CommitId::as_str)]);
-        let Err(error) = update() else {
+        let words = [name, new.as_str(), old.map_or(&absent, CommitId::as_str)];
+        let Err(error) = self.update_ref(&words) else {
             return Ok(true);
         };
         let now = self.resolve(name)?;
         if now.as_ref() != old {
-            return Ok(now.as_ref() == Some(new));
-        }
-        let lock = self.common_dir().join(format!("{name}.lock"));
-        let age = fs::metadata(&lock)
-            .and_then(|about| about.modified())
-            .map(|time| time.elapsed());
-        if matches!(age, Ok(Ok(age)) if age >= STALE_LOCK) && fs::remove_file(&lock).is_ok() {
-            return update().map(|()| true);
-        }
-        Err(error)
-    }
-
-    pub fn saved_work(&self, line: &WorkRef) -> Result<Option<WorkRefTip>> {
-        let Some(commit) = self.resolve(&line.reference())? else {
-            return Ok(None);
-        };
-        let tree = self.tree_of(&commit)?;
-        let start = self.resolve(&format!("{commit}^"))?;
-        Ok(start.map(|start| WorkRefTip {
-            start,
-            commit,
-            tree,
-        }))
-    }
-
-    /// Records `tree` as the line's latest state. The capture before it becomes its second parent,
-    /// so nothing that was ever captured is unreachable.
-    pub fn save_work(&self, line: &WorkRef, start: &CommitId, tree: &TreeId) -> Result<WorkRefTip> {
-        loop {
-            let previous = match self.saved_work(line)? {
-                Some(saved) if saved.start == *start && saved.tree == *tree => return Ok(saved),
-                other => other.map(|saved| saved.commit),
-            };
-            let parents: Vec<&CommitId> = [start].into_iter().chain(&previous).collect();
-            let commit = self.private_commit(tree, &parents, &format!("Work on {}", line.task))?;
-            if self.swap_ref(&line.reference(), previous.as_ref(), &commit)? {
-                let (start, tree) = (start.clone(), tree.clone());
-                return Ok(WorkRefTip {
-                    start,
-                    commit,
-                    tree,
-                });
-            }
+            Ok(now.as_ref() == Some(new))
+        } else if self.remove_stale_lock(name) {
+            self.update_ref(&words).map(|()| true)
+        } else {
+            Err(error)
         }
     }
 
-    /// Keeps a commit that belongs to no task's work. Gives the ref's name.
-    pub fn set_aside(&self, commit: &CommitId) -> Result<String> {
-        let name = format!("{NAMESPACE}/aside/{commit}");
-        self.swap_ref(&name, None, commit)?;
-        Ok(name)
+    /// Detaches the HEAD of a linked worktree at `commit`. `head` is `worktrees/NAME/HEAD`.
+    pub fn set_worktree_head(&self, head: &str, commit: &CommitId) -> Result<()> {
+        self.update_ref(&[head, commit.as_str()])
+    }
+
+    /// `words` are a ref, its new value and perhaps the value that it must have now.
+    fn update_ref(&self, words: &[&str]) -> Result<()> {
+        let git = self.changing("update-ref")?.settings(LOCK_TIMEOUTS);
+        git.args(["-m", "fleet", "--no-deref"])
+            .args(words)
+            .run()
+            .map(drop)
     }
 }

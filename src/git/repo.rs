@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::command::Git;
 use super::error::At;
 use super::objects::Objects;
-use super::{ChangeLock, GitError, GitLock, Result};
+use super::{GitError, GitLock, Result};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
 
@@ -25,7 +25,7 @@ struct Shared {
     common_dir: PathBuf,
     objects: Objects,
     signs: OnceLock<bool>,
-    changes: Mutex<Weak<ChangeLock>>,
+    changes: Mutex<Weak<GitLock>>,
     // Last, so that the helpers that use it have ended when it is removed.
     scratch_objects: Option<TempDir>,
 }
@@ -135,7 +135,7 @@ impl Repo {
         &self.0.git_dir
     }
 
-    pub(super) fn git(&self, name: &'static str) -> Git {
+    pub fn git(&self, name: &'static str) -> Git {
         let git = Git::new(self.root(), name);
         match &self.0.scratch_objects {
             Some(scratch) => git.env("GIT_OBJECT_DIRECTORY", scratch.path()),
@@ -145,23 +145,16 @@ impl Repo {
 
     /// Waits for any change to a ref or the checkout that an earlier holder of `path` began. While the
     /// lock is kept, this handle's changes hold it in turn.
-    pub fn lock_changes(&self, path: &Path) -> Result<Arc<ChangeLock>> {
-        let lock = Arc::new(ChangeLock {
-            updater: Mutex::default(),
-            lock: GitLock::take(path)?,
-        });
+    pub fn lock_changes(&self, path: &Path) -> Result<Arc<GitLock>> {
+        let lock = Arc::new(GitLock::take(path)?);
         *self.0.changes.lock() = Arc::downgrade(&lock);
         Ok(lock)
     }
 
-    pub(super) fn change_lock(&self) -> Option<Arc<ChangeLock>> {
-        self.0.changes.lock().upgrade()
-    }
-
     /// For a call that changes a ref or the checkout.
     pub(super) fn changing(&self, name: &'static str) -> Result<Git> {
-        match self.change_lock() {
-            Some(held) => self.git(name).holding(&held.lock),
+        match self.0.changes.lock().upgrade() {
+            Some(held) => self.git(name).holding(&held),
             None => Ok(self.git(name)),
         }
     }

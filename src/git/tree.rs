@@ -34,13 +34,8 @@ impl TreeEntry {
         self.mode == FOLDER
     }
 
-    pub(super) fn is_submodule(&self) -> bool {
+    pub fn is_submodule(&self) -> bool {
         self.mode == SUBMODULE
-    }
-
-    /// Whether it is a regular file, executable or not.
-    pub(super) fn is_file(&self) -> bool {
-        matches!(self.mode, FILE | EXECUTABLE)
     }
 
     /// Whether it has content: a file or a symbolic link.

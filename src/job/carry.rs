@@ -1,8 +1,10 @@
 //! Saved work: bringing it to where the branch is now, and sharing a batch's work out again.
 
 use super::JobError;
-use crate::git::{Change, Repo, Result, WorkRef};
+use crate::branch::work_refs;
+use crate::git::{Change, Repo, Result};
 use crate::graph::Scope;
+use crate::model::WorkRef;
 use crate::model::{CapturedWork, CommitId, Hasher, RepoPath, TreeId, listing};
 
 /// A longer diff is most likely of a generated file, which is better made again than read.
@@ -60,12 +62,20 @@ pub(super) fn carry(
     for member in members {
         carried.add(repo, member, strays)?;
     }
+    if carried.tree != repo.tree_of(onto)?
+        && work_refs::tip(repo, &members[0].line)?.is_none_or(|tip| tip.tree != carried.tree)
+    {
+        work_refs::set_aside(
+            repo,
+            &repo.private_commit(&carried.tree, &[onto], "Carried to a new start")?,
+        )?;
+    }
     Ok(carried)
 }
 
 impl Carried {
     fn add(&mut self, repo: &Repo, member: &Member, strays: Strays) -> Result<()> {
-        let saved = repo.saved_work(&member.line)?;
+        let saved = work_refs::tip(repo, &member.line)?;
         let seed = || member.seed.clone().map(|work| (work.start, work.commit));
         let Some((start, commit)) = saved.map(|it| (it.start, it.commit)).or_else(seed) else {
             return Ok(());
@@ -157,7 +167,7 @@ pub(super) fn share_out(
     // The leader last: until then its line has all of the work, and this can be done over.
     let mut works = Vec::new();
     for (member, changes) in members.iter().zip(parts).rev() {
-        if changes.is_empty() && repo.saved_work(&member.line)?.is_none() {
+        if changes.is_empty() && work_refs::tip(repo, &member.line)?.is_none() {
             works.push(None);
             continue;
         }
@@ -166,10 +176,9 @@ pub(super) fn share_out(
         } else {
             repo.apply(&changes, &from)?
         };
-        let saved = repo.save_work(&member.line, start, &own)?;
-        works.push(
-            (!changes.is_empty()).then(|| CapturedWork::of(saved.start, saved.commit, &changes)),
-        );
+        let commit = work_refs::save_work(repo, &member.line, start, &own)?;
+        works
+            .push((!changes.is_empty()).then(|| CapturedWork::of(start.clone(), commit, &changes)));
     }
     works.reverse();
     Ok(works)
@@ -177,7 +186,7 @@ pub(super) fn share_out(
 
 /// Finishes the sharing out for a batch that a crash cut short.
 pub fn split(repo: &Repo, members: &[Member]) -> Result<()> {
-    let Some(all) = repo.saved_work(&members[0].line)? else {
+    let Some(all) = work_refs::tip(repo, &members[0].line)? else {
         return Ok(());
     };
     let changes = repo.diff_commits(&all.start, &all.commit)?;

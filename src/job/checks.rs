@@ -7,8 +7,9 @@ use std::time::Instant;
 use super::context::JobContext;
 use super::{Attempt, JobError, JobEvent, Member};
 use crate::agent;
-use crate::git::{Capture, Change, IgnoredFiles, TreeEntry, Worktree};
+use crate::git::{Change, TreeEntry};
 use crate::model::{Answer, CheckResult, FailureKind, RepoPath, Step, listing};
+use crate::worktree::{Capture, IgnoredFiles, Worktree};
 
 impl JobContext<'_> {
     pub fn check_scope(

@@ -7,17 +7,20 @@ use tokio::time::Instant;
 
 use super::{JobError, JobEvent};
 use crate::branch::InputDigests;
-use crate::git::{Pool, Repo, SetupState, WorkRef, Worktree};
+use crate::git::Repo;
+use crate::model::WorkRef;
 use crate::model::{CommitId, FailureKind, Step, TreeId, listing};
 use crate::process::{Controls, Env, Log, Shell, ShellEnd, ShellOutput, Supervisor, awake_now};
 use crate::workflow::SetupStep;
+use crate::worktree::{Pool, SetupState, Worktree};
 
 /// What the jobs of one run share.
 pub struct RunResources {
     pub repo: Repo,
     pub pool: Pool,
     pub supervisor: Supervisor,
-    pub setup: Vec<SetupStep>,
+    pub workspace: std::sync::Arc<crate::workflow::Workspace>,
+    pub saver: crate::worktree::Saver,
 }
 
 /// A job's line to the engine.
@@ -123,13 +126,18 @@ impl JobContext<'_> {
     /// The worktree that suits a job which will have about the files of `tree`.
     pub fn lease(&self, line: Option<&WorkRef>, tree: &TreeId) -> Result<Worktree, JobError> {
         self.emit(JobEvent::Step(Step::Lease));
-        Ok(self.resources.pool.lease(line, &self.setup_state(tree)?)?)
+        Ok(self.resources.pool.lease(
+            line,
+            &self.setup_state(tree)?,
+            &self.resources.workspace,
+            &self.resources.saver,
+        )?)
     }
 
     fn setup_state(&self, tree: &TreeId) -> Result<SetupState, JobError> {
         let mut inputs = InputDigests::new(&self.resources.repo, tree.clone());
         let mut state = SetupState::new();
-        for step in &self.resources.setup {
+        for step in &self.resources.workspace.setup {
             if let Some(patterns) = &step.inputs {
                 state.insert(
                     step.run.clone(),
@@ -149,7 +157,8 @@ impl JobContext<'_> {
         tree: &TreeId,
     ) -> Result<(), JobError> {
         worktree.check_out(line, head, tree)?;
-        self.set_up(worktree, tree, &self.resources.setup).await
+        self.set_up(worktree, tree, &self.resources.workspace.setup)
+            .await
     }
 
     /// Runs those of `steps` that are due in a worktree that holds `tree`.
@@ -200,7 +209,8 @@ impl JobContext<'_> {
             self.shell(FailureKind::Setup, &step.run, worktree.path(), deadline)
                 .await?;
             if let Some((inputs, before)) = inputs.zip(before) {
-                worktree.record_setup(&step.run, *inputs, &before)?;
+                worktree.record_setup_files(&before)?;
+                worktree.record_setup(&step.run, *inputs);
             }
         }
         Ok(())

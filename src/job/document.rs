@@ -3,6 +3,7 @@
 use super::carry::share_out;
 use super::context::JobContext;
 use super::{Attempt, JobError};
+use crate::branch::work_refs;
 use crate::git::{Repo, Result as GitResult, TreeEntry};
 use crate::model::{Answer, CapturedWork, CommitId, FailureKind, TreeId, WorkPurpose};
 use crate::workflow::Executor;
@@ -53,7 +54,7 @@ impl Attempt {
                 .and_then(|change| change.new)
                 .filter(TreeEntry::is_blob))
         };
-        let found = repo.saved_work(&member.line)?;
+        let found = work_refs::tip(repo, &member.line)?;
         let found = found.map_or(Ok(None), |it| written(&it.start, &it.commit))?;
         let known = (member.seed.as_ref()).map_or(Ok(None), |it| written(&it.start, &it.commit))?;
         let Some(edited) = found.filter(|found| Some(found) != known.as_ref()) else {

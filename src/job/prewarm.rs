@@ -22,17 +22,20 @@ impl Prewarm {
         let tree = resources.repo.tree_of(&self.start)?;
         // A step with no `inputs` runs before every task anyway, and later ones may rely on it.
         let lasting = resources
+            .workspace
             .setup
             .iter()
             .take_while(|step| step.inputs.is_some())
             .count();
-        while let Some(mut worktree) = resources
-            .pool
-            .lease_to_prewarm(self.wanted, || !context.channel.controls.is_empty())?
-        {
+        while let Some(mut worktree) = resources.pool.lease_to_prewarm(
+            self.wanted,
+            &resources.workspace,
+            &resources.saver,
+            || !context.channel.controls.is_empty(),
+        )? {
             worktree.check_out(None, &self.start, &tree)?;
             context
-                .set_up(&mut worktree, &tree, &resources.setup[..lasting])
+                .set_up(&mut worktree, &tree, &resources.workspace.setup[..lasting])
                 .await?;
         }
         Ok(())

@@ -4,8 +4,8 @@ use super::context::JobContext;
 use super::work::Call;
 use super::{CommandSettings, JobChannel, JobError, JobEvent, RunResources};
 use crate::agent::{self, Driver};
-use crate::git::WorkRef;
 use crate::graph::review_brief;
+use crate::model::WorkRef;
 use crate::model::{CapturedWork, CommitId, FailureKind, Step, Verdict, listing};
 
 pub struct Review {

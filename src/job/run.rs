@@ -10,12 +10,12 @@ use super::context::JobContext;
 use super::work::{Said, with_denials};
 use super::{CommandSettings, JobChannel, JobError, JobEvent, Member, Passed, RunResources};
 use crate::agent::Driver;
-use crate::git::{Capture, IgnoredFiles, Worktree};
 use crate::graph::Instructions;
 use crate::model::{
     AgentSession, Answer, CapturedWork, CommitId, Failure, FailureKind, Step, WorkPurpose,
 };
 use crate::workflow::{Isolation, TaskSpec};
+use crate::worktree::{Capture, IgnoredFiles, Worktree};
 
 pub struct Attempt {
     pub members: Vec<Member>,

@@ -12,6 +12,7 @@ mod record;
 mod slug;
 mod state;
 mod usage;
+mod work_ref;
 
 pub use digest::{Digest, Hasher};
 pub use event::{Event, EventKind, RunOutcome};
@@ -28,3 +29,4 @@ pub use record::{
 pub use slug::slug;
 pub use state::{PauseReason, Step, TaskState, WaitReason};
 pub use usage::Usage;
+pub use work_ref::{Unsaved, WorkRef};

@@ -9,7 +9,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 /// A path from the repository's root, with `/` between its parts. It need not be UTF-8.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct RepoPath(Box<[u8]>);
 
 impl RepoPath {

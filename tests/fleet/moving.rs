@@ -144,7 +144,7 @@ fn a_file_in_a_folder_that_a_move_made_is_captured() {
         "#,
     );
     let ends_later = r#"[ -d "$GIT_WORK_TREE/out" ] || { $git "$@"; exec touch -t 203701010000 "$GIT_INDEX_FILE"; }"#;
-    project.before_git("*restore*out/a", ends_later);
+    project.before_git("*read-tree*", ends_later);
     project.apply().exits(0);
     assert_eq!(project.landed("out/b"), "B");
 }

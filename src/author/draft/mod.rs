@@ -14,10 +14,11 @@ pub use exchange::workflow_in;
 use super::{Error, NewFile, Result, Toolchain};
 use crate::agent::Driver;
 use crate::engine::find_base;
-use crate::git::{Pool, Repo, SetupState, TreeFiles, Worktree};
+use crate::git::{Repo, TreeFiles};
 use crate::model::{Masker, RepoPath, TaskId, Usage, WorkflowName};
 use crate::process::{Log, unicode_vars};
-use crate::workflow::{Diagnostic, Diagnostics, Workspace};
+use crate::workflow::{Diagnostic, Diagnostics};
+use crate::worktree::{Pool, SetupState, Worktree};
 
 /// How many answers an agent may give.
 pub const ROUNDS: usize = 4;
@@ -75,8 +76,13 @@ pub fn draft(
     let repo = Repo::discover(&file.root)?;
     let commit = find_base(&repo, base)?.commit;
     let tree = repo.tree_of(&commit)?;
-    let pool = Pool::open(&repo, &Workspace::default(), 1)?;
-    let mut worktree = pool.lease(None, &SetupState::new())?;
+    let pool = Pool::open(&repo, None, 1)?;
+    let mut worktree = pool.lease(
+        None,
+        &SetupState::new(),
+        &Arc::default(),
+        &crate::engine::saver(&repo),
+    )?;
     worktree.check_out(None, &commit, &tree)?;
 
     let name = format!(

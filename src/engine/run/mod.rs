@@ -29,7 +29,7 @@ use super::staleness::StaleInputs;
 use super::{Error, Preflight, PreparedPlan, Project, Result, RunLock};
 use crate::agent::Driver;
 use crate::branch::BranchHead;
-use crate::git::{CheckoutSnapshot, Pool};
+use crate::git::CheckoutSnapshot;
 use crate::graph::{Graph, TaskIx};
 use crate::job::{JobError, JobEvent, RunResources};
 use crate::model::{CommitId, Event, EventKind, PauseReason, RunOutcome, TaskId, UserOrder};
@@ -39,6 +39,7 @@ use crate::schedule::{
     Allowed, AttemptCounts, RateLimits, Scheduler, SchedulerSettings, SchedulerStep,
 };
 use crate::workflow::Cli;
+use crate::worktree::Pool;
 
 use jobs::{JobId, JobResult, Jobs};
 use journal::Journal;
@@ -148,9 +149,14 @@ impl Project {
             listen(&sender, options.prompt_orders).map_err(Error::io(&guard))?;
             let resources = RunResources {
                 repo: self.repo.clone(),
-                pool: Pool::open(&self.repo, &self.workflow().workspace, planned.concurrency)?,
+                pool: Pool::open(
+                    &self.repo,
+                    self.workflow().workspace.root.as_deref(),
+                    planned.concurrency,
+                )?,
                 supervisor: Supervisor::start(&guard).map_err(Error::io(&guard))?,
-                setup: self.workflow().workspace.setup.clone(),
+                workspace: Arc::new(self.workflow().workspace.clone()),
+                saver: super::clean::saver(&self.repo),
             };
             let mut run = Run::new(self, planned, preflight, resources, observer, sender)?;
             run.fail_fast = options.fail_fast;

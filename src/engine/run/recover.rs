@@ -44,9 +44,6 @@ impl Run<'_> {
             let record = self.record(&dropped.id);
             (record.progress, record.hold) = (None, None);
         }
-        if let Some(seen) = self.checkout_snapshot.take() {
-            self.checkout_snapshot = Some(seen.renewed(&self.project.repo)?);
-        }
         let gate = &self.project.workflow().gate;
         // A rebuild makes a tree that the gate has not seen, and a run may end before it has passed.
         let is_unproven =
@@ -122,7 +119,7 @@ impl Run<'_> {
     pub(super) fn recover_worktree(&self, task: &TaskId, line: i64) -> bool {
         self.resources
             .pool
-            .recover_worktree(&self.project.line(task, line))
+            .recover(&self.project.line(task, line), &self.resources.saver)
             .unwrap_or(true)
     }
 
@@ -132,7 +129,7 @@ impl Run<'_> {
         if progress.next <= Stage::Check {
             return Ok(());
         }
-        let saved = repo.saved_work(&self.project.line(id, progress.line))?;
+        let saved = crate::branch::work_refs::tip(repo, &self.project.line(id, progress.line))?;
         let is_edited = match (saved, &progress.work) {
             (Some(saved), Some(checked)) => saved.commit != checked.commit,
             (Some(saved), None) => saved.tree != repo.tree_of(&saved.start)?,

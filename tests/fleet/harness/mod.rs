@@ -121,13 +121,12 @@ impl Project {
     }
 
     /// Runs `script` before each git call whose arguments match the shell pattern `call`. In it,
-    /// `$git` is the real one. Each change of a ref is then a call of its own.
+    /// `$git` is the real one.
     pub fn before_git(&self, call: &str, script: &str) -> &Self {
         let git = TOOLS.join("git");
         let git = git.display();
-        let body = format!(
-            "git='{git}'\ncase $* in *update-ref*--stdin) exit 1 ;; {call}) {script} ;; esac\nexec \"$git\" \"$@\""
-        );
+        let body =
+            format!("git='{git}'\ncase $* in {call}) {script} ;; esac\nexec \"$git\" \"$@\"");
         self.program("git", &format!("#!/bin/sh\n{body}\n"))
     }
 

@@ -1,4 +1,4 @@
-//! What an agent's own git commands do to a worktree: its HEAD, its commits and its leavings.
+//! What an agent's own git commands do to a worktree: its HEAD, its commits and half-done operations.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,7 +7,7 @@ use std::path::Path;
 use super::disk::remove;
 use super::entry::PoolEntry;
 use crate::git::{Repo, Result};
-use crate::model::{CommitId, RepoPath};
+use crate::model::{CommitId, RepoPath, Unsaved};
 
 /// What a git that was killed leaves in a worktree's git folder.
 const LOCKS: [&str; 4] = [
@@ -48,57 +48,59 @@ fn head_of(git_dir: &Path) -> String {
 }
 
 pub(super) fn set_head(repo: &Repo, git_dir: &Path, commit: &CommitId) -> Result<()> {
-    repo.update_ref(&[&head_of(git_dir), commit.as_str()])
+    repo.set_worktree_head(&head_of(git_dir), commit)
 }
 
 impl PoolEntry {
     /// Lets go of a branch that an agent checked out, which nobody else could then check out or move.
-    pub fn detach(&self, repo: &Repo) -> Result<()> {
-        let (Some(git_dir), Some(start)) = (self.git_dir(repo), &self.state.head) else {
+    pub fn detach(&self) -> Result<()> {
+        let (Some(git_dir), Some(start)) = (self.git_dir(), &self.record.head) else {
             return Ok(());
         };
         if fs::read(git_dir.join("HEAD")).is_ok_and(|head| head.starts_with(b"ref:")) {
             remove_locks(&git_dir)?;
-            let head = repo.resolve(&head_of(&git_dir))?;
-            set_head(repo, &git_dir, head.as_ref().unwrap_or(start))?;
+            let head = self.repo.resolve(&head_of(&git_dir))?;
+            set_head(&self.repo, &git_dir, head.as_ref().unwrap_or(start))?;
         }
         Ok(())
     }
 
     /// Sets aside the files of commits that only this worktree's HEAD and its log know of, such as
     /// one that the agent made and then checked out another over. Copied files are left out.
-    pub fn keep_commits(&self, repo: &Repo) -> Result<()> {
-        let (Some(git_dir), Some(start)) = (self.git_dir(repo), &self.state.head) else {
+    pub fn keep_commits(&self) -> Result<()> {
+        let (Some(git_dir), Some(start)) = (self.git_dir(), &self.record.head) else {
             return Ok(());
         };
         let sign = git_dir.join(SIGN_OF_COMMITS);
-        let head = repo.resolve(&head_of(&git_dir))?;
+        let head = self.repo.resolve(&head_of(&git_dir))?;
         if !sign.exists() && head.is_none_or(|head| head == *start) {
             return Ok(());
         }
-        let log = self.git(repo, "rev-list")?;
+        let log = self.git("rev-list")?;
         let log = log.args(["--walk-reflogs", "HEAD", "--"]).line()?;
-        let made = (self.git(repo, "rev-list")?)
+        let made = (self.git("rev-list")?)
             .args(["--topo-order", "--reverse", "HEAD"])
             .args(log.lines().collect::<BTreeSet<_>>())
             .args(["--not", "--branches", "--remotes", start.as_str(), "--"])
             .line()?;
 
-        let copied: Vec<RepoPath> = self.state.copied.iter().map(RepoPath::new).collect();
+        let copied: Vec<RepoPath> = self.record.copied.iter().map(RepoPath::new).collect();
         let mut last = start.clone();
         for commit in made.lines().map(CommitId::new) {
             let without_copies = copied.iter().map(|path| (path, None));
-            let tree = repo.edit(&repo.tree_of(&commit)?, without_copies)?;
-            if self.state.tree.as_ref() != Some(&tree) {
-                let message = format!("Committed in {} as {commit}", self.state.path.display());
-                last = repo.private_commit(&tree, &[&last], &message)?;
+            let tree = self
+                .repo
+                .edit(&self.repo.tree_of(&commit)?, without_copies)?;
+            if self.record.tree.as_ref() != Some(&tree) {
+                let message = format!("Committed in {} as {commit}", self.record.path.display());
+                last = self.repo.private_commit(&tree, &[&last], &message)?;
             }
         }
         if last != *start {
-            repo.set_aside(&last)?;
+            self.report(Unsaved::Leftovers(last))?;
         }
         remove_locks(&git_dir)?;
-        let expire = self.git(repo, "reflog")?;
+        let expire = self.git("reflog")?;
         expire.args(["expire", "--expire=all", "HEAD"]).run()?;
         remove(&sign)
     }

@@ -4,10 +4,11 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::SCRATCH;
 use super::disk::remove;
 use super::entry::{Claim, PoolEntry};
-use crate::git::{Repo, Result, WorkRef};
+use super::{SCRATCH, Saver};
+use crate::git::{Repo, Result};
+use crate::model::WorkRef;
 
 /// A worktree that fleet made.
 pub struct WorktreeInfo(PoolEntry);
@@ -19,12 +20,12 @@ pub fn worktrees(repo: &Repo) -> Vec<WorktreeInfo> {
 
 impl WorktreeInfo {
     pub fn path(&self) -> &Path {
-        &self.0.state.path
+        &self.0.record.path
     }
 
-    /// The line of work that it was last given to.
+    /// The work that it was last given to.
     pub fn holder(&self) -> Option<&WorkRef> {
-        self.0.state.holder.as_ref()
+        self.0.record.holder.as_ref()
     }
 
     /// The space that it takes on disk.
@@ -37,19 +38,20 @@ impl WorktreeInfo {
     }
 
     /// Takes it for this process.
-    pub fn claim(&mut self, repo: &Repo) -> Result<Claim> {
-        self.0.claim(repo)
+    pub fn claim(&mut self) -> Result<Claim> {
+        self.0.claim()
     }
 
     /// Captures a claimed worktree and removes it. Says no, and leaves it, if it holds something
     /// that a ref cannot.
-    pub fn remove(&mut self, repo: &Repo) -> Result<bool> {
-        if self.0.snapshot_if_stale(repo).is_err() || self.0.state.set_aside {
+    pub fn remove(&mut self, saver: Saver) -> Result<bool> {
+        self.0.saver = Some(saver);
+        if self.0.capture_if_checked_out().is_err() || self.0.record.set_aside {
             return Ok(false);
         }
-        self.0.keep_commits(repo)?;
-        self.0.start_over(repo)?;
-        self.0.forget(repo)?;
+        self.0.keep_commits()?;
+        self.0.remove_worktree()?;
+        self.0.forget()?;
         Ok(true)
     }
 

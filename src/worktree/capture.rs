@@ -1,28 +1,23 @@
-//! Recording a worktree's files in a ref.
-
-use std::fs;
-use std::time::{Duration, Instant};
+//! Reading a worktree's files into a tree, and having that saved.
 
 use bstr::ByteSlice;
 
 use super::CORES;
-use super::disk::{open_up_all, remove};
-use super::entry::{PoolEntry, Verified};
-use crate::git::command::items;
-use crate::git::{GitError, Repo, Result};
-use crate::model::{ObjectId, RepoPath, TreeId};
+use super::disk::{make_all_accessible, remove};
+use super::entry::{Known, PoolEntry};
+use crate::git::items;
+use crate::git::{GitError, Result};
+use crate::model::{RepoPath, TreeId, Unsaved};
 use crate::pattern::PatternSet;
 
-/// A scan this recent still stands. Should someone edit within it, nothing is lost: git refuses to
-/// overwrite the file, or the next capture finds it.
-const SCAN_STANDS_FOR: Duration = Duration::from_secs(1);
-
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Capture {
     pub tree: TreeId,
     /// Repositories inside the worktree with content that a tree cannot hold.
     pub nested: Vec<RepoPath>,
 }
 
+const FILE_MODES: &[u8] = b"100";
 const SUBMODULE_MODE: &[u8] = b"160000";
 
 /// A line of `status --porcelain=v2`. Only its column for the files counts: the other compares the
@@ -33,8 +28,6 @@ struct StatusRow<'a> {
     submodule: &'a [u8],
     /// In the index, and on disk.
     modes: [&'a [u8]; 2],
-    /// What the index has.
-    id: &'a [u8],
     path: &'a [u8],
 }
 
@@ -48,14 +41,13 @@ impl<'a> StatusRow<'a> {
             });
         }
         let fields: Vec<&[u8]> = row.splitn_str(9, " ").collect();
-        let [b"1", &[_, change], submodule, _, was, is, _, id, path] = fields[..] else {
+        let [b"1", &[_, change], submodule, _, was, is, _, _, path] = fields[..] else {
             return None;
         };
         Some(Self {
             change,
             submodule,
             modes: [was, is],
-            id,
             path,
         })
     }
@@ -72,28 +64,25 @@ struct Scan<'a> {
 }
 
 impl PoolEntry {
-    /// Captures the worktree, unless that has only just been done.
-    pub fn snapshot_if_stale(&mut self, repo: &Repo) -> Result<()> {
-        let fresh =
-            matches!(self.known, Verified::IndexAndFiles { at } if at.elapsed() < SCAN_STANDS_FOR);
-        if fresh || self.state.head.is_none() {
-            return Ok(());
+    pub fn capture_if_checked_out(&mut self) -> Result<()> {
+        if self.record.head.is_some() {
+            self.capture()?;
         }
-        self.capture(repo).map(drop)
+        Ok(())
     }
 
-    /// Puts the files as they are in a ref: the holder's if they are its work, else one aside.
-    pub fn capture(&mut self, repo: &Repo) -> Result<Capture> {
-        let captured = self.record(repo).or_else(|error| {
-            if error.is_out_of_space() || self.mend(repo).is_err() {
+    /// Has the files saved as they are: as the holder's work if that is what they are, else aside.
+    pub fn capture(&mut self) -> Result<Capture> {
+        let captured = self.scan().or_else(|error| {
+            if error.is_out_of_space() || self.repair().is_err() {
                 return Err(error);
             }
-            self.record(repo)
+            self.scan()
         });
-        self.state.set_aside |= captured.is_err();
+        self.record.set_aside |= captured.is_err();
         let saved = self.save();
         let capture = captured.map_err(|cause| GitError::Unsaved {
-            worktree: self.state.path.clone(),
+            worktree: self.record.path.clone(),
             cause: cause.into(),
         })?;
         saved.map(|()| capture)
@@ -101,29 +90,28 @@ impl PoolEntry {
 
     /// Undoes what may keep git from reading the worktree: files that an agent made unreadable, and
     /// an index that a power cut damaged.
-    fn mend(&self, repo: &Repo) -> Result<()> {
-        open_up_all(&self.state.path);
-        self.rebuild_index(repo)
+    fn repair(&self) -> Result<()> {
+        make_all_accessible(&self.record.path);
+        self.rebuild_index()
     }
 
     /// Without the old entries, tracked files that are also ignored would be taken as deleted.
-    fn rebuild_index(&self, repo: &Repo) -> Result<()> {
-        let tree = self.state.tree.as_ref().map(TreeId::as_str);
-        let head = self.state.head.as_ref().map(|head| head.as_str());
+    fn rebuild_index(&self) -> Result<()> {
+        let tree = self.record.tree.as_ref().map(TreeId::as_str);
+        let head = self.record.head.as_ref().map(|head| head.as_str());
         self.remove_index_lock()?;
         remove(&self.index())?;
-        let git = self.git(repo, "read-tree")?;
+        let git = self.git("read-tree")?;
         git.arg(tree.or(head).unwrap_or("--empty")).run().map(drop)
     }
 
-    fn record(&mut self, repo: &Repo) -> Result<Capture> {
-        let index_was_known =
-            std::mem::replace(&mut self.known, Verified::Nothing) != Verified::Nothing;
+    fn scan(&mut self) -> Result<Capture> {
+        let index_was_known = std::mem::replace(&mut self.known, Known::Nothing) != Known::Nothing;
         if !self.index().exists() {
-            self.rebuild_index(repo)?;
+            self.rebuild_index()?;
         }
-        self.relink_submodules(repo)?;
-        let status = (self.git(repo, "status")?)
+        self.relink_submodules()?;
+        let status = (self.git("status")?)
             .settings(["index.skipHash=true"])
             // Git's threads cost more than they gain where other scans fill the cores.
             .settings((*CORES <= 2).then_some("core.preloadIndex=false"))
@@ -140,7 +128,7 @@ impl PoolEntry {
             return Err(status.error());
         }
         let status = status.success()?;
-        let scan = self.sort_out(repo, &status)?;
+        let scan = self.classify(&status)?;
         self.note_attributes(scan.written.iter().chain(&scan.deleted).map(RepoPath::new));
         let steps: [(_, &[&str], _); 3] = [
             ("checkout-index", &["--force", "--index"], &scan.discarded),
@@ -149,16 +137,16 @@ impl PoolEntry {
         ];
         for (name, options, paths) in steps.into_iter().filter(|(.., paths)| !paths.is_empty()) {
             let git = self
-                .git(repo, name)?
+                .git(name)?
                 .settings(["index.skipHash=true"])
                 .args(options);
             git.args(["-z", "--stdin"]).input_list(paths).run()?;
         }
         let unchanged = index_was_known && scan.written.is_empty() && scan.deleted.is_empty();
-        let tree = match &self.state.tree {
+        let tree = match &self.record.tree {
             Some(tree) if unchanged => tree.clone(),
             _ => TreeId::new(
-                self.git(repo, "write-tree")?
+                self.git("write-tree")?
                     .settings(["index.skipHash=true"])
                     .line()?,
             ),
@@ -166,51 +154,61 @@ impl PoolEntry {
         if !scan.moved_submodules.is_empty() {
             self.keep_submodule_commits()?;
         }
-        if let Some(head) = self
-            .state
-            .head
-            .as_ref()
-            .filter(|_| self.state.tree.as_ref() != Some(&tree))
+        if let Some(start) = self.record.head.clone()
+            && self.record.tree.as_ref() != Some(&tree)
         {
-            match self.state.holder.as_ref().filter(|_| self.state.writing) {
-                Some(line) => drop(repo.save_work(line, head, &tree)?),
-                None => {
-                    let message = format!("Found in {}", self.state.path.display());
-                    repo.set_aside(&repo.private_commit(&tree, &[head], &message)?)?;
-                }
-            }
+            self.report(
+                match self.record.holder.clone().filter(|_| self.record.writing) {
+                    Some(work_ref) => Unsaved::Work {
+                        work_ref,
+                        start,
+                        tree: tree.clone(),
+                    },
+                    None => {
+                        let message = format!("Found in {}", self.record.path.display());
+                        Unsaved::Leftovers(self.repo.private_commit(&tree, &[&start], &message)?)
+                    }
+                },
+            )?;
         }
-        self.state.tree = Some(tree.clone());
-        self.detach(repo)?;
+        self.record.tree = Some(tree.clone());
+        self.detach()?;
         let mut moved = scan.moved_submodules.iter();
-        self.state.holds_commits |= moved.any(|path| !self.has_submodule(path));
-        self.state.set_aside = self.state.holds_commits || !scan.nested.is_empty();
-        self.known = Verified::IndexAndFiles { at: Instant::now() };
+        self.record.holds_commits |= moved.any(|path| !self.has_submodule(path));
+        self.record.set_aside = self.record.holds_commits || !scan.nested.is_empty();
+        self.known = Known::IndexAndFiles;
         Ok(Capture {
             tree,
             nested: scan.nested,
         })
     }
 
-    fn sort_out<'a>(&self, repo: &Repo, status: &'a [u8]) -> Result<Scan<'a>> {
-        let discard = PatternSet::parse(&self.state.discard)
+    fn classify<'a>(&self, status: &'a [u8]) -> Result<Scan<'a>> {
+        let discard = PatternSet::parse(&self.record.discard)
             .unwrap_or_default()
             .with_folders(|_| true);
         let mut scan = Scan::default();
-        for row in items(status).filter_map(StatusRow::parse) {
+        let rows: Vec<StatusRow> = items(status).filter_map(StatusRow::parse).collect();
+        let is_edited = |row: &&StatusRow| {
+            row.change == b'M'
+                && row.modes[0] == row.modes[1]
+                && row.modes[0].starts_with(FILE_MODES)
+        };
+        let untouched =
+            self.as_checked_out(rows.iter().filter(is_edited).map(|row| row.path).collect())?;
+        for row in rows {
             let StatusRow {
                 change,
                 submodule,
                 modes,
                 path,
-                ..
             } = row;
             let copied = self
-                .state
+                .record
                 .copied
                 .binary_search_by(|copy| copy.as_slice().cmp(path))
                 .is_ok();
-            if change == b'.' || copied || self.is_as_checked_out(repo, &row)? {
+            if change == b'.' || copied || untouched.contains(path) {
                 continue;
             }
             if discard.matches(&RepoPath::new(path)) {
@@ -233,39 +231,6 @@ impl PoolEntry {
             }
         }
         Ok(scan)
-    }
-
-    /// Git calls a file modified, though nobody touched it, if it was committed without the line
-    /// endings or the filter that its attributes ask for.
-    fn is_as_checked_out(&self, repo: &Repo, row: &StatusRow) -> Result<bool> {
-        if row.change != b'M' || row.modes[0] != row.modes[1] {
-            return Ok(false);
-        }
-        let path = RepoPath::new(row.path);
-        let file = self.state.path.join(path.as_path());
-        let about = fs::symlink_metadata(&file).ok().filter(|it| it.is_file());
-        let written = about.and_then(|about| about.modified().ok());
-        if written.is_none() || written > self.state.moved_at {
-            return Ok(false);
-        }
-        let id = ObjectId::new(row.id.to_str_lossy());
-        if self.holds_blob(repo, &path, &id)? {
-            return Ok(true);
-        }
-        let converted = (self.git(repo, "cat-file")?)
-            .args(["--filters", "--path"])
-            .arg(path.as_path())
-            .arg(id.as_str())
-            .run()?;
-        Ok(fs::read(file).is_ok_and(|content| content == converted))
-    }
-
-    /// Whether a plain file is, byte for byte, what git has.
-    pub fn holds_blob(&self, repo: &Repo, file: &RepoPath, id: &ObjectId) -> Result<bool> {
-        let blob = repo.read_blob(id)?;
-        let file = self.state.path.join(file.as_path());
-        let is_as_long = fs::metadata(&file).is_ok_and(|it| it.len() == blob.len() as u64);
-        Ok(is_as_long && fs::read(file).is_ok_and(|content| content == blob))
     }
 }
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use crate::git::At;
 use crate::git::Result;
-use crate::git::error::At;
 use crate::model::RepoPath;
 
 /// Removes a file, a link or a whole folder. Links are never followed.
@@ -18,7 +18,7 @@ pub(super) fn remove(path: &Path) -> Result<()> {
             if error.kind() != ErrorKind::PermissionDenied {
                 return Err(error);
             }
-            open_up_all(path);
+            make_all_accessible(path);
             fs::remove_dir_all(path)
         }),
         Ok(_) => fs::remove_file(path),
@@ -39,7 +39,7 @@ pub(super) fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<(
 /// Lets the owner read a file, or list and change a folder. Says whether it is a folder.
 ///
 /// Where that is not allowed, the step that needed it fails and names the file.
-pub(super) fn open_up(path: &Path) -> bool {
+pub(super) fn make_accessible(path: &Path) -> bool {
     let Ok(about) = fs::symlink_metadata(path) else {
         return false;
     };
@@ -51,10 +51,10 @@ pub(super) fn open_up(path: &Path) -> bool {
     about.is_dir()
 }
 
-pub(super) fn open_up_all(path: &Path) {
-    if open_up(path) {
+pub(super) fn make_all_accessible(path: &Path) {
+    if make_accessible(path) {
         let entries = fs::read_dir(path).into_iter().flatten().flatten();
-        entries.for_each(|entry| open_up_all(&entry.path()));
+        entries.for_each(|entry| make_all_accessible(&entry.path()));
     }
 }
 

@@ -4,17 +4,17 @@ use std::fs;
 
 use super::Worktree;
 use super::disk::{remove, stays_inside};
+use crate::git::At;
 use crate::git::Result;
-use crate::git::checkout::files_on_disk;
-use crate::git::error::At;
+use crate::git::files_on_disk;
 use crate::model::RepoPath;
 
 impl Worktree {
     /// Brings in what `workspace.copy` names.
     pub(super) fn copy_in(&mut self) -> Result<()> {
         let pool = self.pool.clone();
-        let (repo, pooled) = self.parts();
-        let copy = pool.0.workspace.copy.with_folders(|_| true);
+        let copy = self.workspace.copy.with_folders(|_| true);
+        let (repo, entry) = (&pool.0.repo, self.entry_mut());
         let wanted = pool.0.copies.get_or_init(|| {
             let below = |prefix: RepoPath| files_on_disk(repo.root(), prefix.as_path());
             let mut files: Vec<_> = copy.prefixes().into_iter().flat_map(below).collect();
@@ -22,12 +22,12 @@ impl Worktree {
             files.sort();
             files
         });
-        let is_untracked = |path: &[u8]| match &pooled.state.tree {
+        let is_untracked = |path: &[u8]| match &entry.record.tree {
             Some(tree) => repo.entry(tree, path).map(|entry| entry.is_none()),
             None => Ok(false),
         };
-        let root = pooled.state.path.clone();
-        for old in pooled.state.copied.iter().map(RepoPath::new) {
+        let root = entry.record.path.clone();
+        for old in entry.record.copied.iter().map(RepoPath::new) {
             if is_untracked(old.as_bytes())? && stays_inside(&root, &old) {
                 remove(&root.join(old.as_path()))?;
             }
@@ -39,8 +39,8 @@ impl Worktree {
             }
         }
         // Listed first, so that no capture can ever find a copy that it does not know to skip.
-        pooled.state.copied = files.iter().map(|file| file.as_bytes().into()).collect();
-        pooled.save()?;
+        entry.record.copied = files.iter().map(|file| file.as_bytes().into()).collect();
+        entry.save()?;
         for file in files {
             let to = root.join(file.as_path());
             remove(&to)?;

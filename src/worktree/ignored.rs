@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Worktree;
 use super::disk::{remove, write_json};
+use crate::git::At;
 use crate::git::Result;
-use crate::git::command::items;
-use crate::git::error::At;
+use crate::git::items;
 use crate::model::{Digest, RepoPath};
 use crate::pattern::PatternSet;
 
@@ -40,12 +40,12 @@ struct SetupFiles {
 impl Worktree {
     /// The ignored files that match `patterns`, copies aside.
     pub fn ignored_files(&self, patterns: &PatternSet) -> Result<IgnoredFiles> {
-        let (repo, pooled) = (&self.pool.0.repo, self.pooled());
+        let (repo, entry) = (&self.pool.0.repo, self.entry());
         let about = |path: &RepoPath| fs::symlink_metadata(self.path().join(path.as_path())).ok();
         let mut places = Vec::new();
         for prefix in patterns.prefixes() {
             let entry =
-                (pooled.state.tree.as_ref()).map(|tree| repo.entry(tree, prefix.as_bytes()));
+                (entry.record.tree.as_ref()).map(|tree| repo.entry(tree, prefix.as_bytes()));
             let is_tracked = entry
                 .transpose()?
                 .flatten()
@@ -58,17 +58,13 @@ impl Worktree {
             return Ok(IgnoredFiles::default());
         }
         let options = ["-z", "--others", "--ignored", "--exclude-standard", "--"];
-        let listing = pooled
-            .git(repo, "ls-files")?
-            .args(options)
-            .args(places)
-            .run()?;
+        let listing = entry.git("ls-files")?.args(options).args(places).run()?;
         let stamped = |path: RepoPath| {
             let it = about(&path).filter(|it| !it.is_dir() && patterns.matches(&path))?;
             let times = [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
             Some((path, (it.ino(), it.len(), times)))
         };
-        let is_copy = |file: &[u8]| pooled.state.copied.iter().any(|copy| copy == file);
+        let is_copy = |file: &[u8]| entry.record.copied.iter().any(|copy| copy == file);
         let files = items(&listing)
             .filter(|file| !is_copy(file))
             .map(RepoPath::new);
@@ -77,13 +73,13 @@ impl Worktree {
 
     /// The ignored files that `workspace.fresh` names.
     pub fn fresh_files(&self) -> Result<IgnoredFiles> {
-        self.ignored_files(&self.pool.0.workspace.fresh.with_folders(|_| true))
+        self.ignored_files(&self.workspace.fresh.with_folders(|_| true))
     }
 
     /// Removes what `workspace.fresh` names, except the files that are as setup made them. If any of
     /// those has changed or gone, setup is due again.
     pub(super) fn remove_stale_files(&mut self) -> Result<()> {
-        if self.pool.0.workspace.fresh.is_empty() {
+        if self.workspace.fresh.is_empty() {
             return Ok(());
         }
         let (present, recorded) = (self.fresh_files()?.0, self.setup_files());
@@ -95,9 +91,9 @@ impl Worktree {
         }
         // With no record, any of these files may be setup's.
         if recorded.map_or(!present.is_empty(), |files| files.len() > intact.len()) {
-            let pooled = self.parts().1;
-            pooled.state.setup.clear();
-            pooled.save()?;
+            let entry = self.entry_mut();
+            entry.record.setup.clear();
+            entry.save()?;
         }
         for path in present.keys().filter(|path| !intact.contains_key(*path)) {
             remove(&self.path().join(path.as_path()))?;
@@ -113,7 +109,7 @@ impl Worktree {
     }
 
     /// Records the files that a setup step has made, given [`Self::fresh_files`] from before it.
-    pub(super) fn record_setup_files(&self, before: &IgnoredFiles) -> Result<()> {
+    pub fn record_setup_files(&self, before: &IgnoredFiles) -> Result<()> {
         let Some(mut files) = self.setup_files() else {
             return remove(&self.setup_files_path());
         };
@@ -132,18 +128,11 @@ impl Worktree {
         let files = files
             .into_iter()
             .map(|(path, it)| (RepoPath::new(path), it));
-        (self.pool.0.workspace.fresh.texts().eq(&patterns)).then(|| files.collect())
+        (self.workspace.fresh.texts().eq(&patterns)).then(|| files.collect())
     }
 
     fn save_setup_files(&self, files: BTreeMap<RepoPath, Digest>) -> Result<()> {
-        let patterns = self
-            .pool
-            .0
-            .workspace
-            .fresh
-            .texts()
-            .map(String::from)
-            .collect();
+        let patterns = self.workspace.fresh.texts().map(String::from).collect();
         let files = files
             .iter()
             .map(|(path, it)| (path.as_bytes().into(), *it))
@@ -152,7 +141,7 @@ impl Worktree {
     }
 
     fn setup_files_path(&self) -> PathBuf {
-        self.pooled().dir.join("setup-files-v1.json")
+        self.entry().dir.join("setup-files-v1.json")
     }
 
     /// The digest of a file's content, or of a link's target.

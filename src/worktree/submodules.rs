@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{is_registered, link, linked_git_dir, remove, stays_inside};
 use super::entry::PoolEntry;
-use crate::git::command::items;
+use crate::git::items;
 use crate::git::{Change, GitError, Repo, Result, TreeEntry};
-use crate::model::{CommitId, RepoPath, TreeId};
+use crate::model::{CommitId, RepoPath, TreeId, Unsaved};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Submodule {
@@ -28,14 +28,14 @@ fn anchor(repo: &Repo) -> &Path {
 }
 
 /// A submodule that a tree names, with the user's copy of it.
-pub(super) struct Wanted {
+pub(super) struct WantedSubmodule {
     path: RepoPath,
     commit: CommitId,
     copy: Repo,
 }
 
 /// The submodules of `tree` that the user has, each before those inside it.
-pub(super) fn wanted(repo: &Repo, tree: &TreeId) -> Result<Vec<Wanted>> {
+pub(super) fn wanted(repo: &Repo, tree: &TreeId) -> Result<Vec<WantedSubmodule>> {
     let Some(list) = repo.entry(tree, b".gitmodules")? else {
         return Ok(Vec::new());
     };
@@ -62,12 +62,12 @@ pub(super) fn wanted(repo: &Repo, tree: &TreeId) -> Result<Vec<Wanted>> {
             return Err(GitError::SubmoduleBehind { folder, commit });
         };
         let inner = wanted(&copy, &copy.tree_of(&commit)?)?;
-        let inner = inner.into_iter().map(|it| Wanted {
+        let inner = inner.into_iter().map(|it| WantedSubmodule {
             path: RepoPath::new([path.as_bytes(), b"/", it.path.as_bytes()].concat()),
             ..it
         });
-        let inner: Vec<Wanted> = inner.collect();
-        found.push(Wanted { path, commit, copy });
+        let inner: Vec<WantedSubmodule> = inner.collect();
+        found.push(WantedSubmodule { path, commit, copy });
         found.extend(inner);
     }
     Ok(found)
@@ -77,19 +77,19 @@ impl PoolEntry {
     /// Its folder, unless an agent has removed or emptied that, or put a link in its place.
     fn folder_of(&self, submodule: &Submodule) -> Option<PathBuf> {
         let git_file = RepoPath::new([submodule.path.as_slice(), b"/.git"].concat());
-        let folder = self.state.path.join(submodule.path.to_path_lossy());
+        let folder = self.record.path.join(submodule.path.to_path_lossy());
         let has_files = fs::read_dir(&folder).is_ok_and(|mut files| files.next().is_some());
-        (has_files && stays_inside(&self.state.path, &git_file)).then_some(folder)
+        (has_files && stays_inside(&self.record.path, &git_file)).then_some(folder)
     }
 
     /// Says whether the submodule at `path` is one that fleet checked out.
     pub fn has_submodule(&self, path: &[u8]) -> bool {
-        self.state.submodules.iter().any(|it| it.path == path)
+        self.record.submodules.iter().any(|it| it.path == path)
     }
 
-    pub fn relink_submodules(&self, repo: &Repo) -> Result<()> {
-        for submodule in &self.state.submodules {
-            let git_dir = anchor(repo).join(&submodule.git_dir);
+    pub fn relink_submodules(&self) -> Result<()> {
+        for submodule in &self.record.submodules {
+            let git_dir = anchor(&self.repo).join(&submodule.git_dir);
             if let Some(folder) = self.folder_of(submodule)
                 && is_registered(&folder, &git_dir)
             {
@@ -101,25 +101,27 @@ impl PoolEntry {
 
     /// Gives the commit that each submodule is at a ref in the user's copy.
     pub fn keep_submodule_commits(&self) -> Result<()> {
-        for folder in (self.state.submodules.iter()).filter_map(|it| self.folder_of(it)) {
-            let submodule = Repo::discover(&folder)?;
-            if let Some(commit) = submodule.resolve("HEAD")? {
-                submodule.set_aside(&commit)?;
+        for submodule in &self.record.submodules {
+            if let Some(folder) = self.folder_of(submodule)
+                && let Some(commit) = Repo::discover(&folder)?.resolve("HEAD")?
+            {
+                let path = RepoPath::new(&submodule.path);
+                self.report(Unsaved::Submodule { path, commit })?;
             }
         }
         Ok(())
     }
 
     /// Git leaves the files of a submodule that a tree no longer has.
-    pub fn remove_submodules_except(&mut self, repo: &Repo, wanted: &[Wanted]) -> Result<()> {
+    pub fn remove_submodules_except(&mut self, wanted: &[WantedSubmodule]) -> Result<()> {
         let stays = |old: &Submodule| wanted.iter().any(|it| old.path == it.path.as_bytes());
-        for old in self.state.submodules.iter().filter(|old| !stays(old)) {
+        for old in self.record.submodules.iter().filter(|old| !stays(old)) {
             if let Some(folder) = self.folder_of(old) {
                 remove(&folder)?;
             }
-            self.unregister_submodule(repo, old)?;
+            self.unregister_submodule(old)?;
         }
-        self.state.submodules.retain(stays);
+        self.record.submodules.retain(stays);
         Ok(())
     }
 
@@ -127,22 +129,22 @@ impl PoolEntry {
     /// next holder's change. Its git folder stays, so that it is soon checked out again.
     pub fn remove_stale_clones(&mut self, changes: &[Change]) -> Result<()> {
         for Change { path, old, .. } in changes {
-            let folder = self.state.path.join(path.as_path());
+            let folder = self.record.path.join(path.as_path());
             if old.as_ref().is_some_and(TreeEntry::is_submodule)
-                && !self.state.set_aside
+                && !self.record.set_aside
                 && !self.has_submodule(path.as_bytes())
                 && folder.join(".git").is_file()
             {
                 remove(&folder)?;
-                self.state.setup.clear();
+                self.record.setup.clear();
             }
         }
         Ok(())
     }
 
-    pub fn unregister_submodule(&self, repo: &Repo, submodule: &Submodule) -> Result<()> {
-        let git_dir = anchor(repo).join(&submodule.git_dir);
-        let folder = self.state.path.join(submodule.path.to_path_lossy());
+    pub fn unregister_submodule(&self, submodule: &Submodule) -> Result<()> {
+        let git_dir = anchor(&self.repo).join(&submodule.git_dir);
+        let folder = self.record.path.join(submodule.path.to_path_lossy());
         // One outside the repository may belong to the original of a copied repository.
         if submodule.git_dir.is_relative() && is_registered(&folder, &git_dir) {
             remove(&git_dir)?;
@@ -150,25 +152,25 @@ impl PoolEntry {
         Ok(())
     }
 
-    pub fn check_out_submodules(&mut self, repo: &Repo, wanted: Vec<Wanted>) -> Result<()> {
-        for Wanted { path, commit, copy } in wanted {
-            let folder = self.state.path.join(path.as_path());
+    pub fn check_out_submodules(&mut self, wanted: Vec<WantedSubmodule>) -> Result<()> {
+        for WantedSubmodule { path, commit, copy } in wanted {
+            let folder = self.record.path.join(path.as_path());
             let git = if folder.join(".git").exists() {
                 self.git_in(&folder, "checkout")?.arg("--detach")
             } else {
                 let add = self.git_in(copy.root(), "worktree")?;
                 add.args(["add", "--force", "--detach"]).arg(&folder)
             };
-            let _turn = Self::turn_to_register(repo)?;
+            let _turn = Self::lock_for_adding(&self.repo)?;
             git.args(["--quiet", commit.as_str()]).run()?;
             let git_dir = linked_git_dir(&folder).filter(|it| it.starts_with(copy.common_dir()));
-            let submodules = &mut self.state.submodules;
+            let submodules = &mut self.record.submodules;
             submodules.retain(|it| it.path != path.as_bytes());
             submodules.extend(git_dir.map(|git_dir| {
                 Submodule {
                     path: path.as_bytes().into(),
                     git_dir: git_dir
-                        .strip_prefix(anchor(repo))
+                        .strip_prefix(anchor(&self.repo))
                         .unwrap_or(&git_dir)
                         .into(),
                 }
