@@ -1,5 +1,5 @@
-//! What people see, in a real terminal and through the programs that draw it. `tests/displays`
-//! installs those, and runs these.
+//! What people see, in a real terminal and through the programs that draw it.
+//! `scripts/test-displays` runs these.
 
 use crate::harness::{Project, Ran, Terminal, wait_until};
 use crate::report::{HOSTILE, SAID};
@@ -9,14 +9,14 @@ use crate::watching::HELD;
 fn through(project: &Project, arguments: &str, program: &str, options: &[&str]) -> String {
     let file = project.sandbox.join("probe/printed");
     std::fs::write(&file, project.fleet(arguments).exits(0).stdout).unwrap();
-    let program = which::which(program).expect("tests/displays installs it");
+    let program = which::which(program).expect("scripts/test-displays names its package");
     Ran::of(project.command(program).args(options).arg(file))
         .exits(0)
         .stdout
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn the_dashboard_picks_up_a_later_run_and_its_keys_give_orders() {
     let project = Project::new(HELD).with_env("API_KEY", "s3cret-value");
     let terminal = Terminal::open(&project);
@@ -51,7 +51,7 @@ fn the_dashboard_picks_up_a_later_run_and_its_keys_give_orders() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn the_dashboard_steers_and_cancels_a_live_run() {
     let project = Project::new(HELD);
     let terminal = Terminal::open(&project);
@@ -67,7 +67,7 @@ fn the_dashboard_steers_and_cancels_a_live_run() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn every_way_out_of_the_dashboard_restores_the_terminal() {
     let project = Project::new(HELD);
     let terminal = Terminal::open(&project);
@@ -96,7 +96,7 @@ fn every_way_out_of_the_dashboard_restores_the_terminal() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn the_progress_display_leaves_nothing_behind_after_a_resize_and_ctrl_c() {
     let project = Project::new(HELD);
     let terminal = Terminal::open(&project);
@@ -109,7 +109,7 @@ fn the_progress_display_leaves_nothing_behind_after_a_resize_and_ctrl_c() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn a_large_plan_fits_the_screen_and_is_no_run_until_it_is_agreed() {
     let items = format!("{:?}", (0..50).collect::<Vec<_>>());
     let project = Project::new(&format!(
@@ -128,7 +128,7 @@ fn a_large_plan_fits_the_screen_and_is_no_run_until_it_is_agreed() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn a_long_id_breaks_no_line_in_two() {
     let item = "packages/storefront/src/components/checkout/DeliveryOptions.tsx";
     let project = Project::new(&format!(
@@ -147,7 +147,7 @@ fn a_long_id_breaks_no_line_in_two() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn a_dumb_terminal_gets_plain_lines() {
     let project = Project::new("tasks: { a: { run: 'true' } }");
     let terminal = Terminal::open(&project);
@@ -157,7 +157,7 @@ fn a_dumb_terminal_gets_plain_lines() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn graphviz_draws_an_item_s_id_as_it_is() {
     let project = Project::new(
         r#"
@@ -174,7 +174,7 @@ fn graphviz_draws_an_item_s_id_as_it_is() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn github_s_parser_finds_no_markup_of_an_agent_s_in_a_report() {
     let project = Project::new(HOSTILE);
     project.write("said", SAID).commit("Add what it says");

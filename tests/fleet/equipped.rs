@@ -1,4 +1,4 @@
-//! Tests that need Git LFS, a signer or a small disk. `tests/equipped` provides those, and runs them.
+//! Git LFS, signed commits and a disk that fills. `scripts/test-lfs-signing-disk` runs these.
 #![cfg(target_os = "linux")]
 
 use std::process::Command;
@@ -12,12 +12,12 @@ const CHAIN: &str = r#"
 "#;
 
 fn equip(project: &Project, program: &str) {
-    let installed = which::which(program).expect("tests/equipped installs it");
+    let installed = which::which(program).expect("scripts/test-lfs-signing-disk names its package");
     std::os::unix::fs::symlink(installed, project.sandbox.join("bin").join(program)).unwrap();
 }
 
 #[test]
-#[ignore = "run tests/equipped"]
+#[ignore = "run scripts/test-lfs-signing-disk"]
 fn lfs_files_arrive_whole_and_land_as_pointers() {
     let project = Project::new(
         r#"
@@ -57,7 +57,7 @@ fn signing() -> Project {
 }
 
 #[test]
-#[ignore = "run tests/equipped"]
+#[ignore = "run scripts/test-lfs-signing-disk"]
 fn every_commit_on_the_branch_is_signed() {
     let project = signing();
     project.apply().exits(0);
@@ -65,7 +65,7 @@ fn every_commit_on_the_branch_is_signed() {
 }
 
 #[test]
-#[ignore = "run tests/equipped"]
+#[ignore = "run scripts/test-lfs-signing-disk"]
 fn a_signer_that_stops_answering_pauses_the_run_with_nothing_unsigned() {
     let project = signing();
     project.program(
@@ -105,7 +105,7 @@ impl Drop for Disk {
 }
 
 #[test]
-#[ignore = "run tests/equipped"]
+#[ignore = "run scripts/test-lfs-signing-disk"]
 fn wherever_the_disk_fills_the_run_stops_and_then_resumes() {
     let mut pauses = 0;
     for room in (0..).step_by(12) {

@@ -1,4 +1,5 @@
-//! The fleet binary with the real agent CLIs, which talk to a scripted model. Run it with `tests/real/run`.
+//! The fleet binary with the real agent CLIs, which talk to a scripted model.
+//! Run it with `scripts/test-real-clis`.
 
 /// Makes a module for each function, with a test for each of the named subjects.
 macro_rules! suite {

@@ -30,7 +30,7 @@ pub fn project() -> Project {
     let is_isolated = std::env::var_os("FLEET_TEST_ISOLATED").is_some();
     assert!(
         is_isolated,
-        "run this with tests/real/run, which keeps the CLIs off the network"
+        "run this with scripts/test-real-clis, which keeps the CLIs off the network"
     );
     let project = Project::new("");
     let path = format!(

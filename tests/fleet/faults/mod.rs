@@ -24,7 +24,7 @@ fn a_plain_apply_recovers_from_each_kind_of_fault() {
 }
 
 #[test]
-#[ignore = "takes many minutes: run tests/faults"]
+#[ignore = "takes many minutes: run scripts/test-faults"]
 fn a_plain_apply_recovers_from_every_fault_at_every_point() {
     let setting = |name: &str| env::var(format!("FAULTS_{name}")).unwrap_or_default();
     let (only, seed) = (setting("ONLY"), setting("SEED"));

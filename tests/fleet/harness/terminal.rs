@@ -12,7 +12,7 @@ pub struct Terminal<'a> {
 impl<'a> Terminal<'a> {
     /// 80 by 24, with a shell that has `fleet` on its PATH.
     pub fn open(project: &'a Project) -> Self {
-        let tmux = which::which("tmux").expect("tests/displays installs it");
+        let tmux = which::which("tmux").expect("scripts/test-displays names its package");
         let stty = which::which("stty").unwrap();
         for program in [&stty, &PathBuf::from(env!("CARGO_BIN_EXE_fleet"))] {
             let link = project

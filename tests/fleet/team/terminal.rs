@@ -27,7 +27,7 @@ fn asks(terminal: &Terminal, times: usize) {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn a_person_reads_the_diff_rejects_the_work_and_approves_the_next() {
     let project = guarded();
     let terminal = Terminal::open(&project);
@@ -49,7 +49,7 @@ fn a_person_reads_the_diff_rejects_the_work_and_approves_the_next() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn a_yes_typed_before_the_question_approves_nothing() {
     let project = guarded();
     let terminal = Terminal::open(&project);
@@ -62,7 +62,7 @@ fn a_yes_typed_before_the_question_approves_nothing() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn an_answer_from_another_terminal_withdraws_the_question() {
     let project = guarded();
     let terminal = Terminal::open(&project);
@@ -79,7 +79,7 @@ fn an_answer_from_another_terminal_withdraws_the_question() {
 }
 
 #[test]
-#[ignore = "run tests/displays"]
+#[ignore = "run scripts/test-displays"]
 fn a_run_that_was_agreed_to_goes_on_in_the_background() {
     let project = project("tasks: { a: { brief: 'do: signal began; wait_for go' } }");
     let terminal = Terminal::open(&project);
