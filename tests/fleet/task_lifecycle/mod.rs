@@ -1,4 +1,4 @@
-//! Agents as a team: results that flow, reviews, approval, the gate, and taking turns.
+//! A task's life: order, results, fan-out, reviews, approval, the gate and shared files.
 
 mod approval;
 mod batches;
