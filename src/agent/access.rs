@@ -13,7 +13,7 @@ const KEYWORDS: [&str; 9] = [
     "!", "{", "do", "elif", "else", "if", "then", "until", "while",
 ];
 /// Parts of a compound command that run nothing.
-const CLOSERS: [&str; 4] = ["}", "done", "esac", "fi"];
+const CLOSING_KEYWORDS: [&str; 4] = ["}", "done", "esac", "fi"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AccessLevel {
@@ -156,7 +156,7 @@ fn simple_commands(script: &str) -> Vec<&str> {
     parts.push(&script[start..]);
     let commands = parts.into_iter().map(without_keywords);
     commands
-        .filter(|command| !command.is_empty() && !CLOSERS.contains(command))
+        .filter(|command| !command.is_empty() && !CLOSING_KEYWORDS.contains(command))
         .collect()
 }
 

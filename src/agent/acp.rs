@@ -25,17 +25,19 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         session: request.resume.map(str::to_owned),
         settings: VecDeque::new(),
         prompt: request.prompt.to_owned(),
-        untaken: 0,
+        unsent_steering: 0,
         phase: Phase::Opening,
         calls: HashMap::new(),
-        opening_words: String::new(),
+        first_chunk: String::new(),
     };
-    let mut start = TurnCommand::new(request, acp);
-    start.args(request.args);
+    let mut command = TurnCommand::new(request, acp);
+    command.args(request.args);
     let client = client_info();
     let params = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client });
-    start.opening.push(rpc::request("initialize", &params));
-    start
+    command
+        .initial_actions
+        .push(rpc::request("initialize", &params));
+    command
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,32 +63,32 @@ struct Acp {
     /// With all steering added: some agents forget a prompt that was cancelled.
     prompt: String,
     /// How many of those messages have not been sent yet.
-    untaken: usize,
+    unsent_steering: usize,
     phase: Phase,
     /// The running tool calls. An update, or a request for permission, gives only what changed.
-    calls: HashMap<String, Call>,
+    calls: HashMap<String, ToolCall>,
     /// The first piece of the answer to this prompt.
-    opening_words: String,
+    first_chunk: String,
 }
 
 #[derive(Default)]
-struct Call {
+struct ToolCall {
     kind: String,
     title: String,
     command: Option<String>,
     paths: Vec<PathBuf>,
 }
 
-impl Call {
+impl ToolCall {
     fn update(&mut self, fields: &Value) {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         self.kind = text(&fields["kind"]).unwrap_or(std::mem::take(&mut self.kind));
         self.title = text(&fields["title"]).unwrap_or(std::mem::take(&mut self.title));
         self.command = text(&fields["rawInput"]["command"]).or(self.command.take());
-        if let Some(places) = fields["locations"].as_array() {
-            self.paths = places
+        if let Some(locations) = fields["locations"].as_array() {
+            self.paths = locations
                 .iter()
-                .map(|place| place["path"].text().into())
+                .map(|location| location["path"].text().into())
                 .collect();
         }
     }
@@ -114,41 +116,44 @@ impl Call {
 }
 
 impl Acp {
-    fn on_response(&mut self, method: &str, response: &Value, effects: &mut DialectActions) {
+    fn on_response(&mut self, method: &str, response: &Value, actions: &mut DialectActions) {
         let (result, error) = (&response["result"], &response["error"]);
         match method {
             // Some agents answer a cancelled prompt with an error.
             "session/prompt" if self.phase == Phase::Steering => {
-                effects.push(DialectAction::Spent(prompt_usage(&result["usage"])));
-                effects.extend((0..std::mem::take(&mut self.untaken)).map(|_| DialectAction::Took));
-                self.prompt(effects);
+                actions.push(DialectAction::Usage(prompt_usage(&result["usage"])));
+                actions.extend(
+                    (0..std::mem::take(&mut self.unsent_steering))
+                        .map(|_| DialectAction::SteeringDelivered),
+                );
+                self.prompt(actions);
             }
             _ if !error.is_null() => {
-                effects.push(DialectAction::Ended(error_ending(method, error)))
+                actions.push(DialectAction::Ended(error_outcome(method, error)))
             }
-            "initialize" => self.open_session(result, effects),
+            "initialize" => self.open_session(result, actions),
             "session/new" | "session/load" => {
                 let new_id = result["sessionId"].as_str().map(str::to_owned);
                 self.session = new_id.or(self.session.take());
-                effects.extend(self.session.clone().map(DialectAction::Session));
+                actions.extend(self.session.clone().map(DialectAction::Session));
                 self.queue_settings(result);
-                self.go_on(effects);
+                self.send_next(actions);
             }
             "session/prompt" => {
                 let usage = prompt_usage(&result["usage"]);
-                effects.push(DialectAction::Spent(usage));
-                effects.push(DialectAction::Ended(
-                    self.ending(result["stopReason"].text(), usage),
+                actions.push(DialectAction::Usage(usage));
+                actions.push(DialectAction::Ended(
+                    self.outcome(result["stopReason"].text(), usage),
                 ));
             }
-            _ if method.starts_with("session/set_") => self.go_on(effects),
+            _ if method.starts_with("session/set_") => self.send_next(actions),
             _ => {}
         }
     }
 
-    fn open_session(&self, agent: &Value, effects: &mut DialectActions) {
+    fn open_session(&self, agent: &Value, actions: &mut DialectActions) {
         let mut params = json!({ "cwd": self.dir.to_string_lossy(), "mcpServers": [] });
-        effects.push(match &self.session {
+        actions.push(match &self.session {
             None => rpc::request("session/new", &params),
             Some(id) if agent["agentCapabilities"]["loadSession"] == true => {
                 params["sessionId"] = id.as_str().into();
@@ -178,36 +183,36 @@ impl Acp {
         }
     }
 
-    fn go_on(&mut self, effects: &mut DialectActions) {
+    fn send_next(&mut self, actions: &mut DialectActions) {
         match self.settings.pop_front() {
-            Some(setting) => effects.push(setting),
-            None => self.prompt(effects),
+            Some(setting) => actions.push(setting),
+            None => self.prompt(actions),
         }
     }
 
-    fn prompt(&mut self, effects: &mut DialectActions) {
+    fn prompt(&mut self, actions: &mut DialectActions) {
         self.phase = Phase::Prompted;
-        self.opening_words.clear();
+        self.first_chunk.clear();
         let text = &self.prompt;
         let params =
             json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] });
-        effects.push(rpc::request("session/prompt", &params));
+        actions.push(rpc::request("session/prompt", &params));
     }
 
-    fn cancel(&mut self, next: Phase, effects: &mut DialectActions) {
+    fn cancel(&mut self, next: Phase, actions: &mut DialectActions) {
         if std::mem::replace(&mut self.phase, next) == Phase::Prompted {
-            effects.push(rpc::notify(
+            actions.push(rpc::notify(
                 "session/cancel",
                 &json!({ "sessionId": self.session }),
             ));
         }
     }
 
-    fn ending(&self, stop_reason: &str, usage: Usage) -> TurnOutcome {
+    fn outcome(&self, stop_reason: &str, usage: Usage) -> TurnOutcome {
         // Copilot reports an API error as an ordinary answer, though one that cost nothing.
         let was_free = usage.tokens().unwrap_or(0) == 0;
         let error = self
-            .opening_words
+            .first_chunk
             .strip_prefix("Error: ")
             .filter(|_| was_free);
         match stop_reason {
@@ -215,19 +220,19 @@ impl Acp {
                 TurnOutcome::Failed(format!("the agent stopped early: `{stop_reason}`"))
             }
             _ => error
-                .and_then(limit::in_error_line)
+                .and_then(limit::from_stderr)
                 .unwrap_or(TurnOutcome::Answered),
         }
     }
 
-    fn on_update(&mut self, update: &Value, effects: &mut DialectActions) {
+    fn on_update(&mut self, update: &Value, actions: &mut DialectActions) {
         match update["sessionUpdate"].text() {
             "agent_message_chunk" => {
                 let piece = update["content"]["text"].text();
-                if self.opening_words.is_empty() || piece.starts_with("Error: ") {
-                    piece.clone_into(&mut self.opening_words);
+                if self.first_chunk.is_empty() || piece.starts_with("Error: ") {
+                    piece.clone_into(&mut self.first_chunk);
                 }
-                effects.push(DialectAction::Saying(piece.into()));
+                actions.push(DialectAction::MessageChunk(piece.into()));
             }
             "tool_call" | "tool_call_update" => {
                 let id = update["toolCallId"].text();
@@ -236,7 +241,7 @@ impl Acp {
                 call.update(update);
                 if call.title != earlier_title {
                     let command = call.command().map(|command| format!("$ {command}"));
-                    effects.push(DialectAction::Tool(
+                    actions.push(DialectAction::ToolCall(
                         command.unwrap_or_else(|| call.title.clone()),
                     ));
                 }
@@ -244,12 +249,12 @@ impl Acp {
                     self.calls.remove(id);
                     let parts = update["content"].items().iter();
                     let output: Vec<_> = parts.map(|part| part["content"]["text"].text()).collect();
-                    effects.push(DialectAction::Note(output.join("\n")));
+                    actions.push(DialectAction::Note(output.join("\n")));
                 }
             }
             "usage_update" if update["cost"]["currency"] == "USD" => {
                 let usd = update["cost"]["amount"].as_f64();
-                effects.push(DialectAction::Total(Usage {
+                actions.push(DialectAction::TotalUsage(Usage {
                     usd,
                     ..Usage::default()
                 }));
@@ -258,7 +263,7 @@ impl Acp {
         }
     }
 
-    fn decide(&mut self, params: &Value, effects: &mut DialectActions) -> Value {
+    fn decide_permission(&mut self, params: &Value, actions: &mut DialectActions) -> Value {
         let cancelled = json!({ "outcome": "cancelled" });
         if self.phase != Phase::Prompted {
             return cancelled;
@@ -273,7 +278,7 @@ impl Acp {
         let kind = if call.is_permitted(&self.access, &self.root) {
             "allow_once"
         } else {
-            effects.push(DialectAction::Denied(match call.command() {
+            actions.push(DialectAction::Denied(match call.command() {
                 Some(command) => Denial::Command(command.into()),
                 None => Denial::Tool(call.title.clone()),
             }));
@@ -291,18 +296,18 @@ impl Acp {
 }
 
 impl Dialect for Acp {
-    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_event(&mut self, event: &Value, actions: &mut DialectActions) {
         let params = &event["params"];
         match (event["method"].as_str(), event.get("id")) {
             (Some("session/request_permission"), Some(id)) => {
-                let outcome = self.decide(params, effects);
-                effects.push(rpc::respond(id, &json!({ "outcome": outcome })));
+                let outcome = self.decide_permission(params, actions);
+                actions.push(rpc::respond(id, &json!({ "outcome": outcome })));
             }
-            (Some(_), Some(id)) => effects.push(rpc::refuse(id)),
+            (Some(_), Some(id)) => actions.push(rpc::refuse(id)),
             (Some("session/update"), None) if self.phase != Phase::Opening => {
-                self.on_update(&params["update"], effects);
+                self.on_update(&params["update"], actions);
             }
-            (None, Some(id)) => self.on_response(id.text(), event, effects),
+            (None, Some(id)) => self.on_response(id.text(), event, actions),
             (_, None) => {}
         }
     }
@@ -313,20 +318,20 @@ impl Dialect for Acp {
             .ends_with("_chunk")
     }
 
-    fn steer(&mut self, message: &str, effects: &mut DialectActions) -> bool {
+    fn steer(&mut self, message: &str, actions: &mut DialectActions) -> bool {
         if self.phase == Phase::Opening {
             return false;
         }
         self.prompt += &format!("\n\n{message}");
-        self.untaken += 1;
-        self.cancel(Phase::Steering, effects);
+        self.unsent_steering += 1;
+        self.cancel(Phase::Steering, actions);
         true
     }
 
-    fn interrupt(&mut self, effects: &mut DialectActions) -> bool {
+    fn interrupt(&mut self, actions: &mut DialectActions) -> bool {
         let is_prompted = self.phase != Phase::Opening;
         if is_prompted {
-            self.cancel(Phase::Stopping, effects);
+            self.cancel(Phase::Stopping, actions);
         }
         is_prompted
     }
@@ -335,12 +340,12 @@ impl Dialect for Acp {
         false
     }
 
-    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
-        exit.unexpected()
+    fn on_exit(&mut self, exit: &ProcessExit<'_>, _actions: &mut DialectActions) -> TurnOutcome {
+        exit.server_outcome()
     }
 }
 
-fn error_ending(method: &str, error: &Value) -> TurnOutcome {
+fn error_outcome(method: &str, error: &Value) -> TurnOutcome {
     let message = match &error["data"] {
         Value::Null => format!("`{method}` failed: {}", error["message"].text()),
         data => format!("`{method}` failed: {} {data}", error["message"].text()),
@@ -349,7 +354,7 @@ fn error_ending(method: &str, error: &Value) -> TurnOutcome {
         return TurnOutcome::Login(message);
     }
     // Some agents give the HTTP status as the code.
-    limit::ending(error["code"].as_u64(), &message)
+    limit::outcome(error["code"].as_u64(), &message)
 }
 
 /// Agents differ on whether the input includes cached tokens, but agree on the total.

@@ -41,7 +41,7 @@ impl AnswerMarkers {
                 text = text.strip_suffix(&found["open"]).unwrap_or(text);
             }
             let texts = match text {
-                "" => listed_below(&prose[index + 1..]),
+                "" => text_below(&prose[index + 1..]),
                 text => vec![text],
             };
             markers.add(&found["name"], &texts);
@@ -51,7 +51,7 @@ impl AnswerMarkers {
 
     fn add(&mut self, name: &str, texts: &[&str]) {
         // Models fill in a form: `BLOCKED: none` means that nothing is.
-        let real = texts.iter().filter(|text| !is_nothing(text));
+        let real = texts.iter().filter(|text| !is_placeholder(text));
         let real: Vec<String> = real.map(|&text| text.to_owned()).collect();
         let single = match name {
             "DECISION" => return self.decisions.extend(real),
@@ -71,7 +71,7 @@ impl AnswerMarkers {
 }
 
 /// The text of a marker that stands alone on its line: the list below it, or the next line.
-fn listed_below<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+fn text_below<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     let below = lines.iter().map(|line| line.trim());
     let mut below = below
         .skip_while(|line| line.is_empty())
@@ -85,21 +85,21 @@ fn listed_below<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     }
 }
 
-fn is_nothing(text: &str) -> bool {
+fn is_placeholder(text: &str) -> bool {
     let word = text
         .trim_matches(|c: char| !c.is_alphanumeric())
         .to_lowercase();
     matches!(word.as_str(), "" | "none" | "no" | "n/a" | "nothing")
 }
 
-struct Block<'a> {
+struct CodeBlock<'a> {
     language: &'a str,
     lines: Vec<&'a str>,
 }
 
 /// The lines outside Markdown code fences, and the fenced blocks.
-fn split_fences(message: &str) -> (Vec<&str>, Vec<Block<'_>>) {
-    let (mut prose, mut blocks) = (Vec::new(), Vec::<Block<'_>>::new());
+fn split_fences(message: &str) -> (Vec<&str>, Vec<CodeBlock<'_>>) {
+    let (mut prose, mut blocks) = (Vec::new(), Vec::<CodeBlock<'_>>::new());
     let mut open: Option<&str> = None;
     for line in message.lines() {
         match (open, fence(line), blocks.last_mut()) {
@@ -108,7 +108,7 @@ fn split_fences(message: &str) -> (Vec<&str>, Vec<Block<'_>>) {
             (_, Some((marks, language)), _) => {
                 open = Some(marks);
                 let lines = Vec::new();
-                blocks.push(Block { language, lines });
+                blocks.push(CodeBlock { language, lines });
             }
             (_, None, _) => prose.push(line),
         }

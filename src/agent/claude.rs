@@ -7,74 +7,74 @@ use serde_json::{Value, json};
 
 use super::access::{Access, AccessLevel, Denial};
 use super::dialect::{Dialect, DialectAction, DialectActions, TurnCommand, TurnRequest};
-use super::json::{Lenient, describe_call, send, tokens, uncounted};
+use super::json::{Lenient, describe_call, send, tokens, usage_delta};
 use super::{TurnOutcome, limit};
 use crate::model::Usage;
 
 /// Tools that need no permission, and start other agents, leave the worktree or outlast the turn.
-const ROAMING_TOOLS: &str = "Agent,Task,Workflow,EnterWorktree,CronCreate,ScheduleWakeup";
+const UNCONFINED_TOOLS: &str = "Agent,Task,Workflow,EnterWorktree,CronCreate,ScheduleWakeup";
 
 pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
-    let mut start = TurnCommand::new(request, Claude::new(request));
-    start.args([
+    let mut command = TurnCommand::new(request, Claude::new(request));
+    command.args([
         "-p",
         "--verbose",
         "--input-format=stream-json",
         "--output-format=stream-json",
     ]);
     // The first tells when steering is taken; the second gives signs of life and live token counts.
-    start.args(["--replay-user-messages", "--include-partial-messages"]);
-    start.option("--model", request.model);
-    start.option("--agent", request.profile);
-    start.option("--resume", request.resume);
-    start.option("--add-dir", request.outer_root().map(|root| root.display()));
-    grant(request.access, &mut start);
-    start.args(request.args);
+    command.args(["--replay-user-messages", "--include-partial-messages"]);
+    command.option("--model", request.model);
+    command.option("--agent", request.profile);
+    command.option("--resume", request.resume);
+    command.option("--add-dir", request.outer_root().map(|root| root.display()));
+    add_permissions(request.access, &mut command);
+    command.args(request.args);
     // With work in the background, a result would not mean that the turn is over.
-    start.default_env(&[("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")]);
+    command.default_env(&[("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")]);
     if request.collector().is_some() {
-        start.default_env(&[
+        command.default_env(&[
             ("CLAUDE_CODE_ENABLE_TELEMETRY", "1"),
             ("CLAUDE_CODE_ENHANCED_TELEMETRY_BETA", "1"),
             ("OTEL_TRACES_EXPORTER", "otlp"),
             ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf"),
         ]);
     }
-    start.opening.push(user_message(request.prompt));
-    start
+    command.initial_actions.push(user_message(request.prompt));
+    command
 }
 
-fn grant(access: &Access, start: &mut TurnCommand) {
+fn add_permissions(access: &Access, command: &mut TurnCommand) {
     // What its rules do not settle is put to fleet. Unlike the flag that skips permissions, that
     // works as root.
-    start.args(["--permission-prompt-tool=stdio"]);
+    command.args(["--permission-prompt-tool=stdio"]);
     if access.level == AccessLevel::Read {
         let shell = if access.commands.is_empty() {
             ""
         } else {
             ",Bash"
         };
-        start.option("--tools", Some(format!("Read,Grep,Glob{shell}")));
+        command.option("--tools", Some(format!("Read,Grep,Glob{shell}")));
         // Hooks and MCP servers could write, and so could a command that the user's own settings
         // allow, unless a rule says to ask.
-        start.args(["--permission-mode=default", "--strict-mcp-config"]);
+        command.args(["--permission-mode=default", "--strict-mcp-config"]);
         let settings = json!({
             "disableAllHooks": true,
             "permissions": { "ask": ["Bash"] },
             "sandbox": { "autoAllowBashIfSandboxed": false },
         });
-        return start.option("--settings", Some(settings));
+        return command.option("--settings", Some(settings));
     }
-    start.args(["--permission-mode=acceptEdits"]);
+    command.args(["--permission-mode=acceptEdits"]);
     if access.level == AccessLevel::Edit {
-        start.option("--disallowedTools", Some(ROAMING_TOOLS));
+        command.option("--disallowedTools", Some(UNCONFINED_TOOLS));
     }
     // A parenthesis would end the rule early.
-    let ruled = access
+    let expressible = access
         .commands
         .iter()
         .filter(|command| !command.contains(['(', ')']));
-    start.args(ruled.map(|command| format!("--allowedTools=Bash({command} *)")));
+    command.args(expressible.map(|command| format!("--allowedTools=Bash({command} *)")));
 }
 
 fn user_message(text: &str) -> DialectAction {
@@ -90,11 +90,11 @@ struct Claude {
     counted: Usage,
     /// The output tokens told of the message that is being written.
     counted_output: Usage,
-    last_said: String,
+    last_message: String,
     /// Its credentials are renewed after a 401, so the first one proves nothing.
     renews_login: bool,
     /// A subscription's allowance is used up, which the API reports like a rate limit.
-    allowance_spent: bool,
+    quota_exhausted: bool,
     interrupted: bool,
 }
 
@@ -106,16 +106,16 @@ impl Claude {
             unechoed: VecDeque::new(),
             counted: Usage::default(),
             counted_output: Usage::default(),
-            last_said: String::new(),
+            last_message: String::new(),
             renews_login: false,
-            allowance_spent: false,
+            quota_exhausted: false,
             interrupted: false,
         }
     }
 
-    fn on_init(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_init(&mut self, event: &Value, actions: &mut DialectActions) {
         self.renews_login = matches!(event["apiKeySource"].text(), "none" | "apiKeyHelper");
-        effects.push(DialectAction::Session(event["session_id"].text().into()));
+        actions.push(DialectAction::Session(event["session_id"].text().into()));
         // With streamed input, it runs its default agent in place of one that it does not know.
         let known: Vec<&str> = event["agents"].items().iter().map(Value::text).collect();
         if let Some(profile) = &self.profile
@@ -128,11 +128,11 @@ impl Claude {
                 "claude has no agent `{profile}`; set `profile` to one of {}",
                 known.join(", ")
             );
-            effects.push(DialectAction::GaveUp(TurnOutcome::Failed(problem)));
+            actions.push(DialectAction::Abort(TurnOutcome::Failed(problem)));
         }
     }
 
-    fn count(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn count_tokens(&mut self, event: &Value, actions: &mut DialectActions) {
         let usage = match event["type"].text() {
             "message_start" => {
                 self.counted_output = Usage::default();
@@ -144,35 +144,35 @@ impl Claude {
             }
             "message_delta" => {
                 let so_far = tokens(&[], &[&event["usage"]["output_tokens"]]);
-                let more = uncounted(so_far, self.counted_output);
+                let more = usage_delta(so_far, self.counted_output);
                 self.counted_output += more;
                 more
             }
             _ => return,
         };
         self.counted += usage;
-        effects.push(DialectAction::Spent(usage));
+        actions.push(DialectAction::Usage(usage));
     }
 
-    fn on_assistant(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_assistant(&mut self, event: &Value, actions: &mut DialectActions) {
         // A sub-agent's words, or an error that is dressed as a message, are not the answer.
         let is_own = event["parent_tool_use_id"].is_null() && event["error"].is_null();
         for block in event["message"]["content"].items() {
-            effects.push(match block["type"].text() {
+            actions.push(match block["type"].text() {
                 "text" if is_own => {
-                    block["text"].text().clone_into(&mut self.last_said);
-                    DialectAction::Said(self.last_said.clone())
+                    block["text"].text().clone_into(&mut self.last_message);
+                    DialectAction::Message(self.last_message.clone())
                 }
                 "text" => DialectAction::Note(block["text"].text().into()),
                 "tool_use" => {
-                    DialectAction::Tool(describe_call(block["name"].text(), &block["input"]))
+                    DialectAction::ToolCall(describe_call(block["name"].text(), &block["input"]))
                 }
                 _ => continue,
             });
         }
     }
 
-    fn on_user(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_user(&mut self, event: &Value, actions: &mut DialectActions) {
         let content = &event["message"]["content"];
         if event["isReplay"] == true {
             let echo = text_of(content);
@@ -181,71 +181,74 @@ impl Claude {
                 .pop_front_if(|sent| echo.contains(sent.trim()))
                 .is_some()
             {
-                effects.push(DialectAction::Took);
+                actions.push(DialectAction::SteeringDelivered);
             }
         }
         let results = content
             .items()
             .iter()
             .filter(|block| block["type"] == "tool_result");
-        effects.extend(results.map(|result| DialectAction::Note(text_of(&result["content"]))));
+        actions.extend(results.map(|result| DialectAction::Note(text_of(&result["content"]))));
     }
 
-    fn on_retry(&self, event: &Value, effects: &mut DialectActions) {
+    fn on_retry(&self, event: &Value, actions: &mut DialectActions) {
         let status = event["error_status"].as_u64();
         let problem = match status {
             Some(status) => format!("API error {status}: {}", event["error"].text()),
             None => format!("API error: {}", event["error"].text()),
         };
-        effects.push(DialectAction::Note(problem.clone()));
-        match self.ending(status, &problem) {
+        actions.push(DialectAction::Note(problem.clone()));
+        match self.outcome(status, &problem) {
             TurnOutcome::Login(_) if self.renews_login && event["attempt"] == 1 => {}
             TurnOutcome::RateLimited { .. } if status == Some(429) => {
                 let retry_after = event["retry_delay_ms"].as_f64().map(|ms| ms / 1000.0);
                 let retry_after =
                     retry_after.and_then(|wait| Duration::try_from_secs_f64(wait).ok());
-                effects.push(DialectAction::GaveUp(TurnOutcome::RateLimited {
+                actions.push(DialectAction::Abort(TurnOutcome::RateLimited {
                     retry_after,
                 }));
             }
-            ending @ (TurnOutcome::Login(_) | TurnOutcome::Quota(_)) => {
-                effects.push(DialectAction::GaveUp(ending))
+            outcome @ (TurnOutcome::Login(_) | TurnOutcome::Quota(_)) => {
+                actions.push(DialectAction::Abort(outcome))
             }
             _ => {}
         }
     }
 
-    fn on_request(&self, event: &Value, effects: &mut DialectActions) {
+    fn on_request(&self, event: &Value, actions: &mut DialectActions) {
         let (request, id) = (&event["request"], &event["request_id"]);
         let (tool, input) = (request["tool_name"].text(), &request["input"]);
         let respond = |response| send(&json!({ "type": "control_response", "response": response }));
         if request["subtype"] != "can_use_tool" {
             let error = json!({ "subtype": "error", "request_id": id, "error": "not supported" });
-            return effects.push(respond(error));
+            return actions.push(respond(error));
         }
         if tool == "AskUserQuestion" {
-            return effects.push(DialectAction::Asked(questions(input)));
+            return actions.push(DialectAction::Question(questions(input)));
         }
         let decision = if self.access.level == AccessLevel::All
             || tool == "Bash" && self.access.permits(input["command"].text())
         {
             json!({ "behavior": "allow", "updatedInput": input })
         } else {
-            effects.push(DialectAction::Denied(Denial::of_call(tool, input)));
+            actions.push(DialectAction::Denied(Denial::of_call(tool, input)));
             json!({ "behavior": "deny", "message": "This task is not allowed to do that." })
         };
-        effects.push(respond(
+        actions.push(respond(
             json!({ "subtype": "success", "request_id": id, "response": decision }),
         ));
     }
 
-    fn on_result(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_result(&mut self, event: &Value, actions: &mut DialectActions) {
         let counted = std::mem::take(&mut self.counted);
-        effects.push(DialectAction::Spent(uncounted(turn_usage(event), counted)));
+        actions.push(DialectAction::Usage(usage_delta(
+            turn_usage(event),
+            counted,
+        )));
         for denial in event["permission_denials"].items() {
             let tool = denial["tool_name"].text();
             if !self.interrupted {
-                effects.push(DialectAction::Denied(Denial::of_call(
+                actions.push(DialectAction::Denied(Denial::of_call(
                     tool,
                     &denial["tool_input"],
                 )));
@@ -262,46 +265,46 @@ impl Claude {
             let reason = reasons
                 .find(|reason| !reason.is_empty())
                 .unwrap_or("it gave no reason");
-            return effects.push(DialectAction::Ended(
-                self.ending(event["api_error_status"].as_u64(), reason),
+            return actions.push(DialectAction::Ended(
+                self.outcome(event["api_error_status"].as_u64(), reason),
             ));
         }
-        if result != self.last_said {
-            effects.push(DialectAction::Said(result.into()));
+        if result != self.last_message {
+            actions.push(DialectAction::Message(result.into()));
         }
         // Steering that came too late for this turn starts another.
         if self.unechoed.is_empty() || self.interrupted {
-            effects.push(DialectAction::Ended(TurnOutcome::Answered));
+            actions.push(DialectAction::Ended(TurnOutcome::Answered));
         }
     }
 
-    fn ending(&self, status: Option<u64>, message: &str) -> TurnOutcome {
-        match limit::ending(status, message) {
-            TurnOutcome::RateLimited { .. } if self.allowance_spent => {
+    fn outcome(&self, status: Option<u64>, message: &str) -> TurnOutcome {
+        match limit::outcome(status, message) {
+            TurnOutcome::RateLimited { .. } if self.quota_exhausted => {
                 TurnOutcome::Quota(message.into())
             }
-            ending => ending,
+            outcome => outcome,
         }
     }
 }
 
 impl Dialect for Claude {
-    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_event(&mut self, event: &Value, actions: &mut DialectActions) {
         match (event["type"].text(), event["subtype"].text()) {
-            ("system", "init") => self.on_init(event, effects),
-            ("system", "api_retry") => self.on_retry(event, effects),
+            ("system", "init") => self.on_init(event, actions),
+            ("system", "api_retry") => self.on_retry(event, actions),
             ("rate_limit_event", _) => {
                 let info = &event["rate_limit_info"];
-                self.allowance_spent =
+                self.quota_exhausted =
                     info["status"] == "rejected" && info["isUsingOverage"] != true;
             }
             ("stream_event", _) if event["parent_tool_use_id"].is_null() => {
-                self.count(&event["event"], effects);
+                self.count_tokens(&event["event"], actions);
             }
-            ("assistant", _) => self.on_assistant(event, effects),
-            ("user", _) => self.on_user(event, effects),
-            ("control_request", _) => self.on_request(event, effects),
-            ("result", _) => self.on_result(event, effects),
+            ("assistant", _) => self.on_assistant(event, actions),
+            ("user", _) => self.on_user(event, actions),
+            ("control_request", _) => self.on_request(event, actions),
+            ("result", _) => self.on_result(event, actions),
             _ => {}
         }
     }
@@ -310,16 +313,16 @@ impl Dialect for Claude {
         event["event"]["type"] == "content_block_delta"
     }
 
-    fn steer(&mut self, message: &str, effects: &mut DialectActions) -> bool {
+    fn steer(&mut self, message: &str, actions: &mut DialectActions) -> bool {
         self.unechoed.push_back(message.to_owned());
-        effects.push(user_message(message));
+        actions.push(user_message(message));
         true
     }
 
-    fn interrupt(&mut self, effects: &mut DialectActions) -> bool {
+    fn interrupt(&mut self, actions: &mut DialectActions) -> bool {
         self.interrupted = true;
         let request = json!({ "subtype": "interrupt", "cancel_queued": true });
-        effects.push(send(
+        actions.push(send(
             &json!({ "type": "control_request", "request_id": "stop", "request": request }),
         ));
         true

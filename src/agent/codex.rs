@@ -29,17 +29,17 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         thread_params: thread,
         thread: None,
         turn: None,
-        started: false,
+        is_steerable: false,
     };
-    let mut start = TurnCommand::new(request, codex);
-    start.args(["app-server"]);
-    configure(request, &mut start);
-    start.args(request.args);
+    let mut command = TurnCommand::new(request, codex);
+    command.args(["app-server"]);
+    configure(request, &mut command);
+    command.args(request.args);
     let client = client_info();
-    start
-        .opening
+    command
+        .initial_actions
         .push(rpc::request("initialize", &json!({ "clientInfo": client })));
-    start
+    command
 }
 
 /// The app server takes no profile, no key from the environment, and few of `exec`'s arguments.
@@ -64,8 +64,8 @@ pub fn sandbox(request: &TurnRequest<'_>) -> &'static str {
 }
 
 /// Adds the settings that both ways of running it take. A JSON string is a TOML string too.
-pub fn configure(request: &TurnRequest<'_>, start: &mut TurnCommand) {
-    let mut set = |setting: String| start.args(["-c".to_owned(), setting]);
+pub fn configure(request: &TurnRequest<'_>, command: &mut TurnCommand) {
+    let mut set = |setting: String| command.args(["-c".to_owned(), setting]);
     if request.access.level != AccessLevel::All {
         set("features.multi_agent=false".into());
     }
@@ -96,17 +96,17 @@ struct Codex {
     thread: Option<String>,
     turn: Option<String>,
     /// The turn has its prompt, so it can be steered.
-    started: bool,
+    is_steerable: bool,
 }
 
 impl Codex {
-    fn on_response(&mut self, method: &str, response: &Value, effects: &mut DialectActions) {
+    fn on_response(&mut self, method: &str, response: &Value, actions: &mut DialectActions) {
         let result = &response["result"];
         match method {
             // Steering that is refused is never taken, and so goes into a new turn.
             "turn/steer" | "turn/interrupt" => {}
             _ if !response["error"].is_null() => {
-                effects.push(DialectAction::Ended(limit::ending(
+                actions.push(DialectAction::Ended(limit::outcome(
                     None,
                     response["error"]["message"].text(),
                 )));
@@ -118,74 +118,78 @@ impl Codex {
                 } else {
                     "thread/resume"
                 };
-                effects.push(rpc::notify("initialized", &json!({})));
-                effects.push(rpc::request(method, &self.thread_params));
+                actions.push(rpc::notify("initialized", &json!({})));
+                actions.push(rpc::request(method, &self.thread_params));
             }
             "thread/start" | "thread/resume" => {
                 let id = self.thread.insert(result["thread"]["id"].text().to_owned());
                 let params =
                     json!({ "threadId": id, "input": input(&std::mem::take(&mut self.prompt)) });
-                effects.push(DialectAction::Session(id.clone()));
-                effects.push(rpc::request("turn/start", &params));
+                actions.push(DialectAction::Session(id.clone()));
+                actions.push(rpc::request("turn/start", &params));
             }
             "turn/start" => self.turn = result["turn"]["id"].as_str().map(str::to_owned),
             _ => {}
         }
     }
 
-    fn on_notification(&mut self, method: &str, params: &Value, effects: &mut DialectActions) {
+    fn on_notification(&mut self, method: &str, params: &Value, actions: &mut DialectActions) {
         let usage = |usage: &Value| tokens(&[&usage["inputTokens"]], &[&usage["outputTokens"]]);
         let is_own = params["threadId"].as_str() == self.thread.as_deref();
         let item = &params["item"];
-        let effect = match (method, item["type"].text()) {
+        let action = match (method, item["type"].text()) {
             ("thread/tokenUsage/updated", _) if self.turn.is_none() => return,
             ("thread/tokenUsage/updated", _) if is_own => {
-                DialectAction::Total(usage(&params["tokenUsage"]["total"]))
+                DialectAction::TotalUsage(usage(&params["tokenUsage"]["total"]))
             }
             ("thread/tokenUsage/updated", _) => {
-                DialectAction::Spent(usage(&params["tokenUsage"]["last"]))
+                DialectAction::Usage(usage(&params["tokenUsage"]["last"]))
             }
             ("item/started", "commandExecution") => {
-                DialectAction::Tool(format!("$ {}", item["command"].text()))
+                DialectAction::ToolCall(format!("$ {}", item["command"].text()))
             }
-            ("item/started", "fileChange") => DialectAction::Tool(describe_changes(item)),
-            ("item/started", "mcpToolCall") => DialectAction::Tool(item["tool"].text().into()),
+            ("item/started", "fileChange") => DialectAction::ToolCall(describe_changes(item)),
+            ("item/started", "mcpToolCall") => DialectAction::ToolCall(item["tool"].text().into()),
             ("item/completed", "commandExecution") => {
                 DialectAction::Note(item["aggregatedOutput"].text().into())
             }
             // The rest of a sub-agent's thread says nothing about this turn.
             _ if !is_own => return,
-            ("item/completed", "agentMessage") => DialectAction::Said(item["text"].text().into()),
-            ("item/completed", "userMessage") if std::mem::replace(&mut self.started, true) => {
-                DialectAction::Took
+            ("item/completed", "agentMessage") => {
+                DialectAction::Message(item["text"].text().into())
+            }
+            ("item/completed", "userMessage")
+                if std::mem::replace(&mut self.is_steerable, true) =>
+            {
+                DialectAction::SteeringDelivered
             }
             ("error", _) => {
                 let (status, message) = read_error(&params["error"]);
-                effects.push(DialectAction::Note(message.clone()));
-                match limit::in_api_error(status, &message) {
-                    Some(limit) if params["willRetry"] == true => DialectAction::GaveUp(limit),
+                actions.push(DialectAction::Note(message.clone()));
+                match limit::from_api_error(status, &message) {
+                    Some(limit) if params["willRetry"] == true => DialectAction::Abort(limit),
                     _ => return,
                 }
             }
-            ("turn/completed", _) => DialectAction::Ended(turn_ending(&params["turn"])),
+            ("turn/completed", _) => DialectAction::Ended(turn_outcome(&params["turn"])),
             _ => return,
         };
-        effects.push(effect);
+        actions.push(action);
     }
 }
 
 impl Dialect for Codex {
-    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_event(&mut self, event: &Value, actions: &mut DialectActions) {
         let params = &event["params"];
         match (event["method"].as_str(), event.get("id")) {
             (Some("item/tool/requestUserInput"), Some(_)) => {
                 let questions = params["questions"].items().iter();
                 let questions: Vec<_> = questions.map(|asked| asked["question"].text()).collect();
-                effects.push(DialectAction::Asked(questions.join(" ")));
+                actions.push(DialectAction::Question(questions.join(" ")));
             }
-            (Some(_), Some(id)) => effects.push(rpc::refuse(id)),
-            (Some(method), None) => self.on_notification(method, params, effects),
-            (None, Some(id)) => self.on_response(id.text(), event, effects),
+            (Some(_), Some(id)) => actions.push(rpc::refuse(id)),
+            (Some(method), None) => self.on_notification(method, params, actions),
+            (None, Some(id)) => self.on_response(id.text(), event, actions),
             (None, None) => {}
         }
     }
@@ -194,27 +198,30 @@ impl Dialect for Codex {
         event["method"].text().to_lowercase().ends_with("delta")
     }
 
-    fn steer(&mut self, message: &str, effects: &mut DialectActions) -> bool {
+    fn steer(&mut self, message: &str, actions: &mut DialectActions) -> bool {
         let params = json!({
             "threadId": self.thread,
             "expectedTurnId": self.turn,
             "input": input(message),
         });
-        effects.extend(self.started.then(|| rpc::request("turn/steer", &params)));
-        self.started
+        actions.extend(
+            self.is_steerable
+                .then(|| rpc::request("turn/steer", &params)),
+        );
+        self.is_steerable
     }
 
-    fn interrupt(&mut self, effects: &mut DialectActions) -> bool {
+    fn interrupt(&mut self, actions: &mut DialectActions) -> bool {
         let params = json!({ "threadId": self.thread, "turnId": self.turn });
-        effects.extend(
-            self.started
+        actions.extend(
+            self.is_steerable
                 .then(|| rpc::request("turn/interrupt", &params)),
         );
-        self.started
+        self.is_steerable
     }
 
-    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
-        exit.unexpected()
+    fn on_exit(&mut self, exit: &ProcessExit<'_>, _actions: &mut DialectActions) -> TurnOutcome {
+        exit.server_outcome()
     }
 }
 
@@ -240,7 +247,7 @@ fn read_error(error: &Value) -> (Option<u64>, String) {
     )
 }
 
-fn turn_ending(turn: &Value) -> TurnOutcome {
+fn turn_outcome(turn: &Value) -> TurnOutcome {
     match turn["status"].text() {
         "completed" => TurnOutcome::Answered,
         status if turn["error"].is_null() => {
@@ -248,7 +255,7 @@ fn turn_ending(turn: &Value) -> TurnOutcome {
         }
         _ => {
             let (status, message) = read_error(&turn["error"]);
-            limit::ending(status, &message)
+            limit::outcome(status, &message)
         }
     }
 }

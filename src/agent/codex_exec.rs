@@ -8,51 +8,55 @@ use super::json::{Lenient, tokens};
 use super::{TurnOutcome, limit};
 
 pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
-    let mut start = TurnCommand::new(request, CodexExec);
-    start.args(["exec", "--json", "-c", r#"approval_policy="never""#]);
-    start.option("--sandbox", Some(sandbox(request)));
-    start.option("--cd", Some(request.dir.display()));
-    start.option("--model", request.model);
-    start.option("--profile", request.profile);
-    configure(request, &mut start);
-    start.args(request.args);
+    let mut command = TurnCommand::new(request, CodexExec);
+    command.args(["exec", "--json", "-c", r#"approval_policy="never""#]);
+    command.option("--sandbox", Some(sandbox(request)));
+    command.option("--cd", Some(request.dir.display()));
+    command.option("--model", request.model);
+    command.option("--profile", request.profile);
+    configure(request, &mut command);
+    command.args(request.args);
     if let Some(id) = request.resume {
-        start.args(["resume", id]);
+        command.args(["resume", id]);
     }
-    start.args(["-"]);
-    start.pipe_in(request.prompt);
-    start
+    command.args(["-"]);
+    command.set_stdin(request.prompt);
+    command
 }
 
 struct CodexExec;
 
 impl Dialect for CodexExec {
-    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_event(&mut self, event: &Value, actions: &mut DialectActions) {
         let item = &event["item"];
-        let effect = match (event["type"].text(), item["type"].text()) {
+        let action = match (event["type"].text(), item["type"].text()) {
             ("thread.started", _) => DialectAction::Session(event["thread_id"].text().into()),
             ("item.started", "command_execution") => {
-                DialectAction::Tool(format!("$ {}", item["command"].text()))
+                DialectAction::ToolCall(format!("$ {}", item["command"].text()))
             }
-            ("item.started", "mcp_tool_call") => DialectAction::Tool(item["tool"].text().into()),
+            ("item.started", "mcp_tool_call") => {
+                DialectAction::ToolCall(item["tool"].text().into())
+            }
             ("item.completed", "command_execution") => {
                 DialectAction::Note(item["aggregated_output"].text().into())
             }
-            ("item.completed", "file_change") => DialectAction::Tool(describe_changes(item)),
-            ("item.completed", "agent_message") => DialectAction::Said(item["text"].text().into()),
+            ("item.completed", "file_change") => DialectAction::ToolCall(describe_changes(item)),
+            ("item.completed", "agent_message") => {
+                DialectAction::Message(item["text"].text().into())
+            }
             // Each retry is one of these. Only `turn.failed` is final.
             ("error", _) => {
                 let message = event["message"].text();
-                effects.push(DialectAction::Note(message.into()));
-                return effects
-                    .extend(limit::in_api_error(None, message).map(DialectAction::GaveUp));
+                actions.push(DialectAction::Note(message.into()));
+                return actions
+                    .extend(limit::from_api_error(None, message).map(DialectAction::Abort));
             }
             ("turn.failed", _) => {
-                DialectAction::Ended(limit::ending(None, event["error"]["message"].text()))
+                DialectAction::Ended(limit::outcome(None, event["error"]["message"].text()))
             }
             ("turn.completed", _) => {
                 let usage = &event["usage"];
-                effects.push(DialectAction::Total(tokens(
+                actions.push(DialectAction::TotalUsage(tokens(
                     &[&usage["input_tokens"]],
                     &[&usage["output_tokens"]],
                 )));
@@ -60,6 +64,6 @@ impl Dialect for CodexExec {
             }
             _ => return,
         };
-        effects.push(effect);
+        actions.push(action);
     }
 }

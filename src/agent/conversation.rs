@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::access::{Access, Denial};
 use super::dialect::{TurnCommand, TurnRequest};
 use super::driver::agent_env;
-use super::json::uncounted;
+use super::json::usage_delta;
 use super::transcript::Transcript;
 use super::turn::{Turn, TurnEnd};
 use super::{AgentEvent, AgentLaunch, AgentReply, Driver, TurnOutcome};
@@ -36,7 +36,7 @@ const MAX_NUDGES: usize = 2;
 const MAX_DENIALS: usize = 10;
 const NUDGE: &str = "You were silent for too long and were stopped. Your changes so far are still \
     in the working folder. Go on from there, and avoid commands that wait for input or never end.";
-const GO_ON: &str = "You were interrupted. Go on with the task from where you were.";
+const CONTINUE: &str = "You were interrupted. Go on with the task from where you were.";
 
 /// Steering as the agent reads it. The opening also keeps a leading `/` from being a command.
 pub fn framed(steering: &str) -> String {
@@ -44,19 +44,19 @@ pub fn framed(steering: &str) -> String {
 }
 
 /// Something that the agent is told after its brief.
-struct FollowUp {
+struct QueuedMessage {
     text: String,
     is_steering: bool,
     /// `Update::Steered` has been sent for it.
-    handed_over: bool,
+    announced: bool,
     /// The conversation holds it, so a resumed process need not be told again.
-    taken: bool,
+    delivered: bool,
 }
 
 pub struct Conversation<'a> {
     driver: &'a Driver,
     pub(super) launch: AgentLaunch<'a>,
-    pub(super) reporter: Transcript<'a>,
+    pub(super) transcript: Transcript<'a>,
     /// The last message so far.
     pub(super) message: Tail,
     /// A person has asked for it to stop, so no further process starts.
@@ -67,7 +67,7 @@ pub struct Conversation<'a> {
     session: Option<AgentSession>,
     /// The last running total that the CLI gave for this conversation.
     total: Usage,
-    remarks: Vec<FollowUp>,
+    queue: Vec<QueuedMessage>,
     denied: Vec<String>,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Conversation<'a> {
     pub fn new(
         driver: &'a Driver,
         launch: AgentLaunch<'a>,
-        progress: &'a mut dyn FnMut(AgentEvent),
+        on_event: &'a mut dyn FnMut(AgentEvent),
     ) -> Self {
         let agent = driver.agent();
         // Even where a CLI could resume in another folder, the conversation is full of paths
@@ -85,7 +85,7 @@ impl<'a> Conversation<'a> {
         let mut conversation = Self {
             driver,
             launch,
-            reporter: Transcript::new(launch.log, launch.root, progress),
+            transcript: Transcript::new(launch.log, launch.root, on_event),
             message: Tail::default(),
             stopped: false,
             winding_down: false,
@@ -96,11 +96,11 @@ impl<'a> Conversation<'a> {
             ),
             session: session.cloned(),
             total: Usage::default(),
-            remarks: Vec::new(),
+            queue: Vec::new(),
             denied: Vec::new(),
         };
         if let Some(follow_up) = launch.follow_up {
-            conversation.add_remark(follow_up, false);
+            conversation.enqueue(follow_up, false);
         }
         conversation
     }
@@ -112,48 +112,48 @@ impl<'a> Conversation<'a> {
             .recursive(true)
             .mode(0o700)
             .create(scratch)?;
-        self.stop_strays().await?;
-        let end = self.take_turns(controls).await;
+        self.stop_daemons().await?;
+        let end = self.run_turns(controls).await;
         // An answer that has been paid for is not given up for what will not go.
-        let _ = self.stop_strays().await;
+        let _ = self.stop_daemons().await;
         let _ = fs::remove_dir_all(scratch);
-        let unseen =
-            (self.remarks.into_iter()).filter(|remark| remark.is_steering && !remark.taken);
+        let undelivered =
+            (self.queue.into_iter()).filter(|queued| queued.is_steering && !queued.delivered);
         Ok(AgentReply {
             end: end?,
             message: self.message.into_text(),
             denied: self.denied,
-            undelivered: unseen.map(|remark| remark.text).collect(),
+            undelivered: undelivered.map(|queued| queued.text).collect(),
         })
     }
 
-    async fn take_turns(&mut self, controls: &mut Controls) -> io::Result<TurnOutcome> {
+    async fn run_turns(&mut self, controls: &mut Controls) -> io::Result<TurnOutcome> {
         let program = self.driver.program_in(self.launch.root);
         let mut nudges = 0;
         loop {
-            let (resumed, told) = (self.session.is_some(), self.remarks.len());
-            let start = match self.prepare()? {
-                Ok(start) => start,
+            let (resumed, sent) = (self.session.is_some(), self.queue.len());
+            let command = match self.prepare()? {
+                Ok(command) => command,
                 Err(problem) => return Ok(TurnOutcome::Failed(problem)),
             };
-            let outcome = Turn::run(self, &program, start, controls).await?;
-            if outcome.kept {
-                (0..told).for_each(|place| self.taken(place));
+            let turn = Turn::run(self, &program, command, controls).await?;
+            if turn.prompt_saved {
+                (0..sent).for_each(|index| self.mark_delivered(index));
             }
-            let has_news = self.remarks.iter().any(|remark| !remark.taken);
-            match outcome.close {
-                TurnEnd::Ended(TurnOutcome::Answered) if has_news && !self.stopped => {}
-                TurnEnd::Ended(TurnOutcome::Failed(_)) if resumed && !outcome.opened => {
+            let has_undelivered = self.queue.iter().any(|queued| !queued.delivered);
+            match turn.end {
+                TurnEnd::Ended(TurnOutcome::Answered) if has_undelivered && !self.stopped => {}
+                TurnEnd::Ended(TurnOutcome::Failed(_)) if resumed && !turn.session_opened => {
                     self.note("the conversation cannot be resumed, so a new one starts")?;
                     self.session = None;
                 }
                 TurnEnd::Ended(TurnOutcome::Stalled) if nudges < MAX_NUDGES => {
                     nudges += 1;
                     self.note("the agent was silent for too long, and is nudged")?;
-                    self.add_remark(NUDGE, false);
+                    self.enqueue(NUDGE, false);
                 }
-                TurnEnd::Ended(ending) => return Ok(ending),
-                TurnEnd::ForMessage => {}
+                TurnEnd::Ended(outcome) => return Ok(outcome),
+                TurnEnd::Steered => {}
             }
             if self.stopped {
                 return Ok(TurnOutcome::Stopped);
@@ -165,12 +165,12 @@ impl<'a> Conversation<'a> {
     fn prepare(&mut self) -> io::Result<Result<TurnCommand, String>> {
         let (launch, agent) = (self.launch, self.driver.agent());
         let opening = agent.role.as_deref().into_iter().chain([launch.brief]);
-        let whole = paragraphs(opening, self.remarks.iter());
+        let whole = join_prompt(opening, self.queue.iter());
         fs::write(self.brief_file(), &whole)?;
         let prompt = match &self.session {
             None => whole,
-            Some(_) if self.remarks.iter().all(|remark| remark.taken) => GO_ON.to_owned(),
-            Some(_) => paragraphs([], self.remarks.iter().filter(|remark| !remark.taken)),
+            Some(_) if self.queue.iter().all(|queued| queued.delivered) => CONTINUE.to_owned(),
+            Some(_) => join_prompt([], self.queue.iter().filter(|queued| !queued.delivered)),
         };
         self.total = self
             .session
@@ -178,7 +178,7 @@ impl<'a> Conversation<'a> {
             .map(|session| session.usage)
             .unwrap_or_default();
         self.message = Tail::default();
-        self.hand_over();
+        self.announce_steering();
         Ok(self.driver.start(&TurnRequest {
             prompt: &prompt,
             model: launch.model.or(agent.model.as_deref()),
@@ -208,7 +208,7 @@ impl<'a> Conversation<'a> {
         self.launch.scratch.join("brief.md")
     }
 
-    async fn stop_strays(&self) -> io::Result<()> {
+    async fn stop_daemons(&self) -> io::Result<()> {
         let AgentLaunch {
             supervisor, root, ..
         } = self.launch;
@@ -221,37 +221,37 @@ impl<'a> Conversation<'a> {
         self.launch.log.note(&format!("[fleet] {text}"))
     }
 
-    fn add_remark(&mut self, text: &str, is_steering: bool) {
-        self.remarks.push(FollowUp {
+    fn enqueue(&mut self, text: &str, is_steering: bool) {
+        self.queue.push(QueuedMessage {
             text: text.to_owned(),
             is_steering,
-            handed_over: false,
-            taken: false,
+            announced: false,
+            delivered: false,
         });
     }
 
     /// Keeps a person's message until the model has it, and gives its place.
     pub(super) fn add_steering(&mut self, message: &str) -> io::Result<usize> {
         self.note(&format!("steered: {message}"))?;
-        self.add_remark(message, true);
-        Ok(self.remarks.len() - 1)
+        self.enqueue(message, true);
+        Ok(self.queue.len() - 1)
     }
 
     /// Tells that the steering so far is on its way to the agent.
-    pub(super) fn hand_over(&mut self) {
-        for remark in &mut self.remarks {
-            if remark.is_steering && !std::mem::replace(&mut remark.handed_over, true) {
-                self.reporter
-                    .update(AgentEvent::Steered(remark.text.clone()));
+    pub(super) fn announce_steering(&mut self) {
+        for queued in &mut self.queue {
+            if queued.is_steering && !std::mem::replace(&mut queued.announced, true) {
+                self.transcript
+                    .emit(AgentEvent::Steered(queued.text.clone()));
             }
         }
     }
 
-    pub(super) fn taken(&mut self, place: usize) {
-        self.remarks[place].taken = true;
+    pub(super) fn mark_delivered(&mut self, index: usize) {
+        self.queue[index].delivered = true;
     }
 
-    pub(super) fn resumable(&mut self, id: &str) {
+    pub(super) fn save_session(&mut self, id: &str) {
         let is_known = |known: &AgentSession| known.id == id && known.usage == self.total;
         if !self.session.as_ref().is_some_and(is_known) {
             let session = self.session.insert(AgentSession {
@@ -260,28 +260,28 @@ impl<'a> Conversation<'a> {
                 dir: self.launch.dir.to_owned(),
                 usage: self.total,
             });
-            self.reporter.update(AgentEvent::Session(session.clone()));
+            self.transcript.emit(AgentEvent::Session(session.clone()));
         }
     }
 
-    pub(super) fn spend(&mut self, usage: Usage) {
+    pub(super) fn report_usage(&mut self, usage: Usage) {
         if usage.tokens().is_some_and(|tokens| tokens > 0) || usage.usd.is_some_and(|usd| usd > 0.0)
         {
-            self.reporter.update(AgentEvent::Spent(usage));
+            self.transcript.emit(AgentEvent::Spent(usage));
         }
     }
 
-    pub(super) fn reach_total(&mut self, total: Usage) {
-        let more = uncounted(total, self.total);
+    pub(super) fn report_total(&mut self, total: Usage) {
+        let more = usage_delta(total, self.total);
         self.total += more;
-        self.spend(more);
+        self.report_usage(more);
         // The next process starts from this total, even if this one's turn is not kept.
         if let Some(id) = self.session.as_ref().map(|session| session.id.clone()) {
-            self.resumable(&id);
+            self.save_session(&id);
         }
     }
 
-    pub(super) fn deny(&mut self, denial: &Denial) -> io::Result<()> {
+    pub(super) fn record_denial(&mut self, denial: &Denial) -> io::Result<()> {
         let explained = self.access.explain(denial, &self.driver.agent().name);
         if self.denied.contains(&explained) {
             return Ok(());
@@ -294,18 +294,18 @@ impl<'a> Conversation<'a> {
     }
 }
 
-fn paragraphs<'a>(
+fn join_prompt<'a>(
     opening: impl IntoIterator<Item = &'a str>,
-    remarks: impl Iterator<Item = &'a FollowUp>,
+    queue: impl Iterator<Item = &'a QueuedMessage>,
 ) -> String {
-    let remarks = remarks.map(|remark| match remark.is_steering {
-        true => framed(&remark.text),
-        false => remark.text.clone(),
+    let queue = queue.map(|queued| match queued.is_steering {
+        true => framed(&queued.text),
+        false => queued.text.clone(),
     });
     let all: Vec<String> = opening
         .into_iter()
         .map(str::to_owned)
-        .chain(remarks)
+        .chain(queue)
         .collect();
     all.join("\n\n")
 }

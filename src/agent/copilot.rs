@@ -21,43 +21,43 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         calls: HashMap::new(),
         error: None,
     };
-    let mut start = TurnCommand::new(request, copilot);
-    start.args(["--output-format=json", "--no-ask-user", "-C"]);
-    start.args([request.dir.display().to_string()]);
-    start.option("--model", request.model);
-    start.option("--agent", request.profile);
+    let mut command = TurnCommand::new(request, copilot);
+    command.args(["--output-format=json", "--no-ask-user", "-C"]);
+    command.args([request.dir.display().to_string()]);
+    command.option("--model", request.model);
+    command.option("--agent", request.profile);
     match request.resume {
-        Some(id) => start.option("--resume", Some(id)),
+        Some(id) => command.option("--resume", Some(id)),
         // It would tell its own id only in its last event.
-        None => start.option("--session-id", Some(request.new_id)),
+        None => command.option("--session-id", Some(request.new_id)),
     }
-    start.option("--add-dir", request.outer_root().map(|root| root.display()));
-    start.option("--usage-output-file", Some(usage_file.display()));
+    command.option("--add-dir", request.outer_root().map(|root| root.display()));
+    command.option("--usage-output-file", Some(usage_file.display()));
     // Emptied, so that an earlier conversation's figures are never read as this one's.
-    start.files.push((usage_file, String::new()));
-    grant(request.access, &mut start);
-    start.args(request.args);
-    start.pipe_in(request.prompt);
-    start
+    command.files.push((usage_file, String::new()));
+    add_permissions(request.access, &mut command);
+    command.args(request.args);
+    command.set_stdin(request.prompt);
+    command
 }
 
-fn grant(access: &Access, start: &mut TurnCommand) {
+fn add_permissions(access: &Access, command: &mut TurnCommand) {
     match access.level {
-        AccessLevel::All => return start.args(["--allow-all"]),
-        AccessLevel::Edit => start.args(["--allow-tool=write"]),
+        AccessLevel::All => return command.args(["--allow-all"]),
+        AccessLevel::Edit => command.args(["--allow-tool=write"]),
         AccessLevel::Read if access.commands.is_empty() => {
-            start.args(["--deny-tool=write", "--deny-tool=shell"]);
+            command.args(["--deny-tool=write", "--deny-tool=shell"]);
         }
-        AccessLevel::Read => start.args(["--deny-tool=write"]),
+        AccessLevel::Read => command.args(["--deny-tool=write"]),
     }
-    start.args(["--excluded-tools=task"]);
-    start.env.unset("COPILOT_ALLOW_ALL");
+    command.args(["--excluded-tools=task"]);
+    command.env.unset("COPILOT_ALLOW_ALL");
     let rules: IndexSet<String> = access
         .commands
         .iter()
         .flat_map(|one| shell_rules(one))
         .collect();
-    start.args(
+    command.args(
         rules
             .iter()
             .map(|rule| format!("--allow-tool=shell({rule})")),
@@ -99,15 +99,15 @@ struct Copilot {
 }
 
 impl Dialect for Copilot {
-    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
-        effects.extend(self.session.take().map(DialectAction::Session));
+    fn on_event(&mut self, event: &Value, actions: &mut DialectActions) {
+        actions.extend(self.session.take().map(DialectAction::Session));
         let data = &event["data"];
         match event["type"].text() {
             "assistant.message" => {
                 let is_own = data["parentToolCallId"].is_null() && event["agentId"].is_null();
                 let content = data["content"].text().into();
-                effects.push(if is_own {
-                    DialectAction::Said(content)
+                actions.push(if is_own {
+                    DialectAction::Message(content)
                 } else {
                     DialectAction::Note(content)
                 });
@@ -118,12 +118,12 @@ impl Dialect for Copilot {
                     data["toolCallId"].text().into(),
                     Denial::of_call(name, input),
                 );
-                effects.push(DialectAction::Tool(describe_call(name, input)));
+                actions.push(DialectAction::ToolCall(describe_call(name, input)));
             }
             "tool.execution_complete" => {
                 let call = self.calls.remove(data["toolCallId"].text());
                 let output = data["result"]["content"].as_str();
-                effects.push(match call {
+                actions.push(match call {
                     Some(call) if data["error"]["code"] == "denied" => DialectAction::Denied(call),
                     _ => DialectAction::Note(
                         output.unwrap_or(data["error"]["message"].text()).into(),
@@ -132,25 +132,25 @@ impl Dialect for Copilot {
             }
             "model.call_failure" => {
                 let (status, message) = (data["statusCode"].as_u64(), data["errorMessage"].text());
-                effects.push(DialectAction::Note(message.into()));
+                actions.push(DialectAction::Note(message.into()));
                 // GitHub's own token is renewed after a 401, so the first one proves nothing.
                 let may_renew = data["isByok"] != true && data["retryAttempt"] == 0;
-                match limit::in_api_error(status, message) {
+                match limit::from_api_error(status, message) {
                     Some(TurnOutcome::Login(_)) if may_renew => {}
-                    limit => effects.extend(limit.map(DialectAction::GaveUp)),
+                    limit => actions.extend(limit.map(DialectAction::Abort)),
                 }
             }
             "session.error" => {
                 let message = data["message"].text();
-                effects.push(DialectAction::Note(message.into()));
+                actions.push(DialectAction::Note(message.into()));
                 self.error = Some(match data["errorType"].text() {
                     "authentication" => TurnOutcome::Login(message.into()),
                     "quota" => TurnOutcome::Quota(message.into()),
-                    _ => limit::ending(data["statusCode"].as_u64(), message),
+                    _ => limit::outcome(data["statusCode"].as_u64(), message),
                 });
             }
             "result" if event["exitCode"] == 0 => {
-                effects.push(DialectAction::Ended(TurnOutcome::Answered))
+                actions.push(DialectAction::Ended(TurnOutcome::Answered))
             }
             _ => {}
         }
@@ -162,7 +162,7 @@ impl Dialect for Copilot {
             || matches!(kind, "tool.shell_output" | "tool.execution_partial_result")
     }
 
-    fn exited(&mut self, exit: &ProcessExit<'_>, effects: &mut DialectActions) -> TurnOutcome {
+    fn on_exit(&mut self, exit: &ProcessExit<'_>, actions: &mut DialectActions) -> TurnOutcome {
         let written = std::fs::read(&self.usage_file).unwrap_or_default();
         let report: Value = serde_json::from_slice(&written).unwrap_or_default();
         let models = report["modelMetrics"]
@@ -171,15 +171,15 @@ impl Dialect for Copilot {
             .flat_map(|all| all.values());
         let usages = models.map(|model| &model["usage"]);
         let total = usages.map(|usage| tokens(&[&usage["inputTokens"]], &[&usage["outputTokens"]]));
-        effects.push(DialectAction::Total(total.sum()));
+        actions.push(DialectAction::TotalUsage(total.sum()));
         // Its advice on how to log in runs to many lines.
         let refusal = exit.stderr.lines().find(|line| line.starts_with("Error: "));
-        let limit = || refusal.and_then(limit::in_error_line);
+        let limit = || refusal.and_then(limit::from_stderr);
         let error = self
             .error
             .take()
             .or_else(limit)
             .filter(|_| !exit.status.success());
-        error.unwrap_or_else(|| exit.ending())
+        error.unwrap_or_else(|| exit.outcome())
     }
 }

@@ -59,7 +59,7 @@ pub struct TurnCommand {
     /// Files to write first.
     pub files: Vec<(PathBuf, String)>,
     /// What to do as soon as it runs, such as to send the prompt.
-    pub opening: DialectActions,
+    pub initial_actions: DialectActions,
     pub dialect: Box<dyn Dialect>,
 }
 
@@ -69,7 +69,7 @@ impl TurnCommand {
             args: Vec::new(),
             env: request.env.clone(),
             files: Vec::new(),
-            opening: DialectActions::new(),
+            initial_actions: DialectActions::new(),
             dialect: Box::new(dialect),
         }
     }
@@ -94,8 +94,8 @@ impl TurnCommand {
     }
 
     /// Makes `prompt` the whole of its input.
-    pub fn pipe_in(&mut self, prompt: impl Into<String>) {
-        self.opening = vec![
+    pub fn set_stdin(&mut self, prompt: impl Into<String>) {
+        self.initial_actions = vec![
             DialectAction::Send(prompt.into()),
             DialectAction::CloseInput,
         ];
@@ -110,26 +110,26 @@ pub enum DialectAction {
     /// The conversation with this id is open.
     Session(String),
     /// A whole message of the model's.
-    Said(String),
+    Message(String),
     /// More of the message that the model is writing.
-    Saying(String),
+    MessageChunk(String),
     /// It calls a tool, described in a line.
-    Tool(String),
+    ToolCall(String),
     /// A tool's output or the CLI's remark, for the transcript.
     Note(String),
     Denied(Denial),
     /// It asks the user this, and can go no further.
-    Asked(String),
+    Question(String),
     /// Usage that no earlier effect included.
-    Spent(Usage),
+    Usage(Usage),
     /// The conversation's usage so far, earlier processes included.
-    Total(Usage),
+    TotalUsage(Usage),
     /// The oldest message given to [`Dialect::steer`] has reached the model.
-    Took,
+    SteeringDelivered,
     /// The turn is over, and the process will exit by itself.
     Ended(TurnOutcome),
     /// The turn cannot succeed, though the process would go on trying.
-    GaveUp(TurnOutcome),
+    Abort(TurnOutcome),
 }
 
 pub type DialectActions = Vec<DialectAction>;
@@ -149,7 +149,7 @@ pub trait Dialect {
         Stdout::Events
     }
 
-    fn event(&mut self, event: &Value, effects: &mut DialectActions);
+    fn on_event(&mut self, event: &Value, actions: &mut DialectActions);
 
     /// Whether `event` holds a piece of a longer text. Those stay out of the raw log, where a
     /// secret that is spread over several of them could not be masked.
@@ -157,15 +157,15 @@ pub trait Dialect {
         false
     }
 
-    fn stderr_line(&mut self, _line: &str, _effects: &mut DialectActions) {}
+    fn on_stderr(&mut self, _line: &str, _actions: &mut DialectActions) {}
 
     /// Passes a message to the running turn, if that can be done.
-    fn steer(&mut self, _message: &str, _effects: &mut DialectActions) -> bool {
+    fn steer(&mut self, _message: &str, _actions: &mut DialectActions) -> bool {
         false
     }
 
     /// Asks the turn to end, if that can be done. Unlike a signal, it lets the usage be reported.
-    fn interrupt(&mut self, _effects: &mut DialectActions) -> bool {
+    fn interrupt(&mut self, _actions: &mut DialectActions) -> bool {
         false
     }
 
@@ -175,8 +175,8 @@ pub trait Dialect {
     }
 
     /// The last call. Its result counts only if no effect has told how the turn ended.
-    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
-        exit.ending()
+    fn on_exit(&mut self, exit: &ProcessExit<'_>, _actions: &mut DialectActions) -> TurnOutcome {
+        exit.outcome()
     }
 }
 
@@ -188,7 +188,7 @@ pub struct ProcessExit<'a> {
 
 impl ProcessExit<'_> {
     /// What the exit says by itself.
-    pub fn ending(&self) -> TurnOutcome {
+    pub fn outcome(&self) -> TurnOutcome {
         if self.status.success() {
             return TurnOutcome::Answered;
         }
@@ -197,15 +197,15 @@ impl ProcessExit<'_> {
             .lines()
             .rev()
             .filter(|line| !line.trim().is_empty());
-        let limit = lines.take(3).find_map(super::limit::in_error_line);
+        let limit = lines.take(3).find_map(super::limit::from_stderr);
         limit.unwrap_or_else(|| self.failure())
     }
 
     /// The same for a server, which should not exit before it has answered.
-    pub fn unexpected(&self) -> TurnOutcome {
-        match self.ending() {
+    pub fn server_outcome(&self) -> TurnOutcome {
+        match self.outcome() {
             TurnOutcome::Answered => self.failure(),
-            ending => ending,
+            outcome => outcome,
         }
     }
 

@@ -16,9 +16,9 @@ use crate::workflow::Allow;
 /// Has every dialect read `stream` as its agent's stdout and stderr.
 pub fn read_stream(stream: &[u8]) {
     let mut lines = Vec::new();
-    let mut cutter = Lines::new(1 << 12);
+    let mut splitter = Lines::new(1 << 12);
     for chunk in stream.chunks(97) {
-        let kept = cutter.push(chunk, |line| {
+        let pushed = splitter.push(chunk, |line| {
             if let OutputLine::Whole(line) = line {
                 lines.push((
                     parse_event(line),
@@ -27,7 +27,7 @@ pub fn read_stream(stream: &[u8]) {
             }
             Ok(())
         });
-        kept.expect("keeping a line cannot fail");
+        pushed.expect("keeping a line cannot fail");
     }
     let nowhere = Path::new("/nonexistent");
     let request = TurnRequest {
@@ -52,21 +52,21 @@ pub fn read_stream(stream: &[u8]) {
         gemini::start,
         text::start,
     ];
-    let starts = starts.into_iter().map(|start| start(&request));
-    for mut start in starts.chain(opencode::start(&request)) {
-        let (dialect, effects) = (&mut start.dialect, &mut start.opening);
+    let commands = starts.into_iter().map(|start| start(&request));
+    for mut command in commands.chain(opencode::start(&request)) {
+        let (dialect, actions) = (&mut command.dialect, &mut command.initial_actions);
         for (event, line) in &lines {
             match (event, line.trim()) {
-                (Some(event), _) => dialect.event(event, effects),
-                (None, "steer") => drop(dialect.steer("Turn.", effects)),
-                (None, "stop") => drop(dialect.interrupt(effects)),
-                (None, line) => dialect.stderr_line(line, effects),
+                (Some(event), _) => dialect.on_event(event, actions),
+                (None, "steer") => drop(dialect.steer("Turn.", actions)),
+                (None, "stop") => drop(dialect.interrupt(actions)),
+                (None, line) => dialect.on_stderr(line, actions),
             }
         }
         let exit = ProcessExit {
             status: ExitStatus::from_raw((stream.len() as i32 % 2) << 8),
             stderr: lines.last().map_or("", |(_, line)| line),
         };
-        dialect.exited(&exit, effects);
+        dialect.on_exit(&exit, actions);
     }
 }

@@ -34,11 +34,11 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         started: Timestamp::now(),
         ..Gemini::default()
     };
-    let mut start = TurnCommand::new(request, gemini);
-    start.args(["--output-format=stream-json", "--skip-trust"]);
-    start.option("--model", request.model);
-    start.option("--resume", request.resume);
-    start.option(
+    let mut command = TurnCommand::new(request, gemini);
+    command.args(["--output-format=stream-json", "--skip-trust"]);
+    command.option("--model", request.model);
+    command.option("--resume", request.resume);
+    command.option(
         "--include-directories",
         request.outer_root().map(Path::display),
     );
@@ -47,25 +47,25 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         AccessLevel::Edit => "auto_edit",
         AccessLevel::All => "yolo",
     };
-    start.option("--approval-mode", Some(mode));
+    command.option("--approval-mode", Some(mode));
     if request.access.level != AccessLevel::All {
         let file = request.scratch.join("policy.toml");
-        start.option("--policy", Some(file.display()));
-        start.files.push((file, policy(request)));
+        command.option("--policy", Some(file.display()));
+        command.files.push((file, policy(request)));
         // The flag takes the place of the user's own policies, unless they are named too.
         let own = home.map(|home| home.join("policies"));
-        start.option(
+        command.option(
             "--policy",
             own.as_deref().filter(|own| own.is_dir()).map(Path::display),
         );
     }
-    start.args(request.args);
+    command.args(request.args);
     // It has no flag for a named agent: the prompt asks for one.
-    start.pipe_in(match request.profile {
+    command.set_stdin(match request.profile {
         Some(profile) => format!("@{profile} {}", request.prompt),
         None => request.prompt.to_owned(),
     });
-    start
+    command
 }
 
 /// The policy file. JSON's strings and lists are TOML's too.
@@ -102,26 +102,26 @@ struct Gemini {
     home: Option<PathBuf>,
     started: Timestamp,
     /// The conversation, until its usage has been reported.
-    unaccounted: Option<String>,
+    unreported_session: Option<String>,
 
     /// The running tool calls, as they would be reported if denied.
     calls: HashMap<String, Denial>,
-    has_worked: bool,
+    has_called_tool: bool,
     error: Option<String>,
 }
 
 impl Gemini {
-    fn on_result(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_result(&mut self, event: &Value, actions: &mut DialectActions) {
         let stats = &event["stats"];
         let mut usage = tokens(&[&stats["input_tokens"]], &[&stats["output_tokens"]]);
         // Thinking is billed as output, and shows only in the total.
         let rest = stats["total_tokens"].as_u64().zip(usage.input_tokens);
         usage.output_tokens =
             (usage.output_tokens).max(rest.map(|(all, input)| all.saturating_sub(input)));
-        effects.push(DialectAction::Spent(usage));
-        self.unaccounted = None;
+        actions.push(DialectAction::Usage(usage));
+        self.unreported_session = None;
         if event["status"] == "success" {
-            effects.push(DialectAction::Ended(TurnOutcome::Answered));
+            actions.push(DialectAction::Ended(TurnOutcome::Answered));
         } else if let Some(message) = event["error"]["message"].as_str() {
             self.error = Some(message.to_owned());
         }
@@ -129,39 +129,39 @@ impl Gemini {
 }
 
 impl Dialect for Gemini {
-    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
+    fn on_event(&mut self, event: &Value, actions: &mut DialectActions) {
         match event["type"].text() {
             "init" => {
-                self.unaccounted = event["session_id"].as_str().map(str::to_owned);
-                effects.extend(self.unaccounted.clone().map(DialectAction::Session));
+                self.unreported_session = event["session_id"].as_str().map(str::to_owned);
+                actions.extend(self.unreported_session.clone().map(DialectAction::Session));
             }
             "message" if event["role"] == "assistant" => {
-                effects.push(DialectAction::Saying(event["content"].text().into()));
+                actions.push(DialectAction::MessageChunk(event["content"].text().into()));
             }
             "tool_use" => {
-                self.has_worked = true;
+                self.has_called_tool = true;
                 let (name, input) = (event["tool_name"].text(), &event["parameters"]);
                 self.calls
                     .insert(event["tool_id"].text().into(), Denial::of_call(name, input));
-                effects.push(DialectAction::Tool(describe_call(name, input)));
+                actions.push(DialectAction::ToolCall(describe_call(name, input)));
             }
             "tool_result" => {
                 let is_denied = matches!(
                     event["error"]["type"].text(),
                     "policy_violation" | "tool_not_registered"
                 );
-                effects.push(match self.calls.remove(event["tool_id"].text()) {
+                actions.push(match self.calls.remove(event["tool_id"].text()) {
                     Some(call) if is_denied => DialectAction::Denied(call),
                     _ => DialectAction::Note(event["output"].text().into()),
                 });
             }
             "error" => {
-                effects.push(DialectAction::Note(event["message"].text().into()));
+                actions.push(DialectAction::Note(event["message"].text().into()));
                 if event["severity"] == "error" {
                     self.error = Some(event["message"].text().into());
                 }
             }
-            "result" => self.on_result(event, effects),
+            "result" => self.on_result(event, actions),
             _ => {}
         }
     }
@@ -172,17 +172,17 @@ impl Dialect for Gemini {
 
     /// Its retries show only here. Once it has worked they are left to run, as a stop would lose
     /// the turn, and under a limit per minute a long task would start over for ever.
-    fn stderr_line(&mut self, line: &str, effects: &mut DialectActions) {
+    fn on_stderr(&mut self, line: &str, actions: &mut DialectActions) {
         let is_retry = line.starts_with("Attempt ") && line.contains("Retrying");
         let is_limit = || {
             matches!(
-                limit::in_api_error(None, line),
+                limit::from_api_error(None, line),
                 Some(TurnOutcome::RateLimited { .. } | TurnOutcome::Quota(_))
             )
         };
-        if is_retry && !self.has_worked && is_limit() {
-            let retry_after = limit::wait_in(line);
-            effects.push(DialectAction::GaveUp(TurnOutcome::RateLimited {
+        if is_retry && !self.has_called_tool && is_limit() {
+            let retry_after = limit::retry_after(line);
+            actions.push(DialectAction::Abort(TurnOutcome::RateLimited {
                 retry_after,
             }));
         }
@@ -192,9 +192,9 @@ impl Dialect for Gemini {
         false
     }
 
-    fn exited(&mut self, exit: &ProcessExit<'_>, effects: &mut DialectActions) -> TurnOutcome {
-        if let (Some(home), Some(session)) = (&self.home, &self.unaccounted) {
-            effects.push(DialectAction::Spent(gemini_chat::usage_since(
+    fn on_exit(&mut self, exit: &ProcessExit<'_>, actions: &mut DialectActions) -> TurnOutcome {
+        if let (Some(home), Some(session)) = (&self.home, &self.unreported_session) {
+            actions.push(DialectAction::Usage(gemini_chat::usage_since(
                 home,
                 session,
                 self.started,
@@ -209,9 +209,9 @@ impl Dialect for Gemini {
             _ => None,
         };
         match (self.error.take(), status) {
-            (Some(error), _) => limit::ending(status, &error),
-            (None, Some(_)) => limit::ending(status, exit.stderr.trim()),
-            (None, None) => exit.ending(),
+            (Some(error), _) => limit::outcome(status, &error),
+            (None, Some(_)) => limit::outcome(status, exit.stderr.trim()),
+            (None, None) => exit.outcome(),
         }
     }
 }

@@ -22,11 +22,11 @@ struct Entry {
 
 /// What the conversation `session` has spent since `start`, or unknown if no record says.
 pub fn usage_since(gemini_home: &Path, session: &str, start: Timestamp) -> Usage {
-    let ending = format!("-{}.jsonl", session.get(..8).unwrap_or(session));
+    let suffix = format!("-{}.jsonl", session.get(..8).unwrap_or(session));
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
     let records = entries(&gemini_home.join("tmp"))
         .flat_map(|project| entries(&project.path().join("chats")))
-        .filter(|file| file.file_name().to_string_lossy().ends_with(&ending))
+        .filter(|file| file.file_name().to_string_lossy().ends_with(&suffix))
         .filter_map(|file| File::open(file.path()).ok());
     // A message is written again each time that it changes.
     let mut messages = HashMap::new();

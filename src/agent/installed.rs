@@ -14,7 +14,7 @@ use crate::process::Env;
 use crate::workflow::Cli;
 
 /// Some CLIs unpack themselves at their first start.
-const VERSION_PATIENCE: Duration = Duration::from_secs(20);
+const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The CLIs on `PATH`, the one that fleet takes by default first.
 pub fn installed() -> Vec<(Cli, PathBuf)> {
@@ -39,7 +39,7 @@ pub fn version(program: &Path) -> io::Result<String> {
     let runtime = runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let output = runtime.block_on(async { timeout(VERSION_PATIENCE, command.output()).await });
+    let output = runtime.block_on(async { timeout(VERSION_TIMEOUT, command.output()).await });
     let output = output.map_err(|_| io::Error::other("`--version` gave no answer"))??;
     let stdout = String::from_utf8_lossy(&output.stdout);
     let words = stdout

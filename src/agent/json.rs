@@ -35,7 +35,7 @@ pub fn tokens(input: &[&Value], output: &[&Value]) -> Usage {
 }
 
 /// What `total` holds that `counted` does not.
-pub fn uncounted(total: Usage, counted: Usage) -> Usage {
+pub fn usage_delta(total: Usage, counted: Usage) -> Usage {
     let less = |all: Option<u64>, seen: Option<u64>| Some(all?.saturating_sub(seen.unwrap_or(0)));
     Usage {
         input_tokens: less(total.input_tokens, counted.input_tokens),

@@ -53,18 +53,18 @@ fn pattern(source: &str) -> Regex {
 }
 
 /// The limit that an API error stands for, if any.
-pub fn in_api_error(status: Option<u64>, message: &str) -> Option<TurnOutcome> {
+pub fn from_api_error(status: Option<u64>, message: &str) -> Option<TurnOutcome> {
     let status = status.or_else(|| {
         let found = STATUS.captures(message)?;
         let digits = found.name("named").or_else(|| found.name("explained"))?;
         digits.as_str().parse().ok()
     });
-    let retry_after = wait_in(message);
+    let retry_after = retry_after(message);
     // Google words a limit per minute as a quota, and gives it away by the wait or the name.
-    let is_brief = retry_after.is_some_and(|wait| wait < Duration::from_secs(300))
+    let is_short_wait = retry_after.is_some_and(|wait| wait < Duration::from_secs(300))
         || message.contains("per minute");
     let is_quota = status == Some(402) || QUOTA.is_match(message);
-    if is_quota && !is_brief {
+    if is_quota && !is_short_wait {
         Some(TurnOutcome::Quota(message.to_owned()))
     } else if status == Some(401) || LOGIN.is_match(message) {
         Some(TurnOutcome::Login(message.to_owned()))
@@ -76,16 +76,16 @@ pub fn in_api_error(status: Option<u64>, message: &str) -> Option<TurnOutcome> {
 }
 
 /// The same for one of the last lines that a failed program wrote to stderr.
-pub fn in_error_line(line: &str) -> Option<TurnOutcome> {
+pub fn from_stderr(line: &str) -> Option<TurnOutcome> {
     // A full disk and a script's own unset variable are worded like an API's errors.
     let lower = line.to_ascii_lowercase();
     let is_local = lower.contains("disk quota") || lower.contains("missing environment");
-    (!is_local).then(|| in_api_error(None, line.trim()))?
+    (!is_local).then(|| from_api_error(None, line.trim()))?
 }
 
 /// How a turn ends that an API error has ended.
-pub fn ending(status: Option<u64>, message: &str) -> TurnOutcome {
-    in_api_error(status, message).unwrap_or_else(|| match status {
+pub fn outcome(status: Option<u64>, message: &str) -> TurnOutcome {
+    from_api_error(status, message).unwrap_or_else(|| match status {
         // Still overloaded after the CLI's own retries: waiting helps, and the task is not at fault.
         Some(503 | 529) => TurnOutcome::RateLimited { retry_after: None },
         _ => TurnOutcome::Failed(message.to_owned()),
@@ -93,7 +93,7 @@ pub fn ending(status: Option<u64>, message: &str) -> TurnOutcome {
 }
 
 /// The wait that `message` asks for.
-pub fn wait_in(message: &str) -> Option<Duration> {
+pub fn retry_after(message: &str) -> Option<Duration> {
     let found = WAIT.captures(message)?;
     let unit = found.name("unit").map(|unit| unit.as_str().to_lowercase());
     let seconds = match unit.as_deref() {
@@ -110,7 +110,7 @@ pub fn wait_in(message: &str) -> Option<Duration> {
 mod tests {
     use std::time::Duration;
 
-    use super::{TurnOutcome, in_error_line};
+    use super::{TurnOutcome, from_stderr};
 
     #[test]
     fn limits_are_known_by_their_usual_words() {
@@ -119,14 +119,14 @@ mod tests {
             "401 Unauthorized",
             "Invalid API key · Please run /login",
         ] {
-            assert_eq!(in_error_line(line), Some(TurnOutcome::Login(line.into())));
+            assert_eq!(from_stderr(line), Some(TurnOutcome::Login(line.into())));
         }
         for line in [
             "Error code: 429 - insufficient_quota",
             "You've hit your usage limit. Try again in 3 days.",
             "Credit balance is too low",
         ] {
-            assert_eq!(in_error_line(line), Some(TurnOutcome::Quota(line.into())));
+            assert_eq!(from_stderr(line), Some(TurnOutcome::Quota(line.into())));
         }
         for (line, millis) in [
             ("API Error: 429", None),
@@ -144,7 +144,7 @@ mod tests {
         ] {
             let retry_after = millis.map(Duration::from_millis);
             assert_eq!(
-                in_error_line(line),
+                from_stderr(line),
                 Some(TurnOutcome::RateLimited { retry_after })
             );
         }
@@ -159,7 +159,7 @@ mod tests {
             "could not write the rate limiter",
             "write error: Disk quota exceeded",
         ] {
-            assert_eq!(in_error_line(line), None, "{line}");
+            assert_eq!(from_stderr(line), None, "{line}");
         }
     }
 }

@@ -14,23 +14,23 @@ const CONFIG_VAR: &str = "OPENCODE_CONFIG_CONTENT";
 const READER: &str = "fleet-reader";
 
 pub fn start(request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
-    let mut start = TurnCommand::new(request, Opencode::default());
+    let mut command = TurnCommand::new(request, Opencode::default());
     // Its retries show only in its log. With a title, it makes no uncounted model call for one.
-    start.args([
+    command.args([
         "run",
         "--format=json",
         "--print-logs",
         "--log-level=ERROR",
         "--title=fleet",
     ]);
-    start.option("--dir", Some(request.dir.display()));
-    start.option("--model", request.model);
-    start.option("--session", request.resume);
+    command.option("--dir", Some(request.dir.display()));
+    command.option("--model", request.model);
+    command.option("--session", request.resume);
     let mut agent = request.profile;
     match request.access.level {
-        AccessLevel::All => start.args(["--auto"]),
+        AccessLevel::All => command.args(["--auto"]),
         AccessLevel::Edit => {
-            start.env.set(
+            command.env.set(
                 "OPENCODE_PERMISSION",
                 permissions(request.access).to_string(),
             );
@@ -38,13 +38,13 @@ pub fn start(request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
         // An agent's own rules outrank the general ones, so a reader's are set on its agent.
         AccessLevel::Read => {
             let config = with_reader(request, agent.get_or_insert(READER))?;
-            start.env.set(CONFIG_VAR, config.to_string());
+            command.env.set(CONFIG_VAR, config.to_string());
         }
     }
-    start.option("--agent", agent);
-    start.args(request.args);
-    start.pipe_in(request.prompt);
-    Ok(start)
+    command.option("--agent", agent);
+    command.args(request.args);
+    command.set_stdin(request.prompt);
+    Ok(command)
 }
 
 /// The last rule that matches decides.
@@ -95,40 +95,40 @@ struct Opencode {
 }
 
 impl Dialect for Opencode {
-    fn event(&mut self, event: &Value, effects: &mut DialectActions) {
-        effects.extend(
+    fn on_event(&mut self, event: &Value, actions: &mut DialectActions) {
+        actions.extend(
             event["sessionID"]
                 .as_str()
                 .map(|id| DialectAction::Session(id.into())),
         );
         let part = &event["part"];
         match event["type"].text() {
-            "text" => effects.push(DialectAction::Said(part["text"].text().into())),
-            "tool_use" => on_tool(part["tool"].text(), &part["state"], effects),
+            "text" => actions.push(DialectAction::Message(part["text"].text().into())),
+            "tool_use" => on_tool(part["tool"].text(), &part["state"], actions),
             "step_finish" => {
                 self.error = None;
-                effects.push(DialectAction::Spent(step_usage(part)));
+                actions.push(DialectAction::Usage(step_usage(part)));
             }
             "error" => {
                 let (name, data) = (event["error"]["name"].text(), &event["error"]["data"]);
                 let message = data["message"].as_str().unwrap_or(name);
-                effects.push(DialectAction::Note(message.into()));
+                actions.push(DialectAction::Note(message.into()));
                 self.error = Some(match name {
                     "ProviderAuthError" => TurnOutcome::Login(message.into()),
-                    _ => limit::ending(data["statusCode"].as_u64(), message),
+                    _ => limit::outcome(data["statusCode"].as_u64(), message),
                 });
             }
             _ => {}
         }
     }
 
-    fn stderr_line(&mut self, line: &str, effects: &mut DialectActions) {
+    fn on_stderr(&mut self, line: &str, actions: &mut DialectActions) {
         if line.contains(r#"message="stream error""#) && line.contains(" small=false ") {
             let error = line
                 .split_once(" error.error=")
                 .map_or("", |(_, error)| error);
-            let limit = limit::in_api_error(None, error.trim().trim_matches('"'));
-            effects.extend(limit.map(DialectAction::GaveUp));
+            let limit = limit::from_api_error(None, error.trim().trim_matches('"'));
+            actions.extend(limit.map(DialectAction::Abort));
         } else if line.contains("Falling back to default agent") {
             let plain = anstream::adapter::strip_str(line).to_string();
             let problem = plain
@@ -136,21 +136,21 @@ impl Dialect for Opencode {
                 .next()
                 .unwrap_or_default()
                 .trim_matches(['!', ' ']);
-            effects.push(DialectAction::GaveUp(TurnOutcome::Failed(format!(
+            actions.push(DialectAction::Abort(TurnOutcome::Failed(format!(
                 "check the agent's `profile`: {problem}"
             ))));
         }
     }
 
-    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
-        self.error.take().unwrap_or_else(|| exit.ending())
+    fn on_exit(&mut self, exit: &ProcessExit<'_>, _actions: &mut DialectActions) -> TurnOutcome {
+        self.error.take().unwrap_or_else(|| exit.outcome())
     }
 }
 
-fn on_tool(name: &str, state: &Value, effects: &mut DialectActions) {
+fn on_tool(name: &str, state: &Value, actions: &mut DialectActions) {
     let (input, error) = (&state["input"], state["error"].text());
-    effects.push(DialectAction::Tool(describe_call(name, input)));
-    effects.push(
+    actions.push(DialectAction::ToolCall(describe_call(name, input)));
+    actions.push(
         if name == "invalid" && input["error"].text().contains("unavailable tool") {
             // A tool that is denied altogether is not offered, and a call to it comes out as this one.
             DialectAction::Denied(Denial::Tool(input["tool"].text().into()))

@@ -11,8 +11,8 @@ use super::limit;
 const TEMPORARY_FAILURE: i32 = 75;
 
 pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
-    let mut start = TurnCommand::new(request, Text);
-    start.args(request.args);
+    let mut command = TurnCommand::new(request, Text);
+    command.args(request.args);
     let readonly = (request.access.level == AccessLevel::Read).then_some("1");
     for (name, value) in [
         ("FLEET_MODEL", request.model),
@@ -20,12 +20,12 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         ("FLEET_READONLY", readonly),
     ] {
         match value {
-            Some(value) => start.env.set(name, value),
-            None => start.env.unset(name),
+            Some(value) => command.env.set(name, value),
+            None => command.env.unset(name),
         };
     }
-    start.pipe_in(request.prompt);
-    start
+    command.set_stdin(request.prompt);
+    command
 }
 
 struct Text;
@@ -35,13 +35,13 @@ impl Dialect for Text {
         Stdout::Answer
     }
 
-    fn event(&mut self, _event: &Value, _effects: &mut DialectActions) {}
+    fn on_event(&mut self, _event: &Value, _actions: &mut DialectActions) {}
 
-    fn exited(&mut self, exit: &ProcessExit<'_>, _effects: &mut DialectActions) -> TurnOutcome {
+    fn on_exit(&mut self, exit: &ProcessExit<'_>, _actions: &mut DialectActions) -> TurnOutcome {
         if exit.status.code() == Some(TEMPORARY_FAILURE) {
-            let retry_after = limit::wait_in(exit.stderr);
+            let retry_after = limit::retry_after(exit.stderr);
             return TurnOutcome::RateLimited { retry_after };
         }
-        exit.ending()
+        exit.outcome()
     }
 }

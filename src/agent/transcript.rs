@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep_until};
 use super::AgentEvent;
 use crate::process::Log;
 
-const DOING_GAP: Duration = Duration::from_millis(250);
-const DOING_CHARS: usize = 120;
+const ACTIVITY_INTERVAL: Duration = Duration::from_millis(250);
+const ACTIVITY_CHARS: usize = 120;
 /// How much of a tool's output the transcript shows. The raw log has the rest.
 const NOTE_LINES: usize = 12;
 const NOTE_LINE_CHARS: usize = 300;
@@ -17,39 +17,39 @@ const NOTE_LINE_CHARS: usize = 300;
 pub struct Transcript<'a> {
     log: &'a Log,
     root: String,
-    progress: &'a mut dyn FnMut(AgentEvent),
+    on_event: &'a mut dyn FnMut(AgentEvent),
     /// What it is doing, if that has not been told yet.
-    untold: Option<String>,
-    quiet_until: Instant,
+    pending_activity: Option<String>,
+    next_activity_at: Instant,
 }
 
 impl<'a> Transcript<'a> {
     pub fn new(
         log: &'a Log,
         root: &std::path::Path,
-        progress: &'a mut dyn FnMut(AgentEvent),
+        on_event: &'a mut dyn FnMut(AgentEvent),
     ) -> Self {
         Self {
             log,
             root: format!("{}/", root.display()),
-            progress,
-            untold: None,
-            quiet_until: Instant::now(),
+            on_event,
+            pending_activity: None,
+            next_activity_at: Instant::now(),
         }
     }
 
-    pub fn update(&mut self, update: AgentEvent) {
-        (self.progress)(update);
+    pub fn emit(&mut self, event: AgentEvent) {
+        (self.on_event)(event);
     }
 
-    pub fn said(&mut self, message: &str) -> io::Result<()> {
-        self.doing(message);
+    pub fn message(&mut self, message: &str) -> io::Result<()> {
+        self.set_activity(message);
         self.log.note(message)
     }
 
-    pub fn tool(&mut self, call: &str) -> io::Result<()> {
+    pub fn tool_call(&mut self, call: &str) -> io::Result<()> {
         let call = self.log.masker().mask(call).replace(&self.root, "");
-        self.doing(&call);
+        self.set_activity(&call);
         self.log.note(&format!("> {call}"))
     }
 
@@ -60,7 +60,7 @@ impl<'a> Transcript<'a> {
         let mut lines = text.lines();
         let mut shown = String::new();
         for line in lines.by_ref().take(NOTE_LINES) {
-            shown += &format!("    {}\n", clip(line, NOTE_LINE_CHARS));
+            shown += &format!("    {}\n", truncate(line, NOTE_LINE_CHARS));
         }
         match lines.count() {
             0 if shown.is_empty() => Ok(()),
@@ -70,37 +70,37 @@ impl<'a> Transcript<'a> {
     }
 
     /// Tells the first line of `text` as what the agent is doing, now or when it is time.
-    pub fn doing(&mut self, text: &str) {
+    pub fn set_activity(&mut self, text: &str) {
         let text = self.log.masker().mask(text);
         let line = text.trim_start().lines().next().unwrap_or_default();
         let plain = anstream::adapter::strip_str(line).to_string();
-        let plain = clip(plain.trim(), DOING_CHARS).replace(char::is_control, " ");
+        let plain = truncate(plain.trim(), ACTIVITY_CHARS).replace(char::is_control, " ");
         if !plain.is_empty() {
-            self.untold = Some(plain);
+            self.pending_activity = Some(plain);
         }
-        if Instant::now() >= self.quiet_until {
-            self.tell();
+        if Instant::now() >= self.next_activity_at {
+            self.flush_activity();
         }
     }
 
     /// Waits until an activity that was held back can be told, and tells it. Cancel safe.
-    pub async fn catch_up(&mut self) {
-        if self.untold.is_none() {
+    pub async fn flush_when_due(&mut self) {
+        if self.pending_activity.is_none() {
             return std::future::pending().await;
         }
-        sleep_until(self.quiet_until).await;
-        self.tell();
+        sleep_until(self.next_activity_at).await;
+        self.flush_activity();
     }
 
-    fn tell(&mut self) {
-        if let Some(text) = self.untold.take() {
-            self.quiet_until = Instant::now() + DOING_GAP;
-            self.update(AgentEvent::Doing(text));
+    fn flush_activity(&mut self) {
+        if let Some(text) = self.pending_activity.take() {
+            self.next_activity_at = Instant::now() + ACTIVITY_INTERVAL;
+            self.emit(AgentEvent::Doing(text));
         }
     }
 }
 
-fn clip(text: &str, chars: usize) -> String {
+fn truncate(text: &str, chars: usize) -> String {
     match text.char_indices().nth(chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

@@ -21,42 +21,42 @@ use crate::process::{Alarm, Child, Control, Controls, LogStream, Output, Tail, W
 const EVENT_BYTES: usize = 4 << 20;
 const STDERR_LINE_BYTES: usize = 16 << 10;
 /// How long an interrupted agent has to report its usage while a person waits.
-const HURRIED: Duration = Duration::from_millis(600);
+const SHORT_GRACE: Duration = Duration::from_millis(600);
 /// How long an agent has to exit when nobody waits.
-const UNHURRIED: Duration = Duration::from_secs(5);
+const LONG_GRACE: Duration = Duration::from_secs(5);
 
 /// Why a process ended.
 #[derive(Debug, PartialEq)]
 pub enum TurnEnd {
     Ended(TurnOutcome),
     /// It was stopped to be given a message that it could not take while running.
-    ForMessage,
+    Steered,
 }
 
 pub struct TurnSummary {
-    pub close: TurnEnd,
+    pub end: TurnEnd,
     /// The CLI opened a conversation. If a resumed one did not, the session is lost.
-    pub opened: bool,
+    pub session_opened: bool,
     /// The conversation holds the prompt.
-    pub kept: bool,
+    pub prompt_saved: bool,
 }
 
 pub struct Turn<'c, 'a> {
     conversation: &'c mut Conversation<'a>,
     dialect: Box<dyn Dialect>,
-    effects: DialectActions,
+    actions: DialectActions,
     /// Its stdout that is not events, and its messages that come in pieces.
-    words: LogStream,
-    raw: LogStream,
+    text_log: LogStream,
+    raw_log: LogStream,
     stderr: LogStream,
     session: Option<String>,
     /// The model has done something, so the prompt has reached it.
-    answering: bool,
+    has_responded: bool,
     /// The last thing that it did was to write a piece of a message.
     mid_message: bool,
     /// Messages given to the dialect that the model has not taken yet, by their place.
     in_flight: VecDeque<usize>,
-    close: Option<TurnEnd>,
+    end: Option<TurnEnd>,
     /// When to stop waiting for it to exit.
     signal_at: Option<Instant>,
 }
@@ -65,38 +65,43 @@ impl<'c, 'a> Turn<'c, 'a> {
     pub async fn run(
         conversation: &'c mut Conversation<'a>,
         program: &Path,
-        start: TurnCommand,
+        command: TurnCommand,
         controls: &mut Controls,
     ) -> io::Result<TurnSummary> {
         let launch = conversation.launch;
-        for (path, content) in &start.files {
+        for (path, content) in &command.files {
             std::fs::write(path, content)?;
         }
-        let mut child = (launch.supervisor).spawn(program, &start.args, launch.dir, &start.env)?;
+        let mut child =
+            (launch.supervisor).spawn(program, &command.args, launch.dir, &command.env)?;
         let mut turn = Self {
             conversation,
-            dialect: start.dialect,
-            effects: start.opening,
-            words: launch.log.stream(),
-            raw: launch.log.sibling("jsonl").stream(),
+            dialect: command.dialect,
+            actions: command.initial_actions,
+            text_log: launch.log.stream(),
+            raw_log: launch.log.sibling("jsonl").stream(),
             stderr: launch.log.stream(),
             session: None,
-            answering: false,
+            has_responded: false,
             mid_message: false,
             in_flight: VecDeque::new(),
-            close: None,
+            end: None,
             signal_at: None,
         };
         let watch = Watch::new(controls, launch.deadline, launch.stall);
-        let status = turn.follow(&mut child, watch).await?;
+        let status = turn.run_to_exit(&mut child, watch).await?;
         turn.finish(&mut child, status)
     }
 
-    async fn follow(&mut self, child: &mut Child, mut watch: Watch<'_>) -> io::Result<ExitStatus> {
+    async fn run_to_exit(
+        &mut self,
+        child: &mut Child,
+        mut watch: Watch<'_>,
+    ) -> io::Result<ExitStatus> {
         let (mut events, mut errors) = (Lines::new(EVENT_BYTES), Lines::new(STDERR_LINE_BYTES));
         let status = loop {
-            self.carry_out(child)?;
-            if self.close.is_some() {
+            self.apply_actions(child)?;
+            if self.end.is_some() {
                 watch.disarm();
             }
             let signal_at = self.signal_at;
@@ -106,15 +111,15 @@ impl<'c, 'a> Turn<'c, 'a> {
                     match output? {
                         Output::Stdout(bytes) if self.dialect.stdout() == Stdout::Answer => {
                             self.conversation.message.push(bytes);
-                            self.write_words(bytes)?;
+                            self.write_text(bytes)?;
                         }
-                        Output::Stdout(bytes) => events.push(bytes, |line| self.read(line))?,
+                        Output::Stdout(bytes) => events.push(bytes, |line| self.read_stdout_line(line))?,
                         Output::Stderr(bytes) => self.read_stderr(bytes, &mut errors)?,
                         Output::Exited(status) => break status,
                     }
                 }
                 alarm = watch.alarm() => self.on_alarm(alarm)?,
-                () = self.conversation.reporter.catch_up() => {}
+                () = self.conversation.transcript.flush_when_due() => {}
                 () = async { sleep_until(signal_at.unwrap_or_else(Instant::now)).await },
                     if signal_at.is_some() =>
                 {
@@ -123,44 +128,46 @@ impl<'c, 'a> Turn<'c, 'a> {
                 }
             }
         };
-        events.rest().map_or(Ok(()), |line| self.read(line))?;
+        events
+            .rest()
+            .map_or(Ok(()), |line| self.read_stdout_line(line))?;
         Ok(status)
     }
 
     fn finish(mut self, child: &mut Child, status: ExitStatus) -> io::Result<TurnSummary> {
         let stderr = &self.stderr.finish()?;
-        let by_exit = (self.dialect).exited(&ProcessExit { status, stderr }, &mut self.effects);
-        self.carry_out(child)?;
+        let by_exit = (self.dialect).on_exit(&ProcessExit { status, stderr }, &mut self.actions);
+        self.apply_actions(child)?;
         self.end_message()?;
-        self.words.finish()?;
-        self.raw.finish()?;
-        let close = self.close.take().unwrap_or(TurnEnd::Ended(by_exit));
-        let answered = close == TurnEnd::Ended(TurnOutcome::Answered);
+        self.text_log.finish()?;
+        self.raw_log.finish()?;
+        let end = self.end.take().unwrap_or(TurnEnd::Ended(by_exit));
+        let answered = end == TurnEnd::Ended(TurnOutcome::Answered);
         if answered && let Some(id) = &self.session {
-            self.conversation.resumable(id);
+            self.conversation.save_session(id);
         }
         Ok(TurnSummary {
-            close,
-            opened: self.session.is_some(),
-            kept: answered || self.is_kept(),
+            end,
+            session_opened: self.session.is_some(),
+            prompt_saved: answered || self.is_prompt_saved(),
         })
     }
 
-    fn is_kept(&self) -> bool {
-        self.answering && self.session.is_some() && self.dialect.keeps_unfinished_turns()
+    fn is_prompt_saved(&self) -> bool {
+        self.has_responded && self.session.is_some() && self.dialect.keeps_unfinished_turns()
     }
 
-    fn read(&mut self, line: OutputLine<'_>) -> io::Result<()> {
+    fn read_stdout_line(&mut self, line: OutputLine<'_>) -> io::Result<()> {
         match line {
-            OutputLine::Overlong(part) => self.raw.write(part),
+            OutputLine::Overlong(part) => self.raw_log.write(part),
             OutputLine::Whole(line) => match parse_event(line) {
-                None => self.words.write(line),
+                None => self.text_log.write(line),
                 Some(event) => {
-                    self.dialect.event(&event, &mut self.effects);
+                    self.dialect.on_event(&event, &mut self.actions);
                     if self.dialect.is_fragment(&event) {
                         return Ok(());
                     }
-                    self.raw.write(line)
+                    self.raw_log.write(line)
                 }
             },
         }
@@ -169,129 +176,133 @@ impl<'c, 'a> Turn<'c, 'a> {
     fn read_stderr(&mut self, bytes: &[u8], lines: &mut Lines) -> io::Result<()> {
         self.stderr.write(bytes)?;
         if self.dialect.stdout() == Stdout::Answer {
-            self.conversation.reporter.doing(&self.stderr.last_line());
+            self.conversation
+                .transcript
+                .set_activity(&self.stderr.last_line());
             return Ok(());
         }
         lines.push(bytes, |line| {
             if let OutputLine::Whole(line) = line {
-                (self.dialect).stderr_line(&String::from_utf8_lossy(line), &mut self.effects);
+                (self.dialect).on_stderr(&String::from_utf8_lossy(line), &mut self.actions);
             }
             Ok(())
         })
     }
 
-    fn write_words(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.words.write(bytes)?;
-        self.conversation.reporter.doing(&self.words.last_line());
+    fn write_text(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.text_log.write(bytes)?;
+        self.conversation
+            .transcript
+            .set_activity(&self.text_log.last_line());
         Ok(())
     }
 
     fn on_alarm(&mut self, alarm: Alarm) -> io::Result<()> {
         match alarm {
-            Alarm::TimedOut => self.cut_short(TurnEnd::Ended(TurnOutcome::TimedOut), UNHURRIED),
-            Alarm::Stalled => self.cut_short(TurnEnd::Ended(TurnOutcome::Stalled), UNHURRIED),
-            Alarm::Control(Control::Stop) => self.stop(HURRIED),
+            Alarm::TimedOut => self.end_early(TurnEnd::Ended(TurnOutcome::TimedOut), LONG_GRACE),
+            Alarm::Stalled => self.end_early(TurnEnd::Ended(TurnOutcome::Stalled), LONG_GRACE),
+            Alarm::Control(Control::Stop) => self.stop(SHORT_GRACE),
             Alarm::Control(Control::WindDown) => self.conversation.winding_down = true,
             Alarm::Control(Control::Steer(message)) => {
-                let is_live = self.close.is_none()
-                    && self.dialect.steer(&framed(&message), &mut self.effects);
-                let place = self.conversation.add_steering(&message)?;
+                let is_live =
+                    self.end.is_none() && self.dialect.steer(&framed(&message), &mut self.actions);
+                let index = self.conversation.add_steering(&message)?;
                 if is_live {
-                    self.in_flight.push_back(place);
-                    self.conversation.hand_over();
+                    self.in_flight.push_back(index);
+                    self.conversation.announce_steering();
                 } else {
-                    self.cut_short(TurnEnd::ForMessage, HURRIED);
+                    self.end_early(TurnEnd::Steered, SHORT_GRACE);
                 }
             }
         }
         Ok(())
     }
 
-    fn stop(&mut self, patience: Duration) {
+    fn stop(&mut self, grace: Duration) {
         self.conversation.stopped = true;
-        self.cut_short(TurnEnd::Ended(TurnOutcome::Stopped), patience);
+        self.end_early(TurnEnd::Ended(TurnOutcome::Stopped), grace);
     }
 
     /// Ends the process, gently if its dialect has a way. The first reason given stands.
-    fn cut_short(&mut self, close: TurnEnd, patience: Duration) {
-        let is_leaving = self.close.is_some() || self.dialect.interrupt(&mut self.effects);
-        self.close.get_or_insert(close);
-        self.signal_within(if is_leaving { patience } else { Duration::ZERO });
+    fn end_early(&mut self, end: TurnEnd, grace: Duration) {
+        let will_exit = self.end.is_some() || self.dialect.interrupt(&mut self.actions);
+        self.end.get_or_insert(end);
+        self.signal_within(if will_exit { grace } else { Duration::ZERO });
     }
 
-    fn signal_within(&mut self, patience: Duration) {
-        let time = Instant::now() + patience;
+    fn signal_within(&mut self, grace: Duration) {
+        let time = Instant::now() + grace;
         self.signal_at = Some(self.signal_at.map_or(time, |earlier| earlier.min(time)));
     }
 
-    fn carry_out(&mut self, child: &mut Child) -> io::Result<()> {
-        while !self.effects.is_empty() {
-            for effect in std::mem::take(&mut self.effects) {
-                self.apply(effect, child)?;
+    fn apply_actions(&mut self, child: &mut Child) -> io::Result<()> {
+        while !self.actions.is_empty() {
+            for action in std::mem::take(&mut self.actions) {
+                self.apply(action, child)?;
             }
         }
         // Not sooner: a CLI stopped before the model answers may resume without the prompt.
-        if self.is_kept()
+        if self.is_prompt_saved()
             && let Some(id) = &self.session
         {
-            self.conversation.resumable(id);
+            self.conversation.save_session(id);
         }
         Ok(())
     }
 
-    fn apply(&mut self, effect: DialectAction, child: &mut Child) -> io::Result<()> {
-        match effect {
+    fn apply(&mut self, action: DialectAction, child: &mut Child) -> io::Result<()> {
+        match action {
             DialectAction::Send(text) => child.send(text.as_bytes()),
             DialectAction::CloseInput => child.close_stdin(),
             DialectAction::Session(id) => self.session = Some(id).filter(|id| !id.is_empty()),
-            DialectAction::Said(message) if message.trim().is_empty() => {}
-            DialectAction::Said(message) => {
-                self.answering = true;
+            DialectAction::Message(message) if message.trim().is_empty() => {}
+            DialectAction::Message(message) => {
+                self.has_responded = true;
                 self.conversation.message = Tail::default();
                 self.conversation.message.push(message.as_bytes());
-                self.conversation.reporter.said(&message)?;
+                self.conversation.transcript.message(&message)?;
             }
-            DialectAction::Saying(piece) => {
-                self.answering = true;
+            DialectAction::MessageChunk(piece) => {
+                self.has_responded = true;
                 if !std::mem::replace(&mut self.mid_message, true) {
                     self.conversation.message = Tail::default();
                 }
                 self.conversation.message.push(piece.as_bytes());
-                self.write_words(piece.as_bytes())?;
+                self.write_text(piece.as_bytes())?;
             }
-            DialectAction::Tool(call) => {
-                self.answering = true;
+            DialectAction::ToolCall(call) => {
+                self.has_responded = true;
                 self.end_message()?;
-                self.conversation.reporter.tool(&call)?;
+                self.conversation.transcript.tool_call(&call)?;
                 if self.conversation.winding_down {
-                    self.stop(UNHURRIED);
+                    self.stop(LONG_GRACE);
                 }
             }
             DialectAction::Note(text) => {
                 self.end_message()?;
-                self.conversation.reporter.note(&text)?;
+                self.conversation.transcript.note(&text)?;
             }
-            DialectAction::Denied(denial) => self.conversation.deny(&denial)?,
-            DialectAction::Asked(question) => {
+            DialectAction::Denied(denial) => self.conversation.record_denial(&denial)?,
+            DialectAction::Question(question) => {
                 let line = format!("\n\nQUESTION: {}", question.replace('\n', " "));
                 self.conversation.message.push(line.as_bytes());
-                self.conversation.reporter.said(line.trim_start())?;
-                self.cut_short(TurnEnd::Ended(TurnOutcome::Answered), UNHURRIED);
+                self.conversation.transcript.message(line.trim_start())?;
+                self.end_early(TurnEnd::Ended(TurnOutcome::Answered), LONG_GRACE);
             }
-            DialectAction::Spent(usage) => self.conversation.spend(usage),
-            DialectAction::Total(total) => self.conversation.reach_total(total),
-            DialectAction::Took => {
+            DialectAction::Usage(usage) => self.conversation.report_usage(usage),
+            DialectAction::TotalUsage(total) => self.conversation.report_total(total),
+            DialectAction::SteeringDelivered => {
                 self.end_message()?;
-                if let Some(place) = self.in_flight.pop_front() {
-                    self.conversation.taken(place);
+                if let Some(index) = self.in_flight.pop_front() {
+                    self.conversation.mark_delivered(index);
                 }
             }
-            DialectAction::Ended(ending) => {
+            DialectAction::Ended(outcome) => {
                 child.close_stdin();
-                self.close.get_or_insert(TurnEnd::Ended(ending));
-                self.signal_within(UNHURRIED);
+                self.end.get_or_insert(TurnEnd::Ended(outcome));
+                self.signal_within(LONG_GRACE);
             }
-            DialectAction::GaveUp(ending) => self.cut_short(TurnEnd::Ended(ending), UNHURRIED),
+            DialectAction::Abort(outcome) => self.end_early(TurnEnd::Ended(outcome), LONG_GRACE),
         }
         Ok(())
     }
@@ -299,7 +310,7 @@ impl<'c, 'a> Turn<'c, 'a> {
     /// The model has moved on, so any further piece starts a new message.
     fn end_message(&mut self) -> io::Result<()> {
         if std::mem::take(&mut self.mid_message) {
-            self.words.write(b"\n")?;
+            self.text_log.write(b"\n")?;
         }
         Ok(())
     }
@@ -314,6 +325,6 @@ pub(super) fn parse_event(line: &[u8]) -> Option<Value> {
     }
     let line = String::from_utf8_lossy(line);
     // JavaScript writes half of a surrogate pair where it has cut a string short.
-    let mended = || serde_json::from_str(&SURROGATE.replace_all(&line, r"\ufffd")).ok();
-    serde_json::from_str(&line).ok().or_else(mended)
+    let repaired = || serde_json::from_str(&SURROGATE.replace_all(&line, r"\ufffd")).ok();
+    serde_json::from_str(&line).ok().or_else(repaired)
 }

@@ -21,18 +21,14 @@ pub(super) struct CommitRange {
     /// The commit that they start from. `None` if the history here does not reach it.
     pub fork: Option<CommitId>,
     pub commits: Vec<LoggedCommit>,
-    pub trailer_log: TrailerLog,
+    pub log: TrailerLog,
     /// If the base was amended or rewound, so that it no longer has `fork`: the results that it lost.
     pub abandoned: Option<Vec<LandedCommit>>,
 }
 
 impl Branch {
     /// `None` if the base has every commit of `tip`.
-    pub(super) fn range(
-        &self,
-        tip: CommitId,
-        approach: ReadPurpose,
-    ) -> Result<Option<CommitRange>> {
+    pub(super) fn range(&self, tip: CommitId, purpose: ReadPurpose) -> Result<Option<CommitRange>> {
         let commits = self
             .repo
             .log(&tip, &[&self.base.commit], MessageFilter::Any)?;
@@ -42,38 +38,38 @@ impl Branch {
         let mut range = CommitRange {
             tip,
             fork: None,
-            trailer_log: self.trailer_log(&commits)?,
+            log: self.trailer_log(&commits)?,
             commits,
             abandoned: None,
         };
-        match self.abandoned_base(&range, approach) {
-            Some(old) => self.leave_out(old, &mut range)?,
-            None => range.fork = self.fork_of(&range)?,
+        match self.abandoned_base(&range, purpose) {
+            Some(old) => self.exclude_old_base(old, &mut range)?,
+            None => range.fork = self.fork_point(&range)?,
         }
         Ok(Some(range))
     }
 
     /// The commit that fleet last built on, if the base no longer has it.
-    fn abandoned_base(&self, range: &CommitRange, approach: ReadPurpose) -> Option<CommitId> {
-        let old = range.built_on()?;
+    fn abandoned_base(&self, range: &CommitRange, purpose: ReadPurpose) -> Option<CommitId> {
+        let old = range.last_base()?;
         // Merging into another branch brings all that this one has, as it would with git.
-        let is_ours = approach == ReadPurpose::Continue || old.branch == self.base.branch;
+        let is_ours = purpose == ReadPurpose::Continue || old.branch == self.base.branch;
         let is_gone = range.commits.iter().any(|commit| commit.id == old.commit);
         (is_ours && is_gone).then(|| old.commit.clone())
     }
 
     /// The commits of an abandoned base are still on the branch, and are nobody's work.
-    fn leave_out(&self, old_base: CommitId, range: &mut CommitRange) -> Result<()> {
+    fn exclude_old_base(&self, old_base: CommitId, range: &mut CommitRange) -> Result<()> {
         let bases = [&self.base.commit, &old_base];
         range.commits = self.repo.log(&range.tip, &bases, MessageFilter::Any)?;
-        range.trailer_log = self.trailer_log(&range.commits)?;
+        range.log = self.trailer_log(&range.commits)?;
         let lost = self.repo.log(&old_base, &bases[..1], MessageFilter::Any)?;
         range.abandoned = Some(self.trailer_log(&lost)?.landed);
         range.fork = Some(old_base);
         Ok(())
     }
 
-    fn fork_of(&self, range: &CommitRange) -> Result<Option<CommitId>> {
+    fn fork_point(&self, range: &CommitRange) -> Result<Option<CommitId>> {
         let base = &self.base.commit;
         let follows_base = range
             .commits
@@ -81,7 +77,7 @@ impl Branch {
             .any(|commit| commit.parents.contains(base));
         // In a shallow clone, only the trailers can tell.
         if follows_base
-            || (range.is_cut_off() && range.built_on().is_some_and(|old| old.commit == *base))
+            || (range.is_shallow() && range.last_base().is_some_and(|old| old.commit == *base))
         {
             return Ok(Some(base.clone()));
         }
@@ -91,18 +87,18 @@ impl Branch {
     /// Whether the work belongs to another branch, which has merged it. It is refused if that has
     /// not. A detached HEAD, or a branch that has since been renamed, has only its history to go by.
     pub(super) fn is_merged_elsewhere(&self, range: &CommitRange) -> Result<bool> {
-        let Some(old) = range.built_on() else {
+        let Some(old) = range.last_base() else {
             return Ok(false);
         };
-        let copies = match &old.branch {
+        let tips = match &old.branch {
             Some(name) if Some(name) == self.base.branch.as_ref() => return Ok(false),
-            Some(name) => self.copies_of(name)?,
+            Some(name) => self.tips_of(name)?,
             None => Vec::new(),
         };
-        if range.abandoned.is_none() && (copies.is_empty() || self.base.branch.is_none()) {
+        if range.abandoned.is_none() && (tips.is_empty() || self.base.branch.is_none()) {
             return Ok(false);
         }
-        for (_, commit) in &copies {
+        for (_, commit) in &tips {
             let there = Self {
                 base: Base {
                     commit: commit.clone(),
@@ -110,16 +106,16 @@ impl Branch {
                 },
                 ..self.clone()
             };
-            if there.has_merged(&range.tip) {
+            if there.is_fully_merged(&range.tip) {
                 return Ok(true);
             }
         }
-        let started_from = copies.into_iter().next().map(|(name, _)| name);
-        Err(self.other_base(range, started_from.unwrap_or(old.commit.short().into()))?)
+        let started_from = tips.into_iter().next().map(|(name, _)| name);
+        Err(self.other_base_error(range, started_from.unwrap_or(old.commit.short().into()))?)
     }
 
     /// The local and the pushed branch of that name, as revisions with their commits.
-    fn copies_of(&self, name: &BranchName) -> Result<Vec<(String, CommitId)>> {
+    fn tips_of(&self, name: &BranchName) -> Result<Vec<(String, CommitId)>> {
         let local = self
             .repo
             .branch_tip(name)?
@@ -130,11 +126,10 @@ impl Branch {
             .collect())
     }
 
-    fn other_base(&self, range: &CommitRange, started_from: String) -> Result<BranchError> {
+    fn other_base_error(&self, range: &CommitRange, started_from: String) -> Result<BranchError> {
         let branch = &self.name;
         // Deleting it would lose people's commits, or only have the pushed one adopted again.
-        let is_disposable =
-            !range.trailer_log.has_peoples_commits && self.repo.pushed_tip(branch)?.is_none();
+        let is_disposable = !range.log.has_user_commits && self.repo.pushed_tip(branch)?.is_none();
         Ok(BranchError::OtherBase {
             branch: branch.clone(),
             started_from,
@@ -188,19 +183,27 @@ impl Branch {
 
     /// The base that fleet last built the branch on.
     pub fn last_base(&self, tip: &CommitId) -> Result<Option<Base>> {
-        let mark = self.mark();
-        let commits = self.repo.log(tip, &[], MessageFilter::Containing(&mark))?;
-        Ok(self.trailer_log(&commits)?.origin.map(|origin| origin.base))
+        let workflow_trailer = self.workflow_trailer();
+        let commits = self
+            .repo
+            .log(tip, &[], MessageFilter::Containing(&workflow_trailer))?;
+        Ok(self
+            .trailer_log(&commits)?
+            .provenance
+            .map(|provenance| provenance.base))
     }
 }
 
 impl CommitRange {
     /// Whether a shallow clone has only its later commits.
-    pub fn is_cut_off(&self) -> bool {
+    pub fn is_shallow(&self) -> bool {
         self.commits.first().is_some_and(|it| it.parents.is_empty())
     }
 
-    fn built_on(&self) -> Option<&Base> {
-        self.trailer_log.origin.as_ref().map(|origin| &origin.base)
+    fn last_base(&self) -> Option<&Base> {
+        self.log
+            .provenance
+            .as_ref()
+            .map(|provenance| &provenance.base)
     }
 }

@@ -31,29 +31,29 @@ impl Branch {
         if let Some(operation) = self.repo.operation_in_progress()? {
             return Err(BranchError::Busy(operation));
         }
-        let branch_state = self.state_as(ReadPurpose::MergeIn)?;
-        let tip = &branch_state.head.commit;
+        let state = self.state_for(ReadPurpose::MergeIn)?;
+        let tip = &state.head.commit;
         if chosen.is_none() && self.repo.merge_base(&self.base.commit, tip)?.is_none() {
             return Err(BranchError::Unrelated(self.name.clone()));
         }
         let here = self.content(&self.base.commit)?;
-        let content = match (&chosen, &branch_state.behind) {
-            (None, None) => Ok(self.content(&branch_state.head.commit)?),
-            (None, Some(behind)) => self.repo.replay(
-                &behind.common,
-                &self.content(&branch_state.head.commit)?,
-                &here,
-            )?,
+        let content = match (&chosen, &state.drift) {
+            (None, None) => Ok(self.content(&state.head.commit)?),
+            (None, Some(drift)) => {
+                self.repo
+                    .replay(&drift.common, &self.content(&state.head.commit)?, &here)?
+            }
             (Some(chosen), _) => {
                 let mut conflicts = Vec::new();
-                let picked = branch_state
-                    .unmerged
-                    .iter()
-                    .filter(|it| chosen.contains(&it.task));
-                let tree = self.replay_all(here, picked.map(LandedCommit::step), |_, files| {
-                    conflicts.extend(files);
-                    Ok(())
-                })?;
+                let picked = state.unmerged.iter().filter(|it| chosen.contains(&it.task));
+                let tree = self.replay_all(
+                    here,
+                    picked.map(LandedCommit::parent_and_commit),
+                    |_, files| {
+                        conflicts.extend(files);
+                        Ok(())
+                    },
+                )?;
                 if conflicts.is_empty() {
                     Ok(tree)
                 } else {
@@ -63,7 +63,7 @@ impl Branch {
         };
         Ok(Merging {
             branch: self,
-            branch_state,
+            branch_state: state,
             chosen,
             content,
         })
@@ -99,15 +99,15 @@ impl Merging<'_> {
         let lock = others.with(&self.branch.workflow, receipts);
         let content = match &self.content {
             Ok(content) => content,
-            Err(files) => return self.leave_to_the_person(files, &lock),
+            Err(files) => return self.begin_conflicted_merge(files, &lock),
         };
         let tree = self.branch.with_lock(content, &lock)?;
-        self.require_room(&repo.tree_of(&base.commit)?, &tree)?;
+        self.require_no_overwrite(&repo.tree_of(&base.commit)?, &tree)?;
         let tip = &self.branch_state.head.commit;
-        let commit = match (&self.chosen, &self.branch_state.behind) {
+        let commit = match (&self.chosen, &self.branch_state.drift) {
             (None, Some(_)) => repo.commit(&tree, &[&base.commit, tip], &self.subject())?,
-            (None, None) => self.ending_in(tip, &tree)?,
-            (Some(_), _) => self.ending_in(&self.picked_onto(&base.commit)?, &tree)?,
+            (None, None) => self.with_lock_commit(tip, &tree)?,
+            (Some(_), _) => self.with_lock_commit(&self.cherry_pick_onto(&base.commit)?, &tree)?,
         };
         if commit == base.commit {
             return Ok(MergeEnd::UpToDate);
@@ -121,7 +121,7 @@ impl Merging<'_> {
     }
 
     /// `commit`, with a lock commit on top if its tree is not yet `tree`.
-    fn ending_in(&self, commit: &CommitId, tree: &TreeId) -> Result<CommitId> {
+    fn with_lock_commit(&self, commit: &CommitId, tree: &TreeId) -> Result<CommitId> {
         let repo = &self.branch.repo;
         if repo.tree_of(commit)? == *tree {
             return Ok(commit.clone());
@@ -130,7 +130,7 @@ impl Merging<'_> {
     }
 
     /// Copies of the incoming commits, on top of `start`.
-    fn picked_onto(&self, start: &CommitId) -> Result<CommitId> {
+    fn cherry_pick_onto(&self, start: &CommitId) -> Result<CommitId> {
         const HELP: &str = "nothing was changed; merge the tasks that changed those files too, \
             or the whole branch";
         let Branch { repo, name, .. } = self.branch;
@@ -150,16 +150,16 @@ impl Merging<'_> {
 
     /// Git is told what the two sides have in common, which it cannot know after a squash, and is
     /// shown a lock file that only one side has changed. What conflicts is then only what must.
-    fn leave_to_the_person(&self, files: &[RepoPath], lock: &LockFile) -> Result<MergeEnd> {
+    fn begin_conflicted_merge(&self, files: &[RepoPath], lock: &LockFile) -> Result<MergeEnd> {
         let Branch {
             repo, base, name, ..
         } = self.branch;
-        let (fork, common) = match &self.branch_state.behind {
-            Some(behind) => (&behind.fork, behind.common.clone()),
+        let (fork, common) = match &self.branch_state.drift {
+            Some(drift) => (&drift.fork, drift.common.clone()),
             None => (&base.commit, self.branch.content(&base.commit)?),
         };
         let commit = match self.chosen {
-            Some(_) => self.picked_onto(&self.holding(fork, &common)?)?,
+            Some(_) => self.cherry_pick_onto(&self.common_ancestor(fork, &common)?)?,
             None => self.branch_state.head.commit.clone(),
         };
         let common = self
@@ -168,7 +168,7 @@ impl Merging<'_> {
         let theirs = self.branch.with_lock(&repo.tree_of(&commit)?, lock)?;
 
         let here = repo.tree_of(&base.commit)?;
-        self.require_room(&here, &repo.apply(&repo.diff(&common, &theirs)?, &here)?)?;
+        self.require_no_overwrite(&here, &repo.apply(&repo.diff(&common, &theirs)?, &here)?)?;
         let staged = repo.staged()?;
         if !staged.is_empty() {
             return Err(BranchError::Staged(staged));
@@ -184,7 +184,7 @@ impl Merging<'_> {
     }
 
     /// `fork`, with a commit on top if more than its files are common to both sides.
-    fn holding(&self, fork: &CommitId, common: &TreeId) -> Result<CommitId> {
+    fn common_ancestor(&self, fork: &CommitId, common: &TreeId) -> Result<CommitId> {
         if self.branch.content(fork)? == *common {
             return Ok(fork.clone());
         }
@@ -196,7 +196,7 @@ impl Merging<'_> {
         Ok(self.branch.repo.commit(&tree, &[fork], &message)?)
     }
 
-    fn require_room(&self, here: &TreeId, after: &TreeId) -> Result<()> {
+    fn require_no_overwrite(&self, here: &TreeId, after: &TreeId) -> Result<()> {
         let repo = &self.branch.repo;
         let in_the_way = repo.files_in_the_way(&repo.diff(here, after)?)?;
         if in_the_way.is_empty() {

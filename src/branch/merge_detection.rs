@@ -16,10 +16,12 @@ impl Branch {
     /// The results whose own commits are in the base: all of them where no lock file is kept, else
     /// those of a run that was cut short and then merged with git.
     pub fn merged_by_history(&self) -> Result<Receipts> {
-        let mark = self.mark();
-        let commits = self
-            .repo
-            .log(&self.base.commit, &[], MessageFilter::Containing(&mark))?;
+        let workflow_trailer = self.workflow_trailer();
+        let commits = self.repo.log(
+            &self.base.commit,
+            &[],
+            MessageFilter::Containing(&workflow_trailer),
+        )?;
         let landed = self.trailer_log(&commits)?.landed.into_iter();
         let unlisted = landed.filter(|it| self.lock_path.is_none() || !it.is_settled);
         Ok(unlisted.map(|it| (it.task, it.receipt)).collect())
@@ -27,8 +29,8 @@ impl Branch {
 
     /// The tasks' commits in the base's history, each after its parent, by the task and what it made.
     pub fn commits_in_base(&self) -> Result<HashMap<(TaskId, Digest), (CommitId, CommitId)>> {
-        let mark = self.mark();
-        let marked = MessageFilter::Containing(&mark);
+        let workflow_trailer = self.workflow_trailer();
+        let marked = MessageFilter::Containing(&workflow_trailer);
         let mut found = HashMap::new();
         for commit in self.repo.log(&self.base.commit, &[], marked)? {
             if let Some((Trailers::Task(task, receipt), _)) = self.trailers(&commit)?
@@ -53,10 +55,10 @@ impl Branch {
                 None => return Ok(false),
             },
         };
-        let mark = self.mark();
-        let marked = MessageFilter::Containing(&mark);
+        let workflow_trailer = self.workflow_trailer();
+        let marked = MessageFilter::Containing(&workflow_trailer);
         let commits = self.repo.log(&tip, &[&self.base.commit], marked)?;
-        Ok(self.trailer_log(&commits)?.origin.is_none())
+        Ok(self.trailer_log(&commits)?.provenance.is_none())
     }
 
     /// Takes out of `survey` the results whose commits a person has dropped from the branch, whose
@@ -64,18 +66,17 @@ impl Branch {
     /// that its task `may_have_changed`.
     pub fn forget_dropped(
         &self,
-        branch_state: &mut BranchState,
+        state: &mut BranchState,
         may_have_changed: impl Fn(&TaskId, &RepoPath) -> bool,
     ) -> Result<()> {
-        let mut tasks = branch_state.without_commits();
-        if tasks.is_empty() || branch_state.is_cut_off {
+        let mut tasks = state.without_commits();
+        if tasks.is_empty() || state.is_shallow {
             return Ok(());
         }
-        let fork = (branch_state.behind.as_ref()).map_or(&self.base.commit, |it| &it.fork);
-        let changes = self.repo.diff(
-            &self.content(fork)?,
-            &self.content(&branch_state.head.commit)?,
-        )?;
+        let fork = (state.drift.as_ref()).map_or(&self.base.commit, |it| &it.fork);
+        let changes = self
+            .repo
+            .diff(&self.content(fork)?, &self.content(&state.head.commit)?)?;
         tasks.retain(|task| !changes.iter().any(|it| may_have_changed(task, &it.path)));
         if tasks.is_empty() {
             return Ok(());
@@ -83,10 +84,10 @@ impl Branch {
         // A rebase also leaves out a commit that was copied to the base.
         let copied = self.merged_by_history()?;
         for task in tasks {
-            if copied.get(&task).and_then(|it| it.diff) != branch_state.receipts[&task].diff {
-                branch_state.receipts.remove(&task);
-                let earlier = branch_state.merged.get(&task).copied();
-                branch_state.receipts.extend(earlier.map(|it| (task, it)));
+            if copied.get(&task).and_then(|it| it.diff) != state.receipts[&task].diff {
+                state.receipts.remove(&task);
+                let earlier = state.merged.get(&task).copied();
+                state.receipts.extend(earlier.map(|it| (task, it)));
             }
         }
         Ok(())
@@ -102,24 +103,24 @@ impl Branch {
         if self.repo.entry(&base, change.path.as_bytes())? == change.old {
             return Ok(false);
         }
-        self.any_holds(&self.likely_merges(from, &change.path)?, from, to)
+        self.any_contains_change(&self.merge_candidates(from, &change.path)?, from, to)
     }
 
     /// The latest commit up to which the base has all of the branch, people's commits too. Only
     /// trying tells: the lock file does not list those, and a squash leaves no other trace.
-    pub(super) fn last_squashed(
+    pub(super) fn last_squashed_commit(
         &self,
         fork: &CommitId,
         range: &CommitRange,
     ) -> Result<Option<CommitId>> {
         let merges = match &self.lock_path {
-            Some(lock) => self.likely_merges(fork, lock)?,
+            Some(lock) => self.merge_candidates(fork, lock)?,
             None => vec![self.content(&self.base.commit)?],
         };
         for point in range.commits.iter().rev() {
             let is_mid_run = point.id != range.tip
                 && matches!(self.trailers(point)?, Some((Trailers::Task(..), _)));
-            if !is_mid_run && self.any_holds(&merges, fork, &point.id)? {
+            if !is_mid_run && self.any_contains_change(&merges, fork, &point.id)? {
                 return Ok(Some(point.id.clone()));
             }
         }
@@ -127,7 +128,7 @@ impl Branch {
     }
 
     /// The base's files as they are, and as they were each time that `path` changed after `since`.
-    fn likely_merges(&self, since: &CommitId, path: &RepoPath) -> Result<Vec<TreeId>> {
+    fn merge_candidates(&self, since: &CommitId, path: &RepoPath) -> Result<Vec<TreeId>> {
         let base = &self.base.commit;
         let commits =
             self.repo
@@ -140,7 +141,12 @@ impl Branch {
     }
 
     /// Whether making the change from `from` to `to` would add nothing to one of `trees`.
-    fn any_holds(&self, trees: &[TreeId], from: &CommitId, to: &CommitId) -> Result<bool> {
+    fn any_contains_change(
+        &self,
+        trees: &[TreeId],
+        from: &CommitId,
+        to: &CommitId,
+    ) -> Result<bool> {
         let (from, to) = (self.content(from)?, self.content(to)?);
         for tree in trees {
             if self.repo.replay(&from, &to, tree)?.as_ref() == Ok(tree) {

@@ -15,152 +15,149 @@ use crate::store::{LockFile, Receipts};
 
 /// A rebuild that is known to apply.
 pub struct Rebuild {
-    undone: Vec<LandedCommit>,
+    reverted: Vec<LandedCommit>,
     /// The branch's files without that work.
-    without: TreeId,
+    after_reverts: TreeId,
     /// Those, on the present base.
     content: TreeId,
 }
 
 impl Branch {
     /// Works out the branch on the present base without the unmerged results of `removed`.
-    pub fn plan_rebuild(
-        &self,
-        branch_state: &BranchState,
-        removed: BTreeSet<TaskId>,
-    ) -> Result<Rebuild> {
-        let (undone, wanted): (Vec<_>, Vec<_>) = branch_state
+    pub fn plan_rebuild(&self, state: &BranchState, removed: BTreeSet<TaskId>) -> Result<Rebuild> {
+        let (reverted, wanted): (Vec<_>, Vec<_>) = state
             .unmerged
             .iter()
             .cloned()
             .partition(|it| removed.contains(&it.task));
-        let without = self.undo(&branch_state.head.commit, &undone, &wanted)?;
-        let content = match &branch_state.behind {
-            Some(behind) => self.bring_in_base(behind, &without, &wanted)?,
-            None => without.clone(),
+        let after_reverts = self.revert_commits(&state.head.commit, &reverted, &wanted)?;
+        let content = match &state.drift {
+            Some(drift) => self.merge_in_base(drift, &after_reverts, &wanted)?,
+            None => after_reverts.clone(),
         };
         Ok(Rebuild {
-            undone,
-            without,
+            reverted,
+            after_reverts,
             content,
         })
     }
 
-    fn undo(
+    fn revert_commits(
         &self,
         tip: &CommitId,
-        undone: &[LandedCommit],
+        reverted: &[LandedCommit],
         wanted: &[LandedCommit],
     ) -> Result<TreeId> {
         let branch = &self.name;
-        let by_hand = format!(
+        let manual_fix = format!(
             "undo those later changes on `{branch}`, or take the branch as it is with \
              `fleet merge`: tasks are then redone on top of it"
         );
-        let undoings = undone.iter().rev().map(|it| (&it.commit, &it.parent));
-        self.replay_all(self.content(tip)?, undoings, |commit, files| {
-            let stuck = undone.iter().filter(|it| it.commit == *commit);
+        let reverts = reverted.iter().rev().map(|it| (&it.commit, &it.parent));
+        self.replay_all(self.content(tip)?, reverts, |commit, files| {
+            let stuck = reverted.iter().filter(|it| it.commit == *commit);
             let situation = format!(
                 "the work of {} cannot be taken off `{branch}`, because later commits changed",
                 listing(stuck.map(|it| &it.task))
             );
-            Err(self.conflict(situation, files, wanted, &by_hand)?)
+            Err(self.conflict_error(situation, files, wanted, &manual_fix)?)
         })
     }
 
-    fn bring_in_base(
+    fn merge_in_base(
         &self,
-        behind: &BaseDrift,
+        drift: &BaseDrift,
         ours: &TreeId,
         wanted: &[LandedCommit],
     ) -> Result<TreeId> {
         let base = self.content(&self.base.commit)?;
-        let files = match self.repo.replay(&behind.common, ours, &base)? {
+        let files = match self.repo.replay(&drift.common, ours, &base)? {
             Ok(tree) => return Ok(tree),
             Err(files) => files,
         };
         let branch = &self.name;
         let situation = format!("the base has moved, and it and `{branch}` both changed");
-        let by_hand = format!(
+        let manual_fix = format!(
             "merge the base into `{branch}` yourself, or run `fleet merge` and resolve it there"
         );
-        Err(self.conflict(situation, files, wanted, &by_hand)?)
+        Err(self.conflict_error(situation, files, wanted, &manual_fix)?)
     }
 
     /// The files as they would be with the base and all of the branch. Where the two conflict, the
     /// base's version stands in: this is for comparing inputs, and never lands.
-    pub fn combined(&self, branch_state: &BranchState) -> Result<TreeId> {
-        let Some(behind) = &branch_state.behind else {
-            return Ok(self.repo.tree_of(&branch_state.head.commit)?);
+    pub fn combined(&self, state: &BranchState) -> Result<TreeId> {
+        let Some(drift) = &state.drift else {
+            return Ok(self.repo.tree_of(&state.head.commit)?);
         };
         let (ours, base) = (
-            self.content(&branch_state.head.commit)?,
+            self.content(&state.head.commit)?,
             self.content(&self.base.commit)?,
         );
-        match self.repo.replay(&behind.common, &ours, &base)? {
+        match self.repo.replay(&drift.common, &ours, &base)? {
             Ok(tree) => Ok(tree),
             Err(_) => Ok(self
                 .repo
-                .apply(&self.repo.diff(&behind.common, &base)?, &ours)?),
+                .apply(&self.repo.diff(&drift.common, &base)?, &ours)?),
         }
     }
 
     /// Commits a rebuild on top of the old tip, if it changes anything. What comes off does so in
     /// ordinary commits, because a rebase leaves merge commits out.
-    pub fn commit_rebuild(
-        &self,
-        branch_state: &BranchState,
-        rebuild: Rebuild,
-    ) -> Result<BranchHead> {
-        let mut tip = branch_state.head.commit.clone();
-        if !rebuild.undone.is_empty() {
-            tip = self.commit_undoing(branch_state, &rebuild)?;
+    pub fn commit_rebuild(&self, state: &BranchState, rebuild: Rebuild) -> Result<BranchHead> {
+        let mut tip = state.head.commit.clone();
+        if !rebuild.reverted.is_empty() {
+            tip = self.commit_reverts(state, &rebuild)?;
         }
-        if let Some(behind) = &branch_state.behind {
-            if behind.is_fork_abandoned {
-                tip = self.commit_abandoning(tip, &behind.fork)?;
+        if let Some(drift) = &state.drift {
+            if drift.is_fork_abandoned {
+                tip = self.revert_abandoned_base(tip, &drift.fork)?;
             }
-            let lock = self.lock_without(
-                branch_state.lock.clone(),
-                &rebuild.undone,
-                &branch_state.merged,
-            );
+            let lock = self.lock_without(state.lock.clone(), &rebuild.reverted, &state.merged);
             let subject = format!("Bring {} up to date with its base", self.name);
-            let message = self.message(&subject, None, &Trailers::Rebuild(behind.retired.clone()));
+            let message = self.message(&subject, None, &Trailers::Rebuild(drift.retired.clone()));
             let tree = self.with_lock(&rebuild.content, &lock)?;
             tip = self
                 .repo
                 .commit(&tree, &[&tip, &self.base.commit], &message)?;
         }
-        if tip == branch_state.head.commit {
-            return Ok(branch_state.head.clone());
+        if tip == state.head.commit {
+            return Ok(state.head.clone());
         }
-        self.advance(&branch_state.head, tip)?
+        self.advance(&state.head, tip)?
             .ok_or_else(|| BranchError::Moved(self.name.clone()))
     }
 
-    fn commit_undoing(&self, branch_state: &BranchState, rebuild: &Rebuild) -> Result<CommitId> {
-        let (tip, undone) = (&branch_state.head.commit, &rebuild.undone);
-        let fork = branch_state
-            .behind
+    fn commit_reverts(&self, state: &BranchState, rebuild: &Rebuild) -> Result<CommitId> {
+        let (tip, reverted) = (&state.head.commit, &rebuild.reverted);
+        let fork = state
+            .drift
             .as_ref()
             .map_or(&self.base.commit, |it| &it.fork);
         let at_fork = self.lock_in(fork)?;
-        let lock = self.lock_without(self.lock_in(tip)?, undone, at_fork.receipts(&self.workflow));
-        let subject = match &undone[..] {
+        let lock = self.lock_without(
+            self.lock_in(tip)?,
+            reverted,
+            at_fork.receipts(&self.workflow),
+        );
+        let subject = match &reverted[..] {
             [one] => format!("Take {} off {}", one.task, self.name),
             many => format!("Take {} tasks off {}", many.len(), self.name),
         };
-        let retired = undone.iter().filter_map(LandedCommit::identity).collect();
+        let retired = reverted
+            .iter()
+            .filter_map(LandedCommit::result_id)
+            .collect();
         let message = self.message(&subject, None, &Trailers::Rebuild(retired));
-        Ok(self
-            .repo
-            .commit(&self.with_lock(&rebuild.without, &lock)?, &[tip], &message)?)
+        Ok(self.repo.commit(
+            &self.with_lock(&rebuild.after_reverts, &lock)?,
+            &[tip],
+            &message,
+        )?)
     }
 
     /// `tip`, less the changes that the base has lost. Where work builds on those they stay, for the
     /// merge with the base to settle.
-    fn commit_abandoning(&self, tip: CommitId, old_base: &CommitId) -> Result<CommitId> {
+    fn revert_abandoned_base(&self, tip: CommitId, old_base: &CommitId) -> Result<CommitId> {
         let Some(kept) = self.repo.merge_base(old_base, &self.base.commit)? else {
             return Ok(tip);
         };
@@ -184,11 +181,11 @@ impl Branch {
     fn lock_without(
         &self,
         lock: LockFile,
-        undone: &[LandedCommit],
+        reverted: &[LandedCommit],
         earlier: &Receipts,
     ) -> LockFile {
         let mut receipts = lock.receipts(&self.workflow).clone();
-        for LandedCommit { task, .. } in undone {
+        for LandedCommit { task, .. } in reverted {
             receipts.remove(task);
             receipts.extend(earlier.get(task).map(|it| (task.clone(), *it)));
         }
@@ -213,7 +210,9 @@ impl Branch {
         };
         for (from, to) in steps {
             let changes = self.repo.diff_commits(from, to)?;
-            if !changes.iter().any(|change| meets(&pending, &change.path))
+            if !changes
+                .iter()
+                .any(|change| overlaps(&pending, &change.path))
                 && self.repo.disturbed(&changes, &tree)?.is_empty()
             {
                 pending.extend(
@@ -235,12 +234,12 @@ impl Branch {
         Ok(flush(&mut pending, &tree)?)
     }
 
-    fn conflict(
+    fn conflict_error(
         &self,
         situation: String,
         files: Vec<RepoPath>,
         wanted: &[LandedCommit],
-        by_hand: &str,
+        manual_fix: &str,
     ) -> Result<BranchError> {
         let mut forces = String::new();
         for it in wanted {
@@ -254,9 +253,9 @@ impl Branch {
             }
         }
         let help = match forces.as_str() {
-            "" => format!("nothing was changed; {by_hand}"),
+            "" => format!("nothing was changed; {manual_fix}"),
             _ => format!(
-                "nothing was changed; do that work again with `fleet apply{forces}`, or {by_hand}"
+                "nothing was changed; do that work again with `fleet apply{forces}`, or {manual_fix}"
             ),
         };
         Ok(BranchError::Conflict {
@@ -268,7 +267,7 @@ impl Branch {
 }
 
 /// Whether one of `changes` is to `path`, to a folder above it or to a file below it.
-fn meets(changes: &BTreeMap<RepoPath, Change>, path: &RepoPath) -> bool {
+fn overlaps(changes: &BTreeMap<RepoPath, Change>, path: &RepoPath) -> bool {
     let below = RepoPath::new([path.as_bytes(), b"/"].concat());
     let next = changes.range(below.clone()..).next();
     path.folders()

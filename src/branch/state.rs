@@ -31,9 +31,9 @@ pub struct BranchState {
     pub settled_at: Option<CommitId>,
     /// The lock files of the base and the branch, merged.
     pub lock: LockFile,
-    pub(super) behind: Option<BaseDrift>,
+    pub(super) drift: Option<BaseDrift>,
     /// A shallow clone has only the branch's later commits.
-    pub(super) is_cut_off: bool,
+    pub(super) is_shallow: bool,
 }
 
 /// How a branch stands to a base that has moved.
@@ -59,7 +59,7 @@ enum CommitStatus {
 
 impl BranchState {
     pub fn base_moved(&self) -> bool {
-        self.behind.is_some()
+        self.drift.is_some()
     }
 
     /// The results with changes that only the branch's lock file vouches for. Their commits have
@@ -67,7 +67,9 @@ impl BranchState {
     pub fn without_commits(&self) -> Vec<TaskId> {
         let unmerged: HashSet<&TaskId> = self.unmerged.iter().map(|it| &it.task).collect();
         let has_none = |(task, it): &(&TaskId, &Receipt)| {
-            it.diff.is_some() && it.diff != diff(&self.merged, task) && !unmerged.contains(task)
+            it.diff.is_some()
+                && it.diff != diff_digest(&self.merged, task)
+                && !unmerged.contains(task)
         };
         let tasks = self.receipts.iter().filter(has_none);
         tasks.map(|(task, _)| task.clone()).collect()
@@ -87,38 +89,35 @@ impl BranchState {
 
 impl Branch {
     pub fn state(&self) -> Result<BranchState> {
-        self.state_as(ReadPurpose::Continue)
+        self.state_for(ReadPurpose::Continue)
     }
 
-    pub(super) fn state_as(&self, approach: ReadPurpose) -> Result<BranchState> {
+    pub(super) fn state_for(&self, purpose: ReadPurpose) -> Result<BranchState> {
         let base = self.state_of_base()?;
         let local = base.head.reference.clone();
-        let Some((remote, pushed)) = self.pushed_news(local.as_ref())? else {
-            return self.state_from(local, approach, base);
+        let Some((remote, pushed)) = self.unseen_remote_tip(local.as_ref())? else {
+            return self.state_from(local, purpose, base);
         };
-        let theirs = || self.state_from(Some(pushed.clone()), approach, self.state_of_base()?);
+        let theirs = || self.state_from(Some(pushed.clone()), purpose, self.state_of_base()?);
         if let Some(tip) = local
             && !self.repo.pushed_once_had(&remote, &tip)?
         {
-            let own = self.state_from(Some(tip), approach, base)?;
+            let own = self.state_from(Some(tip), purpose, base)?;
             if own.head.commit != self.base.commit {
-                let has_news = theirs().is_ok_and(|it| it.head.commit == pushed);
+                let has_remote_work = theirs().is_ok_and(|it| it.head.commit == pushed);
                 return Ok(BranchState {
-                    diverged: has_news.then_some(remote),
+                    diverged: has_remote_work.then_some(remote),
                     ..own
                 });
             }
         }
-        let branch_state = theirs()?;
-        let adopted = (branch_state.head.commit == pushed).then_some(remote);
-        Ok(BranchState {
-            adopted,
-            ..branch_state
-        })
+        let state = theirs()?;
+        let adopted = (state.head.commit == pushed).then_some(remote);
+        Ok(BranchState { adopted, ..state })
     }
 
     /// The pushed branch and its tip, unless the base or the local branch has been there already.
-    fn pushed_news(&self, local: Option<&CommitId>) -> Result<Option<(String, CommitId)>> {
+    fn unseen_remote_tip(&self, local: Option<&CommitId>) -> Result<Option<(String, CommitId)>> {
         let Some((remote, tip)) = self.repo.pushed_tip(&self.name)? else {
             return Ok(None);
         };
@@ -132,12 +131,12 @@ impl Branch {
     fn state_from(
         &self,
         tip: Option<CommitId>,
-        approach: ReadPurpose,
+        purpose: ReadPurpose,
         base: BranchState,
     ) -> Result<BranchState> {
         let tip = tip.filter(|tip| *tip != self.base.commit);
         let Some(range) = tip
-            .map(|tip| self.range(tip, approach))
+            .map(|tip| self.range(tip, purpose))
             .transpose()?
             .flatten()
         else {
@@ -147,21 +146,21 @@ impl Branch {
             self.require_all_merged(&range, &base.merged)?;
             return Ok(base);
         };
-        let branch_state = self.state_of_range(&range, fork, base)?;
-        if branch_state.base_moved() {
-            if approach == ReadPurpose::Continue && self.is_merged_elsewhere(&range)? {
+        let state = self.state_of_range(&range, fork, base)?;
+        if state.base_moved() {
+            if purpose == ReadPurpose::Continue && self.is_merged_elsewhere(&range)? {
                 return self.state_of_base();
             }
             self.require_base_not_behind(&range)?;
         }
-        Ok(branch_state)
+        Ok(state)
     }
 
     /// Whether it is certain that the base has all that the branch has at `tip`.
-    pub(super) fn has_merged(&self, tip: &CommitId) -> bool {
-        let branch_state = |base| self.state_from(Some(tip.clone()), ReadPurpose::MergeIn, base);
-        let branch_state = self.state_of_base().and_then(branch_state);
-        branch_state.is_ok_and(|it| it.head.commit == self.base.commit)
+    pub(super) fn is_fully_merged(&self, tip: &CommitId) -> bool {
+        let read = |base| self.state_from(Some(tip.clone()), ReadPurpose::MergeIn, base);
+        let state = self.state_of_base().and_then(read);
+        state.is_ok_and(|it| it.head.commit == self.base.commit)
     }
 
     /// The survey of a branch that has nothing to add to the base.
@@ -183,8 +182,8 @@ impl Branch {
             has_open_run: false,
             settled_at: None,
             lock,
-            behind: None,
-            is_cut_off: false,
+            drift: None,
+            is_shallow: false,
         })
     }
 
@@ -192,9 +191,10 @@ impl Branch {
     fn require_all_merged(&self, range: &CommitRange, merged: &Receipts) -> Result<()> {
         let lock = self.lock_in(&range.tip)?;
         let mut results = lock.receipts(&self.workflow).iter();
-        let ends_with_its_run = range.trailer_log.settled_at.as_ref() == Some(&range.tip);
+        let ends_with_its_run = range.log.settled_at.as_ref() == Some(&range.tip);
         if ends_with_its_run
-            && results.all(|(task, it)| merged.contains_key(task) && diff(merged, task) == it.diff)
+            && results
+                .all(|(task, it)| merged.contains_key(task) && diff_digest(merged, task) == it.diff)
         {
             return Ok(());
         }
@@ -214,53 +214,48 @@ impl Branch {
         } else {
             base.lock.clone()
         };
-        let (unmerged, accounted) =
-            self.sort_out(&range.trailer_log.landed, fork, &at_fork, &mut base)?;
+        let (unmerged, in_base) =
+            self.partition_landed(&range.log.landed, fork, &at_fork, &mut base)?;
         let lock = LockFile::merge(&at_fork, &self.lock_in(&range.tip)?, &base.lock);
-        let receipts = all_results(
+        let receipts = combined_receipts(
             lock.receipts(&self.workflow),
             &unmerged,
-            &accounted,
+            &in_base,
             &base.merged,
         );
 
-        let has_commits_by_hand =
-            range.trailer_log.has_peoples_commits || self.has_amended_lock(range)?;
-        let squashed = if has_commits_by_hand && !accounted.is_empty() {
-            self.last_squashed(fork, range)?
+        let has_user_commits = range.log.has_user_commits || self.has_amended_lock(range)?;
+        let squashed = if has_user_commits && !in_base.is_empty() {
+            self.last_squashed_commit(fork, range)?
         } else {
             None
         };
-        let has_peoples_work = has_commits_by_hand && squashed.as_ref() != Some(&range.tip);
-        if unmerged.is_empty() && !has_peoples_work && !has_other_results(&receipts, &base.merged) {
+        let has_user_work = has_user_commits && squashed.as_ref() != Some(&range.tip);
+        if unmerged.is_empty() && !has_user_work && !has_other_results(&receipts, &base.merged) {
             return Ok(base);
         }
-        let behind =
-            has_base_moved.then(|| self.behind(range, fork, squashed.as_ref(), &accounted));
+        let drift =
+            has_base_moved.then(|| self.base_drift(range, fork, squashed.as_ref(), &in_base));
         Ok(BranchState {
             head: BranchHead {
                 commit: range.tip.clone(),
                 ..base.head
             },
-            file: range
-                .trailer_log
-                .origin
-                .as_ref()
-                .and_then(|it| it.file.clone()),
+            file: range.log.provenance.as_ref().and_then(|it| it.file.clone()),
             unmerged,
             receipts,
-            has_open_run: range.trailer_log.has_open_run,
-            settled_at: range.trailer_log.settled_at.clone(),
+            has_open_run: range.log.has_open_run,
+            settled_at: range.log.settled_at.clone(),
             lock,
-            behind: behind.transpose()?,
-            is_cut_off: range.is_cut_off(),
+            drift: drift.transpose()?,
+            is_shallow: range.is_shallow(),
             ..base
         })
     }
 
     /// Splits commits into the unmerged ones and those that the base accounts for, and notes the
     /// latter in `base`.
-    fn sort_out(
+    fn partition_landed(
         &self,
         landed: &[LandedCommit],
         fork: &CommitId,
@@ -268,16 +263,18 @@ impl Branch {
         base: &mut BranchState,
     ) -> Result<(Vec<LandedCommit>, Vec<LandedCommit>)> {
         let at_fork = at_fork.receipts(&self.workflow);
-        let (mut unmerged, mut accounted) = (Vec::new(), Vec::new());
-        let held = places_held(landed, &base.merged);
-        for (place, it) in landed.iter().enumerate() {
-            if it.receipt.diff == diff(at_fork, &it.task) {
+        let (mut unmerged, mut in_base) = (Vec::new(), Vec::new());
+        let indexes = merged_indexes(landed, &base.merged);
+        for (index, it) in landed.iter().enumerate() {
+            if it.receipt.diff == diff_digest(at_fork, &it.task) {
                 continue;
             }
-            let standing = match self.lock_path {
-                Some(_) => match held.get(&it.task) {
-                    Some(&last) if place <= last => CommitStatus::Merged,
-                    None if has_gained(&it.task, at_fork, &base.merged) => CommitStatus::Superseded,
+            let status = match self.lock_path {
+                Some(_) => match indexes.get(&it.task) {
+                    Some(&last) if index <= last => CommitStatus::Merged,
+                    None if has_new_result(&it.task, at_fork, &base.merged) => {
+                        CommitStatus::Superseded
+                    }
                     _ => CommitStatus::Unmerged,
                 },
                 None if *fork != self.base.commit && self.base_took(&it.parent, &it.commit)? => {
@@ -286,75 +283,78 @@ impl Branch {
                 }
                 None => CommitStatus::Unmerged,
             };
-            if standing == CommitStatus::Superseded {
+            if status == CommitStatus::Superseded {
                 base.superseded.push(it.task.clone());
             }
-            match standing {
+            match status {
                 CommitStatus::Unmerged => unmerged.push(it.clone()),
-                CommitStatus::Merged | CommitStatus::Superseded => accounted.push(it.clone()),
+                CommitStatus::Merged | CommitStatus::Superseded => in_base.push(it.clone()),
             }
         }
-        Ok((unmerged, accounted))
+        Ok((unmerged, in_base))
     }
 
-    fn behind(
+    fn base_drift(
         &self,
         range: &CommitRange,
         fork: &CommitId,
         squashed: Option<&CommitId>,
-        accounted: &[LandedCommit],
+        in_base: &[LandedCommit],
     ) -> Result<BaseDrift> {
         let start = self.content(squashed.unwrap_or(fork))?;
         // One that does not apply is in `start` already, or shows up as a conflict with the base.
-        let common = self.replay_all(start, accounted.iter().map(LandedCommit::step), |_, _| {
-            Ok(())
-        })?;
-        let retired = accounted.iter().chain(range.abandoned.iter().flatten());
+        let common = self.replay_all(
+            start,
+            in_base.iter().map(LandedCommit::parent_and_commit),
+            |_, _| Ok(()),
+        )?;
+        let retired = in_base.iter().chain(range.abandoned.iter().flatten());
         Ok(BaseDrift {
             fork: fork.clone(),
             is_fork_abandoned: range.abandoned.is_some(),
             common,
-            retired: retired.filter_map(LandedCommit::identity).collect(),
+            retired: retired.filter_map(LandedCommit::result_id).collect(),
         })
     }
 }
 
-fn diff(receipts: &Receipts, task: &TaskId) -> Option<Digest> {
+fn diff_digest(receipts: &Receipts, task: &TaskId) -> Option<Digest> {
     receipts.get(task)?.diff
 }
 
 /// For each task, the place in `landed` of the result that the base has.
-fn places_held<'a>(landed: &'a [LandedCommit], merged: &Receipts) -> HashMap<&'a TaskId, usize> {
-    let is_held = |(_, it): &(usize, &LandedCommit)| diff(merged, &it.task) == it.receipt.diff;
-    let held = landed.iter().enumerate().filter(is_held);
-    held.map(|(place, it)| (&it.task, place)).collect()
+fn merged_indexes<'a>(landed: &'a [LandedCommit], merged: &Receipts) -> HashMap<&'a TaskId, usize> {
+    let is_merged =
+        |(_, it): &(usize, &LandedCommit)| diff_digest(merged, &it.task) == it.receipt.diff;
+    let indexes = landed.iter().enumerate().filter(is_merged);
+    indexes.map(|(index, it)| (&it.task, index)).collect()
 }
 
 /// Whether the base has a result for `task` that it did not have at the fork.
-fn has_gained(task: &TaskId, at_fork: &Receipts, merged: &Receipts) -> bool {
+fn has_new_result(task: &TaskId, at_fork: &Receipts, merged: &Receipts) -> bool {
     merged
         .get(task)
-        .is_some_and(|it| it.diff != diff(at_fork, task))
+        .is_some_and(|it| it.diff != diff_digest(at_fork, task))
 }
 
 /// What the lock files list, corrected where the commits know better.
-fn all_results(
+fn combined_receipts(
     listed: &Receipts,
     unmerged: &[LandedCommit],
-    accounted: &[LandedCommit],
+    in_base: &[LandedCommit],
     merged: &Receipts,
 ) -> Receipts {
     let latest: HashMap<_, _> = unmerged.iter().map(|it| (&it.task, it)).collect();
     let is_unlisted =
-        |it: &&LandedCommit| !it.is_settled || diff(listed, &it.task) != it.receipt.diff;
+        |it: &&LandedCommit| !it.is_settled || diff_digest(listed, &it.task) != it.receipt.diff;
     let ours = latest
         .into_values()
         .filter(is_unlisted)
         .map(|it| (&it.task, &it.receipt));
-    let theirs = accounted
+    let theirs = in_base
         .iter()
         .filter_map(|it| merged.get_key_value(&it.task));
-    let theirs = theirs.filter(|(task, it)| diff(listed, task) != it.diff);
+    let theirs = theirs.filter(|(task, it)| diff_digest(listed, task) != it.diff);
     let all = listed.iter().chain(theirs).chain(ours);
     let mut results = Receipts::new();
     results.extend(all.map(|(task, receipt)| (task.clone(), *receipt)));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::trailers::{Origin, Trailers};
+use super::trailers::{Provenance, Trailers};
 use super::{Branch, Result};
 use crate::git::LoggedCommit;
 use crate::model::{CommitId, Digest, Receipt, TaskId};
@@ -41,11 +41,11 @@ impl LandedCommit {
     }
 
     /// What names it in a rebuild's trailers. A commit id would not outlast a rebase.
-    pub(super) fn identity(&self) -> Option<(TaskId, Digest)> {
+    pub(super) fn result_id(&self) -> Option<(TaskId, Digest)> {
         Some((self.task.clone(), self.receipt.diff?))
     }
 
-    pub(super) fn step(&self) -> (&CommitId, &CommitId) {
+    pub(super) fn parent_and_commit(&self) -> (&CommitId, &CommitId) {
         (&self.parent, &self.commit)
     }
 }
@@ -59,30 +59,30 @@ pub(super) struct TrailerLog {
     /// Tasks have landed since then.
     pub has_open_run: bool,
     /// That of fleet's last commit.
-    pub origin: Option<Origin>,
-    pub has_peoples_commits: bool,
+    pub provenance: Option<Provenance>,
+    pub has_user_commits: bool,
 }
 
 impl Branch {
     /// Reads `commits`, which are in order with parents first.
     pub(super) fn trailer_log(&self, commits: &[LoggedCommit]) -> Result<TrailerLog> {
-        let mut trailer_log = TrailerLog::default();
+        let mut log = TrailerLog::default();
         let mut by_task: HashMap<TaskId, Vec<(usize, LandedCommit)>> = HashMap::new();
         let mut settled_before = 0;
-        for (place, commit) in commits.iter().enumerate() {
-            let Some((trailers, origin)) = self.trailers(commit)? else {
-                trailer_log.has_peoples_commits = true;
+        for (index, commit) in commits.iter().enumerate() {
+            let Some((trailers, provenance)) = self.trailers(commit)? else {
+                log.has_user_commits = true;
                 continue;
             };
-            trailer_log.origin = Some(origin);
+            log.provenance = Some(provenance);
             match trailers {
                 Trailers::Task(task, receipt) => {
                     let earlier = by_task.entry(task.clone()).or_default();
                     let earlier_diff = earlier.last().and_then(|(_, it)| it.receipt.diff);
                     earlier.extend(
-                        LandedCommit::of(commit, task, receipt, earlier_diff).map(|it| (place, it)),
+                        LandedCommit::of(commit, task, receipt, earlier_diff).map(|it| (index, it)),
                     );
-                    trailer_log.has_open_run = true;
+                    log.has_open_run = true;
                 }
                 Trailers::Rebuild(retired) => {
                     for (task, diff) in retired {
@@ -91,18 +91,18 @@ impl Branch {
                     }
                 }
                 Trailers::Lock => {
-                    settled_before = place;
-                    trailer_log.settled_at = Some(commit.id.clone());
-                    trailer_log.has_open_run = false;
+                    settled_before = index;
+                    log.settled_at = Some(commit.id.clone());
+                    log.has_open_run = false;
                 }
             }
         }
         let mut landed: Vec<_> = by_task.into_values().flatten().collect();
-        landed.sort_by_key(|(place, _)| *place);
-        for (place, it) in landed {
-            let is_settled = place < settled_before;
-            trailer_log.landed.push(LandedCommit { is_settled, ..it });
+        landed.sort_by_key(|(index, _)| *index);
+        for (index, it) in landed {
+            let is_settled = index < settled_before;
+            log.landed.push(LandedCommit { is_settled, ..it });
         }
-        Ok(trailer_log)
+        Ok(log)
     }
 }

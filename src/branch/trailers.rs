@@ -20,7 +20,7 @@ pub(super) enum Trailers {
 }
 
 /// What one of fleet's commits was made from.
-pub(super) struct Origin {
+pub(super) struct Provenance {
     pub base: Base,
     pub file: Option<String>,
 }
@@ -30,7 +30,7 @@ struct TrailerLines<'a>(Vec<(&'a str, &'a str)>);
 
 impl Branch {
     /// What every commit of this workflow's has in its message.
-    pub(super) fn mark(&self) -> String {
+    pub(super) fn workflow_trailer(&self) -> String {
         format!("Fleet-Workflow: {}", self.workflow)
     }
 
@@ -83,7 +83,7 @@ impl Branch {
     }
 
     /// What a commit is and what it was made from, or `None` for anyone else's commit.
-    pub(super) fn trailers(&self, commit: &LoggedCommit) -> Result<Option<(Trailers, Origin)>> {
+    pub(super) fn trailers(&self, commit: &LoggedCommit) -> Result<Option<(Trailers, Provenance)>> {
         let lines = TrailerLines::of(&commit.message);
         // A squash holds the trailers of many commits, and is none of them.
         if !lines.all("Workflow").eq([self.workflow.as_str()]) {
@@ -94,7 +94,7 @@ impl Branch {
             let (branch, commit) = (self.name.clone(), commit.id.short().into());
             return Err(BranchError::Newer { branch, commit });
         }
-        Ok(lines.trailers().zip(lines.origin()))
+        Ok(lines.trailers().zip(lines.provenance()))
     }
 }
 
@@ -135,13 +135,13 @@ impl<'a> TrailerLines<'a> {
         Receipt::deserialize(MapDeserializer::<_, serde_json::Error>::new(fields)).ok()
     }
 
-    fn origin(&self) -> Option<Origin> {
+    fn provenance(&self) -> Option<Provenance> {
         let mut words = self.get("Base")?.split(' ');
         let base = Base {
             commit: CommitId::new(words.next()?),
             branch: words.next().map(BranchName::new),
         };
-        Some(Origin {
+        Some(Provenance {
             base,
             file: self.get("File").map(String::from),
         })
