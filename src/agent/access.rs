@@ -27,7 +27,7 @@ pub struct Access {
     pub level: AccessLevel,
     /// The allowed commands, as they were written.
     scripts: Vec<String>,
-    /// The simple commands in those. Each may be run with more arguments.
+    /// The simple commands in `scripts`. Each may be run with more arguments.
     pub commands: Vec<String>,
 }
 
@@ -61,7 +61,7 @@ impl Access {
         }
     }
 
-    /// Whether it may run `script`, for agents that ask fleet.
+    /// Whether the agent may run `script`. Used for CLIs that ask fleet for permission.
     pub fn permits(&self, script: &str) -> bool {
         let commands = simple_commands(script);
         self.level == AccessLevel::All

@@ -42,7 +42,7 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
-    /// Any updates are a loaded conversation's history.
+    /// No prompt has been sent yet, so updates only replay a loaded conversation's history.
     Opening,
     Prompted,
     /// The prompt is cancelled, and steering follows it. A second prompt sent at once would
@@ -60,14 +60,14 @@ struct Acp {
     session: Option<String>,
     /// Requests to make before the prompt, one at a time.
     settings: VecDeque<DialectAction>,
-    /// With all steering added: some agents forget a prompt that was cancelled.
+    /// The prompt with all steering appended, because some agents forget a cancelled prompt.
     prompt: String,
-    /// How many of those messages have not been sent yet.
+    /// How many steering messages in `prompt` have not been sent yet.
     unsent_steering: usize,
     phase: Phase,
     /// The running tool calls. An update, or a request for permission, gives only what changed.
     calls: HashMap<String, ToolCall>,
-    /// The first piece of the answer to this prompt.
+    /// The first chunk of the answer, where Copilot puts an API error.
     first_chunk: String,
 }
 

@@ -21,7 +21,7 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct AnswerMarkers {
     pub blocked: Option<String>,
-    /// `None` too when it gave no reason.
+    /// Also `None` if the marker gives no reason.
     pub no_change: Option<String>,
     pub question: Option<String>,
     pub decisions: Vec<String>,
@@ -50,7 +50,7 @@ impl AnswerMarkers {
     }
 
     fn add(&mut self, name: &str, texts: &[&str]) {
-        // Models fill in a form: `BLOCKED: none` means that nothing is.
+        // Models treat the markers as a form to fill in, so `BLOCKED: none` means not blocked.
         let real = texts.iter().filter(|text| !is_placeholder(text));
         let real: Vec<String> = real.map(|&text| text.to_owned()).collect();
         let single = match name {

@@ -22,7 +22,8 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         "--input-format=stream-json",
         "--output-format=stream-json",
     ]);
-    // The first tells when steering is taken; the second gives signs of life and live token counts.
+    // Replayed messages show when steering is delivered. Partial messages give signs of life and
+    // live token counts.
     command.args(["--replay-user-messages", "--include-partial-messages"]);
     command.option("--model", request.model);
     command.option("--agent", request.profile);
@@ -45,8 +46,8 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
 }
 
 fn add_permissions(access: &Access, command: &mut TurnCommand) {
-    // What its rules do not settle is put to fleet. Unlike the flag that skips permissions, that
-    // works as root.
+    // Claude asks fleet about any call that its rules do not cover. Unlike the flag that skips
+    // permissions, this works as root.
     command.args(["--permission-prompt-tool=stdio"]);
     if access.level == AccessLevel::Read {
         let shell = if access.commands.is_empty() {
@@ -86,12 +87,12 @@ struct Claude {
     profile: Option<String>,
     /// Steering that has been sent and not echoed yet.
     unechoed: VecDeque<String>,
-    /// Tokens told since the last result.
+    /// Tokens reported since the last result.
     counted: Usage,
-    /// The output tokens told of the message that is being written.
+    /// Output tokens reported for the message in progress.
     counted_output: Usage,
     last_message: String,
-    /// Its credentials are renewed after a 401, so the first one proves nothing.
+    /// Claude renews this kind of login after a 401, so the first 401 proves nothing.
     renews_login: bool,
     /// A subscription's allowance is used up, which the API reports like a rate limit.
     quota_exhausted: bool,
@@ -116,7 +117,7 @@ impl Claude {
     fn on_init(&mut self, event: &Value, actions: &mut DialectActions) {
         self.renews_login = matches!(event["apiKeySource"].text(), "none" | "apiKeyHelper");
         actions.push(DialectAction::Session(event["session_id"].text().into()));
-        // With streamed input, it runs its default agent in place of one that it does not know.
+        // With streamed input, Claude silently runs its default agent in place of an unknown one.
         let known: Vec<&str> = event["agents"].items().iter().map(Value::text).collect();
         if let Some(profile) = &self.profile
             && !known.is_empty()
@@ -155,7 +156,7 @@ impl Claude {
     }
 
     fn on_assistant(&mut self, event: &Value, actions: &mut DialectActions) {
-        // A sub-agent's words, or an error that is dressed as a message, are not the answer.
+        // A sub-agent's text, or an error sent as a message, is not the answer.
         let is_own = event["parent_tool_use_id"].is_null() && event["error"].is_null();
         for block in event["message"]["content"].items() {
             actions.push(match block["type"].text() {
@@ -329,7 +330,8 @@ impl Dialect for Claude {
     }
 }
 
-/// A result's other totals run on across resumes, and its `usage` leaves out sub-agents.
+/// The usage of one turn. A result's other totals accumulate across resumes, and its `usage` field
+/// leaves out sub-agents.
 fn turn_usage(result: &Value) -> Usage {
     let Some(models) = result["model_usage_since_last_result"].as_object() else {
         // Versions without that field count from the start of the process.

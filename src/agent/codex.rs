@@ -21,7 +21,7 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
     }
     if let Some(id) = request.resume {
         thread["threadId"] = id.into();
-        // The history would make the answer too long to read.
+        // With the history, the response could exceed the size limit for an event.
         thread["excludeTurns"] = true.into();
     }
     let codex = Codex {
@@ -63,7 +63,7 @@ pub fn sandbox(request: &TurnRequest<'_>) -> &'static str {
     }
 }
 
-/// Adds the settings that both ways of running it take. A JSON string is a TOML string too.
+/// Adds the settings that the app server and `exec` share. A JSON string is a TOML string too.
 pub fn configure(request: &TurnRequest<'_>, command: &mut TurnCommand) {
     let mut set = |setting: String| command.args(["-c".to_owned(), setting]);
     if request.access.level != AccessLevel::All {
@@ -81,7 +81,7 @@ pub fn configure(request: &TurnRequest<'_>, command: &mut TurnCommand) {
     }
 }
 
-/// A file change in a line.
+/// Describes a file change in one line.
 pub fn describe_changes(item: &Value) -> String {
     let paths = item["changes"]
         .items()
@@ -103,7 +103,7 @@ impl Codex {
     fn on_response(&mut self, method: &str, response: &Value, actions: &mut DialectActions) {
         let result = &response["result"];
         match method {
-            // Steering that is refused is never taken, and so goes into a new turn.
+            // Refused steering stays undelivered, so the next turn sends it.
             "turn/steer" | "turn/interrupt" => {}
             _ if !response["error"].is_null() => {
                 actions.push(DialectAction::Ended(limit::outcome(
@@ -229,7 +229,7 @@ fn input(text: &str) -> Value {
     json!([{ "type": "text", "text": text }])
 }
 
-/// An error's HTTP status and its words.
+/// An error's HTTP status and message.
 fn read_error(error: &Value) -> (Option<u64>, String) {
     let status = match &error["codexErrorInfo"] {
         Value::Object(kinds) => kinds

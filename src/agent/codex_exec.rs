@@ -1,4 +1,4 @@
-//! Codex, through `codex exec`, for the settings that only that takes.
+//! Codex, through `codex exec`, for settings that the app server does not accept.
 
 use serde_json::Value;
 
@@ -44,7 +44,7 @@ impl Dialect for CodexExec {
             ("item.completed", "agent_message") => {
                 DialectAction::Message(item["text"].text().into())
             }
-            // Each retry is one of these. Only `turn.failed` is final.
+            // Codex sends an `error` for each retry. Only `turn.failed` is final.
             ("error", _) => {
                 let message = event["message"].text();
                 actions.push(DialectAction::Note(message.into()));

@@ -17,8 +17,8 @@ use crate::process::{Controls, Env, Tail};
 
 const BRIEF_FILE_VAR: &str = "FLEET_BRIEF_FILE";
 
-/// What a coding agent sets for its own commands. A CLI that finds them behaves as a part of that
-/// agent, or refuses to start.
+/// Variables that a coding agent sets for its own commands. A CLI that inherits them behaves as a
+/// part of that agent, or refuses to start.
 const NESTING_VARS: [&str; 10] = [
     "CLAUDECODE",
     "CLAUDE_CODE_ENTRYPOINT",
@@ -38,18 +38,19 @@ const NUDGE: &str = "You were silent for too long and were stopped. Your changes
     in the working folder. Go on from there, and avoid commands that wait for input or never end.";
 const CONTINUE: &str = "You were interrupted. Go on with the task from where you were.";
 
-/// Steering as the agent reads it. The opening also keeps a leading `/` from being a command.
+/// Introduces a steering message to the agent. The prefix also keeps a leading `/` from being read
+/// as a slash command.
 pub fn framed(steering: &str) -> String {
     format!("A message from the person who runs this task:\n\n{steering}")
 }
 
-/// Something that the agent is told after its brief.
+/// A message that follows the brief: feedback, a nudge or steering.
 struct QueuedMessage {
     text: String,
     is_steering: bool,
-    /// `Update::Steered` has been sent for it.
+    /// `AgentEvent::Steered` has been emitted for this message.
     announced: bool,
-    /// The conversation holds it, so a resumed process need not be told again.
+    /// The CLI's session has this message, so a resume need not send it again.
     delivered: bool,
 }
 
@@ -59,9 +60,9 @@ pub struct Conversation<'a> {
     pub(super) transcript: Transcript<'a>,
     /// The last message so far.
     pub(super) message: Tail,
-    /// A person has asked for it to stop, so no further process starts.
+    /// A stop was requested, so no further process starts.
     pub(super) stopped: bool,
-    /// It may finish what it is saying, and is stopped if it turns to a tool.
+    /// The agent may finish its message, but is stopped at its next tool call.
     pub(super) winding_down: bool,
     access: Access,
     session: Option<AgentSession>,
@@ -114,7 +115,7 @@ impl<'a> Conversation<'a> {
             .create(scratch)?;
         self.stop_daemons().await?;
         let end = self.run_turns(controls).await;
-        // An answer that has been paid for is not given up for what will not go.
+        // A failed cleanup must not discard an answer that has been paid for.
         let _ = self.stop_daemons().await;
         let _ = fs::remove_dir_all(scratch);
         let undelivered =
@@ -161,7 +162,7 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Gets the next process ready. The inner error is a fault in the agent's settings.
+    /// Builds the command for the next turn. The inner error is a fault in the agent's settings.
     fn prepare(&mut self) -> io::Result<Result<TurnCommand, String>> {
         let (launch, agent) = (self.launch, self.driver.agent());
         let opening = agent.role.as_deref().into_iter().chain([launch.brief]);
@@ -230,14 +231,14 @@ impl<'a> Conversation<'a> {
         });
     }
 
-    /// Keeps a person's message until the model has it, and gives its place.
+    /// Queues a steering message and returns its index in the queue.
     pub(super) fn add_steering(&mut self, message: &str) -> io::Result<usize> {
         self.note(&format!("steered: {message}"))?;
         self.enqueue(message, true);
         Ok(self.queue.len() - 1)
     }
 
-    /// Tells that the steering so far is on its way to the agent.
+    /// Emits `AgentEvent::Steered` once for each queued steering message.
     pub(super) fn announce_steering(&mut self) {
         for queued in &mut self.queue {
             if queued.is_steering && !std::mem::replace(&mut queued.announced, true) {
@@ -275,7 +276,7 @@ impl<'a> Conversation<'a> {
         let more = usage_delta(total, self.total);
         self.total += more;
         self.report_usage(more);
-        // The next process starts from this total, even if this one's turn is not kept.
+        // The next process counts from this total, even if the CLI forgets this turn.
         if let Some(id) = self.session.as_ref().map(|session| session.id.clone()) {
             self.save_session(&id);
         }

@@ -28,7 +28,7 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
     command.option("--agent", request.profile);
     match request.resume {
         Some(id) => command.option("--resume", Some(id)),
-        // It would tell its own id only in its last event.
+        // fleet chooses the id, because Copilot reports its own only in the last event.
         None => command.option("--session-id", Some(request.new_id)),
     }
     command.option("--add-dir", request.outer_root().map(|root| root.display()));
@@ -90,7 +90,7 @@ fn shell_rules(command: &str) -> Vec<String> {
 }
 
 struct Copilot {
-    /// Until it has been told.
+    /// The session id, until it is reported with the first event.
     session: Option<String>,
     usage_file: PathBuf,
     /// The running tool calls, as they would be reported if denied.
@@ -172,7 +172,7 @@ impl Dialect for Copilot {
         let usages = models.map(|model| &model["usage"]);
         let total = usages.map(|usage| tokens(&[&usage["inputTokens"]], &[&usage["outputTokens"]]));
         actions.push(DialectAction::TotalUsage(total.sum()));
-        // Its advice on how to log in runs to many lines.
+        // The error is not among the last lines of stderr: long advice on logging in follows it.
         let refusal = exit.stderr.lines().find(|line| line.starts_with("Error: "));
         let limit = || refusal.and_then(limit::from_stderr);
         let error = self

@@ -10,7 +10,7 @@ use super::access::{Access, Denial};
 use crate::model::Usage;
 use crate::process::Env;
 
-/// What one process of an agent is started for.
+/// The inputs from which a dialect builds the command for one turn.
 #[derive(Clone, Copy)]
 pub struct TurnRequest<'a> {
     pub prompt: &'a str,
@@ -19,9 +19,9 @@ pub struct TurnRequest<'a> {
     /// The user's own arguments.
     pub args: &'a [String],
     pub access: &'a Access,
-    /// The conversation to go on with.
+    /// The id of the session to resume.
     pub resume: Option<&'a str>,
-    /// An id for a new conversation, where the CLI does not tell its own in time.
+    /// An id for a new session, for CLIs that report their own too late.
     pub new_id: &'a str,
     pub root: &'a Path,
     pub dir: &'a Path,
@@ -42,7 +42,7 @@ impl TurnRequest<'_> {
 
     /// The user's OpenTelemetry collector, if this task is being traced.
     pub fn collector(&self) -> Option<String> {
-        // One that fleet only inherited does not say that fleet was asked to trace.
+        // An inherited `TRACEPARENT` does not mean that fleet was asked to trace.
         self.env.sets("TRACEPARENT").then_some(())?;
         let base = self.var("OTEL_EXPORTER_OTLP_ENDPOINT").or_else(|| {
             let traces = self.var("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?;
@@ -56,9 +56,9 @@ impl TurnRequest<'_> {
 pub struct TurnCommand {
     pub args: Vec<String>,
     pub env: Env,
-    /// Files to write first.
+    /// Files to write before the process starts.
     pub files: Vec<(PathBuf, String)>,
-    /// What to do as soon as it runs, such as to send the prompt.
+    /// Actions to apply as soon as the process starts, such as sending the prompt.
     pub initial_actions: DialectActions,
     pub dialect: Box<dyn Dialect>,
 }
@@ -93,7 +93,7 @@ impl TurnCommand {
         }
     }
 
-    /// Makes `prompt` the whole of its input.
+    /// Sends `prompt` on stdin, then closes stdin.
     pub fn set_stdin(&mut self, prompt: impl Into<String>) {
         self.initial_actions = vec![
             DialectAction::Send(prompt.into()),
@@ -102,7 +102,7 @@ impl TurnCommand {
     }
 }
 
-/// What an agent's output means, or calls for.
+/// What a dialect asks its `Turn` to do or record.
 #[derive(Debug, PartialEq)]
 pub enum DialectAction {
     Send(String),
@@ -113,14 +113,14 @@ pub enum DialectAction {
     Message(String),
     /// More of the message that the model is writing.
     MessageChunk(String),
-    /// It calls a tool, described in a line.
+    /// A tool call, described in one line.
     ToolCall(String),
     /// A tool's output or the CLI's remark, for the transcript.
     Note(String),
     Denied(Denial),
-    /// It asks the user this, and can go no further.
+    /// A question for the user, which ends the turn.
     Question(String),
-    /// Usage that no earlier effect included.
+    /// Usage that no earlier action included.
     Usage(Usage),
     /// The conversation's usage so far, earlier processes included.
     TotalUsage(Usage),
@@ -139,11 +139,11 @@ pub type DialectActions = Vec<DialectAction>;
 pub enum Stdout {
     /// One JSON object a line.
     Events,
-    /// It is the answer.
+    /// Plain text, all of which is the answer.
     Answer,
 }
 
-/// One process of one kind of agent. An event that it does not know, it ignores.
+/// The protocol state of one agent process. Unknown events are ignored.
 pub trait Dialect {
     fn stdout(&self) -> Stdout {
         Stdout::Events
@@ -159,12 +159,13 @@ pub trait Dialect {
 
     fn on_stderr(&mut self, _line: &str, _actions: &mut DialectActions) {}
 
-    /// Passes a message to the running turn, if that can be done.
+    /// Passes a message to the running turn. Returns false if the CLI cannot take one now.
     fn steer(&mut self, _message: &str, _actions: &mut DialectActions) -> bool {
         false
     }
 
-    /// Asks the turn to end, if that can be done. Unlike a signal, it lets the usage be reported.
+    /// Asks the CLI to end the turn, which unlike a signal lets it report usage. Returns false if
+    /// the CLI cannot be asked.
     fn interrupt(&mut self, _actions: &mut DialectActions) -> bool {
         false
     }
@@ -174,7 +175,7 @@ pub trait Dialect {
         true
     }
 
-    /// The last call. Its result counts only if no effect has told how the turn ended.
+    /// Called last. The result is used only if the turn has no outcome yet.
     fn on_exit(&mut self, exit: &ProcessExit<'_>, _actions: &mut DialectActions) -> TurnOutcome {
         exit.outcome()
     }
@@ -182,12 +183,12 @@ pub trait Dialect {
 
 pub struct ProcessExit<'a> {
     pub status: ExitStatus,
-    /// The end of its stderr.
+    /// The end of the process's stderr.
     pub stderr: &'a str,
 }
 
 impl ProcessExit<'_> {
-    /// What the exit says by itself.
+    /// The outcome that the exit status and stderr imply.
     pub fn outcome(&self) -> TurnOutcome {
         if self.status.success() {
             return TurnOutcome::Answered;
@@ -201,7 +202,7 @@ impl ProcessExit<'_> {
         limit.unwrap_or_else(|| self.failure())
     }
 
-    /// The same for a server, which should not exit before it has answered.
+    /// Like `outcome`, but a clean exit is a failure: a server must answer before it exits.
     pub fn server_outcome(&self) -> TurnOutcome {
         match self.outcome() {
             TurnOutcome::Answered => self.failure(),

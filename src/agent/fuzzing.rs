@@ -1,5 +1,5 @@
-//! A way in for `fuzz/`, which cannot afford a process for each input. Tests build it too, so
-//! that it keeps up with the dialects.
+//! The entry point for `fuzz/`, which cannot afford a process for each input. Tests build this
+//! module too, so that it keeps up with the dialects.
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;

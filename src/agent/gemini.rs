@@ -60,7 +60,7 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         );
     }
     command.args(request.args);
-    // It has no flag for a named agent: the prompt asks for one.
+    // Gemini has no flag for a named agent, so the prompt asks for one.
     command.set_stdin(match request.profile {
         Some(profile) => format!("@{profile} {}", request.prompt),
         None => request.prompt.to_owned(),
@@ -74,7 +74,7 @@ fn policy(request: &TurnRequest<'_>) -> String {
         format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
     };
     let is_reader = request.access.level == AccessLevel::Read;
-    // A reader's rules outrank all of the user's; what a writer is granted outranks none.
+    // A read-only agent's rules outrank all of the user's. A writer's grants outrank none.
     let (mut rules, granted) = match is_reader {
         true => (
             rule(json!("*"), "deny", 998) + &rule(json!(READING_TOOLS), "allow", 999),
@@ -98,10 +98,10 @@ fn policy(request: &TurnRequest<'_>) -> String {
 
 #[derive(Default)]
 struct Gemini {
-    /// Its own folder.
+    /// The `.gemini` folder.
     home: Option<PathBuf>,
     started: Timestamp,
-    /// The conversation, until its usage has been reported.
+    /// The session id, until the session's usage has been reported.
     unreported_session: Option<String>,
 
     /// The running tool calls, as they would be reported if denied.
@@ -170,8 +170,8 @@ impl Dialect for Gemini {
         event["delta"] == true
     }
 
-    /// Its retries show only here. Once it has worked they are left to run, as a stop would lose
-    /// the turn, and under a limit per minute a long task would start over for ever.
+    /// Gemini reports retries only on stderr. After its first tool call it is left to retry: a stop
+    /// would lose the turn, so under a per-minute limit a long task would restart for ever.
     fn on_stderr(&mut self, line: &str, actions: &mut DialectActions) {
         let is_retry = line.starts_with("Attempt ") && line.contains("Retrying");
         let is_limit = || {
@@ -201,7 +201,8 @@ impl Dialect for Gemini {
             )));
         }
 
-        // After an API error, it exits with the low byte of the HTTP status. 41 is its own code.
+        // After an API error, Gemini exits with the low byte of the HTTP status. 41 is its own code
+        // for a failed login.
         let status = match exit.status.code() {
             Some(41 | 145) => Some(401),
             Some(173) => Some(429),

@@ -1,4 +1,4 @@
-//! Reads usage from Gemini CLI's record of a conversation. When stopped, it seldom prints any.
+//! Reads usage from Gemini CLI's chat files, because a stopped Gemini seldom prints its usage.
 
 use std::collections::HashMap;
 use std::fs::{self, File};

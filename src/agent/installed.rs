@@ -16,7 +16,7 @@ use crate::workflow::Cli;
 /// Some CLIs unpack themselves at their first start.
 const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// The CLIs on `PATH`, the one that fleet takes by default first.
+/// The CLIs on `PATH`, in fleet's order of preference.
 pub fn installed() -> Vec<(Cli, PathBuf)> {
     let path_of = |cli: Cli| find(cli.as_str(), std::env::var_os("PATH"), Path::new("."));
     let found = Cli::ALL.into_iter().map(|cli| Some((cli, path_of(cli)?)));

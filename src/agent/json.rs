@@ -21,7 +21,7 @@ impl Lenient for Value {
     }
 }
 
-/// Token counts, each the sum of those of its parts that are there.
+/// Sums the input counts and the output counts. A sum is unknown if all its parts are missing.
 pub fn tokens(input: &[&Value], output: &[&Value]) -> Usage {
     let sum = |parts: &[&Value]| {
         let known = parts.iter().filter_map(|part| part.as_u64());
@@ -34,7 +34,7 @@ pub fn tokens(input: &[&Value], output: &[&Value]) -> Usage {
     }
 }
 
-/// What `total` holds that `counted` does not.
+/// `total` minus `counted`, never below zero.
 pub fn usage_delta(total: Usage, counted: Usage) -> Usage {
     let less = |all: Option<u64>, seen: Option<u64>| Some(all?.saturating_sub(seen.unwrap_or(0)));
     Usage {
@@ -75,7 +75,7 @@ pub fn send(message: &Value) -> DialectAction {
     DialectAction::Send(format!("{message}\n"))
 }
 
-/// JSON-RPC messages. A request's id is its method, as no two of a kind need telling apart.
+/// JSON-RPC messages. A request's id is its method, because a response is handled by method alone.
 pub mod rpc {
     use super::{DialectAction, Value, json, send};
 

@@ -1,4 +1,6 @@
-//! Tells a lost login, a spent quota and a rate limit from other errors.
+//! Classifies errors as a lost login, a spent quota, a rate limit or a plain failure.
+//!
+//! Only a CLI's own errors come here, never what a model or a tool wrote.
 //!
 //! Only a CLI's own errors come here, never what a model or a tool wrote.
 
@@ -34,7 +36,7 @@ static RATE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// A status that is named as one, unlike the 401 of `main.py:401` or `401 tests failed`.
+/// An HTTP status in context, unlike the 401 of `main.py:401` or `401 tests failed`.
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"\b(?:http(?:/[\d.]+)?|status|code|error)\W{1,4}(?<named>401|402|429)\b
@@ -60,7 +62,8 @@ pub fn from_api_error(status: Option<u64>, message: &str) -> Option<TurnOutcome>
         digits.as_str().parse().ok()
     });
     let retry_after = retry_after(message);
-    // Google words a limit per minute as a quota, and gives it away by the wait or the name.
+    // Google calls a per-minute limit a quota. A short wait or the limit's name shows the
+    // difference.
     let is_short_wait = retry_after.is_some_and(|wait| wait < Duration::from_secs(300))
         || message.contains("per minute");
     let is_quota = status == Some(402) || QUOTA.is_match(message);
@@ -75,7 +78,7 @@ pub fn from_api_error(status: Option<u64>, message: &str) -> Option<TurnOutcome>
     }
 }
 
-/// The same for one of the last lines that a failed program wrote to stderr.
+/// The limit that a line of a failed program's stderr stands for, if any.
 pub fn from_stderr(line: &str) -> Option<TurnOutcome> {
     // A full disk and a script's own unset variable are worded like an API's errors.
     let lower = line.to_ascii_lowercase();
@@ -83,7 +86,7 @@ pub fn from_stderr(line: &str) -> Option<TurnOutcome> {
     (!is_local).then(|| from_api_error(None, line.trim()))?
 }
 
-/// How a turn ends that an API error has ended.
+/// The outcome of a turn that ended in an API error.
 pub fn outcome(status: Option<u64>, message: &str) -> TurnOutcome {
     from_api_error(status, message).unwrap_or_else(|| match status {
         // Still overloaded after the CLI's own retries: waiting helps, and the task is not at fault.

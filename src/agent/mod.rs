@@ -3,6 +3,13 @@
 //! Each kind of agent is a `Dialect`, which knows its flags and events and touches no process.
 //! A `Turn` runs one process in a dialect, and a `Conversation` runs as many turns as steering,
 //! stalls and lost sessions call for.
+//!
+//! To add an agent CLI:
+//! 1. Add a variant to `workflow::Cli` and to `Cli::ALL`.
+//! 2. Write a module here with a `Dialect`, and a `start` that builds its `TurnCommand`.
+//! 3. List it in `driver.rs` (`start`, `reports_dollars`), `installed.rs` and `fuzzing.rs`, and add
+//!    any variables that it sets for its own commands to `NESTING_VARS` in `conversation.rs`.
+//! 4. Record it with `tests/real/run` for `tests/replay.rs`, and describe it in `docs/agents.md`.
 
 mod access;
 mod acp;

@@ -15,7 +15,8 @@ const READER: &str = "fleet-reader";
 
 pub fn start(request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
     let mut command = TurnCommand::new(request, Opencode::default());
-    // Its retries show only in its log. With a title, it makes no uncounted model call for one.
+    // opencode reports retries only in its log. Giving a title saves the uncounted model call that
+    // would generate one.
     command.args([
         "run",
         "--format=json",
@@ -58,7 +59,7 @@ fn permissions(access: &Access) -> Value {
         .chain(allowed)
         .collect();
     if access.level == AccessLevel::Read {
-        // It does not count a redirection as an edit.
+        // opencode does not count a redirection as an edit.
         if bash.len() > 1 {
             bash.insert("*>*".into(), json!("deny"));
         }
@@ -67,7 +68,7 @@ fn permissions(access: &Access) -> Value {
             "edit": "deny", "task": "deny", "bash": bash,
         });
     }
-    // What would be asked is denied outright, since a refused question ends the turn.
+    // Calls that would prompt are denied outright, because a refused prompt ends the turn.
     json!({ "edit": "allow", "task": "deny", "webfetch": "deny", "external_directory": "deny", "bash": bash })
 }
 
@@ -152,7 +153,8 @@ fn on_tool(name: &str, state: &Value, actions: &mut DialectActions) {
     actions.push(DialectAction::ToolCall(describe_call(name, input)));
     actions.push(
         if name == "invalid" && input["error"].text().contains("unavailable tool") {
-            // A tool that is denied altogether is not offered, and a call to it comes out as this one.
+            // A fully denied tool is not offered, and a call to it is reported as the tool
+            // `invalid`.
             DialectAction::Denied(Denial::Tool(input["tool"].text().into()))
         } else if error.starts_with("The user has specified a rule")
             || error.starts_with("The user rejected")
@@ -172,7 +174,7 @@ fn step_usage(step: &Value) -> Usage {
         &counts["cache"]["write"],
     ];
     Usage {
-        // It says zero for a model whose price it does not know.
+        // opencode reports zero for a model whose price it does not know.
         usd: step["cost"].as_f64().filter(|&usd| usd > 0.0),
         ..tokens(&input, &[&counts["output"], &counts["reasoning"]])
     }

@@ -1,4 +1,4 @@
-//! Tells of an agent's work: a transcript in the log, and updates for whoever launched it.
+//! Reports an agent's work: a transcript in the log, and events for the caller.
 
 use std::io;
 use std::time::Duration;
@@ -18,7 +18,7 @@ pub struct Transcript<'a> {
     log: &'a Log,
     root: String,
     on_event: &'a mut dyn FnMut(AgentEvent),
-    /// What it is doing, if that has not been told yet.
+    /// The latest activity, if throttling has held it back.
     pending_activity: Option<String>,
     next_activity_at: Instant,
 }
@@ -69,7 +69,7 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    /// Tells the first line of `text` as what the agent is doing, now or when it is time.
+    /// Reports the first line of `text` as the agent's activity, at most once per interval.
     pub fn set_activity(&mut self, text: &str) {
         let text = self.log.masker().mask(text);
         let line = text.trim_start().lines().next().unwrap_or_default();
@@ -83,7 +83,7 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    /// Waits until an activity that was held back can be told, and tells it. Cancel safe.
+    /// Emits the pending activity once the interval has passed. Cancel safe.
     pub async fn flush_when_due(&mut self) {
         if self.pending_activity.is_none() {
             return std::future::pending().await;

@@ -29,15 +29,15 @@ const LONG_GRACE: Duration = Duration::from_secs(5);
 #[derive(Debug, PartialEq)]
 pub enum TurnEnd {
     Ended(TurnOutcome),
-    /// It was stopped to be given a message that it could not take while running.
+    /// The process was stopped for steering that it could not take while running.
     Steered,
 }
 
 pub struct TurnSummary {
     pub end: TurnEnd,
-    /// The CLI opened a conversation. If a resumed one did not, the session is lost.
+    /// The CLI opened a session. If a resume did not, the session is lost.
     pub session_opened: bool,
-    /// The conversation holds the prompt.
+    /// The CLI's session has the prompt, so a resume need not send it again.
     pub prompt_saved: bool,
 }
 
@@ -45,19 +45,19 @@ pub struct Turn<'c, 'a> {
     conversation: &'c mut Conversation<'a>,
     dialect: Box<dyn Dialect>,
     actions: DialectActions,
-    /// Its stdout that is not events, and its messages that come in pieces.
+    /// Logs stdout lines that are not events, and messages that arrive in chunks.
     text_log: LogStream,
     raw_log: LogStream,
     stderr: LogStream,
     session: Option<String>,
-    /// The model has done something, so the prompt has reached it.
+    /// The model has written or called a tool, so the prompt has reached it.
     has_responded: bool,
-    /// The last thing that it did was to write a piece of a message.
+    /// The model's latest output was a message chunk.
     mid_message: bool,
-    /// Messages given to the dialect that the model has not taken yet, by their place.
+    /// Queue indexes of steering that the dialect has sent and the model has not yet received.
     in_flight: VecDeque<usize>,
     end: Option<TurnEnd>,
-    /// When to stop waiting for it to exit.
+    /// When to signal the process if it has not exited.
     signal_at: Option<Instant>,
 }
 
@@ -223,7 +223,7 @@ impl<'c, 'a> Turn<'c, 'a> {
         self.end_early(TurnEnd::Ended(TurnOutcome::Stopped), grace);
     }
 
-    /// Ends the process, gently if its dialect has a way. The first reason given stands.
+    /// Ends the process, by an interrupt if the dialect has one. The first reason given is kept.
     fn end_early(&mut self, end: TurnEnd, grace: Duration) {
         let will_exit = self.end.is_some() || self.dialect.interrupt(&mut self.actions);
         self.end.get_or_insert(end);
@@ -241,7 +241,8 @@ impl<'c, 'a> Turn<'c, 'a> {
                 self.apply(action, child)?;
             }
         }
-        // Not sooner: a CLI stopped before the model answers may resume without the prompt.
+        // The session is saved only once the model responds: a CLI stopped earlier may resume
+        // without the prompt.
         if self.is_prompt_saved()
             && let Some(id) = &self.session
         {
@@ -307,7 +308,7 @@ impl<'c, 'a> Turn<'c, 'a> {
         Ok(())
     }
 
-    /// The model has moved on, so any further piece starts a new message.
+    /// Ends a chunked message, so that the next chunk starts a new one.
     fn end_message(&mut self) -> io::Result<()> {
         if std::mem::take(&mut self.mid_message) {
             self.text_log.write(b"\n")?;

@@ -9,20 +9,20 @@ use crate::model::{CommitId, shell_word};
 /// What a branch is read for.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum ReadPurpose {
-    /// More work will be put on it, so it must belong to this base.
+    /// More work will land on the branch, so it must belong to this base.
     Continue,
-    /// It is to be merged here, wherever it started.
+    /// The branch will be merged into this base, wherever it started.
     MergeIn,
 }
 
-/// The commits that are a branch's own.
+/// The commits that a branch has and its base lacks.
 pub(super) struct CommitRange {
     pub tip: CommitId,
-    /// The commit that they start from. `None` if the history here does not reach it.
+    /// The fork point. `None` if this clone's history does not reach it.
     pub fork: Option<CommitId>,
     pub commits: Vec<LoggedCommit>,
     pub log: TrailerLog,
-    /// If the base was amended or rewound, so that it no longer has `fork`: the results that it lost.
+    /// The results that the base lost, if it was amended or rewound and no longer has `fork`.
     pub abandoned: Option<Vec<LandedCommit>>,
 }
 
@@ -52,13 +52,14 @@ impl Branch {
     /// The commit that fleet last built on, if the base no longer has it.
     fn abandoned_base(&self, range: &CommitRange, purpose: ReadPurpose) -> Option<CommitId> {
         let old = range.last_base()?;
-        // Merging into another branch brings all that this one has, as it would with git.
+        // A merge into another base brings the old base's commits too, as `git merge` would.
         let is_ours = purpose == ReadPurpose::Continue || old.branch == self.base.branch;
         let is_gone = range.commits.iter().any(|commit| commit.id == old.commit);
         (is_ours && is_gone).then(|| old.commit.clone())
     }
 
-    /// The commits of an abandoned base are still on the branch, and are nobody's work.
+    /// Drops an abandoned base's commits from `range`. They are still on the branch, but are
+    /// neither a task's work nor a user's.
     fn exclude_old_base(&self, old_base: CommitId, range: &mut CommitRange) -> Result<()> {
         let bases = [&self.base.commit, &old_base];
         range.commits = self.repo.log(&range.tip, &bases, MessageFilter::Any)?;
@@ -84,8 +85,8 @@ impl Branch {
         Ok(self.repo.merge_base(base, &range.tip)?)
     }
 
-    /// Whether the work belongs to another branch, which has merged it. It is refused if that has
-    /// not. A detached HEAD, or a branch that has since been renamed, has only its history to go by.
+    /// Whether the branch started from another base, which has merged it. Fails if that base has
+    /// not. A detached HEAD or a renamed base is judged by history alone.
     pub(super) fn is_merged_elsewhere(&self, range: &CommitRange) -> Result<bool> {
         let Some(old) = range.last_base() else {
             return Ok(false);
@@ -114,7 +115,7 @@ impl Branch {
         Err(self.other_base_error(range, started_from.unwrap_or(old.commit.short().into()))?)
     }
 
-    /// The local and the pushed branch of that name, as revisions with their commits.
+    /// The tips of the local and the remote branch `name`, each with its revision name.
     fn tips_of(&self, name: &BranchName) -> Result<Vec<(String, CommitId)>> {
         let local = self
             .repo
@@ -128,7 +129,7 @@ impl Branch {
 
     fn other_base_error(&self, range: &CommitRange, started_from: String) -> Result<BranchError> {
         let branch = &self.name;
-        // Deleting it would lose people's commits, or only have the pushed one adopted again.
+        // Deleting the branch would lose users' commits, or only make fleet adopt the remote one.
         let is_disposable = !range.log.has_user_commits && self.repo.pushed_tip(branch)?.is_none();
         Ok(BranchError::OtherBase {
             branch: branch.clone(),
@@ -141,9 +142,8 @@ impl Branch {
         })
     }
 
-    /// A base that lacks the commit which the work was built on has either lost it or not yet
-    /// pulled it. Taking its changes off the branch in the second case would undo them for everyone,
-    /// so that takes proof that this clone saw the base lose it.
+    /// Fails unless a reflog shows that the base lost the commit that the branch was built on. The
+    /// base may only need a pull, and reverting that commit would then undo it for everyone.
     pub(super) fn require_base_not_behind(&self, range: &CommitRange) -> Result<()> {
         let (Some(_), Some(old), Some(base)) = (&range.abandoned, &range.fork, &self.base.branch)
         else {
@@ -195,7 +195,7 @@ impl Branch {
 }
 
 impl CommitRange {
-    /// Whether a shallow clone has only its later commits.
+    /// Whether a shallow clone lacks the start of the range.
     pub fn is_shallow(&self) -> bool {
         self.commits.first().is_some_and(|it| it.parents.is_empty())
     }

@@ -14,7 +14,7 @@ pub struct Merging<'a> {
     pub branch_state: BranchState,
     /// The tasks to bring, or `None` for the whole branch.
     chosen: Option<BTreeSet<TaskId>>,
-    /// The files afterwards, less the lock file.
+    /// The merged tree without the lock file, or the conflicting paths.
     pub content: Merged,
 }
 
@@ -71,7 +71,7 @@ impl Branch {
 }
 
 impl Merging<'_> {
-    /// The task commits that it brings.
+    /// The task commits that the merge brings in.
     pub fn incoming(&self) -> impl Iterator<Item = &LandedCommit> {
         let is_chosen = |it: &&LandedCommit| {
             self.chosen
@@ -148,8 +148,8 @@ impl Merging<'_> {
         Ok(tip)
     }
 
-    /// Git is told what the two sides have in common, which it cannot know after a squash, and is
-    /// shown a lock file that only one side has changed. What conflicts is then only what must.
+    /// Starts a git merge for the user to resolve. To avoid needless conflicts, git is given the
+    /// merge base, which it cannot find after a squash, and a lock file that only one side changed.
     fn begin_conflicted_merge(&self, files: &[RepoPath], lock: &LockFile) -> Result<MergeEnd> {
         let Branch {
             repo, base, name, ..
@@ -183,7 +183,7 @@ impl Merging<'_> {
         Ok(MergeEnd::Conflict(files.to_vec()))
     }
 
-    /// `fork`, with a commit on top if more than its files are common to both sides.
+    /// A commit whose content is `common`: `fork` itself, or a new commit on top of it.
     fn common_ancestor(&self, fork: &CommitId, common: &TreeId) -> Result<CommitId> {
         if self.branch.content(fork)? == *common {
             return Ok(fork.clone());

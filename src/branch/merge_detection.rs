@@ -1,4 +1,4 @@
-//! Telling where work is by the traces that it has left, where lock files say nothing or are wrong.
+//! Detects merged and dropped work from history and trees, where lock files are absent or wrong.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use crate::git::MessageFilter;
 use crate::model::{CommitId, Digest, RepoPath, TaskId, TreeId};
 use crate::store::Receipts;
 
-/// How many of the base's latest changes to a file are tried as the one that merged something.
+/// How many of the base's latest commits to a file are tried as the squash commit.
 const MERGES_TRIED: usize = 20;
 
 impl Branch {
@@ -27,7 +27,7 @@ impl Branch {
         Ok(unlisted.map(|it| (it.task, it.receipt)).collect())
     }
 
-    /// The tasks' commits in the base's history, each after its parent, by the task and what it made.
+    /// The `(parent, commit)` of each task commit in the base's history, by task and diff digest.
     pub fn commits_in_base(&self) -> Result<HashMap<(TaskId, Digest), (CommitId, CommitId)>> {
         let workflow_trailer = self.workflow_trailer();
         let marked = MessageFilter::Containing(&workflow_trailer);
@@ -61,8 +61,8 @@ impl Branch {
         Ok(self.trailer_log(&commits)?.provenance.is_none())
     }
 
-    /// Takes out of `survey` the results whose commits a person has dropped from the branch, whose
-    /// lock file still lists them. A squashed one is told apart by the branch still changing a path
+    /// Removes from `state` the results whose commits a user dropped, though the branch's lock file
+    /// still lists them. A result counts as squashed, and stays, if the branch still changes a path
     /// that its task `may_have_changed`.
     pub fn forget_dropped(
         &self,
@@ -93,7 +93,7 @@ impl Branch {
         Ok(())
     }
 
-    /// Whether the base took in what changed between two commits, whatever has been edited since.
+    /// Whether the base merged the change from `from` to `to`, even if it was edited afterwards.
     pub fn base_took(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
         let changes = self.repo.diff_commits(from, to)?;
         let Some(change) = changes.first() else {
@@ -106,8 +106,9 @@ impl Branch {
         self.any_contains_change(&self.merge_candidates(from, &change.path)?, from, to)
     }
 
-    /// The latest commit up to which the base has all of the branch, people's commits too. Only
-    /// trying tells: the lock file does not list those, and a squash leaves no other trace.
+    /// The latest commit up to which the base contains the whole branch. It is found by trial
+    /// merges, because the lock file does not list users' commits and a squash leaves no other
+    /// trace.
     pub(super) fn last_squashed_commit(
         &self,
         fork: &CommitId,
@@ -127,7 +128,7 @@ impl Branch {
         Ok(None)
     }
 
-    /// The base's files as they are, and as they were each time that `path` changed after `since`.
+    /// The base's tree at each recent commit after `since` that changed `path`, and at its tip.
     fn merge_candidates(&self, since: &CommitId, path: &RepoPath) -> Result<Vec<TreeId>> {
         let base = &self.base.commit;
         let commits =
@@ -140,7 +141,7 @@ impl Branch {
             .collect()
     }
 
-    /// Whether making the change from `from` to `to` would add nothing to one of `trees`.
+    /// Whether one of `trees` already contains the change from `from` to `to`.
     fn any_contains_change(
         &self,
         trees: &[TreeId],

@@ -16,9 +16,9 @@ use crate::store::{LockFile, Receipts};
 /// A rebuild that is known to apply.
 pub struct Rebuild {
     reverted: Vec<LandedCommit>,
-    /// The branch's files without that work.
+    /// The branch's tree with the `reverted` commits undone.
     after_reverts: TreeId,
-    /// Those, on the present base.
+    /// `after_reverts`, merged with the current base.
     content: TreeId,
 }
 
@@ -83,8 +83,8 @@ impl Branch {
         Err(self.conflict_error(situation, files, wanted, &manual_fix)?)
     }
 
-    /// The files as they would be with the base and all of the branch. Where the two conflict, the
-    /// base's version stands in: this is for comparing inputs, and never lands.
+    /// The tree of the base merged with the whole branch. The base wins conflicts, which is safe
+    /// because this tree is only used to compare inputs and never lands.
     pub fn combined(&self, state: &BranchState) -> Result<TreeId> {
         let Some(drift) = &state.drift else {
             return Ok(self.repo.tree_of(&state.head.commit)?);
@@ -101,8 +101,8 @@ impl Branch {
         }
     }
 
-    /// Commits a rebuild on top of the old tip, if it changes anything. What comes off does so in
-    /// ordinary commits, because a rebase leaves merge commits out.
+    /// Commits a rebuild on top of the old tip, if it changes anything. Reverts go in ordinary
+    /// commits, because a rebase drops merge commits.
     pub fn commit_rebuild(&self, state: &BranchState, rebuild: Rebuild) -> Result<BranchHead> {
         let mut tip = state.head.commit.clone();
         if !rebuild.reverted.is_empty() {
@@ -155,8 +155,8 @@ impl Branch {
         )?)
     }
 
-    /// `tip`, less the changes that the base has lost. Where work builds on those they stay, for the
-    /// merge with the base to settle.
+    /// Reverts, on top of `tip`, the changes that the base has lost. If the revert conflicts it is
+    /// skipped, and the merge with the base decides.
     fn revert_abandoned_base(&self, tip: CommitId, old_base: &CommitId) -> Result<CommitId> {
         let Some(kept) = self.repo.merge_base(old_base, &self.base.commit)? else {
             return Ok(tip);
@@ -177,7 +177,7 @@ impl Branch {
             .commit(&self.with_lock(&content, &lock)?, &[&tip], &message)?)
     }
 
-    /// `lock`, with the entries of `undone` back to what `earlier` has for them.
+    /// `lock`, with the entry of each `reverted` task reset to its value in `earlier`.
     fn lock_without(
         &self,
         lock: LockFile,
@@ -192,15 +192,15 @@ impl Branch {
         lock.with(&self.workflow, receipts)
     }
 
-    /// `tree` with what changed from each first commit to its second. `on_conflict` gets the first
-    /// commit of one that does not apply, which is then left out.
+    /// Applies each `(from, to)` change to `tree`. A change that conflicts is skipped, and
+    /// `on_conflict` is called with its `from` commit.
     pub(super) fn replay_all<'a>(
         &self,
         mut tree: TreeId,
         steps: impl Iterator<Item = (&'a CommitId, &'a CommitId)>,
         mut on_conflict: impl FnMut(&CommitId, Vec<RepoPath>) -> Result<()>,
     ) -> Result<TreeId> {
-        // Most steps touch files that no other does, and one edit of the tree does for all of them.
+        // Most steps touch files that no other does, so they are batched into one edit of the tree.
         let mut pending: BTreeMap<RepoPath, Change> = BTreeMap::new();
         let flush = |pending: &mut BTreeMap<_, Change>, tree: &TreeId| {
             self.repo.apply(

@@ -11,7 +11,7 @@ use crate::store::{LockFile, Receipts};
 pub struct BranchState {
     /// Where new work goes: the branch's tip, or the base if the branch has nothing unmerged.
     pub head: BranchHead,
-    /// The remote branch that stands in for a local one which is missing or has nothing of its own.
+    /// The remote branch, if it is used because the local one is missing or has no work of its own.
     pub adopted: Option<String>,
     /// The remote branch, where it and the local one both have work that the other lacks.
     pub diverged: Option<String>,
@@ -36,14 +36,15 @@ pub struct BranchState {
     pub(super) is_shallow: bool,
 }
 
-/// How a branch stands to a base that has moved.
+/// How a branch relates to a base that has moved.
 pub(super) struct BaseDrift {
     pub fork: CommitId,
     /// The base was amended or rewound, and no longer has `fork`.
     pub is_fork_abandoned: bool,
-    /// What the two have in common: the fork, and whatever was merged without its history.
+    /// The merge base: the fork's tree, plus work that the base gained by a squash or a rebase.
     pub common: TreeId,
-    /// The results that are the base's to account for, once the branch has caught up with it.
+    /// The results that the next rebuild retires, because the base has merged, superseded or lost
+    /// them.
     pub retired: Vec<(TaskId, Digest)>,
 }
 
@@ -116,7 +117,7 @@ impl Branch {
         Ok(BranchState { adopted, ..state })
     }
 
-    /// The pushed branch and its tip, unless the base or the local branch has been there already.
+    /// The remote branch and its tip, unless that tip is the base, or is or was the local branch's.
     fn unseen_remote_tip(&self, local: Option<&CommitId>) -> Result<Option<(String, CommitId)>> {
         let Some((remote, tip)) = self.repo.pushed_tip(&self.name)? else {
             return Ok(None);
@@ -127,7 +128,7 @@ impl Branch {
         Ok((!is_known).then_some((remote, tip)))
     }
 
-    /// `base`, with what the branch adds to it if its tip is `tip`.
+    /// Adds the branch at `tip` to `base`, the state of the base alone.
     fn state_from(
         &self,
         tip: Option<CommitId>,
@@ -163,7 +164,7 @@ impl Branch {
         state.is_ok_and(|it| it.head.commit == self.base.commit)
     }
 
-    /// The survey of a branch that has nothing to add to the base.
+    /// The state of a branch that has nothing to add to the base.
     fn state_of_base(&self) -> Result<BranchState> {
         let lock = self.lock_in(&self.base.commit)?;
         let merged = lock.receipts(&self.workflow).clone();
@@ -187,7 +188,8 @@ impl Branch {
         })
     }
 
-    /// A shallow clone cannot say where a branch began, but can say that it was merged.
+    /// Without a fork point, as in a shallow clone, a branch is accepted only if its lock file
+    /// shows that it is fully merged.
     fn require_all_merged(&self, range: &CommitRange, merged: &Receipts) -> Result<()> {
         let lock = self.lock_in(&range.tip)?;
         let mut results = lock.receipts(&self.workflow).iter();
@@ -201,7 +203,7 @@ impl Branch {
         Err(BranchError::Unrelated(self.name.clone()))
     }
 
-    /// `base`, with what the branch adds to it.
+    /// Adds the commits of `range` to `base`, the state of the base alone.
     fn state_of_range(
         &self,
         range: &CommitRange,
@@ -253,8 +255,8 @@ impl Branch {
         })
     }
 
-    /// Splits commits into the unmerged ones and those that the base accounts for, and notes the
-    /// latter in `base`.
+    /// Splits `landed` into unmerged commits and those that the base has merged or superseded, and
+    /// records the latter in `base`.
     fn partition_landed(
         &self,
         landed: &[LandedCommit],
@@ -302,7 +304,7 @@ impl Branch {
         in_base: &[LandedCommit],
     ) -> Result<BaseDrift> {
         let start = self.content(squashed.unwrap_or(fork))?;
-        // One that does not apply is in `start` already, or shows up as a conflict with the base.
+        // A commit that conflicts is in `start` already, or will conflict with the base later.
         let common = self.replay_all(
             start,
             in_base.iter().map(LandedCommit::parent_and_commit),
@@ -322,7 +324,7 @@ fn diff_digest(receipts: &Receipts, task: &TaskId) -> Option<Digest> {
     receipts.get(task)?.diff
 }
 
-/// For each task, the place in `landed` of the result that the base has.
+/// For each task, the index in `landed` of the last commit whose result the base has.
 fn merged_indexes<'a>(landed: &'a [LandedCommit], merged: &Receipts) -> HashMap<&'a TaskId, usize> {
     let is_merged =
         |(_, it): &(usize, &LandedCommit)| diff_digest(merged, &it.task) == it.receipt.diff;
@@ -337,7 +339,7 @@ fn has_new_result(task: &TaskId, at_fork: &Receipts, merged: &Receipts) -> bool 
         .is_some_and(|it| it.diff != diff_digest(at_fork, task))
 }
 
-/// What the lock files list, corrected where the commits know better.
+/// The receipts that the lock files list, corrected by commits that they do not cover.
 fn combined_receipts(
     listed: &Receipts,
     unmerged: &[LandedCommit],
@@ -361,7 +363,7 @@ fn combined_receipts(
     results
 }
 
-/// Whether a lock file made of `receipts` would tell a teammate anything that the base's does not.
+/// Whether `receipts` has a result that `merged` lacks.
 fn has_other_results(receipts: &Receipts, merged: &Receipts) -> bool {
     receipts
         .iter()

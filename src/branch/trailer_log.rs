@@ -1,4 +1,4 @@
-//! What a run of commits says about a workflow, going by their trailers.
+//! Summarises a range of commits by their trailers.
 
 use std::collections::HashMap;
 
@@ -14,9 +14,9 @@ pub struct LandedCommit {
     pub receipt: Receipt,
     pub commit: CommitId,
     pub parent: CommitId,
-    /// What an earlier commit of the same task made. A shallow clone cannot take that off first.
+    /// The diff digest of the task's previous commit, which a shallow clone cannot revert first.
     pub earlier_diff: Option<Digest>,
-    /// Its run has ended, so a lock file covers it.
+    /// The commit's run has ended, so a lock file covers it.
     pub is_settled: bool,
     pub(super) message: String,
 }
@@ -40,7 +40,7 @@ impl LandedCommit {
         })
     }
 
-    /// What names it in a rebuild's trailers. A commit id would not outlast a rebase.
+    /// Identifies the result in a rebuild's trailers. A commit id would not survive a rebase.
     pub(super) fn result_id(&self) -> Option<(TaskId, Digest)> {
         Some((self.task.clone(), self.receipt.diff?))
     }
@@ -56,9 +56,9 @@ pub(super) struct TrailerLog {
     pub landed: Vec<LandedCommit>,
     /// The commit that ended the last run.
     pub settled_at: Option<CommitId>,
-    /// Tasks have landed since then.
+    /// Tasks have landed since `settled_at`.
     pub has_open_run: bool,
-    /// That of fleet's last commit.
+    /// The provenance of fleet's latest commit.
     pub provenance: Option<Provenance>,
     pub has_user_commits: bool,
 }

@@ -13,13 +13,13 @@ const FORMAT: u32 = 1;
 pub(super) enum Trailers {
     /// One task's work.
     Task(TaskId, Receipt),
-    /// From here on these results are off the branch, or are the base's to account for.
+    /// A rebuild, with the results that it retires: those reverted, and those left to the base.
     Rebuild(Vec<(TaskId, Digest)>),
-    /// The lock file now covers all that came before.
+    /// The end of a run: the lock file covers every earlier commit.
     Lock,
 }
 
-/// What one of fleet's commits was made from.
+/// The base and the workflow file that one of fleet's commits was made from.
 pub(super) struct Provenance {
     pub base: Base,
     pub file: Option<String>,
@@ -29,7 +29,7 @@ pub(super) struct Provenance {
 struct TrailerLines<'a>(Vec<(&'a str, &'a str)>);
 
 impl Branch {
-    /// What every commit of this workflow's has in its message.
+    /// The trailer line that marks every commit of this workflow.
     pub(super) fn workflow_trailer(&self) -> String {
         format!("Fleet-Workflow: {}", self.workflow)
     }
@@ -82,7 +82,7 @@ impl Branch {
         message
     }
 
-    /// What a commit is and what it was made from, or `None` for anyone else's commit.
+    /// Parses a commit's trailers. `None` if fleet did not make the commit for this workflow.
     pub(super) fn trailers(&self, commit: &LoggedCommit) -> Result<Option<(Trailers, Provenance)>> {
         let lines = TrailerLines::of(&commit.message);
         // A squash holds the trailers of many commits, and is none of them.

@@ -11,16 +11,16 @@ use crate::model::{CommitId, RepoPath, TreeId};
 pub struct Incoming<'a> {
     /// The second parent of the commit that the person will make.
     pub commit: &'a CommitId,
-    /// Its name in conflict markers.
+    /// The name of this side in conflict markers.
     pub label: &'a str,
-    /// What it brings is the difference between these two.
+    /// The merge base. The merge applies the difference from this tree to `theirs`.
     pub common: &'a TreeId,
     pub theirs: &'a TreeId,
     pub message: &'a str,
 }
 
 impl Repo {
-    /// The files that the index has otherwise than HEAD.
+    /// The files that differ between the index and HEAD.
     pub fn staged(&self) -> Result<Vec<RepoPath>> {
         let git = self.git("diff-index");
         let listing = git
@@ -34,7 +34,8 @@ impl Repo {
     pub fn begin_merge(&self, incoming: &Incoming) -> Result<()> {
         let common = self.private_commit(incoming.common, &[], "common")?;
         let theirs = self.private_commit(incoming.theirs, &[&common], "theirs")?;
-        // A file that was only touched would count as edited. It exits 1 if any really is.
+        // Without a refresh, a file that was only touched counts as edited. The command exits 1 if
+        // a file really is edited, which is no error here.
         self.changing("update-index")?
             .args(["-q", "--refresh"])
             .answer()?;

@@ -104,7 +104,8 @@ impl LockFile {
                     let chosen = match (fork.get(task), branch.get(task), base.get(task)) {
                         (fork, branch, base) if branch == fork => base,
                         (fork, branch, base) if base == fork => branch,
-                        // The base only took its inputs' digest anew, or merged this very result.
+                        // The base only refreshed its inputs digest, or merged the branch's own
+                        // result.
                         (fork, branch, Some(base))
                             if [fork, branch]
                                 .iter()
@@ -123,9 +124,8 @@ impl LockFile {
     }
 }
 
-/// One sorted line for each task, so that a pull request shows just the tasks that ran.
-/// The line that names a task again, as keeping both sides of a conflict does. YAML's reader would
-/// take the later one.
+/// The number of the first line that repeats a task, as keeping both sides of a conflict does. The
+/// YAML parser would silently take the later entry.
 fn repeated_entry(text: &str) -> Option<usize> {
     let mut tasks = BTreeSet::new();
     let is_repeated = |line: &str| match line.rsplit_once(": {") {
@@ -138,6 +138,7 @@ fn repeated_entry(text: &str) -> Option<usize> {
     text.lines().position(is_repeated).map(|index| index + 1)
 }
 
+/// One sorted line for each task, so that a pull request shows just the tasks that ran.
 impl fmt::Display for LockFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let none = if self.is_empty() { " {}" } else { "" };
