@@ -1,5 +1,7 @@
 //! Repositories as people have them: their shapes, their settings and their hooks.
 
+use std::io::Write;
+
 use crate::harness::{Project, Ran};
 
 const TWO_TASKS: &str = r#"
@@ -22,14 +24,19 @@ fn works(project: &Project, readme: &str) {
     project.git("fsck --strict");
 }
 
-fn made_with(options: &str) -> Option<Project> {
+fn made_with(options: &str) -> Project {
     let project = Project::empty();
-    let init = Ran::of(project.command("git").args(["init", "-b", "main", options]));
-    (init.code == Some(0)).then(|| {
-        project.write("README.md", "A project.\n");
-        project.workflow(TWO_TASKS).commit("Start");
-        project
-    })
+    project.git(&format!("init -b main {options}"));
+    project.write("README.md", "A project.\n");
+    project.workflow(TWO_TASKS).commit("Start");
+    project
+}
+
+/// The major and minor version.
+fn git_version() -> (u32, u32) {
+    let version = Project::empty().git("version");
+    let mut numbers = version.split([' ', '.']).flat_map(str::parse);
+    (numbers.next().unwrap(), numbers.next().unwrap())
 }
 
 #[test]
@@ -67,25 +74,29 @@ fn a_repository_with_no_commit_is_told_to_make_one() {
 
 #[test]
 fn sha256_repositories_work() {
-    works(&made_with("--object-format=sha256").unwrap(), "A project.");
+    works(&made_with("--object-format=sha256"), "A project.");
 }
 
 #[test]
 fn reftable_repositories_work_where_git_has_them() {
-    if let Some(project) = made_with("--ref-format=reftable") {
-        project.git("checkout -qb fleet/work");
-        project.fleet("apply --yes --base main").says("checked out");
-        assert_eq!(project.launches(), "");
-        project.git("checkout -q main");
-        works(&project, "A project.");
-        project.write("README.md", "Again.\n").commit("Again");
-        project.fleet("apply --yes --force a").exits(0);
-        project.git("revert --no-commit HEAD");
-        project
-            .fleet("merge --yes")
-            .exits(2)
-            .says("git revert --abort");
+    if git_version() < (2, 45) {
+        // Not `eprintln!`, whose output is hidden when a test passes.
+        let notice = b"SKIPPED: the test of reftable repositories needs git 2.45\n";
+        return std::io::stderr().write_all(notice).unwrap();
     }
+    let project = made_with("--ref-format=reftable");
+    project.git("checkout -qb fleet/work");
+    project.fleet("apply --yes --base main").says("checked out");
+    assert_eq!(project.launches(), "");
+    project.git("checkout -q main");
+    works(&project, "A project.");
+    project.write("README.md", "Again.\n").commit("Again");
+    project.fleet("apply --yes --force a").exits(0);
+    project.git("revert --no-commit HEAD");
+    project
+        .fleet("merge --yes")
+        .exits(2)
+        .says("git revert --abort");
 }
 
 #[test]
