@@ -1,6 +1,6 @@
 //! What fleet leaves in a repository, as released. Other clones and later versions read all of
 //! this, so a change needs a new version of the format. The lock file and the database are pinned
-//! by their own tests.
+//! by their own tests, and `upgrade` tests that what a release wrote can still be used.
 
 use insta::assert_snapshot;
 use regex::Regex;

@@ -36,6 +36,7 @@ mod state;
 mod submodules;
 mod task_lifecycle;
 mod tracing;
+mod upgrade;
 mod watching;
 mod workspace;
 mod worktree_reuse;
