@@ -1,11 +1,13 @@
 //! What an agent may do, in terms that each CLI's permission rules can be made from.
 
+use std::fmt;
 use std::sync::LazyLock;
 
 use indexmap::IndexSet;
 use regex::Regex;
 use serde_json::Value;
 
+use super::regex;
 use crate::workflow::Allow;
 
 /// Words that may come before a command.
@@ -15,14 +17,15 @@ const KEYWORDS: [&str; 9] = [
 /// Parts of a compound command that run nothing.
 const CLOSING_KEYWORDS: [&str; 4] = ["}", "done", "esac", "fi"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum AccessLevel {
+    #[default]
     Read,
     Edit,
     All,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Access {
     pub level: AccessLevel,
     /// The allowed commands, as they were written.
@@ -70,10 +73,8 @@ impl Access {
     }
 
     fn permits_simple(&self, command: &str) -> bool {
-        let mut rests = self
-            .commands
-            .iter()
-            .filter_map(|allowed| command.strip_prefix(allowed));
+        let allowed = self.commands.iter();
+        let mut rests = allowed.filter_map(|allowed| command.strip_prefix(allowed));
         rests.any(|rest| {
             let rest = rest.trim_end_matches(" 2>&1");
             // Only plain arguments may be added: nothing that expands or redirects.
@@ -82,44 +83,62 @@ impl Access {
     }
 
     /// Says what was denied, and how to allow it.
-    pub fn explain(&self, denial: &Denial, agent: &str) -> String {
-        match denial {
-            Denial::Command(script) => {
-                let mut missing = simple_commands(script);
-                missing.retain(|command| !self.permits_simple(command));
-                if missing.is_empty() {
-                    return self.explain(&Denial::Tool(script.clone()), agent);
-                }
+    pub fn explain(&self, call: &ToolCall, agent: &str) -> String {
+        let (name, mut missing) = match call {
+            ToolCall::Command(script) => (script, simple_commands(script)),
+            ToolCall::Other(description) => (description, Vec::new()),
+        };
+        missing.retain(|command| !self.permits_simple(command));
+        let allow = match self.level {
+            _ if !missing.is_empty() => {
                 let quoted = missing.into_iter().map(|one| Value::from(one).to_string());
-                let list = quoted.collect::<Vec<_>>().join(", ");
-                format!(
-                    "`{script}` was denied; to permit it, give agent `{agent}` `allow: [{list}]`"
-                )
+                format!("[{}]", quoted.collect::<Vec<_>>().join(", "))
             }
-            Denial::Tool(tool) if self.level == AccessLevel::Read => {
-                format!("`{tool}` was denied, as agent `{agent}` is read-only here")
+            AccessLevel::Edit => "all".to_owned(),
+            AccessLevel::Read => {
+                return format!("`{name}` was denied, as agent `{agent}` is read-only here");
             }
-            Denial::Tool(tool) if self.level == AccessLevel::All => {
-                format!("`{tool}` was denied by the CLI's own settings")
-            }
-            Denial::Tool(tool) => {
-                format!("`{tool}` was denied; to permit it, give agent `{agent}` `allow: all`")
-            }
+            AccessLevel::All => return format!("`{name}` was denied by the CLI's own settings"),
+        };
+        format!("`{name}` was denied; to permit it, give agent `{agent}` `allow: {allow}`")
+    }
+}
+
+/// A tool call, as the transcript and a denial name it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ToolCall {
+    Command(String),
+    /// The tool's name and what it acts on.
+    Other(String),
+}
+
+impl ToolCall {
+    pub fn new(name: &str, input: &Value) -> Self {
+        const SUBJECTS: [&str; 9] = [
+            "file_path",
+            "filePath",
+            "pattern",
+            "path",
+            "dir_path",
+            "url",
+            "query",
+            "description",
+            "prompt",
+        ];
+        let subject = SUBJECTS.iter().find_map(|key| input[key].as_str());
+        match (input["command"].as_str(), subject) {
+            (Some(command), _) => Self::Command(command.to_owned()),
+            (None, Some(subject)) => Self::Other(format!("{name} {subject}")),
+            (None, None) => Self::Other(name.to_owned()),
         }
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Denial {
-    Command(String),
-    Tool(String),
-}
-
-impl Denial {
-    pub fn of_call(name: &str, input: &Value) -> Self {
-        match input["command"].as_str() {
-            Some(command) => Self::Command(command.to_owned()),
-            None => Self::Tool(super::json::describe_call(name, input)),
+impl fmt::Display for ToolCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Command(command) => write!(f, "$ {command}"),
+            Self::Other(description) => f.write_str(description),
         }
     }
 }
@@ -161,12 +180,9 @@ fn simple_commands(script: &str) -> Vec<&str> {
 }
 
 fn without_redirections(command: &str) -> &str {
-    static TRAILING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(\s+\d?(>>?|<)&?\s*[^\s'"]+)+$"#).expect("a test uses the pattern")
-    });
-    TRAILING
-        .find(command)
-        .map_or(command, |found| &command[..found.start()])
+    static TRAILING: LazyLock<Regex> = LazyLock::new(|| regex(r#"(\s+\d?(>>?|<)&?\s*[^\s'"]+)+$"#));
+    let found = TRAILING.find(command);
+    found.map_or(command, |found| &command[..found.start()])
 }
 
 fn without_keywords(part: &str) -> &str {
@@ -182,7 +198,7 @@ fn without_keywords(part: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use super::{Access, AccessLevel, Allow, Denial, simple_commands};
+    use super::{Access, AccessLevel, Allow, ToolCall, simple_commands};
 
     fn access(verify: &str, allow: &str) -> Access {
         Access::new(
@@ -233,7 +249,7 @@ mod tests {
 
     #[test]
     fn a_denial_names_only_what_is_missing() {
-        let denial = Denial::Command("go test && make \"a\"".into());
+        let denial = ToolCall::Command("go test && make \"a\"".into());
         assert_eq!(
             access("go test", "ls").explain(&denial, "builder"),
             r#"`go test && make "a"` was denied; to permit it, give agent `builder` `allow: ["make \"a\""]`"#

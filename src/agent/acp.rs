@@ -1,15 +1,16 @@
 //! Any agent that speaks the Agent Client Protocol, version 1.
 
 use std::collections::{HashMap, VecDeque};
+use std::mem::take;
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::access::{Access, AccessLevel, Denial};
+use super::access::{Access, AccessLevel, ToolCall};
 use super::dialect::{
     Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
 };
-use super::json::{Lenient, client_info, rpc, tokens};
+use super::json::{Lenient, rpc, tokens};
 use super::{TurnOutcome, limit};
 use crate::model::Usage;
 
@@ -23,26 +24,20 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         model: request.model.map(str::to_owned),
         mode: request.profile.map(str::to_owned),
         session: request.resume.map(str::to_owned),
-        settings: VecDeque::new(),
         prompt: request.prompt.to_owned(),
-        unsent_steering: 0,
-        phase: Phase::Opening,
-        calls: HashMap::new(),
-        first_chunk: String::new(),
+        ..Acp::default()
     };
     let mut command = TurnCommand::new(request, acp);
     command.args(request.args);
-    let client = client_info();
-    let params = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client });
-    command
-        .initial_actions
-        .push(rpc::request("initialize", &params));
+    let params = json!({ "protocolVersion": 1, "clientCapabilities": {} });
+    command.initial_actions.push(rpc::initialize(params));
     command
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Phase {
     /// No prompt has been sent yet, so updates only replay a loaded conversation's history.
+    #[default]
     Opening,
     Prompted,
     /// The prompt is cancelled, and steering follows it. A second prompt sent at once would
@@ -51,6 +46,7 @@ enum Phase {
     Stopping,
 }
 
+#[derive(Default)]
 struct Acp {
     access: Access,
     root: PathBuf,
@@ -66,36 +62,37 @@ struct Acp {
     unsent_steering: usize,
     phase: Phase,
     /// The running tool calls. An update, or a request for permission, gives only what changed.
-    calls: HashMap<String, ToolCall>,
+    calls: HashMap<String, RunningCall>,
     /// The first chunk of the answer, where Copilot puts an API error.
     first_chunk: String,
 }
 
 #[derive(Default)]
-struct ToolCall {
+struct RunningCall {
     kind: String,
     title: String,
     command: Option<String>,
     paths: Vec<PathBuf>,
 }
 
-impl ToolCall {
+impl RunningCall {
     fn update(&mut self, fields: &Value) {
-        let text = |value: &Value| value.as_str().map(str::to_owned);
-        self.kind = text(&fields["kind"]).unwrap_or(std::mem::take(&mut self.kind));
-        self.title = text(&fields["title"]).unwrap_or(std::mem::take(&mut self.title));
-        self.command = text(&fields["rawInput"]["command"]).or(self.command.take());
+        self.kind = fields["kind"].string().unwrap_or(take(&mut self.kind));
+        self.title = fields["title"].string().unwrap_or(take(&mut self.title));
+        let command = fields["rawInput"]["command"].string();
+        self.command = command.or(self.command.take());
         if let Some(locations) = fields["locations"].as_array() {
-            self.paths = locations
-                .iter()
-                .map(|location| location["path"].text().into())
-                .collect();
+            let paths = locations.iter().map(|it| it["path"].text().into());
+            self.paths = paths.collect();
         }
     }
 
-    /// Some agents give the command only as the title.
-    fn command(&self) -> Option<&str> {
-        (self.kind == "execute").then(|| self.command.as_deref().unwrap_or(&self.title))
+    fn describe(&self) -> ToolCall {
+        match self.kind.as_str() {
+            // Some agents give the command only as the title.
+            "execute" => ToolCall::Command(self.command.as_ref().unwrap_or(&self.title).clone()),
+            _ => ToolCall::Other(self.title.clone()),
+        }
     }
 
     fn is_permitted(&self, access: &Access, root: &Path) -> bool {
@@ -108,9 +105,7 @@ impl ToolCall {
             || match self.kind.as_str() {
                 "read" | "search" | "think" => stays_inside,
                 "edit" | "delete" | "move" => stays_inside && access.level == AccessLevel::Edit,
-                _ => self
-                    .command()
-                    .is_some_and(|command| access.permits(command)),
+                _ => matches!(self.describe(), ToolCall::Command(it) if access.permits(&it)),
             }
     }
 }
@@ -122,10 +117,8 @@ impl Acp {
             // Some agents answer a cancelled prompt with an error.
             "session/prompt" if self.phase == Phase::Steering => {
                 actions.push(DialectAction::Usage(prompt_usage(&result["usage"])));
-                actions.extend(
-                    (0..std::mem::take(&mut self.unsent_steering))
-                        .map(|_| DialectAction::SteeringDelivered),
-                );
+                let sent = take(&mut self.unsent_steering);
+                actions.extend((0..sent).map(|_| DialectAction::SteeringDelivered));
                 self.prompt(actions);
             }
             _ if !error.is_null() => {
@@ -133,18 +126,15 @@ impl Acp {
             }
             "initialize" => self.open_session(result, actions),
             "session/new" | "session/load" => {
-                let new_id = result["sessionId"].as_str().map(str::to_owned);
-                self.session = new_id.or(self.session.take());
+                self.session = result["sessionId"].string().or(self.session.take());
                 actions.extend(self.session.clone().map(DialectAction::Session));
                 self.queue_settings(result);
                 self.send_next(actions);
             }
             "session/prompt" => {
                 let usage = prompt_usage(&result["usage"]);
-                actions.push(DialectAction::Usage(usage));
-                actions.push(DialectAction::Ended(
-                    self.outcome(result["stopReason"].text(), usage),
-                ));
+                let outcome = self.outcome(result["stopReason"].text(), usage);
+                actions.extend([DialectAction::Usage(usage), DialectAction::Ended(outcome)]);
             }
             _ if method.starts_with("session/set_") => self.send_next(actions),
             _ => {}
@@ -193,35 +183,29 @@ impl Acp {
     fn prompt(&mut self, actions: &mut DialectActions) {
         self.phase = Phase::Prompted;
         self.first_chunk.clear();
-        let text = &self.prompt;
-        let params =
-            json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] });
+        let prompt = json!([{ "type": "text", "text": self.prompt }]);
+        let params = json!({ "sessionId": self.session, "prompt": prompt });
         actions.push(rpc::request("session/prompt", &params));
     }
 
     fn cancel(&mut self, next: Phase, actions: &mut DialectActions) {
         if std::mem::replace(&mut self.phase, next) == Phase::Prompted {
-            actions.push(rpc::notify(
-                "session/cancel",
-                &json!({ "sessionId": self.session }),
-            ));
+            let params = json!({ "sessionId": self.session });
+            actions.push(rpc::notify("session/cancel", &params));
         }
     }
 
     fn outcome(&self, stop_reason: &str, usage: Usage) -> TurnOutcome {
+        if let "max_tokens" | "max_turn_requests" | "refusal" | "cancelled" = stop_reason {
+            return TurnOutcome::Failed(format!("the agent stopped early: `{stop_reason}`"));
+        }
         // Copilot reports an API error as an ordinary answer, though one that cost nothing.
         let was_free = usage.tokens().unwrap_or(0) == 0;
-        let error = self
-            .first_chunk
-            .strip_prefix("Error: ")
-            .filter(|_| was_free);
-        match stop_reason {
-            "max_tokens" | "max_turn_requests" | "refusal" | "cancelled" => {
-                TurnOutcome::Failed(format!("the agent stopped early: `{stop_reason}`"))
+        match self.first_chunk.strip_prefix("Error: ") {
+            Some(error) if was_free => {
+                limit::from_error_line(error).unwrap_or(TurnOutcome::Answered)
             }
-            _ => error
-                .and_then(limit::from_stderr)
-                .unwrap_or(TurnOutcome::Answered),
+            _ => TurnOutcome::Answered,
         }
     }
 
@@ -240,16 +224,12 @@ impl Acp {
                 let earlier_title = call.title.clone();
                 call.update(update);
                 if call.title != earlier_title {
-                    let command = call.command().map(|command| format!("$ {command}"));
-                    actions.push(DialectAction::ToolCall(
-                        command.unwrap_or_else(|| call.title.clone()),
-                    ));
+                    actions.push(DialectAction::Call(call.describe()));
                 }
                 if matches!(update["status"].text(), "completed" | "failed") {
                     self.calls.remove(id);
-                    let parts = update["content"].items().iter();
-                    let output: Vec<_> = parts.map(|part| part["content"]["text"].text()).collect();
-                    actions.push(DialectAction::Note(output.join("\n")));
+                    let output = update["content"].join("/content/text", "\n");
+                    actions.push(DialectAction::Note(output));
                 }
             }
             "usage_update" if update["cost"]["currency"] == "USD" => {
@@ -268,30 +248,21 @@ impl Acp {
         if self.phase != Phase::Prompted {
             return cancelled;
         }
-        let fields = &params["toolCall"];
-        let call = self
-            .calls
-            .entry(fields["toolCallId"].text().into())
-            .or_default();
-        call.update(fields);
+        let id = params["toolCall"]["toolCallId"].text();
+        let call = self.calls.entry(id.into()).or_default();
+        call.update(&params["toolCall"]);
         // Never "always", which the agent might remember beyond this task.
         let kind = if call.is_permitted(&self.access, &self.root) {
             "allow_once"
         } else {
-            actions.push(DialectAction::Denied(match call.command() {
-                Some(command) => Denial::Command(command.into()),
-                None => Denial::Tool(call.title.clone()),
-            }));
+            actions.push(DialectAction::Denied(call.describe()));
             "reject_once"
         };
-        let option = params["options"]
-            .items()
-            .iter()
-            .find(|option| option["kind"] == kind);
-        option.map_or(
-            cancelled,
-            |option| json!({ "outcome": "selected", "optionId": option["optionId"] }),
-        )
+        let options = params["options"].items();
+        match options.iter().find(|option| option["kind"] == kind) {
+            Some(option) => json!({ "outcome": "selected", "optionId": option["optionId"] }),
+            None => cancelled,
+        }
     }
 }
 
@@ -313,9 +284,8 @@ impl Dialect for Acp {
     }
 
     fn is_fragment(&self, event: &Value) -> bool {
-        event["params"]["update"]["sessionUpdate"]
-            .text()
-            .ends_with("_chunk")
+        let kind = event["params"]["update"]["sessionUpdate"].text();
+        kind.ends_with("_chunk")
     }
 
     fn steer(&mut self, message: &str, actions: &mut DialectActions) -> bool {
@@ -359,10 +329,7 @@ fn error_outcome(method: &str, error: &Value) -> TurnOutcome {
 
 /// Agents differ on whether the input includes cached tokens, but agree on the total.
 fn prompt_usage(usage: &Value) -> Usage {
-    let mut counted = tokens(
-        &[&usage["inputTokens"]],
-        &[&usage["outputTokens"], &usage["thoughtTokens"]],
-    );
+    let mut counted = tokens(usage, &["inputTokens"], &["outputTokens", "thoughtTokens"]);
     if let Some((total, output)) = usage["totalTokens"].as_u64().zip(counted.output_tokens) {
         counted.input_tokens = Some(total.saturating_sub(output));
     }

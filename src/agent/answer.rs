@@ -5,16 +5,16 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::regex;
 use crate::model::Verdict;
 
 /// A marker in capitals, after any bullet, number or heading, and inside any emphasis.
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
+    regex(
         r"(?x) ^ \s* (?: (?: [-*+•] | \d+[.)] | \#+ ) \s+ )* (?<open> [*_`]* )
         (?<name> BLOCKED | NO[-_\ ‑]CHANGE | QUESTION | DECISION | FOLLOW[-_\ ‑]?UP )
         (?<close> [*_`]* : (?: [*_`]+ (?: \s | $ ) )? ) (?<text> .* )",
     )
-    .expect("a test uses the pattern")
 });
 
 /// The lines by which an agent reports more than its summary.

@@ -1,27 +1,40 @@
 //! Claude Code, over stream-json in both directions.
 
 use std::collections::VecDeque;
+use std::iter::once;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::access::{Access, AccessLevel, Denial};
+use super::access::{Access, AccessLevel, ToolCall};
 use super::dialect::{Dialect, DialectAction, DialectActions, TurnCommand, TurnRequest};
-use super::json::{Lenient, describe_call, send, tokens, usage_delta};
+use super::json::{Lenient, send, tokens, usage_delta};
 use super::{TurnOutcome, limit};
 use crate::model::Usage;
 
 /// Tools that need no permission, and start other agents, leave the worktree or outlast the turn.
 const UNCONFINED_TOOLS: &str = "Agent,Task,Workflow,EnterWorktree,CronCreate,ScheduleWakeup";
+/// The fields that count input tokens, in the API's usage and in Claude's own totals by model.
+const API_INPUT: [&str; 3] = [
+    "input_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+];
+const MODEL_INPUT: [&str; 3] = [
+    "inputTokens",
+    "cacheReadInputTokens",
+    "cacheCreationInputTokens",
+];
 
 pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
-    let mut command = TurnCommand::new(request, Claude::new(request));
-    command.args([
-        "-p",
-        "--verbose",
-        "--input-format=stream-json",
-        "--output-format=stream-json",
-    ]);
+    let claude = Claude {
+        access: request.access.clone(),
+        profile: request.profile.map(str::to_owned),
+        ..Claude::default()
+    };
+    let mut command = TurnCommand::new(request, claude);
+    command.args(["-p", "--verbose"]);
+    command.args(["--input-format=stream-json", "--output-format=stream-json"]);
     // Replayed messages show when steering is delivered. Partial messages give signs of life and
     // live token counts.
     command.args(["--replay-user-messages", "--include-partial-messages"]);
@@ -50,12 +63,10 @@ fn add_permissions(access: &Access, command: &mut TurnCommand) {
     // permissions, this works as root.
     command.args(["--permission-prompt-tool=stdio"]);
     if access.level == AccessLevel::Read {
-        let shell = if access.commands.is_empty() {
-            ""
-        } else {
-            ",Bash"
-        };
-        command.option("--tools", Some(format!("Read,Grep,Glob{shell}")));
+        command.args([match access.commands.is_empty() {
+            true => "--tools=Read,Grep,Glob",
+            false => "--tools=Read,Grep,Glob,Bash",
+        }]);
         // Hooks and MCP servers could write, and so could a command that the user's own settings
         // allow, unless a rule says to ask.
         command.args(["--permission-mode=default", "--strict-mcp-config"]);
@@ -71,17 +82,16 @@ fn add_permissions(access: &Access, command: &mut TurnCommand) {
         command.option("--disallowedTools", Some(UNCONFINED_TOOLS));
     }
     // A parenthesis would end the rule early.
-    let expressible = access
-        .commands
-        .iter()
-        .filter(|command| !command.contains(['(', ')']));
-    command.args(expressible.map(|command| format!("--allowedTools=Bash({command} *)")));
+    for allowed in access.commands.iter().filter(|it| !it.contains(['(', ')'])) {
+        command.args([format!("--allowedTools=Bash({allowed} *)")]);
+    }
 }
 
 fn user_message(text: &str) -> DialectAction {
     send(&json!({ "type": "user", "message": { "role": "user", "content": text } }))
 }
 
+#[derive(Default)]
 struct Claude {
     access: Access,
     profile: Option<String>,
@@ -100,20 +110,6 @@ struct Claude {
 }
 
 impl Claude {
-    fn new(request: &TurnRequest<'_>) -> Self {
-        Self {
-            access: request.access.clone(),
-            profile: request.profile.map(str::to_owned),
-            unechoed: VecDeque::new(),
-            counted: Usage::default(),
-            counted_output: Usage::default(),
-            last_message: String::new(),
-            renews_login: false,
-            quota_exhausted: false,
-            interrupted: false,
-        }
-    }
-
     fn on_init(&mut self, event: &Value, actions: &mut DialectActions) {
         self.renews_login = matches!(event["apiKeySource"].text(), "none" | "apiKeyHelper");
         actions.push(DialectAction::Session(event["session_id"].text().into()));
@@ -125,10 +121,9 @@ impl Claude {
                 .iter()
                 .any(|name| name == profile || name.ends_with(&format!(":{profile}")))
         {
-            let problem = format!(
-                "claude has no agent `{profile}`; set `profile` to one of {}",
-                known.join(", ")
-            );
+            let known = known.join(", ");
+            let problem =
+                format!("claude has no agent `{profile}`; set `profile` to one of {known}");
             actions.push(DialectAction::Abort(TurnOutcome::Failed(problem)));
         }
     }
@@ -137,14 +132,10 @@ impl Claude {
         let usage = match event["type"].text() {
             "message_start" => {
                 self.counted_output = Usage::default();
-                let usage = api_usage(&event["message"]["usage"]);
-                Usage {
-                    output_tokens: None,
-                    ..usage
-                }
+                tokens(&event["message"]["usage"], &API_INPUT, &[])
             }
             "message_delta" => {
-                let so_far = tokens(&[], &[&event["usage"]["output_tokens"]]);
+                let so_far = tokens(&event["usage"], &[], &["output_tokens"]);
                 let more = usage_delta(so_far, self.counted_output);
                 self.counted_output += more;
                 more
@@ -166,7 +157,7 @@ impl Claude {
                 }
                 "text" => DialectAction::Note(block["text"].text().into()),
                 "tool_use" => {
-                    DialectAction::ToolCall(describe_call(block["name"].text(), &block["input"]))
+                    DialectAction::Call(ToolCall::new(block["name"].text(), &block["input"]))
                 }
                 _ => continue,
             });
@@ -177,19 +168,16 @@ impl Claude {
         let content = &event["message"]["content"];
         if event["isReplay"] == true {
             let echo = text_of(content);
-            while self
-                .unechoed
-                .pop_front_if(|sent| echo.contains(sent.trim()))
-                .is_some()
-            {
+            let is_echoed = |sent: &mut String| echo.contains(sent.trim());
+            while self.unechoed.pop_front_if(is_echoed).is_some() {
                 actions.push(DialectAction::SteeringDelivered);
             }
         }
-        let results = content
-            .items()
-            .iter()
-            .filter(|block| block["type"] == "tool_result");
-        actions.extend(results.map(|result| DialectAction::Note(text_of(&result["content"]))));
+        for block in content.items() {
+            if block["type"] == "tool_result" {
+                actions.push(DialectAction::Note(text_of(&block["content"])));
+            }
+        }
     }
 
     fn on_retry(&self, event: &Value, actions: &mut DialectActions) {
@@ -199,21 +187,17 @@ impl Claude {
             None => format!("API error: {}", event["error"].text()),
         };
         actions.push(DialectAction::Note(problem.clone()));
-        match self.outcome(status, &problem) {
-            TurnOutcome::Login(_) if self.renews_login && event["attempt"] == 1 => {}
+        let outcome = match self.outcome(status, &problem) {
+            TurnOutcome::Login(_) if self.renews_login && event["attempt"] == 1 => return,
             TurnOutcome::RateLimited { .. } if status == Some(429) => {
-                let retry_after = event["retry_delay_ms"].as_f64().map(|ms| ms / 1000.0);
-                let retry_after =
-                    retry_after.and_then(|wait| Duration::try_from_secs_f64(wait).ok());
-                actions.push(DialectAction::Abort(TurnOutcome::RateLimited {
-                    retry_after,
-                }));
+                let seconds = event["retry_delay_ms"].as_f64().map(|ms| ms / 1000.0);
+                let retry_after = seconds.and_then(|it| Duration::try_from_secs_f64(it).ok());
+                TurnOutcome::RateLimited { retry_after }
             }
-            outcome @ (TurnOutcome::Login(_) | TurnOutcome::Quota(_)) => {
-                actions.push(DialectAction::Abort(outcome))
-            }
-            _ => {}
-        }
+            outcome @ (TurnOutcome::Login(_) | TurnOutcome::Quota(_)) => outcome,
+            _ => return,
+        };
+        actions.push(DialectAction::Abort(outcome));
     }
 
     fn on_request(&self, event: &Value, actions: &mut DialectActions) {
@@ -232,43 +216,31 @@ impl Claude {
         {
             json!({ "behavior": "allow", "updatedInput": input })
         } else {
-            actions.push(DialectAction::Denied(Denial::of_call(tool, input)));
+            actions.push(DialectAction::Denied(ToolCall::new(tool, input)));
             json!({ "behavior": "deny", "message": "This task is not allowed to do that." })
         };
-        actions.push(respond(
-            json!({ "subtype": "success", "request_id": id, "response": decision }),
-        ));
+        let success = json!({ "subtype": "success", "request_id": id, "response": decision });
+        actions.push(respond(success));
     }
 
     fn on_result(&mut self, event: &Value, actions: &mut DialectActions) {
-        let counted = std::mem::take(&mut self.counted);
-        actions.push(DialectAction::Usage(usage_delta(
-            turn_usage(event),
-            counted,
-        )));
-        for denial in event["permission_denials"].items() {
-            let tool = denial["tool_name"].text();
-            if !self.interrupted {
-                actions.push(DialectAction::Denied(Denial::of_call(
-                    tool,
-                    &denial["tool_input"],
-                )));
+        let usage = usage_delta(turn_usage(event), std::mem::take(&mut self.counted));
+        actions.push(DialectAction::Usage(usage));
+        if !self.interrupted {
+            for denial in event["permission_denials"].items() {
+                let call = ToolCall::new(denial["tool_name"].text(), &denial["tool_input"]);
+                actions.push(DialectAction::Denied(call));
             }
         }
         let result = event["result"].text();
         // An API failure has the subtype `success`.
         if event["is_error"] == true {
-            let errors = event["errors"].items().iter().map(Value::text);
-            let mut reasons = [result]
-                .into_iter()
-                .chain(errors)
-                .chain([event["subtype"].text()]);
-            let reason = reasons
-                .find(|reason| !reason.is_empty())
-                .unwrap_or("it gave no reason");
-            return actions.push(DialectAction::Ended(
-                self.outcome(event["api_error_status"].as_u64(), reason),
-            ));
+            let reasons = once(&event["result"]).chain(event["errors"].items());
+            let mut reasons = reasons.chain([&event["subtype"]]).map(Value::text);
+            let reason = reasons.find(|reason| !reason.is_empty());
+            let status = event["api_error_status"].as_u64();
+            let outcome = self.outcome(status, reason.unwrap_or("it gave no reason"));
+            return actions.push(DialectAction::Ended(outcome));
         }
         if result != self.last_message {
             actions.push(DialectAction::Message(result.into()));
@@ -323,9 +295,8 @@ impl Dialect for Claude {
     fn interrupt(&mut self, actions: &mut DialectActions) -> bool {
         self.interrupted = true;
         let request = json!({ "subtype": "interrupt", "cancel_queued": true });
-        actions.push(send(
-            &json!({ "type": "control_request", "request_id": "stop", "request": request }),
-        ));
+        let stop = json!({ "type": "control_request", "request_id": "stop", "request": request });
+        actions.push(send(&stop));
         true
     }
 }
@@ -335,55 +306,27 @@ impl Dialect for Claude {
 fn turn_usage(result: &Value) -> Usage {
     let Some(models) = result["model_usage_since_last_result"].as_object() else {
         // Versions without that field count from the start of the process.
+        let usage = tokens(&result["usage"], &API_INPUT, &["output_tokens"]);
         let usd = result["total_cost_usd"].as_f64();
-        return Usage {
-            usd,
-            ..api_usage(&result["usage"])
-        };
+        return Usage { usd, ..usage };
     };
-    let of_model = |model: &Value| {
-        let input = [
-            "inputTokens",
-            "cacheReadInputTokens",
-            "cacheCreationInputTokens",
-        ];
-        let usd = model["costUSD"].as_f64();
-        Usage {
-            usd,
-            ..tokens(&input.map(|key| &model[key]), &[&model["outputTokens"]])
-        }
+    let of_model = |model: &Value| Usage {
+        usd: model["costUSD"].as_f64(),
+        ..tokens(model, &MODEL_INPUT, &["outputTokens"])
     };
     models.values().map(of_model).sum()
 }
 
-fn api_usage(usage: &Value) -> Usage {
-    let input = [
-        "input_tokens",
-        "cache_read_input_tokens",
-        "cache_creation_input_tokens",
-    ];
-    tokens(&input.map(|key| &usage[key]), &[&usage["output_tokens"]])
-}
-
 /// Content is a string, or a list of blocks.
 fn text_of(content: &Value) -> String {
-    let blocks = content.items().iter().map(|block| block["text"].text());
-    content
-        .as_str()
-        .map_or_else(|| blocks.collect::<Vec<_>>().join("\n"), str::to_owned)
+    let blocks = || content.join("/text", "\n");
+    content.string().unwrap_or_else(blocks)
 }
 
 fn questions(input: &Value) -> String {
     let each = input["questions"].items().iter().map(|asked| {
-        let options = asked["options"]
-            .items()
-            .iter()
-            .map(|option| option["label"].text());
-        format!(
-            "{} ({})",
-            asked["question"].text(),
-            options.collect::<Vec<_>>().join(" / ")
-        )
+        let options = asked["options"].join("/label", " / ");
+        format!("{} ({options})", asked["question"].text())
     });
     each.collect::<Vec<_>>().join(" ")
 }

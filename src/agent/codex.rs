@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::access::AccessLevel;
+use super::access::{AccessLevel, ToolCall};
 use super::dialect::{
     Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
 };
-use super::json::{Lenient, client_info, rpc, tokens};
+use super::json::{Lenient, rpc, tokens};
 use super::{TurnOutcome, codex_exec, limit};
 
 pub const API_KEY_VAR: &str = "CODEX_API_KEY";
@@ -27,30 +27,21 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
     let codex = Codex {
         prompt: request.prompt.to_owned(),
         thread_params: thread,
-        thread: None,
-        turn: None,
-        is_steerable: false,
+        ..Codex::default()
     };
     let mut command = TurnCommand::new(request, codex);
     command.args(["app-server"]);
     configure(request, &mut command);
     command.args(request.args);
-    let client = client_info();
-    command
-        .initial_actions
-        .push(rpc::request("initialize", &json!({ "clientInfo": client })));
+    command.initial_actions.push(rpc::initialize(json!({})));
     command
 }
 
 /// The app server takes no profile, no key from the environment, and few of `exec`'s arguments.
 fn needs_exec(request: &TurnRequest<'_>) -> bool {
-    let mut flags = request.args.iter().filter(|arg| arg.starts_with('-'));
-    let is_shared = |flag: &String| {
-        matches!(
-            flag.split('=').next(),
-            Some("-c" | "--config" | "--enable" | "--disable")
-        )
-    };
+    let flags = request.args.iter().filter(|arg| arg.starts_with('-'));
+    let mut flags = flags.filter_map(|flag| flag.split('=').next());
+    let is_shared = |flag| matches!(flag, "-c" | "--config" | "--enable" | "--disable");
     request.profile.is_some() || request.var(API_KEY_VAR).is_some() || !flags.all(is_shared)
 }
 
@@ -81,15 +72,20 @@ pub fn configure(request: &TurnRequest<'_>, command: &mut TurnCommand) {
     }
 }
 
-/// Describes a file change in one line.
-pub fn describe_changes(item: &Value) -> String {
-    let paths = item["changes"]
-        .items()
-        .iter()
-        .map(|change| change["path"].text());
-    format!("edit {}", paths.collect::<Vec<_>>().join(" "))
+/// The tool call in a command, file change or MCP item. `exec` spells the types in snake case.
+pub fn tool_call(item: &Value) -> DialectAction {
+    DialectAction::Call(match item["type"].text() {
+        "commandExecution" | "command_execution" => {
+            ToolCall::Command(item["command"].text().into())
+        }
+        "fileChange" | "file_change" => {
+            ToolCall::Other(format!("edit {}", item["changes"].join("/path", " ")))
+        }
+        _ => ToolCall::Other(item["tool"].text().into()),
+    })
 }
 
+#[derive(Default)]
 struct Codex {
     prompt: String,
     thread_params: Value,
@@ -106,17 +102,13 @@ impl Codex {
             // Refused steering stays undelivered, so the next turn sends it.
             "turn/steer" | "turn/interrupt" => {}
             _ if !response["error"].is_null() => {
-                actions.push(DialectAction::Ended(limit::outcome(
-                    None,
-                    response["error"]["message"].text(),
-                )));
+                let outcome = limit::outcome(None, response["error"]["message"].text());
+                actions.push(DialectAction::Ended(outcome));
             }
             "initialize" => {
-                let is_new = self.thread_params["threadId"].is_null();
-                let method = if is_new {
-                    "thread/start"
-                } else {
-                    "thread/resume"
+                let method = match self.thread_params.get("threadId") {
+                    Some(_) => "thread/resume",
+                    None => "thread/start",
                 };
                 actions.push(rpc::notify("initialized", &json!({})));
                 actions.push(rpc::request(method, &self.thread_params));
@@ -128,13 +120,13 @@ impl Codex {
                 actions.push(DialectAction::Session(id.clone()));
                 actions.push(rpc::request("turn/start", &params));
             }
-            "turn/start" => self.turn = result["turn"]["id"].as_str().map(str::to_owned),
+            "turn/start" => self.turn = result["turn"]["id"].string(),
             _ => {}
         }
     }
 
     fn on_notification(&mut self, method: &str, params: &Value, actions: &mut DialectActions) {
-        let usage = |usage: &Value| tokens(&[&usage["inputTokens"]], &[&usage["outputTokens"]]);
+        let usage = |usage: &Value| tokens(usage, &["inputTokens"], &["outputTokens"]);
         let is_own = params["threadId"].as_str() == self.thread.as_deref();
         let item = &params["item"];
         let action = match (method, item["type"].text()) {
@@ -145,11 +137,7 @@ impl Codex {
             ("thread/tokenUsage/updated", _) => {
                 DialectAction::Usage(usage(&params["tokenUsage"]["last"]))
             }
-            ("item/started", "commandExecution") => {
-                DialectAction::ToolCall(format!("$ {}", item["command"].text()))
-            }
-            ("item/started", "fileChange") => DialectAction::ToolCall(describe_changes(item)),
-            ("item/started", "mcpToolCall") => DialectAction::ToolCall(item["tool"].text().into()),
+            ("item/started", "commandExecution" | "fileChange" | "mcpToolCall") => tool_call(item),
             ("item/completed", "commandExecution") => {
                 DialectAction::Note(item["aggregatedOutput"].text().into())
             }
@@ -165,8 +153,8 @@ impl Codex {
             }
             ("error", _) => {
                 let (status, message) = read_error(&params["error"]);
-                actions.push(DialectAction::Note(message.clone()));
-                match limit::from_api_error(status, &message) {
+                actions.push(DialectAction::Note(message.into()));
+                match limit::from_api_error(status, message) {
                     Some(limit) if params["willRetry"] == true => DialectAction::Abort(limit),
                     _ => return,
                 }
@@ -183,9 +171,8 @@ impl Dialect for Codex {
         let params = &event["params"];
         match (event["method"].as_str(), event.get("id")) {
             (Some("item/tool/requestUserInput"), Some(_)) => {
-                let questions = params["questions"].items().iter();
-                let questions: Vec<_> = questions.map(|asked| asked["question"].text()).collect();
-                actions.push(DialectAction::Question(questions.join(" ")));
+                let questions = params["questions"].join("/question", " ");
+                actions.push(DialectAction::Question(questions));
             }
             (Some(_), Some(id)) => actions.push(rpc::refuse(id)),
             (Some(method), None) => self.on_notification(method, params, actions),
@@ -204,19 +191,17 @@ impl Dialect for Codex {
             "expectedTurnId": self.turn,
             "input": input(message),
         });
-        actions.extend(
-            self.is_steerable
-                .then(|| rpc::request("turn/steer", &params)),
-        );
+        if self.is_steerable {
+            actions.push(rpc::request("turn/steer", &params));
+        }
         self.is_steerable
     }
 
     fn interrupt(&mut self, actions: &mut DialectActions) -> bool {
         let params = json!({ "threadId": self.thread, "turnId": self.turn });
-        actions.extend(
-            self.is_steerable
-                .then(|| rpc::request("turn/interrupt", &params)),
-        );
+        if self.is_steerable {
+            actions.push(rpc::request("turn/interrupt", &params));
+        }
         self.is_steerable
     }
 
@@ -230,21 +215,17 @@ fn input(text: &str) -> Value {
 }
 
 /// An error's HTTP status and message.
-fn read_error(error: &Value) -> (Option<u64>, String) {
+fn read_error(error: &Value) -> (Option<u64>, &str) {
     let status = match &error["codexErrorInfo"] {
-        Value::Object(kinds) => kinds
-            .values()
-            .find_map(|kind| kind["httpStatusCode"].as_u64()),
+        Value::Object(kinds) => kinds.values().find_map(|it| it["httpStatusCode"].as_u64()),
         kind if kind == "unauthorized" => Some(401),
         kind if kind == "usageLimitExceeded" => Some(402),
         kind if kind == "serverOverloaded" => Some(503),
         _ => None,
     };
     let details = error["additionalDetails"].as_str();
-    (
-        status,
-        details.unwrap_or(error["message"].text()).to_owned(),
-    )
+    let message = details.unwrap_or(error["message"].text());
+    (status, message)
 }
 
 fn turn_outcome(turn: &Value) -> TurnOutcome {
@@ -255,7 +236,7 @@ fn turn_outcome(turn: &Value) -> TurnOutcome {
         }
         _ => {
             let (status, message) = read_error(&turn["error"]);
-            limit::outcome(status, &message)
+            limit::outcome(status, message)
         }
     }
 }

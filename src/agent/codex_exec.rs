@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::codex::{configure, describe_changes, sandbox};
+use super::codex::{configure, sandbox, tool_call};
 use super::dialect::{Dialect, DialectAction, DialectActions, TurnCommand, TurnRequest};
 use super::json::{Lenient, tokens};
 use super::{TurnOutcome, limit};
@@ -31,16 +31,11 @@ impl Dialect for CodexExec {
         let item = &event["item"];
         let action = match (event["type"].text(), item["type"].text()) {
             ("thread.started", _) => DialectAction::Session(event["thread_id"].text().into()),
-            ("item.started", "command_execution") => {
-                DialectAction::ToolCall(format!("$ {}", item["command"].text()))
-            }
-            ("item.started", "mcp_tool_call") => {
-                DialectAction::ToolCall(item["tool"].text().into())
-            }
+            ("item.started", "command_execution" | "mcp_tool_call") => tool_call(item),
             ("item.completed", "command_execution") => {
                 DialectAction::Note(item["aggregated_output"].text().into())
             }
-            ("item.completed", "file_change") => DialectAction::ToolCall(describe_changes(item)),
+            ("item.completed", "file_change") => tool_call(item),
             ("item.completed", "agent_message") => {
                 DialectAction::Message(item["text"].text().into())
             }
@@ -55,11 +50,8 @@ impl Dialect for CodexExec {
                 DialectAction::Ended(limit::outcome(None, event["error"]["message"].text()))
             }
             ("turn.completed", _) => {
-                let usage = &event["usage"];
-                actions.push(DialectAction::TotalUsage(tokens(
-                    &[&usage["input_tokens"]],
-                    &[&usage["output_tokens"]],
-                )));
+                let total = tokens(&event["usage"], &["input_tokens"], &["output_tokens"]);
+                actions.push(DialectAction::TotalUsage(total));
                 DialectAction::Ended(TurnOutcome::Answered)
             }
             _ => return,

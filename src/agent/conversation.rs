@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
-use super::access::{Access, Denial};
+use super::access::{Access, ToolCall};
 use super::dialect::{TurnCommand, TurnRequest};
 use super::driver::agent_env;
 use super::json::usage_delta;
@@ -173,11 +173,8 @@ impl<'a> Conversation<'a> {
             Some(_) if self.queue.iter().all(|queued| queued.delivered) => CONTINUE.to_owned(),
             Some(_) => join_prompt([], self.queue.iter().filter(|queued| !queued.delivered)),
         };
-        self.total = self
-            .session
-            .as_ref()
-            .map(|session| session.usage)
-            .unwrap_or_default();
+        let session = self.session.as_ref();
+        self.total = session.map(|it| it.usage).unwrap_or_default();
         self.message = Tail::default();
         self.announce_steering();
         Ok(self.driver.start(&TurnRequest {
@@ -210,11 +207,10 @@ impl<'a> Conversation<'a> {
     }
 
     async fn stop_daemons(&self) -> io::Result<()> {
-        let AgentLaunch {
-            supervisor, root, ..
-        } = self.launch;
+        let (launch, brief) = (self.launch, self.brief_file());
+        let supervisor = launch.supervisor;
         supervisor
-            .stop_strays(root, BRIEF_FILE_VAR, &self.brief_file())
+            .stop_strays(launch.root, BRIEF_FILE_VAR, &brief)
             .await
     }
 
@@ -282,8 +278,8 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    pub(super) fn record_denial(&mut self, denial: &Denial) -> io::Result<()> {
-        let explained = self.access.explain(denial, &self.driver.agent().name);
+    pub(super) fn record_denial(&mut self, call: &ToolCall) -> io::Result<()> {
+        let explained = self.access.explain(call, &self.driver.agent().name);
         if self.denied.contains(&explained) {
             return Ok(());
         }
@@ -303,10 +299,6 @@ fn join_prompt<'a>(
         true => framed(&queued.text),
         false => queued.text.clone(),
     });
-    let all: Vec<String> = opening
-        .into_iter()
-        .map(str::to_owned)
-        .chain(queue)
-        .collect();
-    all.join("\n\n")
+    let opening = opening.into_iter().map(str::to_owned);
+    opening.chain(queue).collect::<Vec<_>>().join("\n\n")
 }

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::access::{Access, AccessLevel, Denial};
+use super::access::{Access, AccessLevel, ToolCall};
 use super::dialect::{
     Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
 };
-use super::json::{Lenient, describe_call, tokens};
+use super::json::{Lenient, tokens};
 use super::{TurnOutcome, limit};
 
 pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
@@ -18,8 +18,7 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
     let copilot = Copilot {
         session: Some(request.resume.unwrap_or(request.new_id).to_owned()),
         usage_file: usage_file.clone(),
-        calls: HashMap::new(),
-        error: None,
+        ..Copilot::default()
     };
     let mut command = TurnCommand::new(request, copilot);
     command.args(["--output-format=json", "--no-ask-user", "-C"]);
@@ -52,25 +51,19 @@ fn add_permissions(access: &Access, command: &mut TurnCommand) {
     }
     command.args(["--excluded-tools=task"]);
     command.env.unset("COPILOT_ALLOW_ALL");
-    let rules: IndexSet<String> = access
-        .commands
-        .iter()
-        .flat_map(|one| shell_rules(one))
-        .collect();
-    command.args(
-        rules
-            .iter()
-            .map(|rule| format!("--allow-tool=shell({rule})")),
-    );
+    let rules = access.commands.iter().flat_map(|one| shell_rules(one));
+    for rule in rules.collect::<IndexSet<_>>() {
+        command.args([format!("--allow-tool=shell({rule})")]);
+    }
 }
 
 /// Copilot knows a command by its program, and for some, such as git and npm, by the subcommand too.
 /// A rule with more words matches nothing, and one with odd characters stops it from starting.
 fn shell_rules(command: &str) -> Vec<String> {
-    let is_plain = |word: &String| {
-        word.chars()
-            .all(|c| c.is_alphanumeric() || "./_-+@".contains(c))
-    };
+    let is_plain_char = |c: char| c.is_alphanumeric() || "./_-+@".contains(c);
+    let is_plain = |word: &String| word.chars().all(is_plain_char);
+    let is_subcommand =
+        |word: &&String| is_plain(word) && !word.contains(['.', '/']) && !word.starts_with('-');
     let words = shlex::split(command).unwrap_or_default();
     let mut words = words.into_iter().skip_while(|word| word.contains('='));
     let Some(program) = words.next().filter(is_plain) else {
@@ -80,21 +73,20 @@ fn shell_rules(command: &str) -> Vec<String> {
     if arguments.is_empty() {
         return vec![format!("{program}:*")];
     }
-    let subcommands = arguments.iter().take(2).take_while(|word| is_plain(word));
     let mut rules = vec![program];
-    for word in subcommands.take_while(|word| !word.contains(['.', '/']) && !word.starts_with('-'))
-    {
+    for word in arguments.iter().take(2).take_while(is_subcommand) {
         rules.push(format!("{} {word}", rules[rules.len() - 1]));
     }
     rules
 }
 
+#[derive(Default)]
 struct Copilot {
     /// The session id, until it is reported with the first event.
     session: Option<String>,
     usage_file: PathBuf,
-    /// The running tool calls, as they would be reported if denied.
-    calls: HashMap<String, Denial>,
+    /// The running tool calls by id, because a denial gives only the id.
+    calls: HashMap<String, ToolCall>,
     error: Option<TurnOutcome>,
 }
 
@@ -113,21 +105,17 @@ impl Dialect for Copilot {
                 });
             }
             "tool.execution_start" => {
-                let (name, input) = (data["toolName"].text(), &data["arguments"]);
-                self.calls.insert(
-                    data["toolCallId"].text().into(),
-                    Denial::of_call(name, input),
-                );
-                actions.push(DialectAction::ToolCall(describe_call(name, input)));
+                let call = ToolCall::new(data["toolName"].text(), &data["arguments"]);
+                actions.push(DialectAction::Call(call.clone()));
+                self.calls.insert(data["toolCallId"].text().into(), call);
             }
             "tool.execution_complete" => {
                 let call = self.calls.remove(data["toolCallId"].text());
                 let output = data["result"]["content"].as_str();
+                let output = output.unwrap_or(data["error"]["message"].text());
                 actions.push(match call {
                     Some(call) if data["error"]["code"] == "denied" => DialectAction::Denied(call),
-                    _ => DialectAction::Note(
-                        output.unwrap_or(data["error"]["message"].text()).into(),
-                    ),
+                    _ => DialectAction::Note(output.into()),
                 });
             }
             "model.call_failure" => {
@@ -165,21 +153,16 @@ impl Dialect for Copilot {
     fn on_exit(&mut self, exit: &ProcessExit<'_>, actions: &mut DialectActions) -> TurnOutcome {
         let written = std::fs::read(&self.usage_file).unwrap_or_default();
         let report: Value = serde_json::from_slice(&written).unwrap_or_default();
-        let models = report["modelMetrics"]
-            .as_object()
-            .into_iter()
-            .flat_map(|all| all.values());
-        let usages = models.map(|model| &model["usage"]);
-        let total = usages.map(|usage| tokens(&[&usage["inputTokens"]], &[&usage["outputTokens"]]));
-        actions.push(DialectAction::TotalUsage(total.sum()));
+        let models = report["modelMetrics"].as_object().into_iter().flatten();
+        let usage = |model: &Value| tokens(&model["usage"], &["inputTokens"], &["outputTokens"]);
+        let total = models.map(|(_, model)| usage(model)).sum();
+        actions.push(DialectAction::TotalUsage(total));
         // The error is not among the last lines of stderr: long advice on logging in follows it.
         let refusal = exit.stderr.lines().find(|line| line.starts_with("Error: "));
-        let limit = || refusal.and_then(limit::from_stderr);
-        let error = self
-            .error
-            .take()
-            .or_else(limit)
-            .filter(|_| !exit.status.success());
-        error.unwrap_or_else(|| exit.outcome())
+        let limit = || refusal.and_then(limit::from_error_line);
+        match self.error.take().or_else(limit) {
+            Some(error) if !exit.status.success() => error,
+            _ => exit.outcome(),
+        }
     }
 }

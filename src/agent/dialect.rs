@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use serde_json::Value;
 
 use super::TurnOutcome;
-use super::access::{Access, Denial};
+use super::access::{Access, ToolCall};
 use crate::model::Usage;
 use crate::process::Env;
 
@@ -95,10 +95,8 @@ impl TurnCommand {
 
     /// Sends `prompt` on stdin, then closes stdin.
     pub fn set_stdin(&mut self, prompt: impl Into<String>) {
-        self.initial_actions = vec![
-            DialectAction::Send(prompt.into()),
-            DialectAction::CloseInput,
-        ];
+        let send = DialectAction::Send(prompt.into());
+        self.initial_actions = vec![send, DialectAction::CloseInput];
     }
 }
 
@@ -113,11 +111,10 @@ pub enum DialectAction {
     Message(String),
     /// More of the message that the model is writing.
     MessageChunk(String),
-    /// A tool call, described in one line.
-    ToolCall(String),
+    Call(ToolCall),
     /// A tool's output or the CLI's remark, for the transcript.
     Note(String),
-    Denied(Denial),
+    Denied(ToolCall),
     /// A question for the user, which ends the turn.
     Question(String),
     /// Usage that no earlier action included.
@@ -134,19 +131,11 @@ pub enum DialectAction {
 
 pub type DialectActions = Vec<DialectAction>;
 
-/// Where a process's stdout goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stdout {
-    /// One JSON object a line.
-    Events,
-    /// Plain text, all of which is the answer.
-    Answer,
-}
-
 /// The protocol state of one agent process. Unknown events are ignored.
 pub trait Dialect {
-    fn stdout(&self) -> Stdout {
-        Stdout::Events
+    /// Whether stdout is the answer itself. Otherwise it is one JSON event a line.
+    fn is_plain_text(&self) -> bool {
+        false
     }
 
     fn on_event(&mut self, event: &Value, actions: &mut DialectActions);
@@ -193,12 +182,8 @@ impl ProcessExit<'_> {
         if self.status.success() {
             return TurnOutcome::Answered;
         }
-        let lines = self
-            .stderr
-            .lines()
-            .rev()
-            .filter(|line| !line.trim().is_empty());
-        let limit = lines.take(3).find_map(super::limit::from_stderr);
+        let lines = self.stderr.lines().filter(|line| !line.trim().is_empty());
+        let limit = lines.rev().take(3).find_map(super::limit::from_error_line);
         limit.unwrap_or_else(|| self.failure())
     }
 

@@ -20,10 +20,8 @@ pub fn read_stream(stream: &[u8]) {
     for chunk in stream.chunks(97) {
         let pushed = splitter.push(chunk, |line| {
             if let OutputLine::Whole(line) = line {
-                lines.push((
-                    parse_event(line),
-                    String::from_utf8_lossy(line).into_owned(),
-                ));
+                let text = String::from_utf8_lossy(line).into_owned();
+                lines.push((parse_event(line), text));
             }
             Ok(())
         });

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::access::{AccessLevel, Denial};
+use super::access::{AccessLevel, ToolCall};
 use super::dialect::{
     Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
 };
-use super::json::{Lenient, describe_call, tokens};
+use super::json::{Lenient, tokens};
 use super::{TurnOutcome, gemini_chat, limit};
 
 const READING_TOOLS: [&str; 5] = [
@@ -38,10 +38,8 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
     command.args(["--output-format=stream-json", "--skip-trust"]);
     command.option("--model", request.model);
     command.option("--resume", request.resume);
-    command.option(
-        "--include-directories",
-        request.outer_root().map(Path::display),
-    );
+    let outer_root = request.outer_root().map(Path::display);
+    command.option("--include-directories", outer_root);
     let mode = match request.access.level {
         AccessLevel::Read => "default",
         AccessLevel::Edit => "auto_edit",
@@ -53,11 +51,8 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
         command.option("--policy", Some(file.display()));
         command.files.push((file, policy(request)));
         // The flag takes the place of the user's own policies, unless they are named too.
-        let own = home.map(|home| home.join("policies"));
-        command.option(
-            "--policy",
-            own.as_deref().filter(|own| own.is_dir()).map(Path::display),
-        );
+        let own = home.map(|it| it.join("policies")).filter(|it| it.is_dir());
+        command.option("--policy", own.as_deref().map(Path::display));
     }
     command.args(request.args);
     // Gemini has no flag for a named agent, so the prompt asks for one.
@@ -75,18 +70,12 @@ fn policy(request: &TurnRequest<'_>) -> String {
     };
     let is_reader = request.access.level == AccessLevel::Read;
     // A read-only agent's rules outrank all of the user's. A writer's grants outrank none.
-    let (mut rules, granted) = match is_reader {
-        true => (
-            rule(json!("*"), "deny", 998) + &rule(json!(READING_TOOLS), "allow", 999),
-            999,
-        ),
-        false => (rule(json!(PLAN_TOOLS), "deny", 999), 0),
+    let granted = if is_reader { 999 } else { 0 };
+    let mut rules = match is_reader {
+        true => rule(json!("*"), "deny", 998) + &rule(json!(READING_TOOLS), "allow", 999),
+        false => rule(json!(PLAN_TOOLS), "deny", 999),
     };
-    let delegation = if request.profile.is_some() {
-        "allow"
-    } else {
-        "deny"
-    };
+    let delegation = request.profile.map_or("deny", |_| "allow");
     rules += &rule(json!(SUB_AGENT_TOOL), delegation, 999);
     if !request.access.commands.is_empty() {
         rules += &rule(json!("run_shell_command"), "allow", granted);
@@ -103,9 +92,8 @@ struct Gemini {
     started: Timestamp,
     /// The session id, until the session's usage has been reported.
     unreported_session: Option<String>,
-
-    /// The running tool calls, as they would be reported if denied.
-    calls: HashMap<String, Denial>,
+    /// The running tool calls by id, because a denial gives only the id.
+    calls: HashMap<String, ToolCall>,
     has_called_tool: bool,
     error: Option<String>,
 }
@@ -113,7 +101,7 @@ struct Gemini {
 impl Gemini {
     fn on_result(&mut self, event: &Value, actions: &mut DialectActions) {
         let stats = &event["stats"];
-        let mut usage = tokens(&[&stats["input_tokens"]], &[&stats["output_tokens"]]);
+        let mut usage = tokens(stats, &["input_tokens"], &["output_tokens"]);
         // Thinking is billed as output, and shows only in the total.
         let rest = stats["total_tokens"].as_u64().zip(usage.input_tokens);
         usage.output_tokens =
@@ -132,7 +120,7 @@ impl Dialect for Gemini {
     fn on_event(&mut self, event: &Value, actions: &mut DialectActions) {
         match event["type"].text() {
             "init" => {
-                self.unreported_session = event["session_id"].as_str().map(str::to_owned);
+                self.unreported_session = event["session_id"].string();
                 actions.extend(self.unreported_session.clone().map(DialectAction::Session));
             }
             "message" if event["role"] == "assistant" => {
@@ -140,16 +128,13 @@ impl Dialect for Gemini {
             }
             "tool_use" => {
                 self.has_called_tool = true;
-                let (name, input) = (event["tool_name"].text(), &event["parameters"]);
-                self.calls
-                    .insert(event["tool_id"].text().into(), Denial::of_call(name, input));
-                actions.push(DialectAction::ToolCall(describe_call(name, input)));
+                let call = ToolCall::new(event["tool_name"].text(), &event["parameters"]);
+                actions.push(DialectAction::Call(call.clone()));
+                self.calls.insert(event["tool_id"].text().into(), call);
             }
             "tool_result" => {
-                let is_denied = matches!(
-                    event["error"]["type"].text(),
-                    "policy_violation" | "tool_not_registered"
-                );
+                let error = event["error"]["type"].text();
+                let is_denied = matches!(error, "policy_violation" | "tool_not_registered");
                 actions.push(match self.calls.remove(event["tool_id"].text()) {
                     Some(call) if is_denied => DialectAction::Denied(call),
                     _ => DialectAction::Note(event["output"].text().into()),
@@ -174,17 +159,14 @@ impl Dialect for Gemini {
     /// would lose the turn, so under a per-minute limit a long task would restart for ever.
     fn on_stderr(&mut self, line: &str, actions: &mut DialectActions) {
         let is_retry = line.starts_with("Attempt ") && line.contains("Retrying");
-        let is_limit = || {
-            matches!(
-                limit::from_api_error(None, line),
-                Some(TurnOutcome::RateLimited { .. } | TurnOutcome::Quota(_))
-            )
-        };
-        if is_retry && !self.has_called_tool && is_limit() {
+        if is_retry
+            && !self.has_called_tool
+            && let Some(TurnOutcome::RateLimited { .. } | TurnOutcome::Quota(_)) =
+                limit::from_api_error(None, line)
+        {
             let retry_after = limit::retry_after(line);
-            actions.push(DialectAction::Abort(TurnOutcome::RateLimited {
-                retry_after,
-            }));
+            let outcome = TurnOutcome::RateLimited { retry_after };
+            actions.push(DialectAction::Abort(outcome));
         }
     }
 
@@ -194,11 +176,8 @@ impl Dialect for Gemini {
 
     fn on_exit(&mut self, exit: &ProcessExit<'_>, actions: &mut DialectActions) -> TurnOutcome {
         if let (Some(home), Some(session)) = (&self.home, &self.unreported_session) {
-            actions.push(DialectAction::Usage(gemini_chat::usage_since(
-                home,
-                session,
-                self.started,
-            )));
+            let usage = gemini_chat::usage_since(home, session, self.started);
+            actions.push(DialectAction::Usage(usage));
         }
 
         // After an API error, Gemini exits with the low byte of the HTTP status. 41 is its own code

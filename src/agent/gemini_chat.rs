@@ -34,11 +34,7 @@ pub fn usage_since(gemini_home: &Path, session: &str, start: Timestamp) -> Usage
         let stream = serde_json::Deserializer::from_reader(BufReader::new(record));
         for entry in stream.into_iter::<Entry>().map_while(Result::ok) {
             if entry.timestamp >= Some(start) && entry.tokens.is_object() {
-                let counts = &entry.tokens;
-                let usage = tokens(
-                    &[&counts["input"]],
-                    &[&counts["output"], &counts["thoughts"]],
-                );
+                let usage = tokens(&entry.tokens, &["input"], &["output", "thoughts"]);
                 messages.insert(entry.id, usage);
             }
         }

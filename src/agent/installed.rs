@@ -42,22 +42,19 @@ pub fn version(program: &Path) -> io::Result<String> {
     let output = runtime.block_on(async { timeout(VERSION_TIMEOUT, command.output()).await });
     let output = output.map_err(|_| io::Error::other("`--version` gave no answer"))??;
     let stdout = String::from_utf8_lossy(&output.stdout);
-    let words = stdout
+    let number = stdout
         .split_whitespace()
-        .map(|word| word.trim_matches(['v', '.']));
-    let mut numbers = words.filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    match numbers.next() {
-        Some(number) if output.status.success() => Ok(number.to_owned()),
-        _ => {
-            let stderr = String::from_utf8_lossy(&output.stderr);
-            let reason = stderr
-                .trim()
-                .lines()
-                .next()
-                .unwrap_or("it printed no version");
-            Err(io::Error::other(format!("`--version` failed: {reason}")))
-        }
+        .map(|word| word.trim_matches(['v', '.']))
+        .find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+    if let Some(number) = number
+        && output.status.success()
+    {
+        return Ok(number.to_owned());
     }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let reason = stderr.trim().lines().next();
+    let reason = reason.unwrap_or("it printed no version");
+    Err(io::Error::other(format!("`--version` failed: {reason}")))
 }
 
 pub fn install_command(cli: Cli) -> &'static str {

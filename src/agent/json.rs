@@ -9,6 +9,16 @@ use crate::model::Usage;
 pub trait Lenient {
     fn text(&self) -> &str;
     fn items(&self) -> &[Value];
+
+    /// The text, or `None` if this is not a string.
+    fn string(&self) -> Option<String>;
+
+    /// Joins the text at the JSON pointer `field` of each item.
+    fn join(&self, field: &str, separator: &str) -> String {
+        let text = |item| Value::pointer(item, field).map_or("", Value::text);
+        let texts: Vec<&str> = self.items().iter().map(text).collect();
+        texts.join(separator)
+    }
 }
 
 impl Lenient for Value {
@@ -19,12 +29,16 @@ impl Lenient for Value {
     fn items(&self) -> &[Value] {
         self.as_array().map_or(&[], Vec::as_slice)
     }
+
+    fn string(&self) -> Option<String> {
+        self.as_str().map(str::to_owned)
+    }
 }
 
-/// Sums the input counts and the output counts. A sum is unknown if all its parts are missing.
-pub fn tokens(input: &[&Value], output: &[&Value]) -> Usage {
-    let sum = |parts: &[&Value]| {
-        let known = parts.iter().filter_map(|part| part.as_u64());
+/// Sums the `input` and the `output` fields of `counts`. A sum of only missing fields is unknown.
+pub fn tokens(counts: &Value, input: &[&str], output: &[&str]) -> Usage {
+    let sum = |keys: &[&str]| {
+        let known = keys.iter().filter_map(|key| counts[key].as_u64());
         known.reduce(u64::saturating_add)
     };
     Usage {
@@ -44,33 +58,6 @@ pub fn usage_delta(total: Usage, counted: Usage) -> Usage {
     }
 }
 
-/// A tool call in a line: the command, or the tool's name and what it acts on.
-pub fn describe_call(name: &str, input: &Value) -> String {
-    const SUBJECTS: [&str; 9] = [
-        "file_path",
-        "filePath",
-        "pattern",
-        "path",
-        "dir_path",
-        "url",
-        "query",
-        "description",
-        "prompt",
-    ];
-    if let Some(command) = input["command"].as_str() {
-        return format!("$ {command}");
-    }
-    match SUBJECTS.iter().find_map(|key| input[key].as_str()) {
-        Some(subject) => format!("{name} {subject}"),
-        None => name.to_owned(),
-    }
-}
-
-/// How fleet introduces itself to an agent.
-pub fn client_info() -> Value {
-    json!({ "name": "fleet", "version": env!("CARGO_PKG_VERSION") })
-}
-
 pub fn send(message: &Value) -> DialectAction {
     DialectAction::Send(format!("{message}\n"))
 }
@@ -81,6 +68,11 @@ pub mod rpc {
 
     pub fn request(method: &str, params: &Value) -> DialectAction {
         send(&json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params }))
+    }
+
+    pub fn initialize(mut params: Value) -> DialectAction {
+        params["clientInfo"] = json!({ "name": "fleet", "version": env!("CARGO_PKG_VERSION") });
+        request("initialize", &params)
     }
 
     pub fn notify(method: &str, params: &Value) -> DialectAction {

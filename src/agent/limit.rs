@@ -51,7 +51,7 @@ static WAIT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 fn pattern(source: &str) -> Regex {
-    Regex::new(&format!("(?ix){source}")).expect("a test uses each pattern")
+    super::regex(&format!("(?ix){source}"))
 }
 
 /// The limit that an API error stands for, if any.
@@ -79,7 +79,7 @@ pub fn from_api_error(status: Option<u64>, message: &str) -> Option<TurnOutcome>
 }
 
 /// The limit that a line of a failed program's stderr stands for, if any.
-pub fn from_stderr(line: &str) -> Option<TurnOutcome> {
+pub fn from_error_line(line: &str) -> Option<TurnOutcome> {
     // A full disk and a script's own unset variable are worded like an API's errors.
     let lower = line.to_ascii_lowercase();
     let is_local = lower.contains("disk quota") || lower.contains("missing environment");
@@ -113,7 +113,7 @@ pub fn retry_after(message: &str) -> Option<Duration> {
 mod tests {
     use std::time::Duration;
 
-    use super::{TurnOutcome, from_stderr};
+    use super::{TurnOutcome, from_error_line};
 
     #[test]
     fn limits_are_known_by_their_usual_words() {
@@ -122,14 +122,14 @@ mod tests {
             "401 Unauthorized",
             "Invalid API key · Please run /login",
         ] {
-            assert_eq!(from_stderr(line), Some(TurnOutcome::Login(line.into())));
+            assert_eq!(from_error_line(line), Some(TurnOutcome::Login(line.into())));
         }
         for line in [
             "Error code: 429 - insufficient_quota",
             "You've hit your usage limit. Try again in 3 days.",
             "Credit balance is too low",
         ] {
-            assert_eq!(from_stderr(line), Some(TurnOutcome::Quota(line.into())));
+            assert_eq!(from_error_line(line), Some(TurnOutcome::Quota(line.into())));
         }
         for (line, millis) in [
             ("API Error: 429", None),
@@ -147,7 +147,7 @@ mod tests {
         ] {
             let retry_after = millis.map(Duration::from_millis);
             assert_eq!(
-                from_stderr(line),
+                from_error_line(line),
                 Some(TurnOutcome::RateLimited { retry_after })
             );
         }
@@ -162,7 +162,7 @@ mod tests {
             "could not write the rate limiter",
             "write error: Disk quota exceeded",
         ] {
-            assert_eq!(from_stderr(line), None, "{line}");
+            assert_eq!(from_error_line(line), None, "{line}");
         }
     }
 }

@@ -42,3 +42,7 @@ pub use conversation::framed;
 pub use driver::{Driver, MissingAgent, command_line, reports_dollars};
 pub use installed::{api_keys_set, install_command, installed, version};
 pub use launch::{AgentEvent, AgentLaunch, AgentReply, TurnOutcome};
+
+fn regex(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("a test uses each pattern")
+}

@@ -1,12 +1,12 @@
 //! opencode, in its one-shot JSON mode.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::access::{Access, AccessLevel, Denial};
+use super::access::{Access, AccessLevel, ToolCall};
 use super::dialect::{
     Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand, TurnRequest,
 };
-use super::json::{Lenient, describe_call, tokens};
+use super::json::{Lenient, tokens};
 use super::{TurnOutcome, limit};
 use crate::model::Usage;
 
@@ -15,15 +15,10 @@ const READER: &str = "fleet-reader";
 
 pub fn start(request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
     let mut command = TurnCommand::new(request, Opencode::default());
+    command.args(["run", "--format=json"]);
     // opencode reports retries only in its log. Giving a title saves the uncounted model call that
     // would generate one.
-    command.args([
-        "run",
-        "--format=json",
-        "--print-logs",
-        "--log-level=ERROR",
-        "--title=fleet",
-    ]);
+    command.args(["--print-logs", "--log-level=ERROR", "--title=fleet"]);
     command.option("--dir", Some(request.dir.display()));
     command.option("--model", request.model);
     command.option("--session", request.resume);
@@ -31,10 +26,8 @@ pub fn start(request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
     match request.access.level {
         AccessLevel::All => command.args(["--auto"]),
         AccessLevel::Edit => {
-            command.env.set(
-                "OPENCODE_PERMISSION",
-                permissions(request.access).to_string(),
-            );
+            let rules = permissions(request.access);
+            command.env.set("OPENCODE_PERMISSION", rules.to_string());
         }
         // An agent's own rules outrank the general ones, so a reader's are set on its agent.
         AccessLevel::Read => {
@@ -50,18 +43,14 @@ pub fn start(request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
 
 /// The last rule that matches decides.
 fn permissions(access: &Access) -> Value {
-    let allowed = access
-        .commands
-        .iter()
-        .map(|command| (format!("{command} *"), json!("allow")));
-    let mut bash: Map<_, _> = [("*".to_owned(), json!("deny"))]
-        .into_iter()
-        .chain(allowed)
-        .collect();
+    let mut bash = json!({ "*": "deny" });
+    for command in &access.commands {
+        bash[format!("{command} *")] = json!("allow");
+    }
     if access.level == AccessLevel::Read {
         // opencode does not count a redirection as an edit.
-        if bash.len() > 1 {
-            bash.insert("*>*".into(), json!("deny"));
+        if !access.commands.is_empty() {
+            bash["*>*"] = json!("deny");
         }
         return json!({
             "*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "list": "allow",
@@ -97,11 +86,7 @@ struct Opencode {
 
 impl Dialect for Opencode {
     fn on_event(&mut self, event: &Value, actions: &mut DialectActions) {
-        actions.extend(
-            event["sessionID"]
-                .as_str()
-                .map(|id| DialectAction::Session(id.into())),
-        );
+        actions.extend(event["sessionID"].string().map(DialectAction::Session));
         let part = &event["part"];
         match event["type"].text() {
             "text" => actions.push(DialectAction::Message(part["text"].text().into())),
@@ -125,21 +110,15 @@ impl Dialect for Opencode {
 
     fn on_stderr(&mut self, line: &str, actions: &mut DialectActions) {
         if line.contains(r#"message="stream error""#) && line.contains(" small=false ") {
-            let error = line
-                .split_once(" error.error=")
-                .map_or("", |(_, error)| error);
+            let (_, error) = line.split_once(" error.error=").unwrap_or_default();
             let limit = limit::from_api_error(None, error.trim().trim_matches('"'));
             actions.extend(limit.map(DialectAction::Abort));
         } else if line.contains("Falling back to default agent") {
             let plain = anstream::adapter::strip_str(line).to_string();
-            let problem = plain
-                .split(". Falling")
-                .next()
-                .unwrap_or_default()
-                .trim_matches(['!', ' ']);
-            actions.push(DialectAction::Abort(TurnOutcome::Failed(format!(
-                "check the agent's `profile`: {problem}"
-            ))));
+            let problem = plain.split(". Falling").next().unwrap_or_default();
+            let problem = problem.trim_matches(['!', ' ']);
+            let message = format!("check the agent's `profile`: {problem}");
+            actions.push(DialectAction::Abort(TurnOutcome::Failed(message)));
         }
     }
 
@@ -150,32 +129,26 @@ impl Dialect for Opencode {
 
 fn on_tool(name: &str, state: &Value, actions: &mut DialectActions) {
     let (input, error) = (&state["input"], state["error"].text());
-    actions.push(DialectAction::ToolCall(describe_call(name, input)));
-    actions.push(
-        if name == "invalid" && input["error"].text().contains("unavailable tool") {
-            // A fully denied tool is not offered, and a call to it is reported as the tool
-            // `invalid`.
-            DialectAction::Denied(Denial::Tool(input["tool"].text().into()))
-        } else if error.starts_with("The user has specified a rule")
-            || error.starts_with("The user rejected")
-        {
-            DialectAction::Denied(Denial::of_call(name, input))
-        } else {
-            DialectAction::Note(state["output"].as_str().unwrap_or(error).into())
-        },
-    );
+    let call = ToolCall::new(name, input);
+    actions.push(DialectAction::Call(call.clone()));
+    let refusals = ["The user has specified a rule", "The user rejected"];
+    let result = if name == "invalid" && input["error"].text().contains("unavailable tool") {
+        // A fully denied tool is not offered, and a call to it is reported as the tool `invalid`.
+        DialectAction::Denied(ToolCall::Other(input["tool"].text().into()))
+    } else if refusals.iter().any(|refusal| error.starts_with(refusal)) {
+        DialectAction::Denied(call)
+    } else {
+        DialectAction::Note(state["output"].as_str().unwrap_or(error).into())
+    };
+    actions.push(result);
 }
 
 fn step_usage(step: &Value) -> Usage {
     let counts = &step["tokens"];
-    let input = [
-        &counts["input"],
-        &counts["cache"]["read"],
-        &counts["cache"]["write"],
-    ];
+    let cached = tokens(&counts["cache"], &["read", "write"], &[]);
     Usage {
         // opencode reports zero for a model whose price it does not know.
         usd: step["cost"].as_f64().filter(|&usd| usd > 0.0),
-        ..tokens(&input, &[&counts["output"], &counts["reasoning"]])
+        ..tokens(counts, &["input"], &["output", "reasoning"]) + cached
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::TurnOutcome;
 use super::access::AccessLevel;
-use super::dialect::{Dialect, DialectActions, ProcessExit, Stdout, TurnCommand, TurnRequest};
+use super::dialect::{Dialect, DialectActions, ProcessExit, TurnCommand, TurnRequest};
 use super::limit;
 
 /// `EX_TEMPFAIL` of sysexits.h: try again later.
@@ -31,8 +31,8 @@ pub fn start(request: &TurnRequest<'_>) -> TurnCommand {
 struct Text;
 
 impl Dialect for Text {
-    fn stdout(&self) -> Stdout {
-        Stdout::Answer
+    fn is_plain_text(&self) -> bool {
+        true
     }
 
     fn on_event(&mut self, _event: &Value, _actions: &mut DialectActions) {}

@@ -1,6 +1,7 @@
 //! Reports an agent's work: a transcript in the log, and events for the caller.
 
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
@@ -24,11 +25,7 @@ pub struct Transcript<'a> {
 }
 
 impl<'a> Transcript<'a> {
-    pub fn new(
-        log: &'a Log,
-        root: &std::path::Path,
-        on_event: &'a mut dyn FnMut(AgentEvent),
-    ) -> Self {
+    pub fn new(log: &'a Log, root: &Path, on_event: &'a mut dyn FnMut(AgentEvent)) -> Self {
         Self {
             log,
             root: format!("{}/", root.display()),

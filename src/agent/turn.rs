@@ -11,10 +11,10 @@ use regex::Regex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use super::TurnOutcome;
 use super::conversation::{Conversation, framed};
-use super::dialect::{Dialect, DialectAction, DialectActions, ProcessExit, Stdout, TurnCommand};
+use super::dialect::{Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand};
 use super::lines::{Lines, OutputLine};
+use super::{TurnOutcome, regex};
 use crate::process::{Alarm, Child, Control, Controls, LogStream, Output, Tail, Watch};
 
 /// A longer event is logged and not read. Only an echo of the prompt or a tool's output gets so big.
@@ -109,7 +109,7 @@ impl<'c, 'a> Turn<'c, 'a> {
                 output = child.next() => {
                     watch.heard();
                     match output? {
-                        Output::Stdout(bytes) if self.dialect.stdout() == Stdout::Answer => {
+                        Output::Stdout(bytes) if self.dialect.is_plain_text() => {
                             self.conversation.message.push(bytes);
                             self.write_text(bytes)?;
                         }
@@ -175,7 +175,7 @@ impl<'c, 'a> Turn<'c, 'a> {
 
     fn read_stderr(&mut self, bytes: &[u8], lines: &mut Lines) -> io::Result<()> {
         self.stderr.write(bytes)?;
-        if self.dialect.stdout() == Stdout::Answer {
+        if self.dialect.is_plain_text() {
             self.conversation
                 .transcript
                 .set_activity(&self.stderr.last_line());
@@ -271,10 +271,10 @@ impl<'c, 'a> Turn<'c, 'a> {
                 self.conversation.message.push(piece.as_bytes());
                 self.write_text(piece.as_bytes())?;
             }
-            DialectAction::ToolCall(call) => {
+            DialectAction::Call(call) => {
                 self.has_responded = true;
                 self.end_message()?;
-                self.conversation.transcript.tool_call(&call)?;
+                self.conversation.transcript.tool_call(&call.to_string())?;
                 if self.conversation.winding_down {
                     self.stop(LONG_GRACE);
                 }
@@ -318,9 +318,8 @@ impl<'c, 'a> Turn<'c, 'a> {
 }
 
 pub(super) fn parse_event(line: &[u8]) -> Option<Value> {
-    static SURROGATE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\u[dD][89a-fA-F][[:xdigit:]]{2}").expect("a test uses the pattern")
-    });
+    static SURROGATE: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"\\u[dD][89a-fA-F][[:xdigit:]]{2}"));
     if !line.trim_ascii_start().starts_with(b"{") {
         return None;
     }
