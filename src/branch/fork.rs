@@ -27,11 +27,17 @@ pub(super) struct CommitRange {
 }
 
 impl Branch {
-    /// `None` if the base has every commit of `tip`.
-    pub(super) fn range(&self, tip: CommitId, purpose: ReadPurpose) -> Result<Option<CommitRange>> {
-        let commits = self
-            .repo
-            .log(&tip, &[&self.base.commit], MessageFilter::Any)?;
+    /// `None` if there is no `tip`, or if the base has all of its commits.
+    pub(super) fn range(
+        &self,
+        tip: Option<CommitId>,
+        purpose: ReadPurpose,
+    ) -> Result<Option<CommitRange>> {
+        let base = &self.base.commit;
+        let Some(tip) = tip.filter(|tip| tip != base) else {
+            return Ok(None);
+        };
+        let commits = self.repo.log(&tip, &[base], MessageFilter::Any)?;
         if commits.is_empty() {
             return Ok(None);
         }
@@ -72,14 +78,10 @@ impl Branch {
 
     fn fork_point(&self, range: &CommitRange) -> Result<Option<CommitId>> {
         let base = &self.base.commit;
-        let follows_base = range
-            .commits
-            .iter()
-            .any(|commit| commit.parents.contains(base));
+        let follows_base = range.commits.iter().any(|it| it.parents.contains(base));
+        let was_built_on_base = range.last_base().is_some_and(|old| old.commit == *base);
         // In a shallow clone, only the trailers can tell.
-        if follows_base
-            || (range.is_shallow() && range.last_base().is_some_and(|old| old.commit == *base))
-        {
+        if follows_base || (range.is_shallow() && was_built_on_base) {
             return Ok(Some(base.clone()));
         }
         Ok(self.repo.merge_base(base, &range.tip)?)
@@ -100,13 +102,9 @@ impl Branch {
             return Ok(false);
         }
         for (_, commit) in &tips {
-            let there = Self {
-                base: Base {
-                    commit: commit.clone(),
-                    branch: old.branch.clone(),
-                },
-                ..self.clone()
-            };
+            let mut there = self.clone();
+            there.base.commit = commit.clone();
+            there.base.branch = old.branch.clone();
             if there.is_fully_merged(&range.tip) {
                 return Ok(true);
             }
@@ -117,14 +115,9 @@ impl Branch {
 
     /// The tips of the local and the remote branch `name`, each with its revision name.
     fn tips_of(&self, name: &BranchName) -> Result<Vec<(String, CommitId)>> {
-        let local = self
-            .repo
-            .branch_tip(name)?
-            .map(|tip| (name.to_string(), tip));
-        Ok(local
-            .into_iter()
-            .chain(self.repo.pushed_tip(name)?)
-            .collect())
+        let local = self.repo.branch_tip(name)?.map(|it| (name.to_string(), it));
+        let remote = self.repo.pushed_tip(name)?;
+        Ok(local.into_iter().chain(remote).collect())
     }
 
     fn other_base_error(&self, range: &CommitRange, started_from: String) -> Result<BranchError> {
@@ -183,14 +176,8 @@ impl Branch {
 
     /// The base that fleet last built the branch on.
     pub fn last_base(&self, tip: &CommitId) -> Result<Option<Base>> {
-        let workflow_trailer = self.workflow_trailer();
-        let commits = self
-            .repo
-            .log(tip, &[], MessageFilter::Containing(&workflow_trailer))?;
-        Ok(self
-            .trailer_log(&commits)?
-            .provenance
-            .map(|provenance| provenance.base))
+        let log = self.trailer_log(&self.workflow_commits(tip, &[])?)?;
+        Ok(log.provenance.map(|it| it.base))
     }
 }
 
@@ -201,9 +188,6 @@ impl CommitRange {
     }
 
     fn last_base(&self) -> Option<&Base> {
-        self.log
-            .provenance
-            .as_ref()
-            .map(|provenance| &provenance.base)
+        Some(&self.log.provenance.as_ref()?.base)
     }
 }

@@ -38,26 +38,15 @@ impl Branch {
         }
         let here = self.content(&self.base.commit)?;
         let content = match (&chosen, &state.drift) {
-            (None, None) => Ok(self.content(&state.head.commit)?),
-            (None, Some(drift)) => {
-                self.repo
-                    .replay(&drift.common, &self.content(&state.head.commit)?, &here)?
-            }
+            (None, None) => Ok(self.content(tip)?),
+            (None, Some(drift)) => self
+                .repo
+                .replay(&drift.common, &self.content(tip)?, &here)?,
             (Some(chosen), _) => {
-                let mut conflicts = Vec::new();
                 let picked = state.unmerged.iter().filter(|it| chosen.contains(&it.task));
-                let tree = self.replay_all(
-                    here,
-                    picked.map(LandedCommit::parent_and_commit),
-                    |_, files| {
-                        conflicts.extend(files);
-                        Ok(())
-                    },
-                )?;
-                if conflicts.is_empty() {
-                    Ok(tree)
-                } else {
-                    Err(conflicts)
+                match self.replay_landed(here, picked)? {
+                    (tree, conflicts) if conflicts.is_empty() => Ok(tree),
+                    (_, conflicts) => Err(conflicts),
                 }
             }
         };
@@ -73,12 +62,9 @@ impl Branch {
 impl Merging<'_> {
     /// The task commits that the merge brings in.
     pub fn incoming(&self) -> impl Iterator<Item = &LandedCommit> {
-        let is_chosen = |it: &&LandedCommit| {
-            self.chosen
-                .as_ref()
-                .is_none_or(|chosen| chosen.contains(&it.task))
-        };
-        self.branch_state.unmerged.iter().filter(is_chosen)
+        let is_chosen = |task| self.chosen.as_ref().is_none_or(|it| it.contains(task));
+        let unmerged = self.branch_state.unmerged.iter();
+        unmerged.filter(move |it| is_chosen(&it.task))
     }
 
     pub fn is_up_to_date(&self) -> bool {
@@ -91,10 +77,9 @@ impl Merging<'_> {
         if self.is_up_to_date() {
             return Ok(MergeEnd::UpToDate);
         }
-        let others = if self.chosen.is_some() {
-            self.branch.lock_in(&base.commit)?
-        } else {
-            self.branch_state.lock.clone()
+        let others = match self.chosen {
+            Some(_) => self.branch.lock_in(&base.commit)?,
+            None => self.branch_state.lock.clone(),
         };
         let lock = others.with(&self.branch.workflow, receipts);
         let content = match &self.content {
@@ -151,21 +136,18 @@ impl Merging<'_> {
     /// Starts a git merge for the user to resolve. To avoid needless conflicts, git is given the
     /// merge base, which it cannot find after a squash, and a lock file that only one side changed.
     fn begin_conflicted_merge(&self, files: &[RepoPath], lock: &LockFile) -> Result<MergeEnd> {
-        let Branch {
-            repo, base, name, ..
-        } = self.branch;
+        let branch = self.branch;
+        let Branch { repo, base, .. } = branch;
         let (fork, common) = match &self.branch_state.drift {
             Some(drift) => (&drift.fork, drift.common.clone()),
-            None => (&base.commit, self.branch.content(&base.commit)?),
+            None => (&base.commit, branch.content(&base.commit)?),
         };
         let commit = match self.chosen {
             Some(_) => self.cherry_pick_onto(&self.common_ancestor(fork, &common)?)?,
             None => self.branch_state.head.commit.clone(),
         };
-        let common = self
-            .branch
-            .with_lock(&common, &self.branch.lock_in(&base.commit)?)?;
-        let theirs = self.branch.with_lock(&repo.tree_of(&commit)?, lock)?;
+        let common = branch.with_lock(&common, &branch.lock_in(&base.commit)?)?;
+        let theirs = branch.with_lock(&repo.tree_of(&commit)?, lock)?;
 
         let here = repo.tree_of(&base.commit)?;
         self.require_no_overwrite(&here, &repo.apply(&repo.diff(&common, &theirs)?, &here)?)?;
@@ -175,7 +157,7 @@ impl Merging<'_> {
         }
         repo.begin_merge(&Incoming {
             commit: &commit,
-            label: name.as_str(),
+            label: branch.name.as_str(),
             common: &common,
             theirs: &theirs,
             message: &self.subject(),
@@ -189,20 +171,17 @@ impl Merging<'_> {
             return Ok(fork.clone());
         }
         let tree = self.branch.with_lock(common, &self.branch.lock_in(fork)?)?;
-        let message = format!(
-            "Start from what is already merged of {}\n",
-            self.branch.name
-        );
-        Ok(self.branch.repo.commit(&tree, &[fork], &message)?)
+        let Branch { repo, name, .. } = self.branch;
+        let message = format!("Start from what is already merged of {name}\n");
+        Ok(repo.commit(&tree, &[fork], &message)?)
     }
 
     fn require_no_overwrite(&self, here: &TreeId, after: &TreeId) -> Result<()> {
         let repo = &self.branch.repo;
         let in_the_way = repo.files_in_the_way(&repo.diff(here, after)?)?;
-        if in_the_way.is_empty() {
-            Ok(())
-        } else {
-            Err(BranchError::InTheWay(in_the_way))
+        if !in_the_way.is_empty() {
+            return Err(BranchError::InTheWay(in_the_way));
         }
+        Ok(())
     }
 }

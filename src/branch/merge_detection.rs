@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use super::fork::CommitRange;
 use super::trailers::Trailers;
 use super::{Branch, BranchState, Result};
-use crate::git::MessageFilter;
 use crate::model::{CommitId, Digest, RepoPath, TaskId, TreeId};
 use crate::store::Receipts;
 
@@ -16,12 +15,7 @@ impl Branch {
     /// The results whose own commits are in the base: all of them where no lock file is kept, else
     /// those of a run that was cut short and then merged with git.
     pub fn merged_by_history(&self) -> Result<Receipts> {
-        let workflow_trailer = self.workflow_trailer();
-        let commits = self.repo.log(
-            &self.base.commit,
-            &[],
-            MessageFilter::Containing(&workflow_trailer),
-        )?;
+        let commits = self.workflow_commits(&self.base.commit, &[])?;
         let landed = self.trailer_log(&commits)?.landed.into_iter();
         let unlisted = landed.filter(|it| self.lock_path.is_none() || !it.is_settled);
         Ok(unlisted.map(|it| (it.task, it.receipt)).collect())
@@ -29,17 +23,14 @@ impl Branch {
 
     /// The `(parent, commit)` of each task commit in the base's history, by task and diff digest.
     pub fn commits_in_base(&self) -> Result<HashMap<(TaskId, Digest), (CommitId, CommitId)>> {
-        let workflow_trailer = self.workflow_trailer();
-        let marked = MessageFilter::Containing(&workflow_trailer);
         let mut found = HashMap::new();
-        for commit in self.repo.log(&self.base.commit, &[], marked)? {
+        for commit in self.workflow_commits(&self.base.commit, &[])? {
             if let Some((Trailers::Task(task, receipt), _)) = self.trailers(&commit)?
                 && let (Some(diff), Some(parent)) = (receipt.diff, commit.parents.first())
             {
                 // A later commit with the same digest is a restore, which may be empty.
-                found
-                    .entry((task, diff))
-                    .or_insert((parent.clone(), commit.id));
+                let ids = (parent.clone(), commit.id);
+                found.entry((task, diff)).or_insert(ids);
             }
         }
         Ok(found)
@@ -55,9 +46,7 @@ impl Branch {
                 None => return Ok(false),
             },
         };
-        let workflow_trailer = self.workflow_trailer();
-        let marked = MessageFilter::Containing(&workflow_trailer);
-        let commits = self.repo.log(&tip, &[&self.base.commit], marked)?;
+        let commits = self.workflow_commits(&tip, &[&self.base.commit])?;
         Ok(self.trailer_log(&commits)?.provenance.is_none())
     }
 
@@ -73,10 +62,8 @@ impl Branch {
         if tasks.is_empty() || state.is_shallow {
             return Ok(());
         }
-        let fork = (state.drift.as_ref()).map_or(&self.base.commit, |it| &it.fork);
-        let changes = self
-            .repo
-            .diff(&self.content(fork)?, &self.content(&state.head.commit)?)?;
+        let fork = self.content(self.fork_of(state))?;
+        let changes = self.repo.diff(&fork, &self.content(&state.head.commit)?)?;
         tasks.retain(|task| !changes.iter().any(|it| may_have_changed(task, &it.path)));
         if tasks.is_empty() {
             return Ok(());
@@ -131,14 +118,10 @@ impl Branch {
     /// The base's tree at each recent commit after `since` that changed `path`, and at its tip.
     fn merge_candidates(&self, since: &CommitId, path: &RepoPath) -> Result<Vec<TreeId>> {
         let base = &self.base.commit;
-        let commits =
-            self.repo
-                .commits_changing(&format!("{since}..{base}"), path, MERGES_TRIED)?;
-        commits
-            .iter()
-            .chain([base])
-            .map(|commit| self.content(commit))
-            .collect()
+        let range = format!("{since}..{base}");
+        let mut commits = self.repo.commits_changing(&range, path, MERGES_TRIED)?;
+        commits.push(base.clone());
+        commits.iter().map(|commit| self.content(commit)).collect()
     }
 
     /// Whether one of `trees` already contains the change from `from` to `to`.

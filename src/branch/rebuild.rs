@@ -10,7 +10,7 @@ use super::state::BaseDrift;
 use super::trailers::Trailers;
 use super::{Branch, BranchError, BranchHead, BranchState, LandedCommit, Result};
 use crate::git::Change;
-use crate::model::{CommitId, RepoPath, TaskId, TreeId, listing, shell_word};
+use crate::model::{CommitId, Digest, RepoPath, TaskId, TreeId, listing, shell_word};
 use crate::store::{LockFile, Receipts};
 
 /// A rebuild that is known to apply.
@@ -25,11 +25,8 @@ pub struct Rebuild {
 impl Branch {
     /// Works out the branch on the present base without the unmerged results of `removed`.
     pub fn plan_rebuild(&self, state: &BranchState, removed: BTreeSet<TaskId>) -> Result<Rebuild> {
-        let (reverted, wanted): (Vec<_>, Vec<_>) = state
-            .unmerged
-            .iter()
-            .cloned()
-            .partition(|it| removed.contains(&it.task));
+        let unmerged = state.unmerged.iter().cloned();
+        let (reverted, wanted): (Vec<_>, _) = unmerged.partition(|it| removed.contains(&it.task));
         let after_reverts = self.revert_commits(&state.head.commit, &reverted, &wanted)?;
         let content = match &state.drift {
             Some(drift) => self.merge_in_base(drift, &after_reverts, &wanted)?,
@@ -89,15 +86,12 @@ impl Branch {
         let Some(drift) = &state.drift else {
             return Ok(self.repo.tree_of(&state.head.commit)?);
         };
-        let (ours, base) = (
-            self.content(&state.head.commit)?,
-            self.content(&self.base.commit)?,
-        );
-        match self.repo.replay(&drift.common, &ours, &base)? {
+        let repo = &self.repo;
+        let ours = self.content(&state.head.commit)?;
+        let base = self.content(&self.base.commit)?;
+        match repo.replay(&drift.common, &ours, &base)? {
             Ok(tree) => Ok(tree),
-            Err(_) => Ok(self
-                .repo
-                .apply(&self.repo.diff(&drift.common, &base)?, &ours)?),
+            Err(_) => Ok(repo.apply(&repo.diff(&drift.common, &base)?, &ours)?),
         }
     }
 
@@ -112,13 +106,11 @@ impl Branch {
             if drift.is_fork_abandoned {
                 tip = self.revert_abandoned_base(tip, &drift.fork)?;
             }
-            let lock = self.lock_without(state.lock.clone(), &rebuild.reverted, &state.merged);
+            let lock = self.lock_without(&state.lock, &rebuild.reverted, &state.merged);
             let subject = format!("Bring {} up to date with its base", self.name);
-            let message = self.message(&subject, None, &Trailers::Rebuild(drift.retired.clone()));
             let tree = self.with_lock(&rebuild.content, &lock)?;
-            tip = self
-                .repo
-                .commit(&tree, &[&tip, &self.base.commit], &message)?;
+            let parents = [&tip, &self.base.commit];
+            tip = self.commit_step(&tree, &parents, &subject, drift.retired.clone())?;
         }
         if tip == state.head.commit {
             return Ok(state.head.clone());
@@ -129,30 +121,16 @@ impl Branch {
 
     fn commit_reverts(&self, state: &BranchState, rebuild: &Rebuild) -> Result<CommitId> {
         let (tip, reverted) = (&state.head.commit, &rebuild.reverted);
-        let fork = state
-            .drift
-            .as_ref()
-            .map_or(&self.base.commit, |it| &it.fork);
-        let at_fork = self.lock_in(fork)?;
-        let lock = self.lock_without(
-            self.lock_in(tip)?,
-            reverted,
-            at_fork.receipts(&self.workflow),
-        );
+        let at_fork = self.lock_in(self.fork_of(state))?;
+        let earlier = at_fork.receipts(&self.workflow);
+        let lock = self.lock_without(&self.lock_in(tip)?, reverted, earlier);
         let subject = match &reverted[..] {
             [one] => format!("Take {} off {}", one.task, self.name),
             many => format!("Take {} tasks off {}", many.len(), self.name),
         };
-        let retired = reverted
-            .iter()
-            .filter_map(LandedCommit::result_id)
-            .collect();
-        let message = self.message(&subject, None, &Trailers::Rebuild(retired));
-        Ok(self.repo.commit(
-            &self.with_lock(&rebuild.after_reverts, &lock)?,
-            &[tip],
-            &message,
-        )?)
+        let retired = reverted.iter().filter_map(LandedCommit::result_id);
+        let tree = self.with_lock(&rebuild.after_reverts, &lock)?;
+        self.commit_step(&tree, &[tip], &subject, retired.collect())
     }
 
     /// Reverts, on top of `tip`, the changes that the base has lost. If the revert conflicts it is
@@ -171,16 +149,25 @@ impl Branch {
             &self.lock_in(&kept)?,
         );
         let subject = format!("Take what its base no longer has off {}", self.name);
-        let message = self.message(&subject, None, &Trailers::Rebuild(Vec::new()));
-        Ok(self
-            .repo
-            .commit(&self.with_lock(&content, &lock)?, &[&tip], &message)?)
+        let tree = self.with_lock(&content, &lock)?;
+        self.commit_step(&tree, &[&tip], &subject, Vec::new())
+    }
+
+    fn commit_step(
+        &self,
+        tree: &TreeId,
+        parents: &[&CommitId],
+        subject: &str,
+        retired: Vec<(TaskId, Digest)>,
+    ) -> Result<CommitId> {
+        let message = self.message(subject, None, &Trailers::Rebuild(retired));
+        Ok(self.repo.commit(tree, parents, &message)?)
     }
 
     /// `lock`, with the entry of each `reverted` task reset to its value in `earlier`.
     fn lock_without(
         &self,
-        lock: LockFile,
+        lock: &LockFile,
         reverted: &[LandedCommit],
         earlier: &Receipts,
     ) -> LockFile {
@@ -189,12 +176,27 @@ impl Branch {
             receipts.remove(task);
             receipts.extend(earlier.get(task).map(|it| (task.clone(), *it)));
         }
-        lock.with(&self.workflow, receipts)
+        lock.clone().with(&self.workflow, receipts)
+    }
+
+    /// `tree` with the changes of those `commits` that apply, and the paths where others conflict.
+    pub(super) fn replay_landed<'a>(
+        &self,
+        tree: TreeId,
+        commits: impl IntoIterator<Item = &'a LandedCommit>,
+    ) -> Result<(TreeId, Vec<RepoPath>)> {
+        let mut conflicts = Vec::new();
+        let steps = commits.into_iter().map(|it| (&it.parent, &it.commit));
+        let tree = self.replay_all(tree, steps, |_, files| {
+            conflicts.extend(files);
+            Ok(())
+        })?;
+        Ok((tree, conflicts))
     }
 
     /// Applies each `(from, to)` change to `tree`. A change that conflicts is skipped, and
     /// `on_conflict` is called with its `from` commit.
-    pub(super) fn replay_all<'a>(
+    fn replay_all<'a>(
         &self,
         mut tree: TreeId,
         steps: impl Iterator<Item = (&'a CommitId, &'a CommitId)>,
@@ -202,31 +204,20 @@ impl Branch {
     ) -> Result<TreeId> {
         // Most steps touch files that no other does, so they are batched into one edit of the tree.
         let mut pending: BTreeMap<RepoPath, Change> = BTreeMap::new();
+        let repo = &self.repo;
         let flush = |pending: &mut BTreeMap<_, Change>, tree: &TreeId| {
-            self.repo.apply(
-                &std::mem::take(pending).into_values().collect::<Vec<_>>(),
-                tree,
-            )
+            let changes: Vec<_> = std::mem::take(pending).into_values().collect();
+            repo.apply(&changes, tree)
         };
         for (from, to) in steps {
-            let changes = self.repo.diff_commits(from, to)?;
-            if !changes
-                .iter()
-                .any(|change| overlaps(&pending, &change.path))
-                && self.repo.disturbed(&changes, &tree)?.is_empty()
-            {
-                pending.extend(
-                    changes
-                        .into_iter()
-                        .map(|change| (change.path.clone(), change)),
-                );
+            let changes = repo.diff_commits(from, to)?;
+            let is_independent = !changes.iter().any(|it| overlaps(&pending, &it.path));
+            if is_independent && repo.disturbed(&changes, &tree)?.is_empty() {
+                pending.extend(changes.into_iter().map(|it| (it.path.clone(), it)));
                 continue;
             }
             tree = flush(&mut pending, &tree)?;
-            match self
-                .repo
-                .replay(&self.repo.tree_of(from)?, &self.repo.tree_of(to)?, &tree)?
-            {
+            match repo.replay(&repo.tree_of(from)?, &repo.tree_of(to)?, &tree)? {
                 Ok(next) => tree = next,
                 Err(files) => on_conflict(from, files)?,
             }
@@ -243,12 +234,8 @@ impl Branch {
     ) -> Result<BranchError> {
         let mut forces = String::new();
         for it in wanted {
-            if self
-                .repo
-                .diff_commits(&it.parent, &it.commit)?
-                .iter()
-                .any(|change| files.contains(&change.path))
-            {
+            let changes = self.repo.diff_commits(&it.parent, &it.commit)?;
+            if changes.iter().any(|change| files.contains(&change.path)) {
                 forces += &format!(" --force {}", shell_word(&it.task));
             }
         }

@@ -48,16 +48,6 @@ pub(super) struct BaseDrift {
     pub retired: Vec<(TaskId, Digest)>,
 }
 
-/// What has become of a task's commit since the fork.
-#[derive(PartialEq)]
-enum CommitStatus {
-    Unmerged,
-    /// The base has this result, by a squash, a rebase or a merge of chosen tasks.
-    Merged,
-    /// The base has gained another result for the task.
-    Superseded,
-}
-
 impl BranchState {
     pub fn base_moved(&self) -> bool {
         self.drift.is_some()
@@ -91,6 +81,12 @@ impl BranchState {
 impl Branch {
     pub fn state(&self) -> Result<BranchState> {
         self.state_for(ReadPurpose::Continue)
+    }
+
+    /// The commit at which the branch left the base.
+    pub(super) fn fork_of<'a>(&'a self, state: &'a BranchState) -> &'a CommitId {
+        let drift = state.drift.as_ref();
+        drift.map_or(&self.base.commit, |it| &it.fork)
     }
 
     pub(super) fn state_for(&self, purpose: ReadPurpose) -> Result<BranchState> {
@@ -135,12 +131,7 @@ impl Branch {
         purpose: ReadPurpose,
         base: BranchState,
     ) -> Result<BranchState> {
-        let tip = tip.filter(|tip| *tip != self.base.commit);
-        let Some(range) = tip
-            .map(|tip| self.range(tip, purpose))
-            .transpose()?
-            .flatten()
-        else {
+        let Some(range) = self.range(tip, purpose)? else {
             return Ok(base);
         };
         let Some(fork) = &range.fork else {
@@ -192,12 +183,10 @@ impl Branch {
     /// shows that it is fully merged.
     fn require_all_merged(&self, range: &CommitRange, merged: &Receipts) -> Result<()> {
         let lock = self.lock_in(&range.tip)?;
-        let mut results = lock.receipts(&self.workflow).iter();
         let ends_with_its_run = range.log.settled_at.as_ref() == Some(&range.tip);
-        if ends_with_its_run
-            && results
-                .all(|(task, it)| merged.contains_key(task) && diff_digest(merged, task) == it.diff)
-        {
+        let is_merged =
+            |(task, it): (_, &Receipt)| merged.get(task).is_some_and(|other| other.diff == it.diff);
+        if ends_with_its_run && lock.receipts(&self.workflow).iter().all(is_merged) {
             return Ok(());
         }
         Err(BranchError::Unrelated(self.name.clone()))
@@ -219,12 +208,8 @@ impl Branch {
         let (unmerged, in_base) =
             self.partition_landed(&range.log.landed, fork, &at_fork, &mut base)?;
         let lock = LockFile::merge(&at_fork, &self.lock_in(&range.tip)?, &base.lock);
-        let receipts = combined_receipts(
-            lock.receipts(&self.workflow),
-            &unmerged,
-            &in_base,
-            &base.merged,
-        );
+        let listed = lock.receipts(&self.workflow);
+        let receipts = combined_receipts(listed, &unmerged, &in_base, &base.merged);
 
         let has_user_commits = range.log.has_user_commits || self.has_amended_lock(range)?;
         let squashed = if has_user_commits && !in_base.is_empty() {
@@ -271,26 +256,24 @@ impl Branch {
             if it.receipt.diff == diff_digest(at_fork, &it.task) {
                 continue;
             }
-            let status = match self.lock_path {
-                Some(_) => match indexes.get(&it.task) {
-                    Some(&last) if index <= last => CommitStatus::Merged,
-                    None if has_new_result(&it.task, at_fork, &base.merged) => {
-                        CommitStatus::Superseded
-                    }
-                    _ => CommitStatus::Unmerged,
-                },
-                None if *fork != self.base.commit && self.base_took(&it.parent, &it.commit)? => {
-                    base.add_merged(Receipts::from([(it.task.clone(), it.receipt)]));
-                    CommitStatus::Merged
+            let is_in_base = match (&self.lock_path, indexes.get(&it.task)) {
+                // The base has this result, by a squash, a rebase or a merge of chosen tasks.
+                (Some(_), Some(&last)) => index <= last,
+                (Some(_), None) if has_new_result(&it.task, at_fork, &base.merged) => {
+                    base.superseded.push(it.task.clone());
+                    true
                 }
-                None => CommitStatus::Unmerged,
+                (None, _)
+                    if *fork != self.base.commit && self.base_took(&it.parent, &it.commit)? =>
+                {
+                    base.add_merged(Receipts::from([(it.task.clone(), it.receipt)]));
+                    true
+                }
+                _ => false,
             };
-            if status == CommitStatus::Superseded {
-                base.superseded.push(it.task.clone());
-            }
-            match status {
-                CommitStatus::Unmerged => unmerged.push(it.clone()),
-                CommitStatus::Merged | CommitStatus::Superseded => in_base.push(it.clone()),
+            match is_in_base {
+                true => in_base.push(it.clone()),
+                false => unmerged.push(it.clone()),
             }
         }
         Ok((unmerged, in_base))
@@ -305,11 +288,7 @@ impl Branch {
     ) -> Result<BaseDrift> {
         let start = self.content(squashed.unwrap_or(fork))?;
         // A commit that conflicts is in `start` already, or will conflict with the base later.
-        let common = self.replay_all(
-            start,
-            in_base.iter().map(LandedCommit::parent_and_commit),
-            |_, _| Ok(()),
-        )?;
+        let (common, _) = self.replay_landed(start, in_base)?;
         let retired = in_base.iter().chain(range.abandoned.iter().flatten());
         Ok(BaseDrift {
             fork: fork.clone(),
@@ -346,21 +325,21 @@ fn combined_receipts(
     in_base: &[LandedCommit],
     merged: &Receipts,
 ) -> Receipts {
+    let mut receipts = listed.clone();
+    for LandedCommit { task, .. } in in_base {
+        if let Some(receipt) = merged.get(task)
+            && receipt.diff != diff_digest(listed, task)
+        {
+            receipts.insert(task.clone(), *receipt);
+        }
+    }
     let latest: HashMap<_, _> = unmerged.iter().map(|it| (&it.task, it)).collect();
-    let is_unlisted =
-        |it: &&LandedCommit| !it.is_settled || diff_digest(listed, &it.task) != it.receipt.diff;
-    let ours = latest
-        .into_values()
-        .filter(is_unlisted)
-        .map(|it| (&it.task, &it.receipt));
-    let theirs = in_base
-        .iter()
-        .filter_map(|it| merged.get_key_value(&it.task));
-    let theirs = theirs.filter(|(task, it)| diff_digest(listed, task) != it.diff);
-    let all = listed.iter().chain(theirs).chain(ours);
-    let mut results = Receipts::new();
-    results.extend(all.map(|(task, receipt)| (task.clone(), *receipt)));
-    results
+    for (task, it) in latest {
+        if !it.is_settled || it.receipt.diff != diff_digest(listed, task) {
+            receipts.insert(task.clone(), it.receipt);
+        }
+    }
+    receipts
 }
 
 /// Whether `receipts` has a result that `merged` lacks.

@@ -22,31 +22,9 @@ pub struct LandedCommit {
 }
 
 impl LandedCommit {
-    /// `None` at the edge of a shallow clone, where there is no telling what a commit changed.
-    fn of(
-        commit: &LoggedCommit,
-        task: TaskId,
-        receipt: Receipt,
-        earlier_diff: Option<Digest>,
-    ) -> Option<Self> {
-        Some(Self {
-            task,
-            receipt,
-            commit: commit.id.clone(),
-            parent: commit.parents.first()?.clone(),
-            earlier_diff,
-            is_settled: false,
-            message: commit.message.clone(),
-        })
-    }
-
     /// Identifies the result in a rebuild's trailers. A commit id would not survive a rebase.
     pub(super) fn result_id(&self) -> Option<(TaskId, Digest)> {
         Some((self.task.clone(), self.receipt.diff?))
-    }
-
-    pub(super) fn parent_and_commit(&self) -> (&CommitId, &CommitId) {
-        (&self.parent, &self.commit)
     }
 }
 
@@ -77,12 +55,22 @@ impl Branch {
             log.provenance = Some(provenance);
             match trailers {
                 Trailers::Task(task, receipt) => {
-                    let earlier = by_task.entry(task.clone()).or_default();
-                    let earlier_diff = earlier.last().and_then(|(_, it)| it.receipt.diff);
-                    earlier.extend(
-                        LandedCommit::of(commit, task, receipt, earlier_diff).map(|it| (index, it)),
-                    );
                     log.has_open_run = true;
+                    // At the edge of a shallow clone, a commit's changes are unknown.
+                    let Some(parent) = commit.parents.first() else {
+                        continue;
+                    };
+                    let earlier = by_task.entry(task.clone()).or_default();
+                    let landed = LandedCommit {
+                        task,
+                        receipt,
+                        commit: commit.id.clone(),
+                        parent: parent.clone(),
+                        earlier_diff: earlier.last().and_then(|(_, it)| it.receipt.diff),
+                        is_settled: false,
+                        message: commit.message.clone(),
+                    };
+                    earlier.push((index, landed));
                 }
                 Trailers::Rebuild(retired) => {
                     for (task, diff) in retired {

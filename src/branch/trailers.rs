@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::value::MapDeserializer;
 
 use super::{Base, Branch, BranchError, Result};
-use crate::git::{BranchName, LoggedCommit};
+use crate::git::{BranchName, LoggedCommit, MessageFilter};
 use crate::model::{CommitId, Digest, Receipt, TaskId};
 
 const FORMAT: u32 = 1;
@@ -29,9 +29,14 @@ pub(super) struct Provenance {
 struct TrailerLines<'a>(Vec<(&'a str, &'a str)>);
 
 impl Branch {
-    /// The trailer line that marks every commit of this workflow.
-    pub(super) fn workflow_trailer(&self) -> String {
-        format!("Fleet-Workflow: {}", self.workflow)
+    /// The commits of `tip` that name this workflow in a trailer, less those that `not` has.
+    pub(super) fn workflow_commits(
+        &self,
+        tip: &CommitId,
+        not: &[&CommitId],
+    ) -> Result<Vec<LoggedCommit>> {
+        let line = format!("Fleet-Workflow: {}", self.workflow);
+        Ok(self.repo.log(tip, not, MessageFilter::Containing(&line))?)
     }
 
     pub(super) fn message(
@@ -41,10 +46,8 @@ impl Branch {
         trailers: &Trailers,
     ) -> String {
         let one_line = |text: &str| {
-            text.split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ")
-                .replace('\0', "")
+            let words: Vec<_> = text.split_whitespace().collect();
+            words.join(" ").replace('\0', "")
         };
         let mut message = format!("{}\n\n", one_line(subject));
         let mut add = |name: &str, value: &str| message.extend([name, ": ", value, "\n"]);
@@ -57,10 +60,8 @@ impl Branch {
         }
         match trailers {
             Trailers::Task(task, receipt) => {
-                let rest = receipt
-                    .fields()
-                    .skip(1)
-                    .map(|(name, digest)| format!("{name}={digest}"));
+                let rest = receipt.fields().skip(1);
+                let rest = rest.map(|(name, digest)| format!("{name}={digest}"));
                 add("Fleet-Task", task.as_str());
                 add("Fleet-Key", &receipt.key.to_string());
                 add("Fleet-Receipt", &rest.collect::<Vec<_>>().join(" "));
@@ -74,10 +75,10 @@ impl Branch {
             Trailers::Lock => add("Fleet-Commit", "lock"),
         }
         let Base { commit, branch } = &self.base;
-        let base = branch
-            .as_ref()
-            .map_or_else(|| commit.to_string(), |branch| format!("{commit} {branch}"));
-        add("Fleet-Base", &base);
+        match branch {
+            Some(branch) => add("Fleet-Base", &format!("{commit} {branch}")),
+            None => add("Fleet-Base", commit.as_str()),
+        }
         add("Fleet-Format", &FORMAT.to_string());
         message
     }
@@ -125,11 +126,10 @@ impl<'a> TrailerLines<'a> {
     }
 
     fn receipt(&self) -> Option<Receipt> {
-        let rest = self
+        let fields = self
             .get("Receipt")?
             .split(' ')
-            .filter_map(|it| it.split_once('='));
-        let fields = rest
+            .filter_map(|it| it.split_once('='))
             .chain([("key", self.get("Key")?)])
             .map(|(name, digest)| (name, serde_json::Value::from(digest)));
         Receipt::deserialize(MapDeserializer::<_, serde_json::Error>::new(fields)).ok()
@@ -141,9 +141,7 @@ impl<'a> TrailerLines<'a> {
             commit: CommitId::new(words.next()?),
             branch: words.next().map(BranchName::new),
         };
-        Some(Provenance {
-            base,
-            file: self.get("File").map(String::from),
-        })
+        let file = self.get("File").map(String::from);
+        Some(Provenance { base, file })
     }
 }

@@ -95,32 +95,38 @@ impl LockFile {
 
     /// Merges entry by entry. Where both sides have a new result for a task, the base's stands.
     pub fn merge(fork: &Self, branch: &Self, base: &Self) -> Self {
+        let mut merged = Self::default();
         let workflows: BTreeSet<_> = branch.0.keys().chain(base.0.keys()).collect();
-        workflows
-            .into_iter()
-            .fold(Self::default(), |merged, workflow| {
-                let [fork, branch, base] = [fork, branch, base].map(|side| side.receipts(workflow));
-                let pick = |task: &TaskId| {
-                    let chosen = match (fork.get(task), branch.get(task), base.get(task)) {
-                        (fork, branch, base) if branch == fork => base,
-                        (fork, branch, base) if base == fork => branch,
-                        // The base only refreshed its inputs digest, or merged the branch's own
-                        // result.
-                        (fork, branch, Some(base))
-                            if [fork, branch]
-                                .iter()
-                                .flatten()
-                                .any(|it| it.same_result(base)) =>
-                        {
-                            branch.or(Some(base))
-                        }
-                        (_, branch, base) => base.or(branch),
-                    };
-                    Some((task.clone(), *chosen?))
-                };
-                let receipts = branch.keys().chain(base.keys()).filter_map(pick).collect();
-                merged.with(workflow, receipts)
-            })
+        for workflow in workflows {
+            let [fork, branch, base] = [fork, branch, base].map(|side| side.receipts(workflow));
+            let entries = branch.keys().chain(base.keys()).filter_map(|task| {
+                let receipt = merge_entry(fork.get(task), branch.get(task), base.get(task))?;
+                Some((task.clone(), *receipt))
+            });
+            merged = merged.with(workflow, entries.collect());
+        }
+        merged
+    }
+}
+
+fn merge_entry<'a>(
+    fork: Option<&Receipt>,
+    branch: Option<&'a Receipt>,
+    base: Option<&'a Receipt>,
+) -> Option<&'a Receipt> {
+    let has_base_result = |side: Option<&Receipt>| {
+        side.zip(base)
+            .is_some_and(|(it, base)| it.same_result(base))
+    };
+    if branch == fork {
+        base
+    } else if base == fork {
+        branch
+    } else if has_base_result(fork) || has_base_result(branch) {
+        // The base only refreshed its inputs digest, or merged the branch's own result.
+        branch.or(base)
+    } else {
+        base.or(branch)
     }
 }
 
