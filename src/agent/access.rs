@@ -37,12 +37,11 @@ pub struct Access {
 impl Access {
     /// `readonly` outranks `allow: all`, as a shell with no limits can write.
     pub fn new(readonly: bool, allow: &Allow, verify: &[String]) -> Self {
-        let (level, listed) = match (readonly, allow) {
-            (true, Allow::All) => (AccessLevel::Read, &[][..]),
-            (false, Allow::All) => (AccessLevel::All, &[][..]),
-            (true, Allow::Commands(listed)) => (AccessLevel::Read, &listed[..]),
-            (false, Allow::Commands(listed)) => (AccessLevel::Edit, &listed[..]),
+        let (level, listed) = match allow {
+            Allow::All => (AccessLevel::All, &[][..]),
+            Allow::Commands(listed) => (AccessLevel::Edit, &listed[..]),
         };
+        let level = if readonly { AccessLevel::Read } else { level };
         // `git *` and `git:*`, as the CLIs spell it, mean what `git` does here.
         let listed = listed.iter().map(|script| {
             let stem = script.strip_suffix(" *").or(script.strip_suffix(":*"));

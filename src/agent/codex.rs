@@ -74,13 +74,11 @@ pub fn configure(request: &TurnRequest<'_>, command: &mut TurnCommand) {
 
 /// The tool call in a command, file change or MCP item. `exec` spells the types in snake case.
 pub fn tool_call(item: &Value) -> DialectAction {
+    let edit = || format!("edit {}", item["changes"].join("/path", " "));
+    let command = || item["command"].text().into();
     DialectAction::Call(match item["type"].text() {
-        "commandExecution" | "command_execution" => {
-            ToolCall::Command(item["command"].text().into())
-        }
-        "fileChange" | "file_change" => {
-            ToolCall::Other(format!("edit {}", item["changes"].join("/path", " ")))
-        }
+        "commandExecution" | "command_execution" => ToolCall::Command(command()),
+        "fileChange" | "file_change" => ToolCall::Other(edit()),
         _ => ToolCall::Other(item["tool"].text().into()),
     })
 }

@@ -54,6 +54,15 @@ struct QueuedMessage {
     delivered: bool,
 }
 
+impl QueuedMessage {
+    fn text_for_agent(&self) -> String {
+        match self.is_steering {
+            true => framed(&self.text),
+            false => self.text.clone(),
+        }
+    }
+}
+
 pub struct Conversation<'a> {
     driver: &'a Driver,
     pub(super) launch: AgentLaunch<'a>,
@@ -83,6 +92,7 @@ impl<'a> Conversation<'a> {
         // into the old one, which may be another task's by now.
         let session = (launch.resume)
             .filter(|session| session.program == driver.identity() && session.dir == launch.dir);
+        let readonly = launch.readonly || agent.readonly;
         let mut conversation = Self {
             driver,
             launch,
@@ -90,11 +100,7 @@ impl<'a> Conversation<'a> {
             message: Tail::default(),
             stopped: false,
             winding_down: false,
-            access: Access::new(
-                launch.readonly || agent.readonly,
-                &agent.allow,
-                launch.allowed,
-            ),
+            access: Access::new(readonly, &agent.allow, launch.allowed),
             session: session.cloned(),
             total: Usage::default(),
             queue: Vec::new(),
@@ -165,15 +171,18 @@ impl<'a> Conversation<'a> {
     /// Builds the command for the next turn. The inner error is a fault in the agent's settings.
     fn prepare(&mut self) -> io::Result<Result<TurnCommand, String>> {
         let (launch, agent) = (self.launch, self.driver.agent());
-        let opening = agent.role.as_deref().into_iter().chain([launch.brief]);
-        let whole = join_prompt(opening, self.queue.iter());
+        let texts = self.queue.iter().map(QueuedMessage::text_for_agent);
+        let brief = agent.role.iter().cloned().chain([launch.brief.to_owned()]);
+        let whole = brief.chain(texts).collect::<Vec<_>>().join("\n\n");
         fs::write(self.brief_file(), &whole)?;
-        let prompt = match &self.session {
-            None => whole,
-            Some(_) if self.queue.iter().all(|queued| queued.delivered) => CONTINUE.to_owned(),
-            Some(_) => join_prompt([], self.queue.iter().filter(|queued| !queued.delivered)),
-        };
+        let unsent = self.queue.iter().filter(|queued| !queued.delivered);
+        let unsent: Vec<_> = unsent.map(QueuedMessage::text_for_agent).collect();
         let session = self.session.as_ref();
+        let prompt = match session {
+            None => whole,
+            Some(_) if unsent.is_empty() => CONTINUE.to_owned(),
+            Some(_) => unsent.join("\n\n"),
+        };
         self.total = session.map(|it| it.usage).unwrap_or_default();
         self.message = Tail::default();
         self.announce_steering();
@@ -207,11 +216,9 @@ impl<'a> Conversation<'a> {
     }
 
     async fn stop_daemons(&self) -> io::Result<()> {
-        let (launch, brief) = (self.launch, self.brief_file());
-        let supervisor = launch.supervisor;
-        supervisor
-            .stop_strays(launch.root, BRIEF_FILE_VAR, &brief)
-            .await
+        let (supervisor, root) = (self.launch.supervisor, self.launch.root);
+        let brief = self.brief_file();
+        supervisor.stop_strays(root, BRIEF_FILE_VAR, &brief).await
     }
 
     fn note(&self, text: &str) -> io::Result<()> {
@@ -289,16 +296,4 @@ impl<'a> Conversation<'a> {
         }
         Ok(())
     }
-}
-
-fn join_prompt<'a>(
-    opening: impl IntoIterator<Item = &'a str>,
-    queue: impl Iterator<Item = &'a QueuedMessage>,
-) -> String {
-    let queue = queue.map(|queued| match queued.is_steering {
-        true => framed(&queued.text),
-        false => queued.text.clone(),
-    });
-    let opening = opening.into_iter().map(str::to_owned);
-    opening.chain(queue).collect::<Vec<_>>().join("\n\n")
 }

@@ -9,10 +9,8 @@ use crate::model::Usage;
 pub trait Lenient {
     fn text(&self) -> &str;
     fn items(&self) -> &[Value];
-
     /// The text, or `None` if this is not a string.
     fn string(&self) -> Option<String>;
-
     /// Joins the text at the JSON pointer `field` of each item.
     fn join(&self, field: &str, separator: &str) -> String {
         let text = |item| Value::pointer(item, field).map_or("", Value::text);

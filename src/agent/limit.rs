@@ -89,7 +89,7 @@ pub fn from_error_line(line: &str) -> Option<TurnOutcome> {
 /// The outcome of a turn that ended in an API error.
 pub fn outcome(status: Option<u64>, message: &str) -> TurnOutcome {
     from_api_error(status, message).unwrap_or_else(|| match status {
-        // Still overloaded after the CLI's own retries: waiting helps, and the task is not at fault.
+        // Still overloaded after the CLI's retries: waiting helps, and the task is not at fault.
         Some(503 | 529) => TurnOutcome::RateLimited { retry_after: None },
         _ => TurnOutcome::Failed(message.to_owned()),
     })

@@ -17,7 +17,7 @@ use super::lines::{Lines, OutputLine};
 use super::{TurnOutcome, regex};
 use crate::process::{Alarm, Child, Control, Controls, LogStream, Output, Tail, Watch};
 
-/// A longer event is logged and not read. Only an echo of the prompt or a tool's output gets so big.
+/// A longer event is logged and not read. Only an echoed prompt or a tool's output gets so big.
 const EVENT_BYTES: usize = 4 << 20;
 const STDERR_LINE_BYTES: usize = 16 << 10;
 /// How long an interrupted agent has to report its usage while a person waits.

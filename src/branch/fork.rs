@@ -135,8 +135,9 @@ impl Branch {
         })
     }
 
-    /// Fails unless a reflog shows that the base lost the commit that the branch was built on. The
-    /// base may only need a pull, and reverting that commit would then undo it for everyone.
+    /// If the base lacks the commit that the branch was built on, fails unless a reflog shows that
+    /// the base lost it. The base may only need a pull, and a revert would then undo it for
+    /// everyone.
     pub(super) fn require_base_not_behind(&self, range: &CommitRange) -> Result<()> {
         let (Some(_), Some(old), Some(base)) = (&range.abandoned, &range.fork, &self.base.branch)
         else {

@@ -40,12 +40,10 @@ impl Branch {
     /// lacks.
     pub fn is_someone_elses(&self) -> Result<bool> {
         let tip = match self.repo.branch_tip(&self.name)? {
-            Some(tip) => tip,
-            None => match self.repo.pushed_tip(&self.name)? {
-                Some((_, tip)) => tip,
-                None => return Ok(false),
-            },
+            None => self.repo.pushed_tip(&self.name)?.map(|(_, tip)| tip),
+            local => local,
         };
+        let Some(tip) = tip else { return Ok(false) };
         let commits = self.workflow_commits(&tip, &[&self.base.commit])?;
         Ok(self.trailer_log(&commits)?.provenance.is_none())
     }
@@ -93,9 +91,8 @@ impl Branch {
         self.any_contains_change(&self.merge_candidates(from, &change.path)?, from, to)
     }
 
-    /// The latest commit up to which the base contains the whole branch. It is found by trial
-    /// merges, because the lock file does not list users' commits and a squash leaves no other
-    /// trace.
+    /// The latest commit up to which the base contains the whole branch, found by trial merges: the
+    /// lock file does not list users' commits, and a squash leaves no other trace.
     pub(super) fn last_squashed_commit(
         &self,
         fork: &CommitId,
