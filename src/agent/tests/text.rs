@@ -41,7 +41,7 @@ async fn only_a_failed_exit_can_be_a_limit() {
     let limited = |seconds: Option<u64>| TurnOutcome::RateLimited {
         retry_after: seconds.map(Duration::from_secs),
     };
-    for (script, outcome) in [
+    for (script, ending) in [
         (
             "echo HTTP 429 Too Many Requests | tee /dev/stderr",
             TurnOutcome::Answered,
@@ -61,7 +61,7 @@ async fn only_a_failed_exit_can_be_a_limit() {
             TurnOutcome::Login("401 Unauthorized".into()),
         ),
     ] {
-        assert_eq!(stub(script).call().await.reply.end, outcome, "{script}");
+        assert_eq!(stub(script).call().await.reply.end, ending, "{script}");
     }
 }
 
