@@ -38,9 +38,9 @@ pub struct TooComplex;
 
 /// The steps taken so far. A pattern can stand for a thousand shapes, so they share one limit.
 #[derive(Default)]
-pub struct Effort(usize);
+pub struct StepBudget(usize);
 
-impl Effort {
+impl StepBudget {
     fn spend(&mut self, steps: usize) -> Result<(), TooComplex> {
         self.0 += steps;
         (self.0 <= MAX_STEPS).then_some(()).ok_or(TooComplex)
@@ -131,28 +131,28 @@ fn over_bytes() -> syntax::Config {
 pub fn shortest_path(
     wanted: [&Automaton; 2],
     unwanted: &[&Automaton],
-    effort: &mut Effort,
+    budget: &mut StepBudget,
 ) -> Result<Option<Vec<u8>>, TooComplex> {
-    let Some(path) = search(&wanted, unwanted, effort)? else {
+    let Some(path) = search(&wanted, unwanted, budget)? else {
         return Ok(None);
     };
     if str::from_utf8(&path).is_ok() {
         return Ok(Some(path));
     }
-    let readable = search(&[wanted[0], wanted[1], &UTF8], unwanted, effort);
+    let readable = search(&[wanted[0], wanted[1], &UTF8], unwanted, budget);
     Ok(readable.ok().flatten().or(Some(path)))
 }
 
 fn search(
     wanted: &[&Automaton],
     unwanted: &[&Automaton],
-    effort: &mut Effort,
+    budget: &mut StepBudget,
 ) -> Result<Option<Vec<u8>>, TooComplex> {
     let all = wanted.iter().chain(unwanted).copied().chain([&*IMPOSSIBLE]);
     let mut dfas = Vec::new();
     for automaton in all {
         let dfa = automaton.dfa()?;
-        effort.spend(dfa.memory_usage().saturating_sub(SMALL_DFA_BYTES))?;
+        budget.spend(dfa.memory_usage().saturating_sub(SMALL_DFA_BYTES))?;
         dfas.push(dfa);
     }
     let alphabet = alphabet(&dfas);
@@ -164,7 +164,7 @@ fn search(
 
     // Breadth first, with all the automata in step. The queue is kept, to read the path back.
     let mut seen = HashSet::from([states.clone()]);
-    let mut queue = vec![Visit { states, from: None }];
+    let mut queue = vec![SearchNode { states, from: None }];
     let mut at = 0;
     while at < queue.len() {
         let accepts = |(dfa, &state): (&&Dfa, _)| dfa.is_match_state(dfa.next_eoi_state(state));
@@ -173,12 +173,12 @@ fn search(
             .enumerate()
             .all(|(n, accepts)| accepts == (n < wanted.len()))
         {
-            let steps = std::iter::successors(queue[at].from, |&(visit, _)| queue[visit].from);
+            let steps = std::iter::successors(queue[at].from, |&(node, _)| queue[node].from);
             let mut path: Vec<u8> = steps.map(|(_, byte)| byte).collect();
             path.reverse();
             return Ok(Some(path));
         }
-        effort.spend(alphabet.len() * dfas.len())?;
+        budget.spend(alphabet.len() * dfas.len())?;
         for &byte in &alphabet {
             let next = dfas
                 .iter()
@@ -194,7 +194,7 @@ fn search(
             let states: Vec<_> = next.map(|(_, state)| state).collect();
             if !seen.contains(&states) {
                 seen.insert(states.clone());
-                queue.push(Visit {
+                queue.push(SearchNode {
                     states,
                     from: Some((at, byte)),
                 });
@@ -205,7 +205,7 @@ fn search(
     Ok(None)
 }
 
-struct Visit {
+struct SearchNode {
     states: Vec<StateID>,
     /// The visit before it, and the byte that led here.
     from: Option<(usize, u8)>,

@@ -16,14 +16,14 @@ use super::shape::{DEEP, Shape, head, is_wild, tail};
 const FEW_PAIRS: usize = 16;
 /// How many names from each end of a path are used to tell shapes apart.
 const NAMES: usize = 12;
-const PLACES: usize = 2 + 4 * NAMES;
+const POSITIONS: usize = 2 + 4 * NAMES;
 
 /// Calls `visit` with groups of places in `left` and in `right`, until it breaks. Every two lists
 /// that overlap are in some call together. Those in a call are likely to overlap, not certain to.
 pub fn candidates<'a>(
     left: impl IntoIterator<Item = &'a PatternSet>,
     right: impl IntoIterator<Item = &'a PatternSet>,
-    mut visit: impl FnMut(&[usize], &[usize]) -> ControlFlow<()>,
+    mut on_match: impl FnMut(&[usize], &[usize]) -> ControlFlow<()>,
 ) {
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     let _ = join(&entries(left), &entries(right), &mut |left, right| {
@@ -33,7 +33,7 @@ pub fn candidates<'a>(
             owners.sort_unstable();
             owners.dedup();
         }
-        visit(&ours, &theirs)
+        on_match(&ours, &theirs)
     });
 }
 
@@ -50,85 +50,91 @@ fn entries<'a>(sets: impl IntoIterator<Item = &'a PatternSet>) -> Vec<Entry<'a>>
     sets.into_iter().enumerate().flat_map(of).collect()
 }
 
-type Visit<'v, 'a> = dyn FnMut(&[Entry<'a>], &[Entry<'a>]) -> ControlFlow<()> + 'v;
+type OnMatch<'v, 'a> = dyn FnMut(&[Entry<'a>], &[Entry<'a>]) -> ControlFlow<()> + 'v;
 
 pub fn join<'a>(
     left: &[Entry<'a>],
     right: &[Entry<'a>],
-    visit: &mut Visit<'_, 'a>,
+    on_match: &mut OnMatch<'_, 'a>,
 ) -> ControlFlow<()> {
-    join_from(0, left, right, visit)
+    join_from(0, left, right, on_match)
 }
 
 fn join_from<'a>(
-    place: usize,
+    position: usize,
     left: &[Entry<'a>],
     right: &[Entry<'a>],
-    visit: &mut Visit<'_, 'a>,
+    on_match: &mut OnMatch<'_, 'a>,
 ) -> ControlFlow<()> {
     if left.len() * right.len() <= FEW_PAIRS {
         for a in left {
-            for b in right.iter().filter(|b| may_meet(a.shape, b.shape)) {
-                visit(&[*a], &[*b])?;
+            for b in right.iter().filter(|b| may_overlap(a.shape, b.shape)) {
+                on_match(&[*a], &[*b])?;
             }
         }
         return ControlFlow::Continue(());
     }
-    if place == PLACES {
-        return join_by_inner_text(left, right, visit);
+    if position == POSITIONS {
+        return join_by_inner_text(left, right, on_match);
     }
     let fixes_text = |side: &[Entry<'_>]| {
         side.iter()
-            .any(|entry| !Fixed::at(place, entry.shape).is_blank())
+            .any(|entry| !FixedText::at(position, entry.shape).is_blank())
     };
     if !fixes_text(left) || !fixes_text(right) {
-        return join_from(place + 1, left, right, visit);
+        return join_from(position + 1, left, right, on_match);
     }
-    let (left, right) = (Sorted::by(place, left), Sorted::by(place, right));
+    let (left, right) = (
+        SortedEntries::by(position, left),
+        SortedEntries::by(position, right),
+    );
     for (fixed, run) in left.runs() {
         join_from(
-            place + 1,
+            position + 1,
             run,
             right.continuing(fixed, Ordering::is_lt),
-            visit,
+            on_match,
         )?;
     }
     for (fixed, run) in right.runs() {
         join_from(
-            place + 1,
+            position + 1,
             left.continuing(fixed, Ordering::is_le),
             run,
-            visit,
+            on_match,
         )?;
     }
     ControlFlow::Continue(())
 }
 
 /// `false` proves that no path matches both.
-pub fn may_meet(a: &Shape, b: &Shape) -> bool {
-    let agree = |a: Fixed<'_>, b: Fixed<'_>| a.continues(b) || b.continues(a);
+pub fn may_overlap(a: &Shape, b: &Shape) -> bool {
+    let agree = |a: FixedText<'_>, b: FixedText<'_>| a.continues(b) || b.continues(a);
     let names_agree = |(a, b): (&[u8], &[u8])| {
-        [false, true]
-            .into_iter()
-            .all(|backward| agree(Fixed::in_name(a, backward), Fixed::in_name(b, backward)))
+        [false, true].into_iter().all(|backward| {
+            agree(
+                FixedText::in_name(a, backward),
+                FixedText::in_name(b, backward),
+            )
+        })
     };
-    let in_place = |&(a, b): &(&[u8], &[u8])| a != [DEEP] && b != [DEEP];
+    let is_anchored = |&(a, b): &(&[u8], &[u8])| a != [DEEP] && b != [DEEP];
     a.text() == b.text()
-        || (0..2).all(|place| agree(Fixed::at(place, a), Fixed::at(place, b)))
+        || (0..2).all(|position| agree(FixedText::at(position, a), FixedText::at(position, b)))
             && a.names()
                 .zip(b.names())
-                .take_while(in_place)
+                .take_while(is_anchored)
                 .all(names_agree)
             && a.names()
                 .rev()
                 .zip(b.names().rev())
-                .take_while(in_place)
+                .take_while(is_anchored)
                 .all(names_agree)
 }
 
 /// The text that a shape fixes at one place.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Fixed<'a> {
+struct FixedText<'a> {
     text: &'a [u8],
     /// It is read from its last byte to its first.
     backward: bool,
@@ -136,10 +142,10 @@ struct Fixed<'a> {
     whole: bool,
 }
 
-impl<'a> Fixed<'a> {
-    fn at(place: usize, shape: &'a Shape) -> Self {
-        let backward = place % 2 == 1;
-        let Some(place) = place.checked_sub(2) else {
+impl<'a> FixedText<'a> {
+    fn at(position: usize, shape: &'a Shape) -> Self {
+        let backward = position % 2 == 1;
+        let Some(position) = position.checked_sub(2) else {
             let text = if backward { shape.tail() } else { shape.head() };
             return Self {
                 text,
@@ -147,7 +153,7 @@ impl<'a> Fixed<'a> {
                 whole: text.len() == shape.text().len(),
             };
         };
-        let name = shape.name_at(place / 4, place % 4 < 2);
+        let name = shape.name_at(position / 4, position % 4 < 2);
         name.map_or(
             Self {
                 backward,
@@ -194,23 +200,23 @@ impl<'a> Fixed<'a> {
 }
 
 /// Entries in the order of what they fix at one place.
-struct Sorted<'a> {
-    fixed: Vec<Fixed<'a>>,
+struct SortedEntries<'a> {
+    fixed: Vec<FixedText<'a>>,
     entries: Vec<Entry<'a>>,
 }
 
-impl<'a> Sorted<'a> {
-    fn by(place: usize, entries: &[Entry<'a>]) -> Self {
+impl<'a> SortedEntries<'a> {
+    fn by(position: usize, entries: &[Entry<'a>]) -> Self {
         let mut pairs: Vec<_> = entries
             .iter()
-            .map(|&entry| (Fixed::at(place, entry.shape), entry))
+            .map(|&entry| (FixedText::at(position, entry.shape), entry))
             .collect();
         pairs.sort_by(|a, b| a.0.order(b.0));
         let (fixed, entries) = pairs.into_iter().unzip();
         Self { fixed, entries }
     }
 
-    fn runs(&self) -> impl Iterator<Item = (Fixed<'a>, &[Entry<'a>])> {
+    fn runs(&self) -> impl Iterator<Item = (FixedText<'a>, &[Entry<'a>])> {
         let mut end = 0;
         self.fixed.chunk_by(|a, b| a == b).map(move |run| {
             end += run.len();
@@ -219,7 +225,7 @@ impl<'a> Sorted<'a> {
     }
 
     /// The entries that continue `start`, less those whose order against it is `skipped`.
-    fn continuing(&self, start: Fixed<'_>, skipped: fn(Ordering) -> bool) -> &[Entry<'a>] {
+    fn continuing(&self, start: FixedText<'_>, skipped: fn(Ordering) -> bool) -> &[Entry<'a>] {
         let first = self
             .fixed
             .partition_point(|fixed| skipped(fixed.order(start)));
@@ -239,36 +245,36 @@ impl<'a> Sorted<'a> {
 fn join_by_inner_text<'a>(
     left: &[Entry<'a>],
     right: &[Entry<'a>],
-    visit: &mut Visit<'_, 'a>,
+    on_match: &mut OnMatch<'_, 'a>,
 ) -> ControlFlow<()> {
     let split = |side: &[Entry<'a>]| -> (Vec<_>, Vec<_>) {
         side.iter()
             .partition(|entry| !entry.shape.names().rev().skip(1).flatten().any(is_wild))
     };
-    let ((left_spelled, left_loose), (right_spelled, right_loose)) = (split(left), split(right));
-    let mut visit = |left: &[Entry<'a>], right: &[Entry<'a>]| {
+    let ((left_literal, left_wild), (right_literal, right_wild)) = (split(left), split(right));
+    let mut on_match = |left: &[Entry<'a>], right: &[Entry<'a>]| {
         if left.is_empty() || right.is_empty() {
             ControlFlow::Continue(())
         } else {
-            visit(left, right)
+            on_match(left, right)
         }
     };
-    visit(&left_spelled, &right_spelled)?;
-    visit(&left_loose, &right_loose)?;
-    search(&left_spelled, &right_loose, &mut visit)?;
-    search(&right_spelled, &left_loose, &mut |spelled, loose| {
-        visit(loose, spelled)
+    on_match(&left_literal, &right_literal)?;
+    on_match(&left_wild, &right_wild)?;
+    join_by_rarest_text(&left_literal, &right_wild, &mut on_match)?;
+    join_by_rarest_text(&right_literal, &left_wild, &mut |literal, wild| {
+        on_match(wild, literal)
     })
 }
 
 /// Pairs each loose shape with the spelled ones that hold the rarest literal text of its folders.
-fn search<'a>(
-    spelled: &[Entry<'a>],
-    loose: &[Entry<'a>],
-    visit: &mut Visit<'_, 'a>,
+fn join_by_rarest_text<'a>(
+    literal: &[Entry<'a>],
+    wild: &[Entry<'a>],
+    on_match: &mut OnMatch<'_, 'a>,
 ) -> ControlFlow<()> {
-    if spelled.len().min(loose.len()) <= FEW_PAIRS {
-        return visit(spelled, loose);
+    if literal.len().min(wild.len()) <= FEW_PAIRS {
+        return on_match(literal, wild);
     }
     let texts = |entry: &Entry<'a>| {
         let folders = entry.shape.names().rev().skip(1);
@@ -277,13 +283,13 @@ fn search<'a>(
             .filter(|text| !text.is_empty())
     };
     let mut uses = HashMap::<_, usize>::new();
-    for text in loose.iter().flat_map(texts) {
+    for text in wild.iter().flat_map(texts) {
         *uses.entry(text).or_default() += 1;
     }
     let rarest = |entry| texts(entry).min_by_key(|text| uses[text]).unwrap_or(b"/");
-    let mut loose: Vec<_> = loose.iter().map(|entry| (rarest(entry), *entry)).collect();
-    loose.sort_by_key(|&(text, _)| text);
-    let runs: Vec<_> = loose.chunk_by(|a, b| a.0 == b.0).collect();
+    let mut wild: Vec<_> = wild.iter().map(|entry| (rarest(entry), *entry)).collect();
+    wild.sort_by_key(|&(text, _)| text);
+    let runs: Vec<_> = wild.chunk_by(|a, b| a.0 == b.0).collect();
     // Building an Aho-Corasick automaton takes the square of the time for this many texts.
     let run_of: HashMap<_, _> = runs
         .iter()
@@ -292,7 +298,7 @@ fn search<'a>(
         .collect();
     let lengths: BTreeSet<_> = run_of.keys().map(|text| text.len()).collect();
     let mut holders = vec![Vec::new(); runs.len()];
-    for entry in spelled {
+    for entry in literal {
         let windows = lengths
             .iter()
             .flat_map(|&length| entry.shape.text().windows(length));
@@ -301,7 +307,7 @@ fn search<'a>(
         }
     }
     for (run, holders) in runs.iter().zip(holders) {
-        visit(
+        on_match(
             &holders,
             &run.iter().map(|&(_, entry)| entry).collect::<Vec<_>>(),
         )?;

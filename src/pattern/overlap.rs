@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use bstr::ByteSlice;
 
 use super::PatternSet;
-use super::automaton::{Effort, FILLER, TooComplex, shortest_path};
+use super::automaton::{FILLER, StepBudget, TooComplex, shortest_path};
 use super::index::{self, Entry};
 use super::shape::{Shape, framed};
 use crate::model::RepoPath;
@@ -27,11 +27,11 @@ impl PatternSet {
         let unwanted: Vec<_> = excluded
             .chain(except.included().map(|(_, shape)| shape))
             .collect();
-        let (mut verdict, mut effort) = (Ok(None), Effort::default());
+        let (mut verdict, mut budget) = (Ok(None), StepBudget::default());
         let _ = index::join(&entries(self), &entries(other), &mut |ours, theirs| {
             for (a, b) in ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b))) {
                 let patterns = [a.owner, b.owner];
-                let found = common_path(a.shape, b.shape, &unwanted, &mut effort);
+                let found = common_path(a.shape, b.shape, &unwanted, &mut budget);
                 verdict = found.map(|path| path.map(|path| Overlap { path, patterns }));
                 if verdict != Ok(None) {
                     return ControlFlow::Break(());
@@ -72,7 +72,7 @@ fn common_path(
     a: &Shape,
     b: &Shape,
     unwanted: &[&Shape],
-    effort: &mut Effort,
+    budget: &mut StepBudget,
 ) -> Result<Option<RepoPath>, TooComplex> {
     let is_common = |path: &[u8]| {
         let path = framed(path);
@@ -89,14 +89,14 @@ fn common_path(
     }
     let relevant = unwanted
         .iter()
-        .filter(|shape| index::may_meet(shape, a) && index::may_meet(shape, b));
+        .filter(|shape| index::may_overlap(shape, a) && index::may_overlap(shape, b));
     let unwanted: Vec<_> = relevant.map(|shape| shape.automaton()).collect();
-    let path = shortest_path([a.automaton(), b.automaton()], &unwanted, effort)?;
-    Ok(path.map(|path| RepoPath::new(lifelike(&path, is_common))))
+    let path = shortest_path([a.automaton(), b.automaton()], &unwanted, budget)?;
+    Ok(path.map(|path| RepoPath::new(readable_example(&path, is_common))))
 }
 
 /// The shortest path has names such as `.rs` and `x`. This fills them out, where that keeps it common.
-fn lifelike(path: &[u8], is_common: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+fn readable_example(path: &[u8], is_common: impl Fn(&[u8]) -> bool) -> Vec<u8> {
     let mut names: Vec<_> = path.split_str("/").map(<[u8]>::to_vec).collect();
     for n in 0..names.len() {
         let short = names[n].clone();

@@ -148,7 +148,7 @@ fn read_choices(
     chars: &mut Chars<'_>,
     depth: usize,
 ) -> Result<(Vec<Vec<u8>>, Option<char>), PatternError> {
-    let mut spellings = vec![Vec::with_capacity(if depth == 0 {
+    let mut expansions = vec![Vec::with_capacity(if depth == 0 {
         chars.as_str().len()
     } else {
         0
@@ -159,10 +159,10 @@ fn read_choices(
             '\0' => return Err(PatternError::Nul),
             '*' => &[STAR],
             '?' => &[ONE],
-            ',' | '}' if depth > 0 => return Ok((spellings, Some(c))),
+            ',' | '}' if depth > 0 => return Ok((expansions, Some(c))),
             '}' => return Err(PatternError::UnopenedBrace),
             '{' => {
-                spellings = product(&spellings, &read_braces(chars, depth + 1)?)?;
+                expansions = product(&expansions, &read_braces(chars, depth + 1)?)?;
                 continue;
             }
             // Before a letter it is a Windows path, which would silently name another file.
@@ -174,11 +174,11 @@ fn read_choices(
             },
             c => c.encode_utf8(&mut buffer).as_bytes(),
         };
-        for spelling in &mut spellings {
-            spelling.extend_from_slice(bytes);
+        for expansion in &mut expansions {
+            expansion.extend_from_slice(bytes);
         }
     }
-    Ok((spellings, None))
+    Ok((expansions, None))
 }
 
 fn read_braces(chars: &mut Chars<'_>, depth: usize) -> Result<Vec<Vec<u8>>, PatternError> {
@@ -206,11 +206,11 @@ fn product(heads: &[Vec<u8>], tails: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Pattern
 }
 
 /// Adds the shapes of one brace-free spelling.
-fn add_shapes(spelling: &[u8], shapes: &mut Vec<Shape>) -> Result<(), PatternError> {
-    let mut text = Vec::with_capacity(spelling.len() + 5);
+fn add_shapes(expansion: &[u8], shapes: &mut Vec<Shape>) -> Result<(), PatternError> {
+    let mut text = Vec::with_capacity(expansion.len() + 5);
     text.push(b'/');
     let mut is_folder = false;
-    for name in spelling.split_str("/") {
+    for name in expansion.split_str("/") {
         is_folder = matches!(name, b"" | b".") || name.iter().all(|&b| b == STAR) && name.len() > 1;
         match name {
             b"" | b"." => {}
@@ -228,7 +228,7 @@ fn add_shapes(spelling: &[u8], shapes: &mut Vec<Shape>) -> Result<(), PatternErr
         text.extend([STAR, b'/']);
     }
     // An empty choice, as in `{a,}`, names nothing rather than everything.
-    if spelling.is_empty() {
+    if expansion.is_empty() {
         Ok(())
     } else {
         split_inner_deep(text, shapes)

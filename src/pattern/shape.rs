@@ -31,13 +31,13 @@ pub struct Shape {
     ends: (usize, usize),
     /// How many names come before the first `**`, and how many after the last.
     anchored: (usize, usize),
-    kind: Kind,
+    strategy: Strategy,
     automaton: OnceLock<Arc<Automaton>>,
 }
 
 /// Compiling costs a thousand times what a search does, so the common kinds do without.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum Strategy {
     Literal,
     /// Each wildcard may cross folders, as in `src/**/*.rs`.
     Deep,
@@ -57,11 +57,11 @@ impl Shape {
                 _ => {}
             }
         }
-        let kind = match (deep, flat) {
-            (true, true) => Kind::Literal,
-            (true, false) => Kind::Deep,
-            (false, true) => Kind::Flat,
-            (false, false) => Kind::Mixed,
+        let strategy = match (deep, flat) {
+            (true, true) => Strategy::Literal,
+            (true, false) => Strategy::Deep,
+            (false, true) => Strategy::Flat,
+            (false, false) => Strategy::Mixed,
         };
         let names = |part: Option<&[u8]>| slashes(part.unwrap_or_default()) - 1;
         let parts = || text.split(|&byte| byte == DEEP);
@@ -69,7 +69,7 @@ impl Shape {
             anchored: (names(parts().next()), names(parts().next_back())),
             ends: (head(&text).len(), tail(&text).len()),
             text: text.into(),
-            kind,
+            strategy,
             automaton: OnceLock::new(),
         }
     }
@@ -94,7 +94,7 @@ impl Shape {
     }
 
     pub fn literal(&self) -> Option<&[u8]> {
-        (self.kind == Kind::Literal).then(|| unframed(&self.text))
+        (self.strategy == Strategy::Literal).then(|| unframed(&self.text))
     }
 
     /// The file or folder that holds every match.
@@ -122,11 +122,13 @@ impl Shape {
     }
 
     pub fn matches(&self, framed: &[u8]) -> bool {
-        match self.kind {
-            Kind::Literal => *self.text == *framed,
-            Kind::Deep => self.has_literals_in(framed),
-            Kind::Flat => self.has_literals_in(framed) && slashes(&self.text) == slashes(framed),
-            Kind::Mixed => {
+        match self.strategy {
+            Strategy::Literal => *self.text == *framed,
+            Strategy::Deep => self.has_literals_in(framed),
+            Strategy::Flat => {
+                self.has_literals_in(framed) && slashes(&self.text) == slashes(framed)
+            }
+            Strategy::Mixed => {
                 self.has_literals_in(framed) && self.automaton().matches(unframed(framed))
             }
         }
@@ -137,7 +139,9 @@ impl Shape {
         // A folder called `*` must be there, and a `**` in `other` may stand for none.
         let needs_a_folder = || self.names().rev().skip(1).any(|name| name == [STAR]);
         self.text == other.text
-            || self.kind == Kind::Deep && self.has_literals_in(&other.text) && !needs_a_folder()
+            || self.strategy == Strategy::Deep
+                && self.has_literals_in(&other.text)
+                && !needs_a_folder()
     }
 
     /// Whether `framed` would match if every wildcard stood for any text at all.

@@ -6,7 +6,7 @@ use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
 /// How many of an answer's faults the agent is told about at once.
-const MAX_FAULTS: usize = 10;
+const MAX_ERRORS: usize = 10;
 
 #[derive(Debug, Clone)]
 pub struct OutputSchema(Arc<(Value, Validator)>);
@@ -23,21 +23,21 @@ impl OutputSchema {
 
     /// Says what is wrong with a result, one fault on a line.
     pub fn check(&self, result: &Value) -> Result<(), String> {
-        let faults = self.0.1.iter_errors(result).take(MAX_FAULTS);
-        let faults: Vec<_> = faults.map(|fault| describe(&fault)).collect();
-        if faults.is_empty() {
+        let errors = self.0.1.iter_errors(result).take(MAX_ERRORS);
+        let errors: Vec<_> = errors.map(|error| describe(&error)).collect();
+        if errors.is_empty() {
             Ok(())
         } else {
-            Err(faults.join("\n"))
+            Err(errors.join("\n"))
         }
     }
 }
 
 /// Names the place and not the value, which may be huge.
-fn describe(fault: &ValidationError) -> String {
-    let words = match fault.instance_path().as_str() {
-        "" => return fault.masked_with("the result").to_string(),
-        _ => fault.masked_with("the value"),
+fn describe(error: &ValidationError) -> String {
+    let words = match error.instance_path().as_str() {
+        "" => return error.masked_with("the result").to_string(),
+        _ => error.masked_with("the value"),
     };
-    format!("at `{}`: {words}", fault.instance_path())
+    format!("at `{}`: {words}", error.instance_path())
 }

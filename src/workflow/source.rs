@@ -12,7 +12,7 @@ use miette::{MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanConten
 use parking_lot::Mutex;
 
 use super::span::PathSegment;
-use super::yaml::Index;
+use super::yaml::SpanIndex;
 
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 
@@ -53,7 +53,7 @@ pub struct Source {
     name: String,
     text: String,
     // Only diagnostics need these.
-    index: OnceLock<Index>,
+    index: OnceLock<SpanIndex>,
     line_starts: OnceLock<Vec<usize>>,
     printable: OnceLock<String>,
     /// Each mistyped key that checking goes on with, by the way to the key that was meant.
@@ -87,12 +87,12 @@ impl Source {
         &self.text
     }
 
-    pub fn index(&self) -> &Index {
-        self.index.get_or_init(|| Index::of(&self.text))
+    pub fn index(&self) -> &SpanIndex {
+        self.index.get_or_init(|| SpanIndex::of(&self.text))
     }
 
     /// Notes that the key at the end of `path` is read as `meant`.
-    pub fn read_as(&self, path: &[PathSegment], meant: &str) {
+    pub fn record_typo(&self, path: &[PathSegment], meant: &str) {
         if let Some((typed, above)) = path.split_last() {
             let way = [above, &[PathSegment::Key(meant.to_owned().into())]].concat();
             let mut mistyped = self.mistyped.lock();
@@ -101,9 +101,9 @@ impl Source {
     }
 
     /// The way to a value, by the keys that the file has.
-    pub fn as_typed(&self, steps: &[&PathSegment]) -> Vec<PathSegment> {
+    pub fn written_path(&self, path: &[&PathSegment]) -> Vec<PathSegment> {
         let mistyped = self.mistyped.lock();
-        let meant: Vec<PathSegment> = steps.iter().copied().cloned().collect();
+        let meant: Vec<PathSegment> = path.iter().copied().cloned().collect();
         let typed = |last: usize| {
             mistyped
                 .get(&meant[..=last])

@@ -9,11 +9,11 @@ use super::source::Source;
 /// A place in the workflow file or in a template file. Cheap to make and to clone: its position
 /// is worked out only when a [`Diagnostic`](super::Diagnostic) is given it as a label.
 #[derive(Debug, Clone)]
-pub struct Span(Arc<Anchor>);
+pub struct Span(Arc<SpanKind>);
 
 /// Each place but the first two is relative to another.
 #[derive(Debug)]
-enum Anchor {
+enum SpanKind {
     Bytes(Arc<Source>, Range<usize>),
     Document(Arc<Source>),
     Child(Span, PathSegment),
@@ -33,27 +33,27 @@ impl Span {
     /// Narrows the span of a text to these bytes of its value.
     pub fn within(&self, bytes: Range<usize>) -> Self {
         match &*self.0 {
-            Anchor::Within(text, outer) => text.within(shift(bytes, outer.start)),
-            Anchor::Bytes(source, outer) => Self::bytes(source, shift(bytes, outer.start)),
-            _ => Self(Arc::new(Anchor::Within(self.clone(), bytes))),
+            SpanKind::Within(text, outer) => text.within(shift(bytes, outer.start)),
+            SpanKind::Bytes(source, outer) => Self::bytes(source, shift(bytes, outer.start)),
+            _ => Self(Arc::new(SpanKind::Within(self.clone(), bytes))),
         }
     }
 
     /// The key of which this is the value.
     pub fn key(&self) -> Self {
-        Self(Arc::new(Anchor::Key(self.clone())))
+        Self(Arc::new(SpanKind::Key(self.clone())))
     }
 
     pub(super) fn bytes(source: &Arc<Source>, bytes: Range<usize>) -> Self {
-        Self(Arc::new(Anchor::Bytes(source.clone(), bytes)))
+        Self(Arc::new(SpanKind::Bytes(source.clone(), bytes)))
     }
 
     pub(super) fn document(source: &Arc<Source>) -> Self {
-        Self(Arc::new(Anchor::Document(source.clone())))
+        Self(Arc::new(SpanKind::Document(source.clone())))
     }
 
     pub(super) fn child(&self, step: PathSegment) -> Self {
-        Self(Arc::new(Anchor::Child(self.clone(), step)))
+        Self(Arc::new(SpanKind::Child(self.clone(), step)))
     }
 
     pub(super) fn field(&self, key: &'static str) -> Self {
@@ -69,22 +69,22 @@ impl Span {
     }
 
     /// The way to this value from the top of the document.
-    pub(super) fn steps(&self) -> Vec<&PathSegment> {
+    pub(super) fn path(&self) -> Vec<&PathSegment> {
         match &*self.0 {
-            Anchor::Bytes(..) | Anchor::Document(_) => Vec::new(),
-            Anchor::Key(value) | Anchor::Within(value, _) => value.steps(),
-            Anchor::Child(parent, step) => {
-                let mut steps = parent.steps();
-                steps.push(step);
-                steps
+            SpanKind::Bytes(..) | SpanKind::Document(_) => Vec::new(),
+            SpanKind::Key(value) | SpanKind::Within(value, _) => value.path(),
+            SpanKind::Child(parent, step) => {
+                let mut path = parent.path();
+                path.push(step);
+                path
             }
         }
     }
 
     pub(super) fn source(&self) -> &Arc<Source> {
         match &*self.0 {
-            Anchor::Bytes(source, _) | Anchor::Document(source) => source,
-            Anchor::Child(other, _) | Anchor::Key(other) | Anchor::Within(other, _) => {
+            SpanKind::Bytes(source, _) | SpanKind::Document(source) => source,
+            SpanKind::Child(other, _) | SpanKind::Key(other) | SpanKind::Within(other, _) => {
                 other.source()
             }
         }
@@ -93,13 +93,13 @@ impl Span {
     /// Its bytes in the file.
     pub(super) fn locate(&self) -> Range<usize> {
         let source = self.source();
-        let typed = source.as_typed(&self.steps());
-        let steps: Vec<_> = typed.iter().collect();
+        let typed = source.written_path(&self.path());
+        let path: Vec<_> = typed.iter().collect();
         match &*self.0 {
-            Anchor::Bytes(_, bytes) => bytes.clone(),
-            Anchor::Document(_) | Anchor::Child(..) => source.index().value(&steps),
-            Anchor::Key(_) => source.index().key(&steps),
-            Anchor::Within(_, bytes) => source.index().within(&steps, bytes, source.text()),
+            SpanKind::Bytes(_, bytes) => bytes.clone(),
+            SpanKind::Document(_) | SpanKind::Child(..) => source.index().value(&path),
+            SpanKind::Key(_) => source.index().key(&path),
+            SpanKind::Within(_, bytes) => source.index().within(&path, bytes, source.text()),
         }
     }
 }

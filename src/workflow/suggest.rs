@@ -22,7 +22,7 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
 const MAX_LISTED: usize = 12;
 
 /// The fix for a name that is not among `known`: the near match, or else the choices.
-pub fn choices<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let known: Vec<_> = known.into_iter().collect();
     if let Some(near) = nearest(typed, known.iter().copied()) {
         return Some(format!("did you mean `{near}`?"));

@@ -18,14 +18,14 @@ static FIRST_CONTENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^\w").expect("a test uses the pattern"));
 
 /// What lies behind `fault`, if that is how the file was pasted or spaced.
-pub fn behind(source: &Arc<Source>, fault: &Diagnostic) -> Option<Diagnostic> {
+pub fn root_cause(source: &Arc<Source>, error: &Diagnostic) -> Option<Diagnostic> {
     let text = source.text();
-    let at = match fault.labels.first() {
+    let at = match error.labels.first() {
         Some(label) => (label.file == source.name()).then(|| label.start())?,
         // A first key that is read as text makes a document of its own, and a fault with no place.
         None => FIRST_CONTENT.find(text)?.start(),
     };
-    let is_misread = ["yaml", "unknown-key", "bad-value", "bad-name"].contains(&fault.code);
+    let is_misread = ["yaml", "unknown-key", "bad-value", "bad-name"].contains(&error.code);
     let (_, line) = is_misread.then(|| source.line_at(at))?;
     if text[line.clone()].starts_with("```") {
         let found = Diagnostic::error("yaml", "a Markdown code fence is not YAML");
@@ -34,12 +34,12 @@ pub fn behind(source: &Arc<Source>, fault: &Diagnostic) -> Option<Diagnostic> {
     }
     // Without its space a key is text, and the parser stops only on the line after it.
     let before = text[..line.start].trim_end().len();
-    let earlier = (fault.code == "yaml").then(|| source.line_at(before).1);
+    let earlier = (error.code == "yaml").then(|| source.line_at(before).1);
     [line].into_iter().chain(earlier).find_map(|line| {
         let found = BAD_SPACE.captures(&text[line.clone()])?;
         let (place, message, help) = match found.name("odd") {
             Some(odd) => (odd, ODD_SPACE.0, ODD_SPACE.1),
-            None if fault.message.contains("mapping values") => {
+            None if error.message.contains("mapping values") => {
                 let message = "a key needs a space after its `:`";
                 (found.name("tight")?, message, "add one")
             }
@@ -60,7 +60,7 @@ pub const ODD_SPACE: (&str, &str) = (
 );
 
 /// A command or a pattern that cannot be what its writer meant.
-pub fn in_words(template: &Template, mode: Mode) -> Option<Diagnostic> {
+pub fn in_template(template: &Template, mode: Mode) -> Option<Diagnostic> {
     let text = template.source().trim();
     let (message, help) = if mode == Mode::Text {
         return None;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Loader;
 use crate::workflow::file::{self, File};
 use crate::workflow::forms::{List, Text};
-use crate::workflow::suggest::choices;
+use crate::workflow::suggest::suggestion;
 use crate::workflow::{Agent, Allow, Cli, Diagnostic, Program, Span};
 
 pub const DEFAULT_AGENT: &str = "general-purpose";
@@ -96,7 +96,7 @@ impl Loader<'_> {
         };
         for (name, value) in keys.env.iter().flatten() {
             let span = span.field("env").entry(name);
-            if self.is_variable(name, &span) {
+            if self.check_env_name(name, &span) {
                 agent
                     .env
                     .insert(name.clone(), self.setting(value.as_ref(), &span));
@@ -108,7 +108,7 @@ impl Loader<'_> {
         let place = span.field("command");
         let Some(command) = &keys.command else {
             if keys.protocol.is_some() {
-                self.lacks(
+                self.missing_key(
                     "`protocol` is only for an agent with a `command`",
                     &span.field("protocol"),
                     "add `command`, or remove `protocol`",
@@ -161,11 +161,11 @@ impl Loader<'_> {
             Ok(cli) => format!(
                 "`{cli}` is a CLI; declare an agent that uses it: `agents: {{ {cli}: {{ cli: {cli} }} }}`"
             ),
-            Err(_) => choices(&name, self.agents.keys().map(String::as_str)).unwrap_or_default(),
+            Err(_) => suggestion(&name, self.agents.keys().map(String::as_str)).unwrap_or_default(),
         };
-        let fault = Diagnostic::error("unknown-agent", format!("there is no agent `{name}`"));
+        let error = Diagnostic::error("unknown-agent", format!("there is no agent `{name}`"));
         self.found.push(
-            fault
+            error
                 .label(span, "not under `agents`, and not built in")
                 .help(help),
         );

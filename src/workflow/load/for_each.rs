@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Loader;
 use crate::workflow::file::Items;
 use crate::workflow::forms::{List, ListOr, Text};
-use crate::workflow::template::{Mode, Sees};
+use crate::workflow::template::{Mode, VisibleNames};
 use crate::workflow::{Diagnostic, ForEach, Span, Spanned};
 
 const DEFAULT_MAX_ITEMS: usize = 50;
@@ -18,7 +18,7 @@ impl Loader<'_> {
         &mut self,
         items: &ListOr<Items>,
         span: Span,
-        sees: Sees,
+        visible: VisibleNames,
     ) -> Spanned<ForEach> {
         let value = match items {
             ListOr::List(List::One(Value::String(text))) if stands_for_many(text) => {
@@ -28,18 +28,18 @@ impl Loader<'_> {
             ListOr::List(list) => {
                 let items = list.at(&span).map(|(item, span)| {
                     let mut value = item.clone();
-                    self.spellings.keep(&mut value, &span);
+                    self.scalars.preserve_numbers(&mut value, &span);
                     Spanned { value, span }
                 });
                 Some(ForEach::List(items.collect()))
             }
             ListOr::Keys(keys) => {
-                let sees = Sees {
+                let visible = VisibleNames {
                     item: false,
                     items: false,
-                    ..sees
+                    ..visible
                 };
-                self.item_source(keys, &span, sees)
+                self.item_source(keys, &span, visible)
             }
         };
         Spanned {
@@ -48,27 +48,31 @@ impl Loader<'_> {
         }
     }
 
-    fn item_source(&mut self, keys: &Items, span: &Span, sees: Sees) -> Option<ForEach> {
+    fn item_source(&mut self, keys: &Items, span: &Span, visible: VisibleNames) -> Option<ForEach> {
         let [files, containing, from, max] =
             ["files", "containing", "from", "max"].map(|key| span.field(key));
         if keys.containing.is_some() && keys.files.is_none() {
             let help = "add `files`, or filter in the `from` expression";
-            self.lacks("`containing` filters `files`", &containing, help);
+            self.missing_key("`containing` filters `files`", &containing, help);
         }
         if keys.max.is_some() && keys.from.is_none() {
             let message = "`max` limits the items that `from` gives";
-            self.lacks(message, &max, "remove `max`");
+            self.missing_key(message, &max, "remove `max`");
         }
         match (&keys.files, &keys.from) {
             (Some(list), None) => Some(ForEach::Files {
-                patterns: self.each(Some((list, files)), Mode::Pattern, Sees::only(sees.vars)),
+                patterns: self.each(
+                    Some((list, files)),
+                    Mode::Pattern,
+                    VisibleNames::only_vars(visible.vars),
+                ),
                 containing: match &keys.containing {
                     Some(text) => Some(self.regex(text, &containing)?),
                     None => None,
                 },
             }),
             (None, Some(text)) => Some(ForEach::From {
-                expression: self.expression(text, from, sees)?,
+                expression: self.expression(text, from, visible)?,
                 max: keys.max.map_or(DEFAULT_MAX_ITEMS, NonZeroUsize::get),
             }),
             (Some(_), Some(_)) => {
@@ -78,7 +82,7 @@ impl Loader<'_> {
             }
             (None, None) => {
                 let message = "`for_each` does not say where its items come from";
-                self.lacks(message, span, "give it a list, `files` or `from`");
+                self.missing_key(message, span, "give it a list, `files` or `from`");
                 None
             }
         }

@@ -37,7 +37,7 @@ impl<'a> TaskKeys<'a> {
     }
 
     /// The place of the key that makes it a writer.
-    pub fn writes(&self) -> Option<Span> {
+    pub fn writer_key(&self) -> Option<Span> {
         let filled = |(list, span): (&List<Text>, Span)| (!list.is_empty()).then_some(span);
         key!(self, owns)
             .and_then(filled)
@@ -58,15 +58,15 @@ impl<'a> TaskKeys<'a> {
             "run" => !has_brief && own.agent.is_none(),
             "brief" | "template" => !has_brief && own.run.is_none(),
             "agent" => !runs(),
-            "fix" => runs() && self.writes().is_some(),
+            "fix" => runs() && self.writer_key().is_some(),
             "model" | "done_when" | "do_not_touch" => has_agent(),
             "owns" => !self.is_readonly && own.at.is_none() && !is_shared,
             // A file that all may change does not turn a reader into a writer.
             "shares" => key!(self, owns).is_some_and(|(owns, _)| !owns.is_empty()),
-            "review" => self.writes().is_some() && has_agent(),
-            "approve" | "allow_empty" | "branch" => self.writes().is_some(),
-            "at" => self.writes().is_none() && !is_shared,
-            "isolation" => self.writes().is_none() && own.at.is_none(),
+            "review" => self.writer_key().is_some() && has_agent(),
+            "approve" | "allow_empty" | "branch" => self.writer_key().is_some(),
+            "at" => self.writer_key().is_none() && !is_shared,
+            "isolation" => self.writer_key().is_none() && own.at.is_none(),
             "batch" => key!(self, for_each).is_some(),
             _ => true,
         }

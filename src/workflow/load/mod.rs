@@ -19,18 +19,18 @@ use std::sync::Arc;
 use super::file::File;
 use super::source::{MAX_FILE_BYTES, ReadError, Source};
 use super::template::Compiler;
-use super::yaml::{self, Spellings};
-use super::{Agent, Diagnostic, Diagnostics, OutputSchema, Span, Vars, Workflow, shape, typos};
+use super::yaml::{self, RawScalars};
+use super::{Agent, Diagnostic, Diagnostics, OutputSchema, Span, Vars, Workflow, schema, typos};
 use crate::model::RepoPath;
 
 const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(5).unwrap();
 
 /// A workflow as far as it could be read, and every finding about it.
-type Reading = (Option<Workflow>, Diagnostics);
+type Loaded = (Option<Workflow>, Diagnostics);
 
 /// Looks for `fleet.yaml` or `fleet.yml` from `cwd` up to `root`.
 pub fn find(cwd: &Path, root: &Path) -> Option<PathBuf> {
-    let (cwd, root) = (resolved(cwd), resolved(root));
+    let (cwd, root) = (canonical(cwd), canonical(root));
     let folders = cwd
         .ancestors()
         .take_while(|folder| *folder == cwd || folder.starts_with(&root));
@@ -43,7 +43,7 @@ impl Workflow {
     /// Reads as much as can be read, so that later checks can report their findings in the same
     /// go. Every task is kept, less its broken keys. The findings include the warnings. If they
     /// include an error, the workflow is only fit for more checking. `overrides` are the `--var`s.
-    pub fn read(file: &Path, root: &Path, overrides: &[(String, String)]) -> Reading {
+    pub fn read(file: &Path, root: &Path, overrides: &[(String, String)]) -> Loaded {
         let location = Location::new(file, root);
         location.read(Source::read(location.name(), file), overrides)
     }
@@ -54,14 +54,14 @@ impl Workflow {
         file: &Path,
         root: &Path,
         overrides: &[(String, String)],
-    ) -> Reading {
+    ) -> Loaded {
         let location = Location::new(file, root);
         location.read(Source::new(location.name(), text), overrides)
     }
 }
 
 /// An absolute path with the links resolved in as much of it as exists.
-fn resolved(path: &Path) -> PathBuf {
+fn canonical(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let real = path.ancestors().find_map(|start| {
         let mut real = start.canonicalize().ok()?;
@@ -89,7 +89,7 @@ impl Location {
         let folder = file
             .parent()
             .filter(|folder| !folder.as_os_str().is_empty());
-        let (folder, root) = (resolved(folder.unwrap_or(Path::new("."))), resolved(root));
+        let (folder, root) = (canonical(folder.unwrap_or(Path::new("."))), canonical(root));
         let whole = folder.join(file.file_name().unwrap_or_default());
         let path = whole.strip_prefix(&root).ok();
         let path = path.map(|path| RepoPath::new(path.as_os_str().as_encoded_bytes()));
@@ -112,40 +112,43 @@ impl Location {
         &self,
         source: Result<Arc<Source>, ReadError>,
         overrides: &[(String, String)],
-    ) -> Reading {
+    ) -> Loaded {
         let source = match source {
             Ok(source) => source,
             Err(why) => return (None, self.unreadable(&why).into()),
         };
         let (workflow, found) = self.interpret(&source, overrides);
         // One such slip causes many errors, none of which names it.
-        match found.iter().find_map(|fault| typos::behind(&source, fault)) {
-            Some(slip) => (None, slip.into()),
+        match found
+            .iter()
+            .find_map(|error| typos::root_cause(&source, error))
+        {
+            Some(cause) => (None, cause.into()),
             None => (workflow, found),
         }
     }
 
-    fn interpret(&self, source: &Arc<Source>, overrides: &[(String, String)]) -> Reading {
+    fn interpret(&self, source: &Arc<Source>, overrides: &[(String, String)]) -> Loaded {
         let (top, mut found) = (Span::document(source), Diagnostics::default());
-        let (document, spellings) = match yaml::parse(source, &mut found) {
+        let (document, scalars) = match yaml::parse(source, &mut found) {
             Ok(parsed) => parsed,
-            Err(fault) => return (None, fault.into()),
+            Err(error) => return (None, error.into()),
         };
-        let Some((file, damaged)) = shape::read(document, &top, &mut found) else {
+        let Some((file, incomplete)) = schema::read(document, &top, &mut found) else {
             return (None, found);
         };
         let loader = Loader {
             location: self,
             top,
             found,
-            spellings,
+            scalars,
             compiler: Compiler::new(self.root.clone(), self.folder.clone()),
             vars: Vars::default(),
             missing_vars: Vec::new(),
             agents: BTreeMap::new(),
             outputs: BTreeMap::new(),
         };
-        let (workflow, found) = loader.workflow(&file, overrides, |id| damaged.contains(id));
+        let (workflow, found) = loader.workflow(&file, overrides, |id| incomplete.contains(id));
         (Some(workflow), found)
     }
 
@@ -173,7 +176,7 @@ struct Loader<'a> {
     location: &'a Location,
     top: Span,
     found: Diagnostics,
-    spellings: Spellings,
+    scalars: RawScalars,
     compiler: Compiler,
     vars: Vars,
     /// Required, and not given.
@@ -188,7 +191,7 @@ impl Loader<'_> {
         mut self,
         file: &File,
         overrides: &[(String, String)],
-        is_damaged: impl Fn(&str) -> bool,
+        is_incomplete: impl Fn(&str) -> bool,
     ) -> (Workflow, Diagnostics) {
         let top = self.top.clone();
         self.read_vars(file.vars.as_ref(), overrides);
@@ -199,7 +202,7 @@ impl Loader<'_> {
         }
         self.read_agents(file);
         let name = self.name(file.name.as_ref());
-        let tasks = self.tasks(file, is_damaged);
+        let tasks = self.tasks(file, is_incomplete);
         let (review, branch) = (
             self.final_review(file),
             self.branch(file.branch.as_ref(), &name),

@@ -5,7 +5,7 @@ use super::keys::{TaskKeys, key};
 use crate::workflow::{Agent, Diagnostic, Isolation, Span, TaskSpec};
 
 /// The place of a key, if the task has it.
-macro_rules! place {
+macro_rules! span_of {
     ($keys:expr, $name:ident) => {
         key!($keys, $name).map(|(_, span)| span)
     };
@@ -13,32 +13,32 @@ macro_rules! place {
 
 impl Loader<'_> {
     pub(super) fn check_task(&mut self, task: &TaskSpec, keys: &TaskKeys, require_ticket: bool) {
-        let (run, writes, at) = (place!(keys, run), keys.writes(), place!(keys, at));
+        let (run, writer_key, at) = (span_of!(keys, run), keys.writer_key(), span_of!(keys, at));
         let (brief, template, fix) = (
-            place!(keys, brief),
-            place!(keys, template),
-            place!(keys, fix),
+            span_of!(keys, brief),
+            span_of!(keys, template),
+            span_of!(keys, fix),
         );
-        let shared = place!(keys, isolation).filter(|_| task.isolation == Isolation::Shared);
-        let one_doer = "remove one; to call an agent when the command fails, name it in `fix`";
+        let shared = span_of!(keys, isolation).filter(|_| task.isolation == Isolation::Shared);
+        let one_executor = "remove one; to call an agent when the command fails, name it in `fix`";
         let conflicts = [
             (
                 &brief,
                 &run,
                 "a task is done by an agent or by `run`, not both",
-                one_doer,
+                one_executor,
             ),
             (
                 &template,
                 &run,
                 "a task is done by an agent or by `run`, not both",
-                one_doer,
+                one_executor,
             ),
             (
-                &place!(keys, agent),
+                &span_of!(keys, agent),
                 &run,
                 "a task is done by an agent or by `run`, not both",
-                one_doer,
+                one_executor,
             ),
             (
                 &template,
@@ -48,13 +48,13 @@ impl Loader<'_> {
             ),
             (
                 &shared,
-                &writes,
+                &writer_key,
                 "a writer cannot run in your checkout",
                 "remove `isolation`",
             ),
             (
                 &at,
-                &writes,
+                &writer_key,
                 "only a reader can look `at` another revision",
                 "remove `at`; the top-level `base` says where writers start",
             ),
@@ -71,11 +71,11 @@ impl Loader<'_> {
             }
         }
 
-        let lands = writes.is_some() || key!(keys, save).is_some();
+        let lands = writer_key.is_some() || key!(keys, save).is_some();
         let has_work =
             run.is_some() || brief.is_some() || template.is_some() || key!(keys, goal).is_some();
-        let own_model = place!(keys, model).filter(|_| keys.own.model.is_some());
-        let lacks = [
+        let own_model = span_of!(keys, model).filter(|_| keys.own.model.is_some());
+        let missing_key = [
             (
                 &Some(keys.own_span.clone()),
                 has_work,
@@ -90,7 +90,7 @@ impl Loader<'_> {
             ),
             (
                 &fix,
-                run.is_none() || writes.is_some(),
+                run.is_none() || writer_key.is_some(),
                 "this task owns no files, so its fixer could change none",
                 "add `owns`, with the files that the fixer may change",
             ),
@@ -101,21 +101,21 @@ impl Loader<'_> {
                 "add `fix`, or remove `model`",
             ),
             (
-                &place!(keys, batch),
+                &span_of!(keys, batch),
                 task.for_each.is_some(),
                 "`batch` is only for a task with `for_each`",
                 "add `for_each`, or remove `batch`",
             ),
             (
-                &place!(keys, branch),
+                &span_of!(keys, branch),
                 lands,
                 "a reader has nothing to put on a `branch`",
                 "add `owns`; or, to look at a branch, use `at`",
             ),
         ];
-        for (key, is_met, message, help) in lacks {
+        for (key, is_met, message, help) in missing_key {
             if let (Some(key), false) = (key, is_met) {
-                self.lacks(message, key, help);
+                self.missing_key(message, key, help);
             }
         }
 
@@ -123,11 +123,11 @@ impl Loader<'_> {
             let named = if run.is_some() {
                 fix
             } else {
-                place!(keys, agent)
+                span_of!(keys, agent)
             };
             self.check_may_write(agent, named.as_ref().unwrap_or(&task.span), keys);
         }
-        if require_ticket && writes.is_some() && key!(keys, ticket).is_none() {
+        if require_ticket && writer_key.is_some() && key!(keys, ticket).is_none() {
             self.found.push(
                 Diagnostic::error("missing-ticket", format!("`{}` has no `ticket`", task.id))
                     .label(&task.span, "this writer")
@@ -139,7 +139,7 @@ impl Loader<'_> {
 
     pub(super) fn check_may_write(&mut self, agent: &Agent, named_at: &Span, keys: &TaskKeys) {
         if agent.readonly
-            && let Some(writes) = keys.writes()
+            && let Some(writer_key) = keys.writer_key()
         {
             self.found.push(
                 Diagnostic::error(
@@ -147,7 +147,7 @@ impl Loader<'_> {
                     format!("`{}` is read-only, and this task writes", agent.name),
                 )
                 .label(named_at, "a read-only agent")
-                .label(&writes.key(), "makes the task a writer")
+                .label(&writer_key.key(), "makes the task a writer")
                 .help("choose another agent; or, for a report, use `save` in place of `owns`"),
             );
         }

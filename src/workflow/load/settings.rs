@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use unicode_normalization::char::is_combining_mark;
 
-use super::{Loader, resolved};
+use super::{Loader, canonical};
 use crate::model::WorkflowName;
 use crate::workflow::branch_name::{BRANCH_RULES, MAX_NAME_BYTES, is_branch};
 use crate::workflow::file::{self, File};
@@ -100,7 +100,7 @@ impl Loader<'_> {
             || self.location.root.join(written),
             |(rest, home)| home.join(rest),
         );
-        let folder = resolved(&folder);
+        let folder = canonical(&folder);
         if folder.starts_with(&self.location.root) {
             self.found.push(
                 Diagnostic::error("bad-value", "the worktrees cannot live inside the checkout")
@@ -119,9 +119,9 @@ impl Loader<'_> {
 pub(super) fn budget(file: &File, top: &Span, found: &mut Diagnostics) -> Budget {
     let budget = file.budget.as_ref().map(|keys| keys.0).unwrap_or_default();
     if budget.usd.is_some_and(f64::is_sign_negative) {
-        let fault = Diagnostic::error("bad-value", "`usd` must be at least 0");
+        let error = Diagnostic::error("bad-value", "`usd` must be at least 0");
         found.push(
-            fault
+            error
                 .label(&top.field("budget").field("usd"), "too small")
                 .help("raise it, or leave the key out"),
         );

@@ -11,7 +11,7 @@ use super::settings::{is_letter, slug};
 use crate::model::TaskId;
 use crate::workflow::file::{File, Review, Task};
 use crate::workflow::forms::{List, Text, TextOr};
-use crate::workflow::template::{Mode, Sees};
+use crate::workflow::template::{Mode, VisibleNames};
 use crate::workflow::{
     Agent, Diagnostic, Executor, Expression, Program, Protocol, ReviewSpec, Span, Spanned,
     TaskSpec, Template,
@@ -29,7 +29,7 @@ impl Loader<'_> {
     pub(super) fn tasks(
         &mut self,
         file: &File,
-        is_damaged: impl Fn(&str) -> bool,
+        is_incomplete: impl Fn(&str) -> bool,
     ) -> Vec<Arc<TaskSpec>> {
         let (all, defaults_span, none) = (
             self.top.field("tasks"),
@@ -62,24 +62,24 @@ impl Loader<'_> {
             };
             let task = self.task(id, &keys);
             // A key that could not be read may well be the one that would seem to be missing.
-            if !is_damaged(id) {
+            if !is_incomplete(id) {
                 self.check_task(&task, &keys, file.require_ticket == Some(true));
             }
-            if self.is_id(id, &task.span) {
+            if self.check_id(id, &task.span) {
                 tasks.push(Arc::new(task));
             }
         }
         tasks
     }
 
-    fn is_id(&mut self, id: &str, span: &Span) -> bool {
+    fn check_id(&mut self, id: &str, span: &Span) -> bool {
         let is_valid = id.chars().all(|c| is_letter(c) || matches!(c, '-' | '_'))
             && !id.is_empty()
             && !id.starts_with('-');
         if !is_valid {
-            let fault = Diagnostic::error("bad-name", format!("`{id}` cannot be a task's id"))
+            let error = Diagnostic::error("bad-name", format!("`{id}` cannot be a task's id"))
                 .label(span, "here");
-            self.found.push(fault.help(format!(
+            self.found.push(error.help(format!(
                 "use letters, digits, `-` and `_`, as in `{}`",
                 slug(id)
             )));
@@ -96,18 +96,18 @@ impl Loader<'_> {
             key!(keys, for_each).is_some(),
             key!(keys, batch).map(|(size, _)| *size),
         );
-        let sees = Sees {
+        let visible = VisibleNames {
             vars: &vars,
             task: true,
             needs: true,
             item,
             items: batch.is_some(),
         };
-        let in_patterns = Sees {
+        let in_patterns = VisibleNames {
             needs: false,
-            ..sees
+            ..visible
         };
-        let executor = self.executor(keys, sees);
+        let executor = self.executor(keys, visible);
         let runs = key!(keys, run).is_some();
         let flag = |key: Key<bool>| key.map(|(value, _)| *value);
         TaskSpec {
@@ -116,24 +116,24 @@ impl Loader<'_> {
             description: key!(keys, description)
                 .map(|(text, span)| self.text(text, &span).into_owned()),
             model: key!(keys, model).and_then(|(text, span)| self.setting(Some(text), &span)),
-            goal: self.one(key!(keys, goal), Mode::Text, sees),
-            brief: self.brief(keys, sees).filter(|_| !runs),
-            done_when: self.each(key!(keys, done_when), Mode::Text, sees),
-            do_not_touch: self.each(key!(keys, do_not_touch), Mode::Text, sees),
+            goal: self.one(key!(keys, goal), Mode::Text, visible),
+            brief: self.brief(keys, visible).filter(|_| !runs),
+            done_when: self.each(key!(keys, done_when), Mode::Text, visible),
+            do_not_touch: self.each(key!(keys, do_not_touch), Mode::Text, visible),
             owns: self.each(key!(keys, owns), Mode::Pattern, in_patterns),
             shares: self.each(key!(keys, shares), Mode::Pattern, in_patterns),
             inputs: key!(keys, inputs)
                 .map(|list| self.each(Some(list), Mode::Pattern, in_patterns)),
             needs: self.needs(id, keys),
-            verify: self.each(key!(keys, verify), Mode::Command, sees),
+            verify: self.each(key!(keys, verify), Mode::Command, visible),
             output: key!(keys, output).and_then(|(schema, span)| self.output(schema, &span)),
             save: self.one(key!(keys, save), Mode::Text, in_patterns),
             review: key!(keys, review)
-                .and_then(|(review, span)| self.review(review, &span, keys, sees)),
+                .and_then(|(review, span)| self.review(review, &span, keys, visible)),
             approve: flag(key!(keys, approve)).unwrap_or(false),
-            for_each: key!(keys, for_each).map(|(items, span)| self.for_each(items, span, sees)),
+            for_each: key!(keys, for_each).map(|(items, span)| self.for_each(items, span, visible)),
             batch: batch.filter(|_| item),
-            when: key!(keys, when).and_then(|(text, span)| self.expression(text, span, sees)),
+            when: key!(keys, when).and_then(|(text, span)| self.expression(text, span, visible)),
             optional: flag(key!(keys, optional)).unwrap_or(false),
             allow_empty: flag(key!(keys, allow_empty)).unwrap_or(runs),
             always: flag(key!(keys, always)).unwrap_or(false),
@@ -145,51 +145,64 @@ impl Loader<'_> {
             locks: key!(keys, locks)
                 .map(|(list, span)| self.texts(Some(list), &span))
                 .unwrap_or_default(),
-            branch: self.one(key!(keys, branch), Mode::Text, sees),
-            at: self.one(key!(keys, at), Mode::Text, sees),
+            branch: self.one(key!(keys, branch), Mode::Text, visible),
+            at: self.one(key!(keys, at), Mode::Text, visible),
             isolation: key!(keys, isolation)
                 .map(|(isolation, _)| *isolation)
                 .unwrap_or_default(),
-            dir: self.one(key!(keys, dir), Mode::Text, sees),
+            dir: self.one(key!(keys, dir), Mode::Text, visible),
             env: key!(keys, env).map_or_else(Default::default, |(env, span)| {
                 let entries = env.iter().filter_map(|(name, text)| {
                     let span =
-                        Some(span.entry(name)).filter(|span| self.is_variable(name, span))?;
-                    Some((name.clone(), self.template(text, span, Mode::Text, sees)?))
+                        Some(span.entry(name)).filter(|span| self.check_env_name(name, span))?;
+                    Some((
+                        name.clone(),
+                        self.template(text, span, Mode::Text, visible)?,
+                    ))
                 });
                 entries.collect()
             }),
-            ticket: self.one(key!(keys, ticket), Mode::Text, sees),
+            ticket: self.one(key!(keys, ticket), Mode::Text, visible),
             executor,
             vars: vars.clone(),
         }
     }
 
-    fn one(&mut self, key: Key<Text>, mode: Mode, sees: Sees) -> Option<Template> {
-        key.and_then(|(text, span)| self.template(text, span, mode, sees))
+    fn one(&mut self, key: Key<Text>, mode: Mode, visible: VisibleNames) -> Option<Template> {
+        key.and_then(|(text, span)| self.template(text, span, mode, visible))
     }
 
-    pub(super) fn each(&mut self, key: Key<List<Text>>, mode: Mode, sees: Sees) -> Vec<Template> {
+    pub(super) fn each(
+        &mut self,
+        key: Key<List<Text>>,
+        mode: Mode,
+        visible: VisibleNames,
+    ) -> Vec<Template> {
         let entries = key.iter().flat_map(|(list, span)| list.at(span));
         entries
-            .filter_map(|(text, span)| self.template(text, span, mode, sees))
+            .filter_map(|(text, span)| self.template(text, span, mode, visible))
             .collect()
     }
 
-    pub(super) fn expression(&mut self, text: &Text, span: Span, sees: Sees) -> Option<Expression> {
+    pub(super) fn expression(
+        &mut self,
+        text: &Text,
+        span: Span,
+        visible: VisibleNames,
+    ) -> Option<Expression> {
         let compiled = self
             .compiler
-            .expression(&self.text(text, &span), span, sees);
-        self.usable(compiled, Expression::uses)
+            .expression(&self.text(text, &span), span, visible);
+        self.accept(compiled, Expression::uses)
     }
 
-    fn executor(&mut self, keys: &TaskKeys, sees: Sees) -> Executor {
+    fn executor(&mut self, keys: &TaskKeys, visible: VisibleNames) -> Executor {
         let [agent, fix] = [key!(keys, agent), key!(keys, fix)]
             .map(|key| key.and_then(|(name, span)| self.agent(name, &span)));
         match key!(keys, run) {
             // A broken command has been reported; an empty one keeps the task's kind for later checks.
             Some((text, span)) => {
-                let run = self.template(text, span.clone(), Mode::Command, sees);
+                let run = self.template(text, span.clone(), Mode::Command, visible);
                 Executor::Command {
                     run: run.unwrap_or_else(|| Template::plain("".into(), span)),
                     fix,
@@ -199,18 +212,18 @@ impl Loader<'_> {
         }
     }
 
-    fn brief(&mut self, keys: &TaskKeys, sees: Sees) -> Option<Template> {
+    fn brief(&mut self, keys: &TaskKeys, visible: VisibleNames) -> Option<Template> {
         let named = key!(keys, template).and_then(|(name, span)| {
-            let compiled = self.compiler.named(&self.text(name, &span), span, sees);
-            self.usable(compiled, Template::uses)
+            let compiled = self.compiler.named(&self.text(name, &span), span, visible);
+            self.accept(compiled, Template::uses)
         });
         if let Some(blank) = named.as_ref().filter(|it| it.source().trim().is_empty()) {
-            let fault = Diagnostic::error("template", "this template is empty");
-            let fault = fault.label(blank.span(), "the agent would get no brief");
+            let error = Diagnostic::error("template", "this template is empty");
+            let error = error.label(blank.span(), "the agent would get no brief");
             self.found
-                .push(fault.help("write the brief in it, or remove the key"));
+                .push(error.help("write the brief in it, or remove the key"));
         }
-        self.one(key!(keys, brief), Mode::Text, sees).or(named)
+        self.one(key!(keys, brief), Mode::Text, visible).or(named)
     }
 
     fn needs(&self, id: &str, keys: &TaskKeys) -> Vec<Spanned<String>> {
@@ -257,7 +270,7 @@ impl Loader<'_> {
         review: &TextOr<Review>,
         span: &Span,
         task: &TaskKeys,
-        sees: Sees,
+        visible: VisibleNames,
     ) -> Option<ReviewSpec> {
         let (agent, keys) = match review {
             TextOr::Text(text) => (self.short_review(text, span)?, &Review::default()),
@@ -278,7 +291,7 @@ impl Loader<'_> {
             brief: self.one(
                 keys.brief.as_ref().map(|text| (text, span.field("brief"))),
                 Mode::Text,
-                sees,
+                visible,
             ),
             rounds: keys.rounds.map_or(DEFAULT_ROUNDS, NonZeroU32::get),
             reassign,
@@ -316,15 +329,15 @@ impl Loader<'_> {
             is_readonly: true,
         };
         let mut task = self.task(FINAL_REVIEW, &keys);
-        let sees = Sees {
+        let visible = VisibleNames {
             task: true,
             needs: true,
-            ..Sees::only(&task.vars)
+            ..VisibleNames::only_vars(&task.vars)
         };
         task.brief = self.one(
             brief.map(|text| (text, span.field("brief"))),
             Mode::Text,
-            sees,
+            visible,
         );
         task.executor = Executor::Agent(agent);
         task.stall = self.stall(None, &task.executor);

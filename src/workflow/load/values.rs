@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::Loader;
 use crate::pattern::{Pattern, PatternSet};
 use crate::workflow::forms::{List, Text};
-use crate::workflow::template::{Mode, Sees};
+use crate::workflow::template::{Mode, VisibleNames};
 use crate::workflow::{
     Diagnostic, Diagnostics, OutputSchema, Renderer, Span, Template, TemplateValues, Uses,
     to_value, typos,
@@ -21,7 +21,7 @@ impl Loader<'_> {
     pub(super) fn text<'t>(&self, text: &'t Text, span: &Span) -> Cow<'t, str> {
         match text {
             Text::Plain(text) => text.into(),
-            Text::Typed(scalar) => self.spellings.of(scalar, span).into(),
+            Text::Typed(scalar) => self.scalars.text_of(scalar, span).into(),
         }
     }
 
@@ -37,23 +37,23 @@ impl Loader<'_> {
         text: &Text,
         span: Span,
         mode: Mode,
-        sees: Sees,
+        visible: VisibleNames,
     ) -> Option<Template> {
         let compiled = self
             .compiler
-            .inline(&self.text(text, &span), span, mode, sees);
-        let template = self.usable(compiled, Template::uses)?;
-        self.found.extend(typos::in_words(&template, mode));
+            .inline(&self.text(text, &span), span, mode, visible);
+        let template = self.accept(compiled, Template::uses)?;
+        self.found.extend(typos::in_template(&template, mode));
         Some(template)
     }
 
     /// Leaves out what uses a missing var, since rendering it would only repeat that error.
-    pub(super) fn usable<T>(
+    pub(super) fn accept<T>(
         &mut self,
         compiled: Result<T, Diagnostics>,
         uses: fn(&T) -> &Uses,
     ) -> Option<T> {
-        let compiled = compiled.map_err(|faults| self.found.extend(faults)).ok()?;
+        let compiled = compiled.map_err(|errors| self.found.extend(errors)).ok()?;
         let lacks_a_var = self
             .missing_vars
             .iter()
@@ -62,14 +62,14 @@ impl Loader<'_> {
     }
 
     /// Renders, now, a key that sees only the workflow's `vars`.
-    fn over_vars<T>(
+    fn render_with_vars<T>(
         &mut self,
         (text, span): (&Text, Span),
         mode: Mode,
         render: fn(&Renderer, &Template, &TemplateValues) -> Result<T, Diagnostic>,
     ) -> Option<T> {
         let vars = self.vars.clone();
-        let template = self.template(text, span, mode, Sees::only(&vars))?;
+        let template = self.template(text, span, mode, VisibleNames::only_vars(&vars))?;
         let vars = template.literal().is_none().then(|| to_value(&vars));
         let rendered = render(
             self.compiler.renderer(),
@@ -79,15 +79,15 @@ impl Loader<'_> {
                 ..TemplateValues::default()
             },
         );
-        rendered.map_err(|fault| self.found.push(fault)).ok()
+        rendered.map_err(|error| self.found.push(error)).ok()
     }
 
     pub(super) fn setting(&mut self, text: Option<&Text>, span: &Span) -> Option<String> {
-        self.over_vars((text?, span.clone()), Mode::Text, Renderer::text)
+        self.render_with_vars((text?, span.clone()), Mode::Text, Renderer::text)
     }
 
     pub(super) fn command(&mut self, text: &Text, span: Span) -> Option<String> {
-        self.over_vars((text, span), Mode::Command, Renderer::command)
+        self.render_with_vars((text, span), Mode::Command, Renderer::command)
     }
 
     pub(super) fn commands(&mut self, list: Option<&List<Text>>, span: &Span) -> Vec<String> {
@@ -101,7 +101,7 @@ impl Loader<'_> {
         let mut patterns = Vec::new();
         for (text, span) in list.into_iter().flat_map(|list| list.at(span)) {
             for text in self
-                .over_vars((text, span.clone()), Mode::Pattern, Renderer::patterns)
+                .render_with_vars((text, span.clone()), Mode::Pattern, Renderer::patterns)
                 .unwrap_or_default()
             {
                 match Pattern::parse(&text) {
@@ -175,11 +175,11 @@ impl Loader<'_> {
         }
         match OutputSchema::new(schema) {
             Ok(compiled) => Some(self.outputs.entry(json).or_insert(compiled).clone()),
-            Err(fault) => {
-                let keys = fault.instance_path().as_str().split('/').skip(1);
+            Err(error) => {
+                let keys = error.instance_path().as_str().split('/').skip(1);
                 let place = keys.fold(span.clone(), |span, key| span.entry(key));
-                let (label, help) = match fault.kind().keyword() {
-                    "anyOf" | "oneOf" if fault.instance_path().as_str().ends_with("/type") => (
+                let (label, help) = match error.kind().keyword() {
+                    "anyOf" | "oneOf" if error.instance_path().as_str().ends_with("/type") => (
                         "not a type".to_owned(),
                         "the types are `object`, `array`, `string`, `integer`, `number`, `boolean` and `\"null\"`",
                     ),
@@ -188,7 +188,7 @@ impl Loader<'_> {
                         "give a schema, such as `{ type: string }`",
                     ),
                     _ => (
-                        fault.masked_with("this").to_string(),
+                        error.masked_with("this").to_string(),
                         "each field has a schema, such as `{ type: string }`; `$ref` reaches only into this one",
                     ),
                 };
@@ -204,16 +204,16 @@ impl Loader<'_> {
 
     /// Whether the entry of `env` at `span` has a name that a variable can have. Every child starts
     /// through `sh`, and dash drops any other in silence.
-    pub(super) fn is_variable(&mut self, name: &str, span: &Span) -> bool {
+    pub(super) fn check_env_name(&mut self, name: &str, span: &Span) -> bool {
         let is_valid = name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_valid {
-            let fault = Diagnostic::error(
+            let error = Diagnostic::error(
                 "bad-name",
                 format!("`{name}` cannot name an environment variable"),
             );
             self.found.push(
-                fault
+                error
                     .label(&span.key(), "here")
                     .help("write each as `NAME: value`, with letters, digits and `_` in the name"),
             );
@@ -228,16 +228,16 @@ impl Loader<'_> {
         [one, other]: [&Span; 2],
         help: &str,
     ) {
-        let fault = Diagnostic::error("conflicting-keys", message).label(&one.key(), "this key");
+        let error = Diagnostic::error("conflicting-keys", message).label(&one.key(), "this key");
         self.found.push(
-            fault
+            error
                 .label(&other.key(), "does not go with this one")
                 .help(help),
         );
     }
 
     /// Reports a key that means nothing without another.
-    pub(super) fn lacks(&mut self, message: impl Into<String>, key: &Span, help: &str) {
+    pub(super) fn missing_key(&mut self, message: impl Into<String>, key: &Span, help: &str) {
         self.found.push(
             Diagnostic::error("missing-key", message)
                 .label(&key.key(), "here")

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Loader;
 use crate::workflow::source::Source;
-use crate::workflow::suggest::choices;
+use crate::workflow::suggest::suggestion;
 use crate::workflow::{Diagnostic, Diagnostics, Span, Vars, yaml};
 
 impl Loader<'_> {
@@ -20,17 +20,17 @@ impl Loader<'_> {
         let mut vars = Arc::unwrap_or_clone(self.vars_with(&declared, &span));
         for (name, given) in overrides {
             let Some(default) = declared.get(name) else {
-                let near = choices(name, declared.keys().map(String::as_str));
-                let fault = Diagnostic::error(
+                let near = suggestion(name, declared.keys().map(String::as_str));
+                let error = Diagnostic::error(
                     "unknown-var",
                     format!("`--var {name}` is not declared under `vars`"),
                 );
-                self.found.push(fault.help(
+                self.found.push(error.help(
                     near.unwrap_or_else(|| format!("declare it: `vars: {{ {name}: null }}`")),
                 ));
                 continue;
             };
-            match read_as(default, given) {
+            match parse_override(default, given) {
                 Ok(value) => vars[name] = value,
                 Err(expected) => self.found.push(
                     Diagnostic::error("bad-var", format!("`--var {name}` must be {expected}"))
@@ -55,7 +55,7 @@ impl Loader<'_> {
         let mut vars = Map::clone(&self.vars);
         for (name, value) in own {
             let mut value = value.clone();
-            self.spellings.keep(&mut value, &span.entry(name));
+            self.scalars.preserve_numbers(&mut value, &span.entry(name));
             vars.insert(name.clone(), value);
         }
         Arc::new(vars)
@@ -63,7 +63,7 @@ impl Loader<'_> {
 }
 
 /// Reads a `--var` as the type of its default, or says what that is.
-fn read_as(default: &Value, given: &str) -> Result<Value, &'static str> {
+fn parse_override(default: &Value, given: &str) -> Result<Value, &'static str> {
     // A value is taken for a number only if it then prints as it was typed.
     let exact = serde_json::from_str(given)
         .ok()
@@ -97,7 +97,7 @@ fn as_yaml(text: &str) -> Option<Value> {
         Source::new(String::new(), text).ok()?,
         Diagnostics::default(),
     );
-    let (mut value, spellings) = yaml::parse(&source, &mut found).ok()?;
-    spellings.keep(&mut value, &Span::document(&source));
+    let (mut value, scalars) = yaml::parse(&source, &mut found).ok()?;
+    scalars.preserve_numbers(&mut value, &Span::document(&source));
     found.is_empty().then_some(value)
 }

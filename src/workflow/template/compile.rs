@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::engine::Syntax;
-use super::names::{NAMES, Sees};
+use super::names::{NAMES, VisibleNames};
 use super::render::Renderer;
 use super::scan::{Outline, Reference, next_tag};
 use super::{Compiled, Expression, Template, Uses, explain, shell};
@@ -27,13 +27,13 @@ impl Mode {
     fn syntax(self) -> Syntax {
         match self {
             Self::Text => Syntax::Text,
-            Self::Command | Self::Pattern => Syntax::Words,
+            Self::Command | Self::Pattern => Syntax::Quoted,
         }
     }
 }
 
 /// One text as the engine holds it. Many keys may share it.
-struct Unit {
+struct Parsed {
     name: Arc<str>,
     source: Arc<str>,
     outline: Outline,
@@ -41,10 +41,10 @@ struct Unit {
 }
 
 /// A unit and the place where this copy of its text is written.
-type Part = (Rc<Unit>, Span);
+type Occurrence = (Rc<Parsed>, Span);
 
 #[derive(PartialEq, Eq, Hash)]
-enum Identity {
+enum CacheKey {
     Name(String),
     Source(Arc<str>),
 }
@@ -56,7 +56,7 @@ pub struct Compiler {
     folder: PathBuf,
     /// The entries under `templates`, and the files read so far.
     named: HashMap<String, Spanned<Arc<str>>>,
-    units: HashMap<(Syntax, Identity), Rc<Unit>>,
+    cache: HashMap<(Syntax, CacheKey), Rc<Parsed>>,
 }
 
 impl Compiler {
@@ -66,7 +66,7 @@ impl Compiler {
             root,
             folder,
             named: HashMap::new(),
-            units: HashMap::new(),
+            cache: HashMap::new(),
         }
     }
 
@@ -98,27 +98,32 @@ impl Compiler {
         source: &str,
         span: Span,
         mode: Mode,
-        sees: Sees,
+        visible: VisibleNames,
     ) -> Result<Template, Diagnostics> {
         let source: Arc<str> = source.into();
         if next_tag(&source, 0, mode.syntax()).is_none() {
             return Ok(Template::plain(source, span));
         }
-        let unit = self.unit(None, source, mode);
-        self.assemble((unit, span.clone()), span, mode, sees)
+        let parsed = self.parse(None, source, mode);
+        self.assemble((parsed, span.clone()), span, mode, visible)
     }
 
     /// Compiles the template that `name`, written at `span`, stands for.
-    pub fn named(&mut self, name: &str, span: Span, sees: Sees) -> Result<Template, Diagnostics> {
-        let part = self.part(name, &span, Mode::Text)?;
-        self.assemble(part, span, Mode::Text, sees)
+    pub fn named(
+        &mut self,
+        name: &str,
+        span: Span,
+        visible: VisibleNames,
+    ) -> Result<Template, Diagnostics> {
+        let part = self.load_named(name, &span, Mode::Text)?;
+        self.assemble(part, span, Mode::Text, visible)
     }
 
     pub fn expression(
         &mut self,
         written: &str,
         span: Span,
-        sees: Sees,
+        visible: VisibleNames,
     ) -> Result<Expression, Diagnostics> {
         // Other tools want braces around a condition, so people type them.
         let inner = written
@@ -137,23 +142,23 @@ impl Compiler {
                 .err()
         };
         let error = outline.overlong.is_none().then(compile).flatten();
-        let unit = Unit {
+        let parsed = Parsed {
             name: "".into(),
             source: source.into(),
             outline,
             error,
         };
-        self.assemble((Rc::new(unit), span.clone()), span, Mode::Text, sees)
+        self.assemble((Rc::new(parsed), span.clone()), span, Mode::Text, visible)
             .map(Expression)
     }
 
-    fn unit(&mut self, name: Option<&str>, source: Arc<str>, mode: Mode) -> Rc<Unit> {
+    fn parse(&mut self, name: Option<&str>, source: Arc<str>, mode: Mode) -> Rc<Parsed> {
         let key = name.map_or_else(
-            || Identity::Source(source.clone()),
-            |name| Identity::Name(name.to_owned()),
+            || CacheKey::Source(source.clone()),
+            |name| CacheKey::Name(name.to_owned()),
         );
-        let count = self.units.len();
-        let unit = self.units.entry((mode.syntax(), key)).or_insert_with(|| {
+        let count = self.cache.len();
+        let parsed = self.cache.entry((mode.syntax(), key)).or_insert_with(|| {
             // No `include` can spell a NUL.
             let name = name.map_or_else(|| format!("\0{count}"), str::to_owned);
             let engine = self.renderer.engine_mut(mode.syntax());
@@ -164,23 +169,28 @@ impl Compiler {
                     .err()
             };
             let error = outline.overlong.is_none().then(compile).flatten();
-            Rc::new(Unit {
+            Rc::new(Parsed {
                 name: name.into(),
                 source,
                 outline,
                 error,
             })
         });
-        unit.clone()
+        parsed.clone()
     }
 
-    fn part(&mut self, name: &str, used_at: &Span, mode: Mode) -> Result<Part, Diagnostic> {
+    fn load_named(
+        &mut self,
+        name: &str,
+        used_at: &Span,
+        mode: Mode,
+    ) -> Result<Occurrence, Diagnostic> {
         if !self.named.contains_key(name) {
             let file = self.read_file(name, used_at)?;
             self.define(name, file.text(), Span::bytes(&file, 0..file.text().len()));
         }
         let Spanned { value, span } = self.named[name].clone();
-        Ok((self.unit(Some(name), value, mode), span))
+        Ok((self.parse(Some(name), value, mode), span))
     }
 
     fn read_file(&mut self, name: &str, used_at: &Span) -> Result<Arc<Source>, Diagnostic> {
@@ -257,53 +267,58 @@ impl Compiler {
     }
 
     /// `top` and all that it pulls in, each once.
-    fn closure(&mut self, top: Part, mode: Mode, found: &mut Diagnostics) -> Vec<Part> {
+    fn with_includes(
+        &mut self,
+        top: Occurrence,
+        mode: Mode,
+        found: &mut Diagnostics,
+    ) -> Vec<Occurrence> {
         let mut seen = HashSet::from([top.0.name.to_string()]);
-        let (mut parts, mut next) = (vec![top], 0);
-        while let Some((unit, body)) = parts.get(next).cloned() {
+        let (mut occurrences, mut next) = (vec![top], 0);
+        while let Some((parsed, body)) = occurrences.get(next).cloned() {
             next += 1;
-            for include in &unit.outline.includes {
+            for include in &parsed.outline.includes {
                 let place = body.within(include.bytes.clone());
                 let Some(name) = &include.name else {
                     found.push(explain::computed_name(&place));
                     continue;
                 };
                 if seen.insert(name.clone()) {
-                    match self.part(name, &place, mode) {
-                        Ok(part) => parts.push(part),
+                    match self.load_named(name, &place, mode) {
+                        Ok(part) => occurrences.push(part),
                         Err(missing)
                             if include.ignore_missing && missing.code == "unknown-template" => {}
-                        Err(fault) => found.push(fault),
+                        Err(error) => found.push(error),
                     }
                 }
             }
         }
-        parts
+        occurrences
     }
 
     fn assemble(
         &mut self,
-        top: Part,
+        top: Occurrence,
         span: Span,
         mode: Mode,
-        sees: Sees,
+        visible: VisibleNames,
     ) -> Result<Template, Diagnostics> {
         let mut found = Diagnostics::default();
-        let parts = self.closure(top, mode, &mut found);
+        let occurrences = self.with_includes(top, mode, &mut found);
         let mut uses = Uses::default();
-        for part in &parts {
-            let faults = self.form_faults(part, mode, sees);
-            if faults.is_empty() {
-                self.check_names(part, &parts, mode, sees, &mut uses, &mut found);
+        for part in &occurrences {
+            let errors = self.syntax_errors(part, mode, visible);
+            if errors.is_empty() {
+                self.check_names(part, &occurrences, mode, visible, &mut uses, &mut found);
             }
-            found.extend(faults);
+            found.extend(errors);
         }
-        let ((top, body), included) = (&parts[0], &parts[1..]);
+        let ((top, body), included) = (&occurrences[0], &occurrences[1..]);
         // What is included may open or close a quote, so such a command is judged once rendered.
         if mode == Mode::Command && top.error.is_none() && included.is_empty() {
             let placements = shell::placements(&top.outline.skeleton);
             for (placement, tag) in placements.iter().zip(&top.outline.prints) {
-                found.extend(placement.fault(&body.within(tag.clone()), &top.source[tag.clone()]));
+                found.extend(placement.error(&body.within(tag.clone()), &top.source[tag.clone()]));
             }
         }
         if found.has_errors() {
@@ -311,7 +326,7 @@ impl Compiler {
         }
         uses.included = included
             .iter()
-            .map(|(unit, _)| unit.source.clone())
+            .map(|(parsed, _)| parsed.source.clone())
             .collect();
         let (source, name) = (top.source.clone(), Some(top.name.clone()));
         Ok(Template(Arc::new(Compiled {
@@ -323,19 +338,24 @@ impl Compiler {
     }
 
     /// Faults that leave a text's names in doubt.
-    fn form_faults(&self, (unit, body): &Part, mode: Mode, sees: Sees) -> Vec<Diagnostic> {
-        if let Some(bytes) = &unit.outline.overlong {
+    fn syntax_errors(
+        &self,
+        (parsed, body): &Occurrence,
+        mode: Mode,
+        visible: VisibleNames,
+    ) -> Vec<Diagnostic> {
+        if let Some(bytes) = &parsed.outline.overlong {
             return vec![explain::overlong(&body.within(bytes.clone()))];
         }
-        let references = unit.outline.references.iter();
+        let references = parsed.outline.references.iter();
         let dashes: Vec<_> = references
-            .filter_map(|reference| sees.dash_fault(reference, body))
+            .filter_map(|reference| visible.dash_error(reference, body))
             .collect();
         if !dashes.is_empty() {
             return dashes;
         }
-        if let Some(error) = &unit.error {
-            return vec![explain::syntax(error, body, &unit.source)];
+        if let Some(error) = &parsed.error {
+            return vec![explain::syntax(error, body, &parsed.source)];
         }
         let engine = self.renderer.engine(mode.syntax());
         let exists = |name: &str| {
@@ -344,7 +364,7 @@ impl Compiler {
                 .perform_test("filter", &[name.into()])
                 .unwrap_or(false)
         };
-        let unknown = unit
+        let unknown = parsed
             .outline
             .filters
             .iter()
@@ -357,14 +377,14 @@ impl Compiler {
 
     fn check_names(
         &self,
-        (unit, body): &Part,
-        all: &[Part],
+        (parsed, body): &Occurrence,
+        all: &[Occurrence],
         mode: Mode,
-        sees: Sees,
+        visible: VisibleNames,
         uses: &mut Uses,
         found: &mut Diagnostics,
     ) {
-        let outlines = || all.iter().map(|(unit, _)| &unit.outline);
+        let outlines = || all.iter().map(|(parsed, _)| &parsed.outline);
         let is_excused = |reference: &Reference| {
             let guards =
                 |other: &Reference| other.guarded && reference.path.starts_with(&other.path);
@@ -373,21 +393,24 @@ impl Compiler {
             })
         };
         // Only minijinja knows where a name that the text itself binds is in scope.
-        let free = (!unit.outline.bound.is_empty()).then(|| {
-            let template = self.renderer.engine(mode.syntax()).get_template(&unit.name);
+        let free = (!parsed.outline.bound.is_empty()).then(|| {
+            let template = self
+                .renderer
+                .engine(mode.syntax())
+                .get_template(&parsed.name);
             template
                 .map(|template| template.undeclared_variables(false))
                 .unwrap_or_default()
         });
-        for reference in &unit.outline.references {
+        for reference in &parsed.outline.references {
             let first = &reference.path[0];
-            if unit.outline.bound.contains(first)
+            if parsed.outline.bound.contains(first)
                 && free.as_ref().is_some_and(|free| !free.contains(first))
             {
                 continue;
             }
-            if !sees.allows(reference) {
-                found.extend((!is_excused(reference)).then(|| sees.fault(reference, body)));
+            if !visible.allows(reference) {
+                found.extend((!is_excused(reference)).then(|| visible.error(reference, body)));
             } else if let Some(name) = NAMES.into_iter().find(|name| name == first) {
                 uses.names.insert(name);
                 uses.paths

@@ -8,7 +8,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Object, ObjectRepr, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
-use super::words::Printed;
+use super::quoting::PrintedValue;
 
 /// Bounds one render's time, and its memory at about 64 bytes a step.
 pub const MAX_STEPS: u64 = 2_000_000;
@@ -21,7 +21,7 @@ pub enum Syntax {
     /// For briefs and other plain text, and for expressions.
     Text,
     /// For commands and patterns. They have no comments, so that `${#list}` is the shell's.
-    Words,
+    Quoted,
 }
 
 pub fn new(syntax: Syntax) -> Environment<'static> {
@@ -30,9 +30,9 @@ pub fn new(syntax: Syntax) -> Environment<'static> {
     config.keep_trailing_newline(true);
     match syntax {
         Syntax::Text => engine.set_formatter(|out, _, value| Ok(out.write_str(&as_text(value)?)?)),
-        Syntax::Words => {
+        Syntax::Quoted => {
             config.comment_delimiters("\0#", "#\0");
-            engine.set_formatter(|out, _, value| Ok(out.write_str(&Printed::encode(value)?)?));
+            engine.set_formatter(|out, _, value| Ok(out.write_str(&PrintedValue::encode(value)?)?));
         }
     }
     engine.set_syntax(config.build().expect("the delimiters differ"));

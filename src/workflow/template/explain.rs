@@ -9,7 +9,7 @@ use minijinja::{Error, ErrorKind, Value};
 use super::engine::{MAX_OUTPUT_BYTES, MAX_STEPS, is_list};
 use super::names::undefined;
 use super::scan::{MAX_CHAIN, Outline, Reference};
-use crate::workflow::suggest::choices;
+use crate::workflow::suggest::suggestion;
 use crate::workflow::typos::ODD_SPACE;
 use crate::workflow::{Diagnostic, Span};
 
@@ -160,7 +160,7 @@ fn missing_field(reference: &Reference, body: &Span, context: &Value) -> Option<
         let owner = reference.path[..depth].join(".");
         let help = if holder.kind() == ValueKind::Map {
             let keys: Vec<_> = holder.try_iter().ok()?.collect();
-            choices(field, keys.iter().filter_map(Value::as_str))
+            suggestion(field, keys.iter().filter_map(Value::as_str))
                 .unwrap_or(format!("`{owner}` is empty"))
         } else if is_list(&holder) {
             format!(

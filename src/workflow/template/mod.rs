@@ -4,10 +4,10 @@ mod compile;
 mod engine;
 mod explain;
 mod names;
+mod quoting;
 mod render;
 mod scan;
 mod shell;
-mod words;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use minijinja::Value;
 
 pub(super) use self::compile::{Compiler, Mode};
-pub(super) use self::names::Sees;
+pub(super) use self::names::VisibleNames;
 pub use self::render::Renderer;
 use super::Span;
 

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::scan::Reference;
-use crate::workflow::suggest::{choices, nearest};
+use crate::workflow::suggest::{nearest, suggestion};
 use crate::workflow::{Diagnostic, Span};
 
 pub const NAMES: [&str; 6] = ["vars", "item", "items", "task", "needs", "file"];
@@ -24,7 +24,7 @@ const BUILT_IN: [&str; 10] = [
 
 /// What one key's template can see, besides `vars`.
 #[derive(Clone, Copy)]
-pub struct Sees<'a> {
+pub struct VisibleNames<'a> {
     pub vars: &'a Map<String, Value>,
     /// `task` and `file`.
     pub task: bool,
@@ -33,8 +33,8 @@ pub struct Sees<'a> {
     pub items: bool,
 }
 
-impl<'a> Sees<'a> {
-    pub fn only(vars: &'a Map<String, Value>) -> Self {
+impl<'a> VisibleNames<'a> {
+    pub fn only_vars(vars: &'a Map<String, Value>) -> Self {
         Self {
             vars,
             task: false,
@@ -63,27 +63,27 @@ impl<'a> Sees<'a> {
     }
 
     /// The error for a reference that is not allowed, in the text at `body`.
-    pub fn fault(&self, reference: &Reference, body: &Span) -> Diagnostic {
+    pub fn error(&self, reference: &Reference, body: &Span) -> Diagnostic {
         let place = body.within(reference.bytes.clone());
         match &reference.path[..] {
             [vars, name, ..] if vars == "vars" => {
-                let near = choices(name, self.vars.keys().map(String::as_str));
+                let near = suggestion(name, self.vars.keys().map(String::as_str));
                 undefined(&format!("vars.{name}"), &place)
                     .help(near.unwrap_or_else(|| format!("declare it: `vars: {{ {name}: .. }}`")))
             }
-            path => undefined(&path[0], &place).help(self.why_not(&path[0])),
+            path => undefined(&path[0], &place).help(self.undefined_help(&path[0])),
         }
     }
 
     /// `needs.my-task` would be read as a subtraction.
-    pub fn dash_fault(&self, reference: &Reference, body: &Span) -> Option<Diagnostic> {
+    pub fn dash_error(&self, reference: &Reference, body: &Span) -> Option<Diagnostic> {
         let [name, start] = &reference.path[..] else {
             return None;
         };
-        let field = format!("{start}{}", reference.glued);
+        let field = format!("{start}{}", reference.dash_suffix);
         let is_meant = name == "needs" || name == "vars" && self.vars.contains_key(&field);
-        (is_meant && !reference.glued.is_empty()).then(|| {
-            let bytes = reference.bytes.start..reference.bytes.end + reference.glued.len();
+        (is_meant && !reference.dash_suffix.is_empty()).then(|| {
+            let bytes = reference.bytes.start..reference.bytes.end + reference.dash_suffix.len();
             Diagnostic::error(
                 "undefined",
                 format!("`{name}.{field}` would be read as a subtraction"),
@@ -93,7 +93,7 @@ impl<'a> Sees<'a> {
         })
     }
 
-    fn why_not(&self, name: &str) -> String {
+    fn undefined_help(&self, name: &str) -> String {
         let visible = NAMES.into_iter().filter(|name| self.has(name));
         match name {
             _ if self.vars.contains_key(name) => format!("did you mean `vars.{name}`?"),

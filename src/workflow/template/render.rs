@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use minijinja::{Environment, Error, OutputSpanKind, Value};
 
 use super::engine::{self, MAX_OUTPUT_BYTES, Syntax};
+use super::quoting::{self, Piece, PrintedValue};
 use super::scan::Outline;
-use super::words::{self, Piece, Printed};
 use super::{Expression, Template, TemplateValues, explain};
 use crate::model::RepoPath;
 use crate::workflow::{Diagnostic, Span};
@@ -24,11 +24,11 @@ pub struct Renderer {
 
 impl Renderer {
     /// Renders a brief, a goal or any other plain text.
-    pub fn text(&self, template: &Template, scope: &TemplateValues) -> Result<String, Diagnostic> {
+    pub fn text(&self, template: &Template, values: &TemplateValues) -> Result<String, Diagnostic> {
         let text = match &template.0.name {
             None => template.source().to_owned(),
             Some(name) => {
-                let context = scope.context();
+                let context = values.context();
                 let rendered = self
                     .engine(Syntax::Text)
                     .get_template(name)
@@ -36,19 +36,19 @@ impl Renderer {
                 rendered.map_err(|error| self.failure(&error, template, Syntax::Text, &context))?
             }
         };
-        bounded(text, template)
+        check_size(text, template)
     }
 
     /// Renders a command for `sh`, in which each value is one word.
     pub fn command(
         &self,
         template: &Template,
-        scope: &TemplateValues,
+        values: &TemplateValues,
     ) -> Result<String, Diagnostic> {
         match &template.0.name {
             None => Ok(template.source().to_owned()),
-            Some(name) => bounded(
-                words::command(&self.pieces(name, template, scope)?)?,
+            Some(name) => check_size(
+                quoting::command(&self.pieces(name, template, values)?)?,
                 template,
             ),
         }
@@ -59,11 +59,11 @@ impl Renderer {
     pub fn patterns(
         &self,
         template: &Template,
-        scope: &TemplateValues,
+        values: &TemplateValues,
     ) -> Result<Vec<String>, Diagnostic> {
         match &template.0.name {
             None => Ok(vec![template.source().to_owned()]),
-            Some(name) => words::patterns(&self.pieces(name, template, scope)?),
+            Some(name) => quoting::patterns(&self.pieces(name, template, values)?),
         }
     }
 
@@ -71,18 +71,18 @@ impl Renderer {
     pub fn condition(
         &self,
         expression: &Expression,
-        scope: &TemplateValues,
+        values: &TemplateValues,
     ) -> Result<bool, Diagnostic> {
-        Ok(self.evaluate(expression, scope)?.is_true())
+        Ok(self.evaluate(expression, values)?.is_true())
     }
 
     /// The items that a `for_each.from` gives. Nothing, as from a skipped task, is no items.
     pub fn list(
         &self,
         expression: &Expression,
-        scope: &TemplateValues,
+        values: &TemplateValues,
     ) -> Result<Vec<serde_json::Value>, Diagnostic> {
-        let value = self.evaluate(expression, scope)?;
+        let value = self.evaluate(expression, values)?;
         let found = match serde_json::to_value(&value) {
             Ok(serde_json::Value::Array(items)) => return Ok(items),
             Ok(serde_json::Value::Null) => return Ok(Vec::new()),
@@ -112,9 +112,9 @@ impl Renderer {
     fn evaluate(
         &self,
         expression: &Expression,
-        scope: &TemplateValues,
+        values: &TemplateValues,
     ) -> Result<Value, Diagnostic> {
-        let (source, context) = (expression.source(), scope.context());
+        let (source, context) = (expression.source(), values.context());
         let compiled = self.engine(Syntax::Text).compile_expression(source);
         let (span, outline) = (expression.span(), || Outline::of_expression(source));
         match compiled.and_then(|compiled| compiled.eval(context.clone())) {
@@ -134,20 +134,20 @@ impl Renderer {
         &self,
         name: &str,
         template: &Template,
-        scope: &TemplateValues,
+        values: &TemplateValues,
     ) -> Result<Vec<Piece>, Diagnostic> {
-        let context = scope.context();
-        let found = self.engine(Syntax::Words).get_template(name);
+        let context = values.context();
+        let found = self.engine(Syntax::Quoted).get_template(name);
         let rendered = found.and_then(|found| found.render_with_spans(context.clone()));
         let (output, spans) =
-            rendered.map_err(|error| self.failure(&error, template, Syntax::Words, &context))?;
-        let output = bounded(output, template)?;
+            rendered.map_err(|error| self.failure(&error, template, Syntax::Quoted, &context))?;
+        let output = check_size(output, template)?;
         let pieces = spans.iter().map(|span| {
             let text = &output[span.output_range()];
             match span.kind() {
                 OutputSpanKind::Raw => Piece::Text(text.to_owned()),
                 _ => Piece::Value(
-                    Printed::decode(text),
+                    PrintedValue::decode(text),
                     self.body(span.name(), template).within(span.source_range()),
                 ),
             }
@@ -185,7 +185,7 @@ impl Renderer {
     }
 }
 
-fn bounded(text: String, template: &Template) -> Result<String, Diagnostic> {
+fn check_size(text: String, template: &Template) -> Result<String, Diagnostic> {
     if text.len() > MAX_OUTPUT_BYTES {
         return Err(explain::too_long(template.span()));
     }

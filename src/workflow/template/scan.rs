@@ -47,7 +47,7 @@ pub struct Reference {
     pub path: Vec<String>,
     pub bytes: Range<usize>,
     /// What a `-` glues to its last field: `-task` in `needs.my-task`.
-    pub glued: String,
+    pub dash_suffix: String,
     /// Followed by `is defined` or `| default`, so it may be missing.
     pub guarded: bool,
 }
@@ -241,14 +241,17 @@ fn reference(source: &str, name: &str, tokens: &Tokens) -> Reference {
                 ..
             ]
     );
-    let glued = source[bytes.end..]
+    let dash_suffix = source[bytes.end..]
         .split(|c| !is_in_name(c) && c != '-')
         .next();
-    let glued = glued.unwrap_or_default().trim_end_matches('-').to_owned();
+    let dash_suffix = dash_suffix
+        .unwrap_or_default()
+        .trim_end_matches('-')
+        .to_owned();
     Reference {
         path,
         bytes,
-        glued,
+        dash_suffix,
         guarded,
     }
 }

@@ -6,7 +6,7 @@ use crate::workflow::{Diagnostic, Span};
 const VALUE: u8 = 0;
 const MAX_NESTING: usize = 64;
 /// After these, the next word is still a command's name.
-const LEADERS: [&str; 10] = [
+const COMMAND_PREFIXES: [&str; 10] = [
     "if", "then", "else", "elif", "while", "until", "do", "!", "{", "time",
 ];
 const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
@@ -18,7 +18,7 @@ pub enum Placement {
     /// Part of a word, beside plain text.
     Joined,
     /// Beside text that an unquoted value would combine with, as in `$NAME{{ x }}` or `{{ n }}>`.
-    Delicate,
+    NeedsQuotes,
     Unsafe(Hazard),
 }
 
@@ -40,7 +40,7 @@ pub enum Hazard {
 
 impl Placement {
     /// The error for an unsafe value, whose tag reads `tag`.
-    pub fn fault(self, span: &Span, tag: &str) -> Option<Diagnostic> {
+    pub fn error(self, span: &Span, tag: &str) -> Option<Diagnostic> {
         let Self::Unsafe(hazard) = self else {
             return None;
         };
@@ -93,27 +93,27 @@ impl Placement {
 
 /// How each NUL in `command` is placed.
 pub fn placements(command: &str) -> Vec<Placement> {
-    let mut reader = Reader {
+    let mut lexer = Lexer {
         text: command.as_bytes(),
         at: 0,
         depth: 0,
-        within: None,
-        heres: Vec::new(),
+        enclosing: None,
+        pending: Vec::new(),
         found: Vec::new(),
     };
-    reader.commands(false);
-    reader.give_up();
-    reader.found
+    lexer.commands(false);
+    lexer.give_up();
+    lexer.found
 }
 
-struct Reader<'a> {
+struct Lexer<'a> {
     text: &'a [u8],
     at: usize,
     depth: usize,
     /// A hazard that holds for all that is nested here.
-    within: Option<Hazard>,
+    enclosing: Option<Hazard>,
     /// The here-documents that start after this line.
-    heres: Vec<HereDocument>,
+    pending: Vec<HereDocument>,
     found: Vec<Placement>,
 }
 
@@ -125,17 +125,17 @@ struct HereDocument {
 
 /// What the next word of a simple command is.
 #[derive(Clone, Copy, PartialEq)]
-enum Next {
-    Name,
+enum WordRole {
+    Command,
     Argument,
     /// An argument that follows a shell's name, where `-c` announces a script.
     ShellOption,
     Script,
     /// `eval`'s arguments.
-    Scripts,
+    EvalArgument,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Lexer<'a> {
     fn peek(&self) -> Option<u8> {
         self.text.get(self.at).copied()
     }
@@ -152,7 +152,7 @@ impl<'a> Reader<'a> {
         self.at += 1;
         if byte == VALUE {
             self.found
-                .push(Placement::Unsafe(self.within.unwrap_or(hazard)));
+                .push(Placement::Unsafe(self.enclosing.unwrap_or(hazard)));
         }
         Some(byte)
     }
@@ -171,7 +171,7 @@ impl<'a> Reader<'a> {
 
     /// Reads commands to the end, or to the `)` that closes a substitution.
     fn commands(&mut self, in_substitution: bool) {
-        let (mut next, mut is_target) = (Next::Name, false);
+        let (mut role, mut is_target) = (WordRole::Command, false);
         // How many subshells were open at each open `case`, whose patterns end in a lone `)`.
         let (mut subshells, mut cases) = (0_usize, Vec::new());
         while let Some(byte) = self.peek() {
@@ -182,28 +182,35 @@ impl<'a> Reader<'a> {
                 b'#' => drop(self.line(Hazard::Comment)),
                 b'\n' | b';' | b'&' | b'|' => {
                     self.at += 1;
-                    (next, is_target) = (Next::Name, false);
+                    (role, is_target) = (WordRole::Command, false);
                     if byte == b'\n' {
                         self.here_documents();
                     }
                 }
-                b'(' if self.eat("((") => self.nested(Hazard::Arithmetic, b'(', b')', 2, false),
+                b'(' if self.eat("((") => self.bracketed(Hazard::Arithmetic, b'(', b')', 2, false),
                 b'(' => {
                     let is_array = self.text[..self.at].ends_with(b"=");
                     self.at += 1;
                     subshells += 1;
-                    (next, is_target) = (if is_array { Next::Argument } else { Next::Name }, false);
+                    (role, is_target) = (
+                        if is_array {
+                            WordRole::Argument
+                        } else {
+                            WordRole::Command
+                        },
+                        false,
+                    );
                 }
                 b')' => {
                     self.at += 1;
                     if cases.last() == Some(&subshells) {
-                        next = Next::Name;
+                        role = WordRole::Command;
                     } else if subshells > 0 {
                         subshells -= 1;
-                        next = if cases.last() == Some(&subshells) {
-                            Next::Name
+                        role = if cases.last() == Some(&subshells) {
+                            WordRole::Command
                         } else {
-                            Next::Argument
+                            WordRole::Argument
                         };
                     } else if in_substitution {
                         return;
@@ -216,32 +223,32 @@ impl<'a> Reader<'a> {
                     let operators = ["<<<", ">&", "<&", ">|", "<", ">"];
                     is_target = operators.into_iter().any(|operator| self.eat(operator));
                 }
-                _ if std::mem::take(&mut is_target) => drop(self.word(Next::Argument)),
+                _ if std::mem::take(&mut is_target) => drop(self.word(WordRole::Argument)),
                 _ => {
-                    let word = self.word(next);
-                    match (next, word) {
-                        (Next::Name, b"case") => cases.push(subshells),
-                        (Next::Name, b"esac") => drop(cases.pop()),
+                    let word = self.word(role);
+                    match (role, word) {
+                        (WordRole::Command, b"case") => cases.push(subshells),
+                        (WordRole::Command, b"esac") => drop(cases.pop()),
                         _ => {}
                     }
                     if !(word.iter().all(u8::is_ascii_digit)
                         && matches!(self.peek(), Some(b'<' | b'>')))
                     {
-                        next = after(next, word);
+                        role = role_after(role, word);
                     }
                 }
             }
         }
     }
 
-    fn word(&mut self, role: Next) -> &'a [u8] {
+    fn word(&mut self, role: WordRole) -> &'a [u8] {
         let (start, mut own) = (self.at, Vec::new());
         while let Some(byte) = self.peek().filter(|byte| !ends_a_word(*byte)) {
             self.at += 1;
             match byte {
                 VALUE => {
                     own.push(self.found.len());
-                    self.found.push(Placement::Delicate);
+                    self.found.push(Placement::NeedsQuotes);
                 }
                 b'\'' => while self.take(Hazard::Quotes).is_some_and(|byte| byte != b'\'') {},
                 _ => self.special(byte, false),
@@ -251,22 +258,22 @@ impl<'a> Reader<'a> {
         let is_plain = |byte: &u8| {
             *byte == VALUE || byte.is_ascii_alphanumeric() || b"_-./:@+=".contains(byte)
         };
-        let names_a_command = role == Next::Name && !is_assignment(word);
-        let placement = match self.within {
+        let names_a_command = role == WordRole::Command && !is_assignment(word);
+        let placement = match self.enclosing {
             Some(hazard) => Placement::Unsafe(hazard),
             // `./{{ script }}` names a file on purpose.
             None if names_a_command && !word.contains(&b'/') => {
                 Placement::Unsafe(Hazard::CommandName)
             }
-            None if matches!(role, Next::Script | Next::Scripts) => {
+            None if matches!(role, WordRole::Script | WordRole::EvalArgument) => {
                 Placement::Unsafe(Hazard::Script)
             }
             None if names_a_command || matches!(self.peek(), Some(b'<' | b'>' | b'(')) => {
-                Placement::Delicate
+                Placement::NeedsQuotes
             }
             None if word.len() == 1 => Placement::Alone,
             None if word.iter().all(is_plain) => Placement::Joined,
-            None => Placement::Delicate,
+            None => Placement::NeedsQuotes,
         };
         own.into_iter()
             .for_each(|value| self.found[value] = placement);
@@ -302,18 +309,18 @@ impl<'a> Reader<'a> {
     fn dollar(&mut self, in_quotes: bool) {
         while self.eat("\\\n") {}
         if self.eat("((") {
-            self.nested(Hazard::Arithmetic, b'(', b')', 2, in_quotes);
+            self.bracketed(Hazard::Arithmetic, b'(', b')', 2, in_quotes);
         } else if self.eat("(") {
             // A line break in here does not start the here-documents of the line outside.
-            let outer = std::mem::take(&mut self.heres);
+            let outer = std::mem::take(&mut self.pending);
             self.commands(true);
-            if !std::mem::replace(&mut self.heres, outer).is_empty() {
+            if !std::mem::replace(&mut self.pending, outer).is_empty() {
                 self.give_up();
             }
         } else if self.eat("[") {
-            self.nested(Hazard::Arithmetic, b'[', b']', 1, in_quotes);
+            self.bracketed(Hazard::Arithmetic, b'[', b']', 1, in_quotes);
         } else if self.eat("{") {
-            self.nested(Hazard::Expansion, b'{', b'}', 1, in_quotes);
+            self.bracketed(Hazard::Expansion, b'{', b'}', 1, in_quotes);
         } else if self.peek() == Some(VALUE) {
             self.take(Hazard::AfterDollar);
         } else if !in_quotes && self.eat("'") {
@@ -329,7 +336,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads up to the bracket that closes the `open_now` open ones. No value is safe in there.
-    fn nested(
+    fn bracketed(
         &mut self,
         hazard: Hazard,
         open: u8,
@@ -337,7 +344,7 @@ impl<'a> Reader<'a> {
         mut open_now: usize,
         in_quotes: bool,
     ) {
-        let outer = self.within.replace(hazard);
+        let outer = self.enclosing.replace(hazard);
         while open_now > 0
             && let Some(byte) = self.take(hazard)
         {
@@ -349,22 +356,22 @@ impl<'a> Reader<'a> {
                 _ => self.special(byte, in_quotes),
             }
         }
-        self.within = outer;
+        self.enclosing = outer;
     }
 
     fn delimiter(&mut self) {
         let strips_tabs = self.eat("-");
         while self.eat(" ") || self.eat("\t") {}
-        let outer = self.within.replace(Hazard::HereDocument);
-        let word = self.word(Next::Argument);
-        self.within = outer;
+        let outer = self.enclosing.replace(Hazard::HereDocument);
+        let word = self.word(WordRole::Argument);
+        self.enclosing = outer;
         let delimiter: Vec<_> = word
             .iter()
             .copied()
             .filter(|byte| !b"'\"\\".contains(byte))
             .collect();
         let expands = delimiter.len() == word.len();
-        self.heres.push(HereDocument {
+        self.pending.push(HereDocument {
             delimiter,
             strips_tabs,
             expands,
@@ -372,7 +379,7 @@ impl<'a> Reader<'a> {
     }
 
     fn here_documents(&mut self) {
-        for here in std::mem::take(&mut self.heres) {
+        for here in std::mem::take(&mut self.pending) {
             let mut is_continued = false;
             loop {
                 let line = self.line(Hazard::HereDocument);
@@ -402,22 +409,28 @@ fn is_assignment(word: &[u8]) -> bool {
     name > 0 && (word[name..].starts_with(b"=") || word[name..].starts_with(b"+="))
 }
 
-fn after(role: Next, word: &[u8]) -> Next {
+fn role_after(role: WordRole, word: &[u8]) -> WordRole {
     let is = |names: &[&str], word: &[u8]| names.iter().any(|name| name.as_bytes() == word);
     let program = word.rsplit(|byte| *byte == b'/').next().unwrap_or(word);
     match role {
-        Next::Name if is(&LEADERS, word) || is_assignment(word) || word == b"exec" => Next::Name,
-        Next::Name if word == b"eval" => Next::Scripts,
-        Next::Name if word == b"trap" => Next::Script,
-        Next::Scripts => Next::Scripts,
-        Next::ShellOption
+        WordRole::Command
+            if is(&COMMAND_PREFIXES, word) || is_assignment(word) || word == b"exec" =>
+        {
+            WordRole::Command
+        }
+        WordRole::Command if word == b"eval" => WordRole::EvalArgument,
+        WordRole::Command if word == b"trap" => WordRole::Script,
+        WordRole::EvalArgument => WordRole::EvalArgument,
+        WordRole::ShellOption
             if word.starts_with(b"-") && !word.starts_with(b"--") && word.contains(&b'c') =>
         {
-            Next::Script
+            WordRole::Script
         }
-        Next::ShellOption if word.starts_with(b"-") || word == b"pipefail" => Next::ShellOption,
+        WordRole::ShellOption if word.starts_with(b"-") || word == b"pipefail" => {
+            WordRole::ShellOption
+        }
         // As an argument too, for `xargs sh -c` and `env bash -c`.
-        Next::Name | Next::Argument if is(&SHELLS, program) => Next::ShellOption,
-        _ => Next::Argument,
+        WordRole::Command | WordRole::Argument if is(&SHELLS, program) => WordRole::ShellOption,
+        _ => WordRole::Argument,
     }
 }

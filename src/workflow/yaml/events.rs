@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use saphyr_parser::{Event, Parser, ScanError};
 
-use super::syntax::value_on;
+use super::syntax::line_value;
 
-/// The events of a [`strict`] text, up to and including its first error.
+/// The events of a [`join_continuations`] text, up to and including its first error.
 pub fn events(
     text: &str,
 ) -> impl Iterator<Item = Result<(Event<'_>, Range<usize>), (ScanError, usize)>> {
@@ -36,9 +36,9 @@ pub fn events(
 
 /// `text` with every byte at its offset, in a form that this parser accepts. Unlike `serde_yaml`,
 /// it wants the later lines of a quote or a `[..]` indented, so those that are not are joined.
-pub fn strict(text: &str) -> String {
-    let mut strict = String::with_capacity(text.len());
-    let (mut open, mut opener_indent, mut block_indent) = (Open::default(), 0, None);
+pub fn join_continuations(text: &str) -> String {
+    let mut joined = String::with_capacity(text.len());
+    let (mut open, mut opener_indent, mut block_indent) = (Unclosed::default(), 0, None);
     let mut lines = text.split_inclusive('\n').peekable();
     let indent_of = |line: &str| line.len() - line.trim_start_matches(' ').len();
     while let Some(line) = lines.next() {
@@ -48,7 +48,7 @@ pub fn strict(text: &str) -> String {
         if open.is_open() {
             comment = open.read(line);
         } else if !in_block {
-            let value = line[value_on(line, 0..line.len()).start..].trim_start();
+            let value = line[line_value(line, 0..line.len()).start..].trim_start();
             let value = &value[content_start(value)..];
             opener_indent = indent_of(line);
             block_indent = value.starts_with(['|', '>']).then_some(opener_indent);
@@ -62,23 +62,23 @@ pub fn strict(text: &str) -> String {
                 .is_some_and(|next| indent_of(next) <= opener_indent)
         {
             let kept = line.len() - comment.unwrap_or(1);
-            strict.push_str(&line[..kept]);
-            strict.extend(std::iter::repeat_n(' ', line.len() - kept));
+            joined.push_str(&line[..kept]);
+            joined.extend(std::iter::repeat_n(' ', line.len() - kept));
         } else {
-            strict.push_str(line);
+            joined.push_str(line);
         }
     }
-    strict
+    joined
 }
 
 /// The brackets and the quote that a value has yet to close.
 #[derive(Default)]
-struct Open {
+struct Unclosed {
     brackets: usize,
     quote: Option<char>,
 }
 
-impl Open {
+impl Unclosed {
     fn is_open(&self) -> bool {
         self.brackets > 0 || self.quote.is_some()
     }

@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use saphyr_parser::{Event, ScalarStyle};
 
-use super::events::{content_start, events, strict};
+use super::events::{content_start, events, join_continuations};
 use crate::workflow::span::PathSegment;
 
-/// A node's position in [`Index::nodes`]. An alias is the id of its anchor's node.
+/// A node's position in [`SpanIndex::nodes`]. An alias is the id of its anchor's node.
 type Id = usize;
 
 #[derive(Default)]
-pub struct Index {
+pub struct SpanIndex {
     /// The document's top is first.
     nodes: Vec<Node>,
     duplicates: Vec<(String, Range<usize>, Range<usize>)>,
@@ -20,10 +20,10 @@ pub struct Index {
 
 struct Node {
     bytes: Range<usize>,
-    kind: Kind,
+    kind: NodeKind,
 }
 
-enum Kind {
+enum NodeKind {
     Scalar(String, ScalarStyle),
     List(Vec<Id>),
     Map {
@@ -33,22 +33,22 @@ enum Kind {
     },
 }
 
-impl Index {
+impl SpanIndex {
     pub fn of(text: &str) -> Self {
         let mut index = Self::default();
         let mut anchors = HashMap::new();
         // The lists and maps that are open, each with the key that awaits its value.
         let mut open: Vec<(Id, Option<Id>)> = Vec::new();
-        let text = strict(text);
+        let text = join_continuations(text);
         for (event, bytes) in events(&text).flatten() {
             let (anchor, kind) = match event {
                 Event::Scalar(value, style, anchor, _) => {
-                    (anchor, Kind::Scalar(value.into(), style))
+                    (anchor, NodeKind::Scalar(value.into(), style))
                 }
-                Event::SequenceStart(anchor, _) => (anchor, Kind::List(Vec::new())),
+                Event::SequenceStart(anchor, _) => (anchor, NodeKind::List(Vec::new())),
                 Event::MappingStart(anchor, _) => {
                     let (entries, merged) = Default::default();
-                    (anchor, Kind::Map { entries, merged })
+                    (anchor, NodeKind::Map { entries, merged })
                 }
                 Event::SequenceEnd | Event::MappingEnd => {
                     if let Some((id, _)) = open.pop() {
@@ -64,7 +64,7 @@ impl Index {
                 }
                 _ => continue,
             };
-            let (id, is_scalar) = (index.nodes.len(), matches!(kind, Kind::Scalar(..)));
+            let (id, is_scalar) = (index.nodes.len(), matches!(kind, NodeKind::Scalar(..)));
             let bytes = content(&text, bytes, &kind);
             index.nodes.push(Node { bytes, kind });
             if anchor != 0 {
@@ -81,17 +81,17 @@ impl Index {
     }
 
     fn attach(&mut self, (parent, awaiting): &mut (Id, Option<Id>), child: Id) {
-        if let Kind::List(items) = &mut self.nodes[*parent].kind {
+        if let NodeKind::List(items) = &mut self.nodes[*parent].kind {
             return items.push(child);
         }
         let Some(key) = awaiting.take() else {
             return *awaiting = Some(child);
         };
-        let Kind::Scalar(name, _) = &self.nodes[key].kind else {
+        let NodeKind::Scalar(name, _) = &self.nodes[key].kind else {
             return;
         };
         let name = name.clone();
-        let Kind::Map { entries, merged } = &mut self.nodes[*parent].kind else {
+        let NodeKind::Map { entries, merged } = &mut self.nodes[*parent].kind else {
             return;
         };
         if name == "<<" {
@@ -113,20 +113,22 @@ impl Index {
     fn entry(&self, id: Id, name: &str) -> Option<(Id, Id)> {
         let among = |maps: &[Id]| maps.iter().find_map(|map| self.entry(*map, name));
         match &self.nodes[id].kind {
-            Kind::Map { entries, merged } => entries.get(name).copied().or_else(|| among(merged)),
-            Kind::List(maps) => among(maps),
-            Kind::Scalar(..) => None,
+            NodeKind::Map { entries, merged } => {
+                entries.get(name).copied().or_else(|| among(merged))
+            }
+            NodeKind::List(maps) => among(maps),
+            NodeKind::Scalar(..) => None,
         }
     }
 
     /// Follows the steps as far as they lead, to a key and its value. A list's item is its own key.
-    fn find(&self, steps: &[&PathSegment]) -> Option<(&Node, &Node)> {
+    fn find(&self, path: &[&PathSegment]) -> Option<(&Node, &Node)> {
         self.nodes.first()?;
         let (mut key, mut value) = (0, 0);
-        for step in steps {
+        for step in path {
             let next = match (step, &self.nodes[value].kind) {
-                (PathSegment::Key(name), Kind::Map { .. }) => self.entry(value, name),
-                (PathSegment::Item(position), Kind::List(items)) => {
+                (PathSegment::Key(name), NodeKind::Map { .. }) => self.entry(value, name),
+                (PathSegment::Item(position), NodeKind::List(items)) => {
                     items.get(*position).map(|id| (*id, *id))
                 }
                 _ => None,
@@ -137,25 +139,25 @@ impl Index {
         Some((&self.nodes[key], &self.nodes[value]))
     }
 
-    pub fn key(&self, steps: &[&PathSegment]) -> Range<usize> {
-        self.find(steps).map_or(0..0, |(key, _)| key.bytes.clone())
+    pub fn key(&self, path: &[&PathSegment]) -> Range<usize> {
+        self.find(path).map_or(0..0, |(key, _)| key.bytes.clone())
     }
 
     /// A value's place, or its key's when nothing is written there.
-    pub fn value(&self, steps: &[&PathSegment]) -> Range<usize> {
-        self.find(steps)
+    pub fn value(&self, path: &[&PathSegment]) -> Range<usize> {
+        self.find(path)
             .map_or(0..0, |(key, value)| match &value.kind {
-                Kind::Scalar(text, ScalarStyle::Plain) if text.is_empty() => key.bytes.clone(),
+                NodeKind::Scalar(text, ScalarStyle::Plain) if text.is_empty() => key.bytes.clone(),
                 _ => value.bytes.clone(),
             })
     }
 
     /// Where these bytes of a text's value are written. Quoting, indenting and folding change only
     /// white space and escapes, so the value's nth visible character is the nth one written.
-    pub fn within(&self, steps: &[&PathSegment], part: &Range<usize>, file: &str) -> Range<usize> {
+    pub fn within(&self, path: &[&PathSegment], part: &Range<usize>, file: &str) -> Range<usize> {
         let placed = || {
-            let (_, node) = self.find(steps)?;
-            let Kind::Scalar(value, style) = &node.kind else {
+            let (_, node) = self.find(path)?;
+            let NodeKind::Scalar(value, style) = &node.kind else {
                 return None;
             };
             let visible = |text: &str| text.chars().filter(|c| !c.is_ascii_whitespace()).count();
@@ -166,20 +168,23 @@ impl Index {
             let last = written.take(count.saturating_sub(1)).last();
             Some(first.start..last.map_or(first.end, |last| last.end))
         };
-        placed().unwrap_or_else(|| self.value(steps))
+        placed().unwrap_or_else(|| self.value(path))
     }
 }
 
 /// A node's bytes less its anchor, a block's header, and what follows a closing quote.
-fn content(text: &str, bytes: Range<usize>, kind: &Kind) -> Range<usize> {
+fn content(text: &str, bytes: Range<usize>, kind: &NodeKind) -> Range<usize> {
     let start = bytes.start + content_start(&text[bytes.clone()]);
     let written = &text[start..bytes.end];
     match kind {
-        Kind::Scalar(_, ScalarStyle::Literal | ScalarStyle::Folded) => {
+        NodeKind::Scalar(_, ScalarStyle::Literal | ScalarStyle::Folded) => {
             let body = written.split_once('\n').map_or(written, |(_, body)| body);
             bytes.end - body.trim_start().len()..bytes.end
         }
-        Kind::Scalar(value, style @ (ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted)) => {
+        NodeKind::Scalar(
+            value,
+            style @ (ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted),
+        ) => {
             let mut written = visible_characters(text, start..bytes.end, *style);
             let closer = written.nth(value.chars().filter(|c| !c.is_ascii_whitespace()).count());
             start..closer.map_or(bytes.end, |closer| closer.end)

@@ -2,7 +2,7 @@
 
 mod events;
 mod index;
-mod screen;
+mod precheck;
 mod syntax;
 mod tree;
 
@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::index::Index;
+pub use self::index::SpanIndex;
 use super::source::Source;
 use super::span::PathSegment;
 use super::{Diagnostic, Diagnostics, Span};
@@ -20,24 +20,25 @@ use super::{Diagnostic, Diagnostics, Span};
 pub fn parse(
     source: &Arc<Source>,
     found: &mut Diagnostics,
-) -> Result<(Value, Spellings), Diagnostic> {
-    screen::check(source)?;
-    let tree = tree::read(source.text(), &[]).map_err(|fault| syntax::explain(source, &fault))?;
+) -> Result<(Value, RawScalars), Diagnostic> {
+    precheck::check(source)?;
+    let tree =
+        tree::read(source.text(), &[]).map_err(|failure| syntax::explain(source, &failure))?;
     if let Some(key) = &tree.duplicate {
         found.extend(duplicates(source, key));
     }
     found.extend(
-        tree.cut_short
+        tree.cut_by_comment
             .iter()
-            .map(|value| syntax::cut_short(source, value)),
+            .map(|value| syntax::cut_by_comment(source, value)),
     );
-    let spellings = Spellings {
+    let scalars = RawScalars {
         source: source.clone(),
-        non_text: tree.non_text,
+        typed_positions: tree.typed_positions,
         may_differ: OnceCell::new(),
         as_written: OnceCell::new(),
     };
-    Ok((tree.value, spellings))
+    Ok((tree.value, scalars))
 }
 
 fn duplicates(source: &Arc<Source>, first_seen: &str) -> Vec<Diagnostic> {
@@ -62,16 +63,16 @@ fn duplicates(source: &Arc<Source>, first_seen: &str) -> Vec<Diagnostic> {
 }
 
 /// How the file's numbers and booleans were typed, which YAML forgets: `1.10` is not `1.1`.
-pub struct Spellings {
+pub struct RawScalars {
     source: Arc<Source>,
-    non_text: Vec<usize>,
+    typed_positions: Vec<usize>,
     may_differ: OnceCell<bool>,
     as_written: OnceCell<Value>,
 }
 
-impl Spellings {
+impl RawScalars {
     /// The text of the number or boolean at `span`.
-    pub fn of(&self, scalar: &Value, span: &Span) -> String {
+    pub fn text_of(&self, scalar: &Value, span: &Span) -> String {
         // Finding out takes a second parse, which most files have no need of.
         let may_differ = || {
             let odd = ["0x", "0o", "0b", "+", "True", "TRUE", "False", "FALSE"];
@@ -85,11 +86,11 @@ impl Spellings {
 
     fn written_at(&self, span: &Span) -> Option<&str> {
         let top = self.as_written.get_or_init(|| {
-            let again = tree::read(self.source.text(), &self.non_text);
+            let again = tree::read(self.source.text(), &self.typed_positions);
             again.map(|tree| tree.value).unwrap_or_default()
         });
         let found = span
-            .steps()
+            .path()
             .into_iter()
             .try_fold(top, |value, step| match step {
                 PathSegment::Key(key) => value.get(&**key),
@@ -99,23 +100,23 @@ impl Spellings {
     }
 
     /// Turns each number in `data` that would print differently from how it was typed into text.
-    pub fn keep(&self, data: &mut Value, span: &Span) {
+    pub fn preserve_numbers(&self, data: &mut Value, span: &Span) {
         match data {
             Value::Number(number) => {
                 let printed = minijinja::Value::from(minijinja::value::Serde(&*number)).to_string();
-                let written = self.of(data, span);
+                let written = self.text_of(data, span);
                 if written != printed {
                     *data = Value::String(written);
                 }
             }
             Value::Array(items) => {
                 for (position, item) in items.iter_mut().enumerate() {
-                    self.keep(item, &span.item(position));
+                    self.preserve_numbers(item, &span.item(position));
                 }
             }
             Value::Object(entries) => {
                 for (name, value) in entries {
-                    self.keep(value, &span.entry(name));
+                    self.preserve_numbers(value, &span.entry(name));
                 }
             }
             Value::Null | Value::Bool(_) | Value::String(_) => {}

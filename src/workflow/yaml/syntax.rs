@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::tree::{Fault, MAX_DEPTH, Refusal};
+use super::tree::{MAX_DEPTH, ParseError, Rejection};
 use crate::workflow::source::Source;
 use crate::workflow::{Diagnostic, Span};
 
@@ -24,7 +24,7 @@ pub fn too_deep() -> Diagnostic {
         .help("look for brackets that are never closed, or an alias inside its own anchor")
 }
 
-pub fn cut_short(source: &Arc<Source>, value: &Range<usize>) -> Diagnostic {
+pub fn cut_by_comment(source: &Arc<Source>, value: &Range<usize>) -> Diagnostic {
     let end = source.line_at(value.end).1.end;
     let whole = quote(&source.text()[value.start..end]);
     Diagnostic::warning(
@@ -35,43 +35,42 @@ pub fn cut_short(source: &Arc<Source>, value: &Range<usize>) -> Diagnostic {
     .help(format!("to keep it, quote the text: {whole}"))
 }
 
-pub fn explain(source: &Arc<Source>, fault: &Fault) -> Diagnostic {
-    let said = fault.error.to_string();
-    let Some(at) = offset(source, &fault.error, &said) else {
-        return match fault.refusal {
-            Some(Refusal::TooDeep) => too_deep(),
-            _ if said.contains("more than one document") => second_document(source),
-            Some(Refusal::TooMany) => too_many(),
-            _ if said.contains("repetition limit") => too_many(),
-            _ => invalid(said),
+pub fn explain(source: &Arc<Source>, failure: &ParseError) -> Diagnostic {
+    let message = failure.error.to_string();
+    let Some(at) = offset(source, &failure.error, &message) else {
+        return match failure.rejection {
+            Some(Rejection::TooDeep) => too_deep(),
+            _ if message.contains("more than one document") => second_document(source),
+            Some(Rejection::TooMany) => too_many(),
+            _ if message.contains("repetition limit") => too_many(),
+            _ => invalid(message),
         };
     };
     let here = Span::bytes(source, at..at + 1);
-    match fault.refusal {
-        Some(Refusal::TooMany) => too_many().label(&here, "the limit was reached here"),
-        Some(Refusal::TooDeep) => too_deep().label(&here, "too deep here"),
-        Some(Refusal::BadMerge) => invalid("`<<` can only merge maps")
+    match failure.rejection {
+        Some(Rejection::TooMany) => too_many().label(&here, "the limit was reached here"),
+        Some(Rejection::TooDeep) => too_deep().label(&here, "too deep here"),
+        Some(Rejection::BadMerge) => invalid("`<<` can only merge maps")
             .label(&here, "in this map")
             .help("give it an alias of a map, or a list of them: `<<: *common`"),
-        Some(Refusal::Tag) | None => {
-            likely_cause(source, at, &said).unwrap_or_else(|| in_its_words(source, &here, &said))
-        }
+        Some(Rejection::Tag) | None => likely_cause(source, at, &message)
+            .unwrap_or_else(|| parser_message(source, &here, &message)),
     }
 }
 
 /// What the parser said, for a fault that is none of the usual slips.
-fn in_its_words(source: &Arc<Source>, here: &Span, said: &str) -> Diagnostic {
-    let problem = said.split(" at line ").next().unwrap_or(said);
-    let help = if said.contains("quoted scalar") {
+fn parser_message(source: &Arc<Source>, here: &Span, message: &str) -> Diagnostic {
+    let problem = message.split(" at line ").next().unwrap_or(message);
+    let help = if message.contains("quoted scalar") {
         "close the quote; inside double quotes write `\\\\` for a backslash, or use single quotes"
-    } else if said.contains("flow") {
+    } else if message.contains("flow") {
         "close each `[` and `{`, put commas between entries, and quote text that holds brackets"
     } else {
         "keys of one map must line up, and each needs a `: ` after it"
     };
     let found = invalid(format!("this is not valid YAML: {problem}"));
     let found = found.label(here, "reading stopped here").help(help);
-    match opened_at(source, said).map(|start| Span::bytes(source, start..start + 1)) {
+    match opened_at(source, message).map(|start| Span::bytes(source, start..start + 1)) {
         Some(start) => found.label(&start, "in what starts here"),
         None => found,
     }
@@ -81,9 +80,9 @@ fn invalid(message: impl Into<String>) -> Diagnostic {
     Diagnostic::error("yaml", message)
 }
 
-fn offset(source: &Source, error: &serde_yaml::Error, said: &str) -> Option<usize> {
+fn offset(source: &Source, error: &serde_yaml::Error, message: &str) -> Option<usize> {
     // A forbidden character is found while decoding, before there are places.
-    let decoding = said
+    let decoding = message
         .split_once(" at position ")
         .and_then(|(_, at)| at.parse().ok());
     let at = decoding.or_else(|| Some(error.location()?.index()))?;
@@ -91,8 +90,8 @@ fn offset(source: &Source, error: &serde_yaml::Error, said: &str) -> Option<usiz
 }
 
 /// The start of what was being read, which the parser tells only in its message.
-fn opened_at(source: &Source, said: &str) -> Option<usize> {
-    let (_, place) = said.split_once(", while ")?.1.split_once(" at line ")?;
+fn opened_at(source: &Source, message: &str) -> Option<usize> {
+    let (_, place) = message.split_once(", while ")?.1.split_once(" at line ")?;
     let (line, column) = place.split_once(" column ")?;
     let (line, column): (usize, usize) = (line.parse().ok()?, column.parse().ok()?);
     let lines = source.text().split_inclusive('\n');
@@ -113,7 +112,7 @@ fn second_document(source: &Arc<Source>) -> Diagnostic {
 }
 
 /// Recognises the usual slips on the line where reading stopped.
-fn likely_cause(source: &Arc<Source>, at: usize, said: &str) -> Option<Diagnostic> {
+fn likely_cause(source: &Arc<Source>, at: usize, message: &str) -> Option<Diagnostic> {
     let (text, (_, line)) = (source.text(), source.line_at(at));
     let place = |bytes| Span::bytes(source, bytes);
     let content = text[line.clone()].trim_start();
@@ -126,11 +125,11 @@ fn likely_cause(source: &Arc<Source>, at: usize, said: &str) -> Option<Diagnosti
                 .help("indent with spaces"),
         );
     }
-    if said.contains("control characters") {
+    if message.contains("control characters") {
         let found = invalid("YAML does not allow control characters");
         return Some(found.label(&place(at..at + 1), "here").help("remove it"));
     }
-    let mut value = value_on(text, line.clone());
+    let mut value = line_value(text, line.clone());
     if !(value.start..=value.end).contains(&at) {
         return None;
     }
@@ -149,7 +148,7 @@ fn likely_cause(source: &Arc<Source>, at: usize, said: &str) -> Option<Diagnosti
         '{' if written.starts_with("{{") => {
             "YAML reads an unquoted `{{` as the start of a map".to_owned()
         }
-        '*' if said.contains("unknown anchor") && is_name(&written[1..]) => {
+        '*' if message.contains("unknown anchor") && is_name(&written[1..]) => {
             let found = invalid(format!(
                 "there is no anchor `&{}` above this alias",
                 &written[1..]
@@ -162,9 +161,9 @@ fn likely_cause(source: &Arc<Source>, at: usize, said: &str) -> Option<Diagnosti
         }
         '*' => "YAML reads an unquoted `*` as the start of an alias".to_owned(),
         '!' => "YAML reads an unquoted `!` as the start of a tag".to_owned(),
-        '"' | '\'' if said.contains("quoted scalar") => return None,
+        '"' | '\'' if message.contains("quoted scalar") => return None,
         '"' | '\'' => "the text goes on after its closing quote".to_owned(),
-        '[' | '{' if said.contains("flow") => return None,
+        '[' | '{' if message.contains("flow") => return None,
         first @ ('[' | '{' | '@' | '`' | '%' | '&' | '|' | '>') => {
             let mark = if first == '`' {
                 "backtick".into()
@@ -190,7 +189,7 @@ fn likely_cause(source: &Arc<Source>, at: usize, said: &str) -> Option<Diagnosti
 }
 
 /// What a line holds after its indent, its `- ` and its `key: `, less a comment.
-pub fn value_on(text: &str, line: Range<usize>) -> Range<usize> {
+pub fn line_value(text: &str, line: Range<usize>) -> Range<usize> {
     let mut rest = text[line.clone()].trim_start();
     while let Some(item) = rest.strip_prefix("- ") {
         rest = item.trim_start();

@@ -18,21 +18,21 @@ const MAP_COST: usize = 4;
 pub struct Tree {
     pub value: Value,
     /// Which values, counted in the order read, are numbers or booleans.
-    pub non_text: Vec<usize>,
+    pub typed_positions: Vec<usize>,
     /// The first key that a map has twice.
     pub duplicate: Option<String>,
     /// Unquoted texts that a ` #123` ends.
-    pub cut_short: Vec<Range<usize>>,
+    pub cut_by_comment: Vec<Range<usize>>,
 }
 
-pub struct Fault {
+pub struct ParseError {
     pub error: serde_yaml::Error,
     /// `None` when the parser itself gave up.
-    pub refusal: Option<Refusal>,
+    pub rejection: Option<Rejection>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Refusal {
+pub enum Rejection {
     TooMany,
     TooDeep,
     Tag,
@@ -40,72 +40,72 @@ pub enum Refusal {
 }
 
 /// Reads a document. The values that `as_text` counts are kept as they were typed.
-pub fn read(text: &str, as_text: &[usize]) -> Result<Tree, Fault> {
-    let mut reader = Reader {
+pub fn read(text: &str, raw_positions: &[usize]) -> Result<Tree, ParseError> {
+    let mut builder = TreeBuilder {
         text,
-        as_text,
+        raw_positions,
         tree: Tree::default(),
         count: 0,
         depth: 0,
         values_left: (ALIASED_VALUES + text.len()).min(MAX_VALUES),
         bytes_left: MAX_TEXT_BYTES,
-        refusal: None,
+        rejection: None,
     };
-    match (&mut reader).deserialize(serde_yaml::Deserializer::from_str(text)) {
+    match (&mut builder).deserialize(serde_yaml::Deserializer::from_str(text)) {
         Ok(value) => Ok(Tree {
             value,
-            ..reader.tree
+            ..builder.tree
         }),
-        Err(error) => Err(Fault {
+        Err(error) => Err(ParseError {
             error,
-            refusal: reader.refusal,
+            rejection: builder.rejection,
         }),
     }
 }
 
-struct Reader<'a> {
+struct TreeBuilder<'a> {
     text: &'a str,
-    as_text: &'a [usize],
+    raw_positions: &'a [usize],
     tree: Tree,
     count: usize,
     depth: usize,
     values_left: usize,
     bytes_left: usize,
-    refusal: Option<Refusal>,
+    rejection: Option<Rejection>,
 }
 
-impl Reader<'_> {
-    fn refuse<E: de::Error>(&mut self, refusal: Refusal) -> E {
-        self.refusal = Some(refusal);
+impl TreeBuilder<'_> {
+    fn reject<E: de::Error>(&mut self, rejection: Rejection) -> E {
+        self.rejection = Some(rejection);
         E::custom("refused")
     }
 
     fn spend<E: de::Error>(&mut self, values: usize, bytes: usize) -> Result<(), E> {
         if values > self.values_left || bytes > self.bytes_left {
-            return Err(self.refuse(Refusal::TooMany));
+            return Err(self.reject(Rejection::TooMany));
         }
         self.values_left -= values;
         self.bytes_left -= bytes;
         Ok(())
     }
 
-    fn non_text<E>(&mut self, value: impl Into<Value>) -> Result<Value, E> {
-        self.tree.non_text.push(self.count);
+    fn typed_scalar<E>(&mut self, value: impl Into<Value>) -> Result<Value, E> {
+        self.tree.typed_positions.push(self.count);
         Ok(value.into())
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Reader<'_> {
+impl<'de> DeserializeSeed<'de> for &mut TreeBuilder<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         self.spend(1, 0)?;
         if self.depth > MAX_DEPTH {
-            return Err(self.refuse(Refusal::TooDeep));
+            return Err(self.reject(Rejection::TooDeep));
         }
         self.count += 1;
         self.depth += 1;
-        let value = match self.as_text.binary_search(&self.count) {
+        let value = match self.raw_positions.binary_search(&self.count) {
             Ok(_) => deserializer.deserialize_str(&mut *self),
             Err(_) => deserializer.deserialize_any(&mut *self),
         };
@@ -114,7 +114,7 @@ impl<'de> DeserializeSeed<'de> for &mut Reader<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Reader<'_> {
+impl<'de> Visitor<'de> for &mut TreeBuilder<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -130,15 +130,15 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
     }
 
     fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
-        self.non_text(value)
+        self.typed_scalar(value)
     }
 
     fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
-        self.non_text(value)
+        self.typed_scalar(value)
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        self.non_text(value)
+        self.typed_scalar(value)
     }
 
     fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
@@ -151,7 +151,7 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
 
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
         match Number::from_f64(value) {
-            Some(number) => self.non_text(number),
+            Some(number) => self.typed_scalar(number),
             None if value.is_nan() => Ok(".nan".into()),
             None => Ok(value.to_string().replace("inf", ".inf").into()),
         }
@@ -170,13 +170,13 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
             .wrapping_sub(self.text.as_ptr().addr());
         let end = start.saturating_add(value.len());
         if let Some([b' ', b'#', b'0'..=b'9', ..]) = self.text.as_bytes().get(end..) {
-            self.tree.cut_short.push(start..end);
+            self.tree.cut_by_comment.push(start..end);
         }
         self.visit_str(value)
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
-        Err(self.refuse(Refusal::Tag))
+        Err(self.reject(Rejection::Tag))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
@@ -208,7 +208,7 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
         // What is merged was read by this same function, so its own `<<` is already resolved.
         for other in merged {
             let Value::Object(other) = other else {
-                return Err(self.refuse(Refusal::BadMerge));
+                return Err(self.reject(Rejection::BadMerge));
             };
             for (key, value) in other {
                 entries.entry(key).or_insert(value);

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use saphyr_parser::Event;
 
-use super::events::{events, strict};
+use super::events::{events, join_continuations};
 use super::syntax::{too_deep, too_many};
 use super::tree::{MAX_DEPTH, MAX_VALUES};
 use crate::workflow::source::Source;
@@ -26,7 +26,7 @@ pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
     let (mut depth, mut values) = (0, 0);
     let mut named = HashMap::new();
     let (mut is_in_tasks, mut ids_and_tasks) = (false, 0);
-    for next in events(&strict(text)) {
+    for next in events(&join_continuations(text)) {
         let (event, bytes) = match next {
             Ok(next) => next,
             Err((error, at)) if error.info().contains("recursion limit") => {

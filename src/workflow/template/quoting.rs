@@ -12,18 +12,18 @@ const MAX_PATTERNS: usize = 100_000;
 
 pub enum Piece {
     Text(String),
-    Value(Printed, Span),
+    Value(PrintedValue, Span),
 }
 
 /// One `{{ }}`'s value, on its way through the engine's output.
 #[derive(Serialize, Deserialize)]
-pub struct Printed {
+pub struct PrintedValue {
     words: Vec<String>,
     is_list: bool,
     is_raw: bool,
 }
 
-impl Printed {
+impl PrintedValue {
     /// Plain text is written as it is, so that a macro or a `set` block that captures it sees it
     /// unchanged. All else follows a NUL, which no value may hold.
     pub fn encode(value: &Value) -> Result<String, Error> {
@@ -93,8 +93,8 @@ pub fn command(pieces: &[Piece]) -> Result<String, Diagnostic> {
         .zip(shell::placements(&skeleton))
         .zip(texts)
     {
-        if let Some(fault) = placement.fault(span, "{{ value }}") {
-            return Err(fault);
+        if let Some(error) = placement.error(span, "{{ value }}") {
+            return Err(error);
         }
         if printed.is_list && placement != Placement::Alone {
             return Err(joined_list(span));
@@ -115,7 +115,7 @@ fn joined_list(span: &Span) -> Diagnostic {
 
 fn quote(word: &str, placement: Placement) -> String {
     let quoted = shlex::try_quote(word).expect("a value holds no NUL");
-    if placement != Placement::Delicate || quoted.starts_with(['\'', '"']) {
+    if placement != Placement::NeedsQuotes || quoted.starts_with(['\'', '"']) {
         quoted.into_owned()
     } else if quoted == word {
         format!("'{word}'")

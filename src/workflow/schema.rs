@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::file::File;
 use super::forms::Keys;
 use super::span::PathSegment;
-use super::suggest::{choices, nearest};
+use super::suggest::{nearest, suggestion};
 use super::{Diagnostic, Diagnostics, Span};
 
 /// What other tools call fleet's keys. The first key that exists at the place is offered.
@@ -106,11 +106,11 @@ pub fn read(
     if let Value::Object(keys) = &mut document {
         keys.retain(|key, _| !key.starts_with("x-"));
     }
-    let mut damaged = HashSet::new();
+    let mut incomplete = HashSet::new();
     // The schema is made from the types, so what fits them fits it. Compiling it takes longer than
     // all the rest of loading a small file, and is left for when there is something to explain.
-    let mut fits = Keys::<File>::deserialize(&document);
-    if fits.is_err() {
+    let mut parsed = Keys::<File>::deserialize(&document);
+    if parsed.is_err() {
         let schema = schema();
         let validator = jsonschema::validator_for(&schema).expect("the generated schema is valid");
         // A key that gets its right name in one round has its value judged, silently, in the next.
@@ -119,30 +119,30 @@ pub fn read(
                 schema: &schema,
                 document: &document,
                 top,
-                faults: Vec::new(),
+                violations: Vec::new(),
             };
             validator
                 .iter_errors(&document)
                 .for_each(|error| checker.explain(&error));
-            for Fault {
+            for Violation {
                 diagnostic,
                 path,
                 rename,
-            } in checker.faults
+            } in checker.violations
             {
                 found.extend((round == 0).then_some(diagnostic));
                 if let [PathSegment::Key(section), PathSegment::Key(id), ..] = &path[..]
                     && section == "tasks"
                 {
-                    damaged.insert(id.to_string());
+                    incomplete.insert(id.to_string());
                 }
                 repair(&mut document, top, &path, rename);
             }
         }
-        fits = Keys::deserialize(&document);
+        parsed = Keys::deserialize(&document);
     }
-    match fits {
-        Ok(Keys(file)) => return Some((file, damaged)),
+    match parsed {
+        Ok(Keys(file)) => return Some((file, incomplete)),
         Err(_) if found.has_errors() => {}
         // JSON Schema takes `2.0` for a whole number, and serde does not.
         Err(error) => found.push(
@@ -153,7 +153,7 @@ pub fn read(
     None
 }
 
-struct Fault {
+struct Violation {
     diagnostic: Diagnostic,
     path: Vec<PathSegment>,
     /// The key that was meant.
@@ -164,7 +164,7 @@ struct Checker<'a> {
     schema: &'a Value,
     document: &'a Value,
     top: &'a Span,
-    faults: Vec<Fault>,
+    violations: Vec<Violation>,
 }
 
 impl Checker<'_> {
@@ -203,7 +203,7 @@ impl Checker<'_> {
                     .filter_map(Value::as_str);
                 bad(format!("cannot be {}", describe(value)))
                     .label(&span, "not one of its choices")
-                    .help(choices(value.as_str().unwrap_or_default(), known).unwrap_or_default())
+                    .help(suggestion(value.as_str().unwrap_or_default(), known).unwrap_or_default())
             }
             Kind::Required { property } => {
                 let key = property.as_str().unwrap_or_default();
@@ -221,7 +221,7 @@ impl Checker<'_> {
                 .label(&span, format!("this is {}", describe(value)))
                 .help(type_help(&path, rule, value)),
         };
-        self.faults.push(Fault {
+        self.violations.push(Violation {
             diagnostic,
             path,
             rename: None,
@@ -280,7 +280,7 @@ impl Checker<'_> {
             .cloned()
             .chain([PathSegment::Key(key.to_owned().into())])
             .collect();
-        self.faults.push(Fault {
+        self.violations.push(Violation {
             diagnostic,
             path,
             rename: meant.map(str::to_owned),
@@ -290,7 +290,7 @@ impl Checker<'_> {
     /// A JSON pointer does not tell a list's positions from keys that are numbers; the document does.
     fn path_to(&self, pointer: &str) -> Vec<PathSegment> {
         let mut value = self.document;
-        let steps = pointer.split('/').skip(1).map(|part| {
+        let path = pointer.split('/').skip(1).map(|part| {
             let key = part.replace("~1", "/").replace("~0", "~");
             match key.parse().ok().filter(|_| value.is_array()) {
                 Some(position) => {
@@ -303,7 +303,7 @@ impl Checker<'_> {
                 }
             }
         });
-        steps.collect()
+        path.collect()
     }
 }
 
@@ -333,7 +333,7 @@ fn repair(document: &mut Value, top: &Span, path: &[PathSegment], rename: Option
                 .zip(rename.filter(|_| keys.len() == path.len()))
                 && !map.contains_key(&meant)
             {
-                top.source().read_as(path, &meant);
+                top.source().record_typo(path, &meant);
                 map.insert(meant, value);
             }
         }
