@@ -16,7 +16,7 @@ use super::shape::{DEEP, ONE, STAR};
 const MAX_DFA_BYTES: usize = 2 << 20;
 /// An automaton smaller than this takes no time worth counting to build.
 const SMALL_DFA_BYTES: usize = 64 << 10;
-/// What comparing two lists may take. A transition is a step, and so is a byte of a large automaton.
+/// The limit on comparing two lists. Each transition is a step, and so is each byte of a large DFA.
 const MAX_STEPS: usize = 20_000_000;
 
 /// One UTF-8 character, or a lone byte such as an accented letter of Latin-1.
@@ -29,14 +29,15 @@ static IMPOSSIBLE: LazyLock<Automaton> =
 
 static UTF8: LazyLock<Automaton> = LazyLock::new(|| Automaton::from_regex("^(?u:.)*$".into()));
 
-/// The byte that an example path has where any would do.
+/// The byte that an example path uses where any byte would match.
 pub const FILLER: u8 = b'x';
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("the patterns are too complex to compare")]
 pub struct TooComplex;
 
-/// The steps taken so far. A pattern can stand for a thousand shapes, so they share one limit.
+/// The steps used by one comparison. A pattern can expand to a thousand shapes, which share the
+/// limit.
 #[derive(Default)]
 pub struct StepBudget(usize);
 
@@ -63,7 +64,8 @@ impl Automaton {
             match byte {
                 STAR => glob.push(b'*'),
                 DEEP => glob.extend(b"**"),
-                // To globset `?` is one byte. NUL, which no pattern holds, keeps its place.
+                // globset's `?` matches one byte, not one character, so a NUL stands in until the
+                // regex is built.
                 ONE => glob.push(0),
                 b'\\' | b'*' | b'?' | b'{' | b'}' | b'[' | b']' => glob.extend([b'\\', byte]),
                 _ => glob.push(byte),
@@ -207,7 +209,7 @@ fn search(
 
 struct SearchNode {
     states: Vec<StateID>,
-    /// The visit before it, and the byte that led here.
+    /// The previous node's index in the queue, and the byte that led here.
     from: Option<(usize, u8)>,
 }
 

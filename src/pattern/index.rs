@@ -1,9 +1,9 @@
-//! Which of many patterns might meet, found without trying each pair.
+//! Finds the patterns that may overlap, without comparing every pair.
 //!
-//! A shape fixes some text at known places in a path: at its start, at its end, and at both ends
-//! of each name that no `**` can shift. Two shapes can meet only if, at every such place, what one
-//! fixes is a continuation of what the other does. So both sides are sorted by one place, and
-//! only the runs that agree there go on to the next.
+//! A shape fixes literal text at known positions in a path: at its start, at its end, and at both
+//! ends of each name that no `**` can shift. Two shapes can overlap only if, at every position, one
+//! shape's text extends the other's. So both sides are sorted by one position, and only the runs
+//! that agree there are compared at the next.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
@@ -18,8 +18,8 @@ const FEW_PAIRS: usize = 16;
 const NAMES: usize = 12;
 const POSITIONS: usize = 2 + 4 * NAMES;
 
-/// Calls `visit` with groups of places in `left` and in `right`, until it breaks. Every two lists
-/// that overlap are in some call together. Those in a call are likely to overlap, not certain to.
+/// Calls `on_match` with groups of indexes into `left` and `right`, until it breaks. Any two lists
+/// that overlap appear together in some call, but lists in one call need not overlap.
 pub fn candidates<'a>(
     left: impl IntoIterator<Item = &'a PatternSet>,
     right: impl IntoIterator<Item = &'a PatternSet>,
@@ -132,13 +132,13 @@ pub fn may_overlap(a: &Shape, b: &Shape) -> bool {
                 .all(names_agree)
 }
 
-/// The text that a shape fixes at one place.
+/// The literal text that a shape requires at one position.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct FixedText<'a> {
     text: &'a [u8],
-    /// It is read from its last byte to its first.
+    /// The text is a suffix, compared from its last byte to its first.
     backward: bool,
-    /// Nothing can follow it.
+    /// The text is the whole name or path, with no wildcard after it.
     whole: bool,
 }
 
@@ -188,7 +188,7 @@ impl<'a> FixedText<'a> {
         }
     }
 
-    /// An order in which all that continues a text comes straight after it.
+    /// Orders texts so that each is directly followed by all the texts that extend it.
     fn order(self, other: Self) -> Ordering {
         let texts = if self.backward {
             self.text.iter().rev().cmp(other.text.iter().rev())
@@ -199,7 +199,7 @@ impl<'a> FixedText<'a> {
     }
 }
 
-/// Entries in the order of what they fix at one place.
+/// Entries sorted by their fixed text at one position.
 struct SortedEntries<'a> {
     fixed: Vec<FixedText<'a>>,
     entries: Vec<Entry<'a>>,
@@ -224,7 +224,7 @@ impl<'a> SortedEntries<'a> {
         })
     }
 
-    /// The entries that continue `start`, less those whose order against it is `skipped`.
+    /// The entries whose text extends `start`, except those whose order against it is `skipped`.
     fn continuing(&self, start: FixedText<'_>, skipped: fn(Ordering) -> bool) -> &[Entry<'a>] {
         let first = self
             .fixed
@@ -240,8 +240,8 @@ impl<'a> SortedEntries<'a> {
     }
 }
 
-/// The last resort, for text at no fixed place, as in `**/api/**`. A shape that spells out its
-/// folders can meet that one only if the text is among them.
+/// The fallback for text at no fixed position, as in `**/api/**`. A shape whose folders are all
+/// literal can overlap such a pattern only if one of its folders contains the text.
 fn join_by_inner_text<'a>(
     left: &[Entry<'a>],
     right: &[Entry<'a>],
@@ -267,7 +267,7 @@ fn join_by_inner_text<'a>(
     })
 }
 
-/// Pairs each loose shape with the spelled ones that hold the rarest literal text of its folders.
+/// Pairs each `wild` shape with the `literal` shapes that contain the rarest text of its folders.
 fn join_by_rarest_text<'a>(
     literal: &[Entry<'a>],
     wild: &[Entry<'a>],
@@ -290,7 +290,8 @@ fn join_by_rarest_text<'a>(
     let mut wild: Vec<_> = wild.iter().map(|entry| (rarest(entry), *entry)).collect();
     wild.sort_by_key(|&(text, _)| text);
     let runs: Vec<_> = wild.chunk_by(|a, b| a.0 == b.0).collect();
-    // Building an Aho-Corasick automaton takes the square of the time for this many texts.
+    // A hash map is used because building an Aho-Corasick automaton is quadratic for this many
+    // texts.
     let run_of: HashMap<_, _> = runs
         .iter()
         .enumerate()

@@ -1,4 +1,4 @@
-//! Path patterns: what they match, whether two can match one path, and which of many might.
+//! Path patterns: matching, exact overlap of two lists, and an index of the lists that may overlap.
 
 mod automaton;
 mod index;

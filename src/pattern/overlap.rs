@@ -15,7 +15,7 @@ use crate::model::RepoPath;
 pub struct Overlap {
     /// A path that both match.
     pub path: RepoPath,
-    /// The place, in each list, of a pattern that matches it.
+    /// The index, in each list, of a pattern that matches the path.
     pub patterns: [usize; 2],
 }
 
@@ -42,7 +42,7 @@ impl PatternSet {
         verdict
     }
 
-    /// Those of `sorted` that both lists match.
+    /// The paths in `sorted` that both lists match.
     pub fn overlap_among(
         &self,
         other: &Self,
@@ -95,7 +95,7 @@ fn common_path(
     Ok(path.map(|path| RepoPath::new(readable_example(&path, is_common))))
 }
 
-/// The shortest path has names such as `.rs` and `x`. This fills them out, where that keeps it common.
+/// Pads names such as `.rs` and `x` with `example`, where both patterns still match the result.
 fn readable_example(path: &[u8], is_common: impl Fn(&[u8]) -> bool) -> Vec<u8> {
     let mut names: Vec<_> = path.split_str("/").map(<[u8]>::to_vec).collect();
     for n in 0..names.len() {

@@ -1,4 +1,4 @@
-//! From a pattern as written to the shapes that it stands for.
+//! Parses a pattern, expanding its braces into shapes.
 
 use std::str::Chars;
 use std::sync::Arc;
@@ -111,7 +111,7 @@ impl Pattern {
         self.excludes
     }
 
-    /// The paths that it names with no wildcard.
+    /// The paths that the pattern names with no wildcard.
     pub fn literals(&self) -> impl Iterator<Item = RepoPath> {
         let literals = self.shapes.iter().filter_map(Shape::literal);
         literals.map(RepoPath::new)
@@ -142,8 +142,8 @@ fn from_root(mut body: &str) -> &str {
     if matches!(body, "" | ".") { "**" } else { body }
 }
 
-/// Reads to the end of the text or of the current choice, and returns every way to spell what it
-/// read, with the character that ended it.
+/// Reads to the end of the text or of the current choice. Returns every expansion of the text read,
+/// and the character that ended it.
 fn read_choices(
     chars: &mut Chars<'_>,
     depth: usize,
@@ -165,7 +165,8 @@ fn read_choices(
                 expansions = product(&expansions, &read_braces(chars, depth + 1)?)?;
                 continue;
             }
-            // Before a letter it is a Windows path, which would silently name another file.
+            // A backslash before a letter is most likely a Windows path, which would name the wrong
+            // file.
             '\\' => match chars.next() {
                 Some(c) if !c.is_alphanumeric() && c != '\0' => {
                     c.encode_utf8(&mut buffer).as_bytes()
@@ -205,7 +206,7 @@ fn product(heads: &[Vec<u8>], tails: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Pattern
     Ok(pairs.collect())
 }
 
-/// Adds the shapes of one brace-free spelling.
+/// Adds the shapes of one brace-free expansion.
 fn add_shapes(expansion: &[u8], shapes: &mut Vec<Shape>) -> Result<(), PatternError> {
     let mut text = Vec::with_capacity(expansion.len() + 5);
     text.push(b'/');

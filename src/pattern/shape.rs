@@ -1,4 +1,4 @@
-//! A pattern with no choices left in it, in the form that matching and the index work on.
+//! A shape: one brace-free alternative of a pattern, in the form that matching and the index use.
 
 use std::sync::{Arc, OnceLock};
 
@@ -18,7 +18,7 @@ pub fn is_wild(byte: &u8) -> bool {
     *byte >= DEEP
 }
 
-/// A path with a `/` on both sides of every name, as shapes are held.
+/// Adds a `/` at both ends of a path, so that every name lies between two, as in a shape's text.
 pub fn framed(path: &[u8]) -> Vec<u8> {
     [b"/", path, b"/"].concat()
 }
@@ -35,7 +35,7 @@ pub struct Shape {
     automaton: OnceLock<Arc<Automaton>>,
 }
 
-/// Compiling costs a thousand times what a search does, so the common kinds do without.
+/// How a shape is matched. Compiling a regex costs a thousand searches, so only `Mixed` uses one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Strategy {
     Literal,
@@ -134,9 +134,9 @@ impl Shape {
         }
     }
 
-    /// Whether it plainly matches all that `other` does. `false` proves nothing.
+    /// A quick test that this shape matches every path that `other` does. `false` proves nothing.
     pub fn covers(&self, other: &Self) -> bool {
-        // A folder called `*` must be there, and a `**` in `other` may stand for none.
+        // A `*` folder needs one folder in the path, but a `**` in `other` may match none.
         let needs_a_folder = || self.names().rev().skip(1).any(|name| name == [STAR]);
         self.text == other.text
             || self.strategy == Strategy::Deep

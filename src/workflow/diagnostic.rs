@@ -71,7 +71,7 @@ impl Label {
         }
     }
 
-    /// The text that it underlines.
+    /// The source text under the label.
     pub fn underlined(&self) -> &str {
         &self.origin.text()[self.bytes.clone()]
     }
@@ -145,7 +145,7 @@ impl Diagnostic {
         self
     }
 
-    /// Finding that out takes long, so checking stops at the first.
+    /// Whether a size limit was exceeded. Reaching a limit is slow, so callers stop at the first.
     pub fn is_past_limit(&self) -> bool {
         self.code == "too-large"
     }
@@ -170,7 +170,8 @@ impl Diagnostic {
     }
 }
 
-/// Messages quote the user's text, which must not drive the terminal.
+/// Escapes control characters, so that quoted user text cannot send escape sequences to the
+/// terminal.
 fn printable(text: String) -> String {
     let is_hidden = |c: char| c.is_control() && c != '\n';
     if !text.contains(is_hidden) {
@@ -237,7 +238,7 @@ impl Diagnostics {
         }
     }
 
-    /// Puts the findings in the order of their places.
+    /// Sorts the findings by file and position.
     pub fn sort(&mut self) {
         self.list.sort_by_cached_key(|found| {
             let main = found.labels.first();

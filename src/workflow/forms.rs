@@ -1,6 +1,6 @@
 //! The several ways in which a value may be written.
 //!
-//! Their schemas list types where serde's would have `anyOf`, so that a fault has one explanation.
+//! Each schema lists its types in place of serde's `anyOf`, so that a bad value gives one error.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -20,13 +20,13 @@ pub enum Text {
     Typed(Box<Value>),
 }
 
-/// A list, or its one entry.
+/// A list, or a single value in place of one.
 pub enum List<T> {
     One(T),
     Many(Vec<T>),
 }
 
-/// A map. By itself serde would also fill a struct from a list.
+/// A struct that must be written as a map. Plain serde would also accept a list.
 pub struct Keys<T>(pub T);
 
 /// A short form, or a map.
@@ -35,7 +35,7 @@ pub enum TextOr<T> {
     Keys(Box<T>),
 }
 
-/// A list of any values, its one entry, or a map.
+/// A list of any values, a single string, or a map.
 pub enum ListOr<T> {
     List(List<Value>),
     Keys(Box<T>),
@@ -123,7 +123,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Keys<T> {
     }
 }
 
-/// `schema`, which also accepts these types.
+/// Adds `more` to the types that `schema` accepts.
 fn widened(mut schema: Schema, more: &[&str]) -> Schema {
     let mut types = match schema.remove("type") {
         Some(Value::Array(types)) => types,

@@ -1,4 +1,6 @@
-//! The workflow file: from bytes on disk to a [`Workflow`] that is valid by construction.
+//! Reads a workflow file into a [`Workflow`], with a [`Diagnostic`] for each problem.
+//! [`Workflow::read`] can return a workflow that has errors, so that later checks can report theirs
+//! in the same pass. The fully checked type is `graph::Graph`.
 
 mod agent;
 mod branch_name;

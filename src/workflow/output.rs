@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
-/// How many of an answer's faults the agent is told about at once.
+/// How many validation errors the agent is told about at once.
 const MAX_ERRORS: usize = 10;
 
 #[derive(Debug, Clone)]
@@ -21,7 +21,7 @@ impl OutputSchema {
         &self.0.0
     }
 
-    /// Says what is wrong with a result, one fault on a line.
+    /// Validates a result. The error has one problem on each line.
     pub fn check(&self, result: &Value) -> Result<(), String> {
         let errors = self.0.1.iter_errors(result).take(MAX_ERRORS);
         let errors: Vec<_> = errors.map(|error| describe(&error)).collect();
@@ -33,7 +33,7 @@ impl OutputSchema {
     }
 }
 
-/// Names the place and not the value, which may be huge.
+/// Describes an error by its path, leaving out the value, which may be huge.
 fn describe(error: &ValidationError) -> String {
     let words = match error.instance_path().as_str() {
         "" => return error.masked_with("the result").to_string(),

@@ -14,7 +14,7 @@ use super::span::PathSegment;
 use super::suggest::{nearest, suggestion};
 use super::{Diagnostic, Diagnostics, Span};
 
-/// What other tools call fleet's keys. The first key that exists at the place is offered.
+/// Other tools' names for fleet's keys. The first of fleet's keys that is valid there is suggested.
 const SYNONYMS: &[(&[&str], &[&str])] = &[
     (
         &["needs"],
@@ -96,8 +96,8 @@ pub fn schema() -> Value {
         .to_value()
 }
 
-/// Reads a document into the file's types, less what does not fit them. Also gives the ids of the
-/// tasks that lost a key that way.
+/// Deserializes a document, reporting and dropping the keys that do not fit the schema. Also
+/// returns the ids of the tasks that lost a key.
 pub fn read(
     mut document: Value,
     top: &Span,
@@ -107,13 +107,15 @@ pub fn read(
         keys.retain(|key, _| !key.starts_with("x-"));
     }
     let mut incomplete = HashSet::new();
-    // The schema is made from the types, so what fits them fits it. Compiling it takes longer than
-    // all the rest of loading a small file, and is left for when there is something to explain.
+    // The schema is generated from the types, so a document that deserializes is valid. Compiling
+    // the schema takes longer than the rest of loading a small file, so it is done only to explain
+    // errors.
     let mut parsed = Keys::<File>::deserialize(&document);
     if parsed.is_err() {
         let schema = schema();
         let validator = jsonschema::validator_for(&schema).expect("the generated schema is valid");
-        // A key that gets its right name in one round has its value judged, silently, in the next.
+        // Correcting a key's name exposes its value to validation, so later rounds repair that
+        // silently.
         for round in 0..3 {
             let mut checker = Checker {
                 schema: &schema,
@@ -144,7 +146,7 @@ pub fn read(
     match parsed {
         Ok(Keys(file)) => return Some((file, incomplete)),
         Err(_) if found.has_errors() => {}
-        // JSON Schema takes `2.0` for a whole number, and serde does not.
+        // JSON Schema accepts `2.0` as a whole number, and serde does not.
         Err(error) => found.push(
             Diagnostic::error("bad-value", format!("a value cannot be read: {error}"))
                 .help("write whole numbers with digits alone"),
@@ -287,7 +289,8 @@ impl Checker<'_> {
         });
     }
 
-    /// A JSON pointer does not tell a list's positions from keys that are numbers; the document does.
+    /// Converts a JSON pointer to a path. Only the document can tell a list index from a numeric
+    /// key.
     fn path_to(&self, pointer: &str) -> Vec<PathSegment> {
         let mut value = self.document;
         let path = pointer.split('/').skip(1).map(|part| {
@@ -307,7 +310,8 @@ impl Checker<'_> {
     }
 }
 
-/// Takes out the key that holds a fault. A name that others may refer to is emptied instead.
+/// Removes or renames the key at `path`, so that the document deserializes. A task, agent or
+/// template is emptied instead, since other keys may refer to it by name.
 fn repair(document: &mut Value, top: &Span, path: &[PathSegment], rename: Option<String>) {
     let keys = path.iter().map_while(|step| match step {
         PathSegment::Key(key) => Some(&**key),

@@ -1,4 +1,4 @@
-//! The text of a workflow or template file, the same however an editor saved it.
+//! The text of a workflow or template file, with its encoding and line endings normalized.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -26,7 +26,7 @@ pub enum ReadError {
     NotText(usize),
 }
 
-/// UTF-8, or UTF-16 with a byte order mark, with `\n` at the end of each line.
+/// Decodes UTF-8, or UTF-16 with a byte order mark, and normalizes line endings to `\n`.
 pub fn read_text(from: impl Read) -> Result<String, ReadError> {
     let mut bytes = Vec::new();
     if from
@@ -52,11 +52,12 @@ fn normalized(text: &str) -> String {
 pub struct Source {
     name: String,
     text: String,
-    // Only diagnostics need these.
+    // These are built on first use, since only diagnostics need them.
     index: OnceLock<SpanIndex>,
     line_starts: OnceLock<Vec<usize>>,
     printable: OnceLock<String>,
-    /// Each mistyped key that checking goes on with, by the way to the key that was meant.
+    /// Keys that were corrected so that checking could go on: the corrected path, and the key as
+    /// written.
     mistyped: Mutex<BTreeMap<Vec<PathSegment>, PathSegment>>,
 }
 
@@ -91,7 +92,7 @@ impl Source {
         self.index.get_or_init(|| SpanIndex::of(&self.text))
     }
 
-    /// Notes that the key at the end of `path` is read as `meant`.
+    /// Records that the key at the end of `path` was corrected to `meant`.
     pub fn record_typo(&self, path: &[PathSegment], meant: &str) {
         if let Some((typed, above)) = path.split_last() {
             let way = [above, &[PathSegment::Key(meant.to_owned().into())]].concat();
@@ -100,7 +101,7 @@ impl Source {
         }
     }
 
-    /// The way to a value, by the keys that the file has.
+    /// `path` with each corrected key put back as the file has it.
     pub fn written_path(&self, path: &[&PathSegment]) -> Vec<PathSegment> {
         let mistyped = self.mistyped.lock();
         let meant: Vec<PathSegment> = path.iter().copied().cloned().collect();
@@ -113,7 +114,8 @@ impl Source {
         (0..meant.len()).map(typed).collect()
     }
 
-    /// The number, from 1, and the bytes of the line that holds `offset`, without its line break.
+    /// The 1-based number and the byte range of the line that holds `offset`, without its line
+    /// break.
     pub fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
         let starts = self.line_starts.get_or_init(|| {
             let later = self.text.match_indices('\n').map(|(at, _)| at + 1);
@@ -138,7 +140,8 @@ impl SourceCode for Source {
         before: usize,
         after: usize,
     ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
-        // An excerpt must not drive the terminal. Every byte keeps its offset.
+        // Control characters are masked so that an excerpt cannot send escape sequences to the
+        // terminal. Every byte keeps its offset.
         let printable = self.printable.get_or_init(|| {
             let mut printable = String::with_capacity(self.text.len());
             for c in self.text.chars() {

@@ -11,7 +11,7 @@ use super::source::Source;
 #[derive(Debug, Clone)]
 pub struct Span(Arc<SpanKind>);
 
-/// Each place but the first two is relative to another.
+/// `Bytes` and `Document` are absolute; the other kinds are relative to another span.
 #[derive(Debug)]
 enum SpanKind {
     Bytes(Arc<Source>, Range<usize>),
@@ -22,7 +22,7 @@ enum SpanKind {
     Within(Span, Range<usize>),
 }
 
-/// From a map or a list to one of its values.
+/// One step in a path through the document: a map's key or a list's index.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PathSegment {
     Key(Cow<'static, str>),
@@ -30,7 +30,7 @@ pub enum PathSegment {
 }
 
 impl Span {
-    /// Narrows the span of a text to these bytes of its value.
+    /// Narrows the span of a string to these bytes of its value.
     pub fn within(&self, bytes: Range<usize>) -> Self {
         match &*self.0 {
             SpanKind::Within(text, outer) => text.within(shift(bytes, outer.start)),
@@ -39,7 +39,7 @@ impl Span {
         }
     }
 
-    /// The key of which this is the value.
+    /// The span of this value's key.
     pub fn key(&self) -> Self {
         Self(Arc::new(SpanKind::Key(self.clone())))
     }
@@ -68,7 +68,7 @@ impl Span {
         self.child(PathSegment::Item(position))
     }
 
-    /// The way to this value from the top of the document.
+    /// The path from the document's root to this value.
     pub(super) fn path(&self) -> Vec<&PathSegment> {
         match &*self.0 {
             SpanKind::Bytes(..) | SpanKind::Document(_) => Vec::new(),
@@ -90,7 +90,7 @@ impl Span {
         }
     }
 
-    /// Its bytes in the file.
+    /// Resolves the span to a byte range in its file.
     pub(super) fn locate(&self) -> Range<usize> {
         let source = self.source();
         let typed = source.written_path(&self.path());

@@ -21,7 +21,7 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
 /// How many names a message lists before it stops.
 const MAX_LISTED: usize = 12;
 
-/// The fix for a name that is not among `known`: the near match, or else the choices.
+/// Help for a name that is not among `known`: the near match, or else a list of the choices.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let known: Vec<_> = known.into_iter().collect();
     if let Some(near) = nearest(typed, known.iter().copied()) {

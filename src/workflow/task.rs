@@ -16,7 +16,7 @@ use crate::model::TaskId;
 #[derive(Debug, Clone)]
 pub struct TaskSpec {
     pub id: TaskId,
-    /// Where its id is written.
+    /// Where the task's id is written.
     pub span: Span,
     pub description: Option<String>,
     pub executor: Executor,
@@ -27,7 +27,7 @@ pub struct TaskSpec {
     pub brief: Option<Template>,
     pub done_when: Vec<Template>,
     pub do_not_touch: Vec<Template>,
-    /// Patterns. None of them uses `needs`, here or in `shares` and `inputs`.
+    /// Patterns. `owns`, `shares` and `inputs` never use `needs`.
     pub owns: Vec<Template>,
     pub shares: Vec<Template>,
     /// `None` when the key is absent, which for a `run` reader means every file.
@@ -41,7 +41,7 @@ pub struct TaskSpec {
     pub review: Option<ReviewSpec>,
     pub approve: bool,
     pub for_each: Option<Spanned<ForEach>>,
-    /// Only beside `for_each`.
+    /// Set only with `for_each`.
     pub batch: Option<NonZeroUsize>,
     pub when: Option<Expression>,
     pub optional: bool,
@@ -64,12 +64,13 @@ pub struct TaskSpec {
 }
 
 impl TaskSpec {
-    /// Whether its agent or command may change files. `save` alone does not make it one.
+    /// Whether the task may change files. `save` alone does not make a task a writer.
     pub fn is_writer(&self) -> bool {
         !self.owns.is_empty() || !self.shares.is_empty()
     }
 
-    /// Whether it is a command in the user's checkout, whose result no tree can vouch for.
+    /// Whether the task is a command run in the user's checkout, so that no git tree describes its
+    /// inputs.
     pub fn reads_checkout(&self) -> bool {
         self.isolation == Isolation::Shared && matches!(self.executor, Executor::Command { .. })
     }
@@ -82,7 +83,7 @@ impl TaskSpec {
         }
     }
 
-    /// Every agent that it may call: its own, its reviewer and whoever it is reassigned to.
+    /// Every agent that the task may call: its own, its reviewer and the one for `reassign`.
     pub fn agents(&self) -> impl Iterator<Item = &Arc<Agent>> {
         let reviewers =
             (self.review.iter()).flat_map(|review| review.reassign.iter().chain([&review.agent]));

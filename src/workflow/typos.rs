@@ -1,4 +1,5 @@
-//! Slips that are valid text, and so would be misread or blamed on something else.
+//! Detects pasting and spacing mistakes, which would otherwise be misread or give misleading
+//! errors.
 
 use std::sync::{Arc, LazyLock};
 
@@ -8,7 +9,8 @@ use super::source::Source;
 use super::template::Mode;
 use super::{Diagnostic, Span, Template};
 
-/// Where YAML needs a space (in an indent, or after a `-` or a key), another kind or none.
+/// Matches a Unicode space (`odd`) or a missing space (`tight`) where YAML needs an ASCII one: in
+/// an indent, or after a `-` or a key.
 static BAD_SPACE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^[ -]*(?:(?:[\w-]+:)?(?<odd>[\p{Zs}--[ ]])|[a-z_]+(?<tight>:)[^\s/:][^:]*$)")
         .expect("a test uses the pattern")
@@ -17,12 +19,12 @@ static BAD_SPACE: LazyLock<Regex> = LazyLock::new(|| {
 static FIRST_CONTENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^\w").expect("a test uses the pattern"));
 
-/// What lies behind `fault`, if that is how the file was pasted or spaced.
+/// The pasting or spacing mistake that caused `error`, if there is one.
 pub fn root_cause(source: &Arc<Source>, error: &Diagnostic) -> Option<Diagnostic> {
     let text = source.text();
     let at = match error.labels.first() {
         Some(label) => (label.file == source.name()).then(|| label.start())?,
-        // A first key that is read as text makes a document of its own, and a fault with no place.
+        // A first key that is parsed as text ends the document, and that error has no position.
         None => FIRST_CONTENT.find(text)?.start(),
     };
     let is_misread = ["yaml", "unknown-key", "bad-value", "bad-name"].contains(&error.code);
@@ -32,7 +34,7 @@ pub fn root_cause(source: &Arc<Source>, error: &Diagnostic) -> Option<Diagnostic
         let found = found.label(&Span::bytes(source, line), "a fence");
         return Some(found.help("remove this line, and the other fence too"));
     }
-    // Without its space a key is text, and the parser stops only on the line after it.
+    // `key:value` is parsed as text, so the parser fails only on the next line.
     let before = text[..line.start].trim_end().len();
     let earlier = (error.code == "yaml").then(|| source.line_at(before).1);
     [line].into_iter().chain(earlier).find_map(|line| {
@@ -59,7 +61,7 @@ pub const ODD_SPACE: (&str, &str) = (
     "replace each with an ordinary space; they come with text pasted from a web page",
 );
 
-/// A command or a pattern that cannot be what its writer meant.
+/// Rejects a command or pattern in curly quotes, and a list that is written as one pattern.
 pub fn in_template(template: &Template, mode: Mode) -> Option<Diagnostic> {
     let text = template.source().trim();
     let (message, help) = if mode == Mode::Text {

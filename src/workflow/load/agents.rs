@@ -11,7 +11,7 @@ use crate::workflow::{Agent, Allow, Cli, Diagnostic, Program, Span};
 pub const DEFAULT_AGENT: &str = "general-purpose";
 const DEFAULT_REVIEWER: &str = "code-review";
 
-/// Each one's name, whether it is read-only, and its role.
+/// The name, `readonly` and `role` of each built-in agent.
 const BUILT_IN: [(&str, bool, &str); 6] = [
     (
         DEFAULT_AGENT,
@@ -64,7 +64,8 @@ impl Loader<'_> {
             self.agents.insert(name.to_owned(), Arc::new(agent));
         }
         for (name, keys) in file.agents.iter().flatten() {
-            // Choosing a model for `explore` must not let it write.
+            // An entry starts from the built-in agent, so that setting `model` keeps `explore`
+            // read-only.
             let mut agent = self
                 .agents
                 .remove(name)

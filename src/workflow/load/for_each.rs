@@ -94,7 +94,7 @@ impl Loader<'_> {
             Ok(regex) => return Some(regex),
             Err(why) => why.to_string(),
         };
-        // The lines before the last draw the expression.
+        // Only the error's last line is the reason; the others repeat the expression.
         let why = why.lines().last().unwrap_or_default();
         let message = "`containing` is not a valid regular expression";
         self.found.push(

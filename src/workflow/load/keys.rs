@@ -1,4 +1,4 @@
-//! A task's own keys with `defaults` behind them, and which defaults can apply to it.
+//! Looks up a task's keys, falling back to the `defaults` that apply to that task.
 
 use serde_json::{Map, Value};
 
@@ -11,7 +11,7 @@ pub struct TaskKeys<'a> {
     pub own_span: &'a Span,
     pub defaults: &'a Task,
     pub defaults_span: &'a Span,
-    /// Its own `agent` is read-only.
+    /// Whether the task's own `agent` is read-only.
     pub is_readonly: bool,
 }
 
@@ -36,7 +36,7 @@ impl<'a> TaskKeys<'a> {
         Some((default, self.defaults_span.field(name)))
     }
 
-    /// The place of the key that makes it a writer.
+    /// The span of the `owns` or `shares` that makes the task a writer.
     pub fn writer_key(&self) -> Option<Span> {
         let filled = |(list, span): (&List<Text>, Span)| (!list.is_empty()).then_some(span);
         key!(self, owns)
@@ -61,7 +61,7 @@ impl<'a> TaskKeys<'a> {
             "fix" => runs() && self.writer_key().is_some(),
             "model" | "done_when" | "do_not_touch" => has_agent(),
             "owns" => !self.is_readonly && own.at.is_none() && !is_shared,
-            // A file that all may change does not turn a reader into a writer.
+            // A default `shares` must not turn a reader into a writer.
             "shares" => key!(self, owns).is_some_and(|(owns, _)| !owns.is_empty()),
             "review" => self.writer_key().is_some() && has_agent(),
             "approve" | "allow_empty" | "branch" => self.writer_key().is_some(),

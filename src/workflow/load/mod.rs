@@ -25,7 +25,7 @@ use crate::model::RepoPath;
 
 const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(5).unwrap();
 
-/// A workflow as far as it could be read, and every finding about it.
+/// The workflow, if the file could be parsed, and every diagnostic about it.
 type Loaded = (Option<Workflow>, Diagnostics);
 
 /// Looks for `fleet.yaml` or `fleet.yml` from `cwd` up to `root`.
@@ -40,9 +40,9 @@ pub fn find(cwd: &Path, root: &Path) -> Option<PathBuf> {
 }
 
 impl Workflow {
-    /// Reads as much as can be read, so that later checks can report their findings in the same
-    /// go. Every task is kept, less its broken keys. The findings include the warnings. If they
-    /// include an error, the workflow is only fit for more checking. `overrides` are the `--var`s.
+    /// Reads a workflow, and returns it with its errors and warnings. Broken keys are dropped and
+    /// their tasks kept, so that later checks can report in the same pass. A workflow with errors
+    /// must not be run. `overrides` are the `--var`s.
     pub fn read(file: &Path, root: &Path, overrides: &[(String, String)]) -> Loaded {
         let location = Location::new(file, root);
         location.read(Source::read(location.name(), file), overrides)
@@ -101,7 +101,7 @@ impl Location {
         }
     }
 
-    /// What diagnostics call the file.
+    /// The file's name in diagnostics.
     fn name(&self) -> String {
         self.path
             .as_ref()
@@ -118,7 +118,8 @@ impl Location {
             Err(why) => return (None, self.unreadable(&why).into()),
         };
         let (workflow, found) = self.interpret(&source, overrides);
-        // One such slip causes many errors, none of which names it.
+        // A pasting or spacing mistake causes many misleading errors, so only the cause is
+        // reported.
         match found
             .iter()
             .find_map(|error| typos::root_cause(&source, error))
@@ -171,7 +172,7 @@ impl Location {
     }
 }
 
-/// Each of its steps reports what is wrong with a key, and goes on as if the key were absent.
+/// Converts a [`File`] to a [`Workflow`]. Each method reports a bad key, then treats it as absent.
 struct Loader<'a> {
     location: &'a Location,
     top: Span,
@@ -179,10 +180,10 @@ struct Loader<'a> {
     scalars: RawScalars,
     compiler: Compiler,
     vars: Vars,
-    /// Required, and not given.
+    /// Required vars that were given no value.
     missing_vars: Vec<String>,
     agents: BTreeMap<String, Arc<Agent>>,
-    /// By their JSON, since many tasks may have the same one.
+    /// Compiled `output` schemas by their JSON, since many tasks may share one.
     outputs: BTreeMap<String, OutputSchema>,
 }
 

@@ -61,7 +61,7 @@ impl Loader<'_> {
                 is_readonly,
             };
             let task = self.task(id, &keys);
-            // A key that could not be read may well be the one that would seem to be missing.
+            // A task that lost an invalid key would get false errors about missing keys.
             if !is_incomplete(id) {
                 self.check_task(&task, &keys, file.require_ticket == Some(true));
             }
@@ -200,7 +200,7 @@ impl Loader<'_> {
         let [agent, fix] = [key!(keys, agent), key!(keys, fix)]
             .map(|key| key.and_then(|(name, span)| self.agent(name, &span)));
         match key!(keys, run) {
-            // A broken command has been reported; an empty one keeps the task's kind for later checks.
+            // An invalid command becomes an empty one, so that later checks still see a `run` task.
             Some((text, span)) => {
                 let run = self.template(text, span.clone(), Mode::Command, visible);
                 Executor::Command {
@@ -235,7 +235,7 @@ impl Loader<'_> {
             span,
         });
         let needs: Vec<_> = needs.collect();
-        // The tasks that a default makes all others wait for cannot wait for each other.
+        // A default `needs` skips the tasks that it names, which would otherwise form a cycle.
         let is_awaited = keys.own.needs.is_none() && needs.iter().any(|need| need.value == id);
         if is_awaited { Vec::new() } else { needs }
     }

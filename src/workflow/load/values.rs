@@ -14,7 +14,7 @@ use crate::workflow::{
     to_value, typos,
 };
 
-/// Less than `1M`, which is a month where a minute was meant.
+/// Just under `1M`, to catch a month that was typed for a minute.
 const MAX_DURATION: Duration = Duration::from_hours(30 * 24);
 
 impl Loader<'_> {
@@ -47,7 +47,8 @@ impl Loader<'_> {
         Some(template)
     }
 
-    /// Leaves out what uses a missing var, since rendering it would only repeat that error.
+    /// Reports compile errors. Drops a template that uses a missing var, since rendering it would
+    /// only repeat that error.
     pub(super) fn accept<T>(
         &mut self,
         compiled: Result<T, Diagnostics>,
@@ -61,7 +62,7 @@ impl Loader<'_> {
         (!lacks_a_var).then_some(compiled)
     }
 
-    /// Renders, now, a key that sees only the workflow's `vars`.
+    /// Compiles and renders a key that can use only the workflow's `vars`.
     fn render_with_vars<T>(
         &mut self,
         (text, span): (&Text, Span),
@@ -202,8 +203,8 @@ impl Loader<'_> {
         }
     }
 
-    /// Whether the entry of `env` at `span` has a name that a variable can have. Every child starts
-    /// through `sh`, and dash drops any other in silence.
+    /// Checks the name of an `env` entry. Every child starts through `sh`, and dash silently drops
+    /// variables with invalid names.
     pub(super) fn check_env_name(&mut self, name: &str, span: &Span) -> bool {
         let is_valid = name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');

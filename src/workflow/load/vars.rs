@@ -62,9 +62,9 @@ impl Loader<'_> {
     }
 }
 
-/// Reads a `--var` as the type of its default, or says what that is.
+/// Parses a `--var` as the type of its default. The error describes that type.
 fn parse_override(default: &Value, given: &str) -> Result<Value, &'static str> {
-    // A value is taken for a number only if it then prints as it was typed.
+    // The text counts as a number only if that number prints back as the same text.
     let exact = serde_json::from_str(given)
         .ok()
         .filter(|value: &Value| value.to_string().as_str() == given);

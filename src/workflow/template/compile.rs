@@ -32,7 +32,7 @@ impl Mode {
     }
 }
 
-/// One text as the engine holds it. Many keys may share it.
+/// A template's source, scanned and added to minijinja once. Many keys may share it.
 struct Parsed {
     name: Arc<str>,
     source: Arc<str>,
@@ -40,7 +40,7 @@ struct Parsed {
     error: Option<minijinja::Error>,
 }
 
-/// A unit and the place where this copy of its text is written.
+/// A parsed template, and the span where this copy of its source is written.
 type Occurrence = (Rc<Parsed>, Span);
 
 #[derive(PartialEq, Eq, Hash)]
@@ -51,7 +51,7 @@ enum CacheKey {
 
 pub struct Compiler {
     renderer: Renderer,
-    /// Both with symbolic links resolved.
+    /// The repository's root and the workflow's folder, with symbolic links resolved.
     root: PathBuf,
     folder: PathBuf,
     /// The entries under `templates`, and the files read so far.
@@ -159,7 +159,7 @@ impl Compiler {
         );
         let count = self.cache.len();
         let parsed = self.cache.entry((mode.syntax(), key)).or_insert_with(|| {
-            // No `include` can spell a NUL.
+            // The NUL keeps an `include` from naming an inline template.
             let name = name.map_or_else(|| format!("\0{count}"), str::to_owned);
             let engine = self.renderer.engine_mut(mode.syntax());
             let outline = Outline::of_template(&source, mode.syntax());
@@ -220,7 +220,8 @@ impl Compiler {
             .label(used_at, "used here")
             .help("a template is a readable text file, in UTF-8, or UTF-16 with a byte order mark")
         })?;
-        // A link and its target both decide what the template says.
+        // Both a symbolic link and its target count as template files: changing either changes the
+        // text.
         let link = written
             .parent()
             .and_then(|dir| Some(dir.canonicalize().ok()?.join(written.file_name()?)));
@@ -266,7 +267,7 @@ impl Compiler {
             .help(help)
     }
 
-    /// `top` and all that it pulls in, each once.
+    /// `top` and every template that it includes, directly or not, each once.
     fn with_includes(
         &mut self,
         top: Occurrence,
@@ -314,7 +315,8 @@ impl Compiler {
             found.extend(errors);
         }
         let ((top, body), included) = (&occurrences[0], &occurrences[1..]);
-        // What is included may open or close a quote, so such a command is judged once rendered.
+        // An included template may open or close a quote, so such commands are checked when
+        // rendered.
         if mode == Mode::Command && top.error.is_none() && included.is_empty() {
             let placements = shell::placements(&top.outline.skeleton);
             for (placement, tag) in placements.iter().zip(&top.outline.prints) {
@@ -337,7 +339,7 @@ impl Compiler {
         })))
     }
 
-    /// Faults that leave a text's names in doubt.
+    /// Syntax errors and unknown filters. Names are checked only in a template that has none.
     fn syntax_errors(
         &self,
         (parsed, body): &Occurrence,
@@ -392,7 +394,7 @@ impl Compiler {
                 outline.bound.contains(&reference.path[0]) || outline.references.iter().any(guards)
             })
         };
-        // Only minijinja knows where a name that the text itself binds is in scope.
+        // Only minijinja knows the scope of a name that the template binds itself.
         let free = (!parsed.outline.bound.is_empty()).then(|| {
             let template = self
                 .renderer

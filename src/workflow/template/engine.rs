@@ -39,7 +39,7 @@ pub fn new(syntax: Syntax) -> Environment<'static> {
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.set_fuel(Some(MAX_STEPS));
     engine.set_recursion_limit(MAX_RECURSION);
-    // Errors then name the undefined value, in release builds too.
+    // Debug mode makes errors name the undefined value, in release builds too.
     engine.set_debug(true);
     // The default escapes by a template's file extension.
     engine.set_auto_escape_callback(|_| AutoEscape::None);
@@ -82,7 +82,7 @@ pub fn is_list(value: &Value) -> bool {
     matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
 }
 
-/// A value as the file would spell it. minijinja's own spelling is Python's: `True`, `None`.
+/// Formats a value as YAML would. minijinja's own format is Python's: `True`, `None`.
 pub fn as_text(value: &Value) -> Result<String, Error> {
     if let Some(Raw(inner)) = value.downcast_object_ref() {
         return as_text(inner);
@@ -96,7 +96,8 @@ pub fn as_text(value: &Value) -> Result<String, Error> {
     }
 }
 
-/// What `| raw` gives. minijinja's "safe" mark will not do: `tojson` and `escape` set it too.
+/// A value marked by `| raw`. minijinja's "safe" mark cannot serve: `tojson` and `escape` set it
+/// too.
 #[derive(Debug)]
 pub struct Raw(pub Value);
 

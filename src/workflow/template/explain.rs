@@ -95,7 +95,7 @@ pub fn too_long(span: &Span) -> Diagnostic {
         .help("name a large file instead of pasting it in: an agent can read it")
 }
 
-/// A failure while rendering the text at `body`, which has this outline.
+/// Explains a rendering error in the template written at `body`.
 pub fn failure(error: &Error, body: &Span, outline: &Outline, context: &Value) -> Diagnostic {
     let place = place(error, body);
     match error.kind() {

@@ -27,7 +27,7 @@ pub struct Template(Arc<Compiled>);
 struct Compiled {
     source: Arc<str>,
     span: Span,
-    /// Its name in the engine, or `None` when there is nothing in it to render.
+    /// The template's name in minijinja, or `None` for plain text with no tags.
     name: Option<Arc<str>>,
     uses: Uses,
 }
@@ -46,12 +46,12 @@ impl Template {
         &self.0.source
     }
 
-    /// Where the key that holds it, or names it, has its value.
+    /// The span of the value that holds or names the template.
     pub fn span(&self) -> &Span {
         &self.0.span
     }
 
-    /// The text itself, when there is nothing in it to render.
+    /// The source, if it is plain text with no tags.
     pub fn literal(&self) -> Option<&str> {
         self.0.name.is_none().then(|| self.source())
     }
@@ -79,7 +79,7 @@ impl Expression {
     }
 }
 
-/// What a template reads, with all that it includes, extends or imports.
+/// The values that a template reads, directly or through the templates that it includes.
 #[derive(Debug, Clone, Default)]
 pub struct Uses {
     /// Among `vars`, `item`, `items`, `task`, `needs` and `file`.
@@ -96,7 +96,8 @@ impl Uses {
         self.names.contains("needs")
     }
 
-    /// Whether it can read `path` or something below it, such as `["needs", "api", "summary"]`.
+    /// Whether the template can read `path` or a value below it, such as `["needs", "api",
+    /// "summary"]`.
     pub fn reaches(&self, path: &[&str]) -> bool {
         let agrees = |used: &[String]| used.iter().zip(path).all(|(a, b)| a == b);
         self.paths.iter().any(|(used, _)| agrees(used))
@@ -106,7 +107,7 @@ impl Uses {
 /// Reads a file of the base for `file(path)`, or says why it cannot.
 pub type FileReader = Arc<dyn Fn(&str) -> Result<String, String> + Send + Sync>;
 
-/// What a template sees. A name left at `None` is undefined. Cheap to clone.
+/// The values that a template is rendered with. A name left at `None` is undefined. Cheap to clone.
 #[derive(Clone, Default)]
 pub struct TemplateValues {
     pub vars: Option<Value>,

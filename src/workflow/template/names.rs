@@ -1,5 +1,5 @@
-//! Which names a key's template may use. Checked at load, so that a slip in a branch that is not
-//! taken, or in a task that is rendered only once others finish, does not wait for a paid run.
+//! Which names a key's template may use. They are checked at load, so that a typo in an untaken
+//! branch, or in a task that is rendered late, is found before any agent is paid for.
 
 use serde_json::{Map, Value};
 
@@ -8,7 +8,7 @@ use crate::workflow::suggest::{nearest, suggestion};
 use crate::workflow::{Diagnostic, Span};
 
 pub const NAMES: [&str; 6] = ["vars", "item", "items", "task", "needs", "file"];
-/// What minijinja itself provides.
+/// The names that minijinja itself defines.
 const BUILT_IN: [&str; 10] = [
     "range",
     "dict",
@@ -22,7 +22,7 @@ const BUILT_IN: [&str; 10] = [
     "kwargs",
 ];
 
-/// What one key's template can see, besides `vars`.
+/// The names that one key's template may use. `vars` is always among them.
 #[derive(Clone, Copy)]
 pub struct VisibleNames<'a> {
     pub vars: &'a Map<String, Value>,
@@ -75,7 +75,7 @@ impl<'a> VisibleNames<'a> {
         }
     }
 
-    /// `needs.my-task` would be read as a subtraction.
+    /// Reports a name with a `-`, such as `needs.my-task`, which minijinja reads as a subtraction.
     pub fn dash_error(&self, reference: &Reference, body: &Span) -> Option<Diagnostic> {
         let [name, start] = &reference.path[..] else {
             return None;

@@ -1,4 +1,4 @@
-//! Values stay text: puts what a template printed into a command or a pattern, quoted.
+//! Quotes printed values for commands and patterns, so that a value is never read as syntax.
 
 use minijinja::{Error, ErrorKind, Value};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ pub enum Piece {
     Value(PrintedValue, Span),
 }
 
-/// One `{{ }}`'s value, on its way through the engine's output.
+/// The value of one `{{ }}`, encoded so that it survives minijinja's text output.
 #[derive(Serialize, Deserialize)]
 pub struct PrintedValue {
     words: Vec<String>,
@@ -24,8 +24,8 @@ pub struct PrintedValue {
 }
 
 impl PrintedValue {
-    /// Plain text is written as it is, so that a macro or a `set` block that captures it sees it
-    /// unchanged. All else follows a NUL, which no value may hold.
+    /// A non-empty string is written unchanged, so that a macro or a `set` block can capture it.
+    /// Any other value is written as JSON after a NUL, which no value may hold.
     pub fn encode(value: &Value) -> Result<String, Error> {
         // Only an `if` with no `else` gets an undefined value this far.
         if value.is_undefined() {
@@ -75,7 +75,7 @@ pub fn command(pieces: &[Piece]) -> Result<String, Diagnostic> {
     let (mut skeleton, mut values) = (String::new(), Vec::new());
     for piece in pieces {
         match piece {
-            // `sh` cannot be given a NUL, and here one would pass for a value.
+            // NULs are dropped: `sh` cannot take one, and in the skeleton it marks a value.
             Piece::Text(text) => skeleton.push_str(&text.replace('\0', "")),
             Piece::Value(printed, _) if printed.is_raw => {
                 skeleton.push_str(&printed.words.join(" "))
@@ -164,7 +164,7 @@ pub fn patterns(pieces: &[Piece]) -> Result<Vec<String>, Diagnostic> {
         }
         patterns = longer;
     }
-    // `{% if .. %}` that gave nothing is no pattern; a block scalar's line break is no part of one.
+    // A block scalar's final line break is dropped, and so is the empty pattern from a false `if`.
     if matches!(pieces.last(), Some(Piece::Text(text)) if text.ends_with('\n')) {
         for pattern in &mut patterns {
             pattern.pop();

@@ -1,4 +1,4 @@
-//! Renders templates and works out expressions.
+//! Renders templates and evaluates expressions.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -15,9 +15,9 @@ use crate::workflow::{Diagnostic, Span};
 /// Renders the templates of one workflow. It reads no file: loading has read them all.
 #[derive(Debug, Default)]
 pub struct Renderer {
-    /// By [`Syntax`].
+    /// Indexed by [`Syntax`].
     engines: [OnceLock<Environment<'static>>; 2],
-    /// Where each template that has a name is written.
+    /// The span of each named template's source.
     pub(super) bodies: HashMap<Arc<str>, Span>,
     pub(super) files: Vec<RepoPath>,
 }
@@ -76,7 +76,7 @@ impl Renderer {
         Ok(self.evaluate(expression, values)?.is_true())
     }
 
-    /// The items that a `for_each.from` gives. Nothing, as from a skipped task, is no items.
+    /// The items that a `for_each.from` gives. Null, as from a skipped task, is an empty list.
     pub fn list(
         &self,
         expression: &Expression,
@@ -129,7 +129,7 @@ impl Renderer {
         }
     }
 
-    /// The output, split into what the template says and the values that it prints.
+    /// Renders a template, and splits the output into literal text and printed values.
     fn pieces(
         &self,
         name: &str,
@@ -155,7 +155,7 @@ impl Renderer {
         Ok(pieces.collect())
     }
 
-    /// Where the text that the engine calls `name` is written.
+    /// The span of the source of the template that minijinja calls `name`.
     fn body<'a>(&'a self, name: &str, template: &'a Template) -> &'a Span {
         self.bodies.get(name).unwrap_or(template.span())
     }

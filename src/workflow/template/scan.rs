@@ -1,5 +1,5 @@
-//! Reads a template's source for what minijinja does not tell: where each name is used, which
-//! templates it pulls in, and where it prints.
+//! Scans a template for facts that minijinja's stable API does not give: where each name is used,
+//! which templates are included, and where values are printed.
 
 use std::ops::Range;
 
@@ -28,15 +28,15 @@ const KEYWORDS: [&str; 14] = [
 #[derive(Debug, Default)]
 pub struct Outline {
     pub references: Vec<Reference>,
-    /// The names that `for`, `set`, `macro` and the like give a value to, anywhere in it.
+    /// The names that `for`, `set`, `macro` and the like bind, anywhere in the template.
     pub bound: Vec<String>,
     pub filters: Vec<(String, Range<usize>)>,
     pub includes: Vec<Include>,
-    /// Its text with a NUL for each value that is printed without `| raw`, and no other tags.
+    /// The source without its tags, and with a NUL for each value that is printed without `| raw`.
     pub skeleton: String,
-    /// The tag behind each NUL.
+    /// The bytes of the tag for each NUL in `skeleton`.
     pub prints: Vec<Range<usize>>,
-    /// Where it first passes [`MAX_CHAIN`]. Such a text must not be given to minijinja.
+    /// Where the template first exceeds [`MAX_CHAIN`]. It could then overflow minijinja's stack.
     pub overlong: Option<Range<usize>>,
     elifs: usize,
 }
@@ -46,7 +46,7 @@ pub struct Outline {
 pub struct Reference {
     pub path: Vec<String>,
     pub bytes: Range<usize>,
-    /// What a `-` glues to its last field: `-task` in `needs.my-task`.
+    /// The text that a `-` joins to the last field: `-task` in `needs.my-task`.
     pub dash_suffix: String,
     /// Followed by `is defined` or `| default`, so it may be missing.
     pub guarded: bool,
@@ -104,7 +104,7 @@ impl Outline {
         outline
     }
 
-    /// From its first reference to its last.
+    /// The bytes from the first reference to the last.
     pub fn extent(&self) -> Range<usize> {
         let ends = self.references.first().zip(self.references.last());
         ends.map_or(0..0, |(first, last)| first.bytes.start..last.bytes.end)
@@ -163,7 +163,8 @@ impl Outline {
             }
             _ => 0,
         };
-        // Too many names here is harmless: minijinja has the last word on what is undefined.
+        // Listing too many names is harmless: minijinja still reports an undefined one when
+        // rendering.
         let binding = match *keyword {
             "macro" | "call" | "with" => rest,
             _ => &rest[..expression_from],

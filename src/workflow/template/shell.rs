@@ -1,11 +1,11 @@
-//! Follows `sh`'s quoting far enough to tell where a quoted word would not be just a word.
+//! A partial `sh` lexer that finds where a quoted value would not stay one literal word.
 
 use crate::workflow::{Diagnostic, Span};
 
-/// Stands for a value in the text that is read.
+/// Marks a value's position in the command.
 const VALUE: u8 = 0;
 const MAX_NESTING: usize = 64;
-/// After these, the next word is still a command's name.
+/// Reserved words that are followed by a command's name.
 const COMMAND_PREFIXES: [&str; 10] = [
     "if", "then", "else", "elif", "while", "until", "do", "!", "{", "time",
 ];
@@ -34,7 +34,8 @@ pub enum Hazard {
     AfterDollar,
     CommandName,
     Script,
-    /// Shells disagree about the text before it, or it is nested too deeply to follow.
+    /// Shells disagree about the text before the value, or that text is nested too deeply to
+    /// follow.
     Unclear,
 }
 
@@ -91,7 +92,7 @@ impl Placement {
     }
 }
 
-/// How each NUL in `command` is placed.
+/// The placement of each value in `command`, where a NUL marks a value.
 pub fn placements(command: &str) -> Vec<Placement> {
     let mut lexer = Lexer {
         text: command.as_bytes(),
@@ -110,7 +111,7 @@ struct Lexer<'a> {
     text: &'a [u8],
     at: usize,
     depth: usize,
-    /// A hazard that holds for all that is nested here.
+    /// The hazard of the enclosing construct, which applies to every value inside it.
     enclosing: Option<Hazard>,
     /// The here-documents that start after this line.
     pending: Vec<HereDocument>,
@@ -146,7 +147,7 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    /// Takes one byte. If it is a value, that is unsafe for this reason.
+    /// Consumes one byte. A value there is recorded as unsafe because of `hazard`.
     fn take(&mut self, hazard: Hazard) -> Option<u8> {
         let byte = self.peek()?;
         self.at += 1;
@@ -280,7 +281,7 @@ impl<'a> Lexer<'a> {
         word
     }
 
-    /// Reads what `byte`, which was just taken, opens, if it opens anything.
+    /// Reads the escape, quote or expansion that `byte`, just consumed, opens, if any.
     fn special(&mut self, byte: u8, in_quotes: bool) {
         if self.depth == MAX_NESTING {
             return self.give_up();
@@ -311,7 +312,7 @@ impl<'a> Lexer<'a> {
         if self.eat("((") {
             self.bracketed(Hazard::Arithmetic, b'(', b')', 2, in_quotes);
         } else if self.eat("(") {
-            // A line break in here does not start the here-documents of the line outside.
+            // A line break inside `$(..)` does not start the outer line's here-documents.
             let outer = std::mem::take(&mut self.pending);
             self.commands(true);
             if !std::mem::replace(&mut self.pending, outer).is_empty() {
@@ -324,7 +325,7 @@ impl<'a> Lexer<'a> {
         } else if self.peek() == Some(VALUE) {
             self.take(Hazard::AfterDollar);
         } else if !in_quotes && self.eat("'") {
-            // `\'` ends this for dash, and not for bash.
+            // `\'` ends `$'..'` for dash, but not for bash.
             while let Some(byte) = self.take(Hazard::Quotes).filter(|byte| *byte != b'\'') {
                 if byte == b'\\' && self.take(Hazard::Quotes) == Some(b'\'') {
                     self.give_up();
@@ -335,7 +336,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Reads up to the bracket that closes the `open_now` open ones. No value is safe in there.
+    /// Reads until `open_now` open brackets are closed. Every value inside is unsafe.
     fn bracketed(
         &mut self,
         hazard: Hazard,
@@ -429,7 +430,7 @@ fn role_after(role: WordRole, word: &[u8]) -> WordRole {
         WordRole::ShellOption if word.starts_with(b"-") || word == b"pipefail" => {
             WordRole::ShellOption
         }
-        // As an argument too, for `xargs sh -c` and `env bash -c`.
+        // A shell's name also counts as an argument, for `xargs sh -c` and `env bash -c`.
         WordRole::Command | WordRole::Argument if is(&SHELLS, program) => WordRole::ShellOption,
         _ => WordRole::Argument,
     }

@@ -1,4 +1,4 @@
-//! YAML's events with their places in bytes.
+//! `saphyr`'s parser events, with byte ranges.
 
 use std::ops::Range;
 
@@ -34,8 +34,8 @@ pub fn events(
     })
 }
 
-/// `text` with every byte at its offset, in a form that this parser accepts. Unlike `serde_yaml`,
-/// it wants the later lines of a quote or a `[..]` indented, so those that are not are joined.
+/// Rewrites `text` so that `saphyr` accepts it, keeping every byte's offset. Unlike `serde_yaml`,
+/// `saphyr` rejects an unindented continuation of a quote or a `[..]`, so such lines are joined.
 pub fn join_continuations(text: &str) -> String {
     let mut joined = String::with_capacity(text.len());
     let (mut open, mut opener_indent, mut block_indent) = (Unclosed::default(), 0, None);
@@ -83,7 +83,7 @@ impl Unclosed {
         self.brackets > 0 || self.quote.is_some()
     }
 
-    /// Follows a line, and gives the length of the comment at its end.
+    /// Tracks the brackets and quotes in a line. Returns the length of its trailing comment.
     fn read(&mut self, line: &str) -> Option<usize> {
         let (mut previous, mut escaped) = (',', false);
         for (at, c) in line.char_indices() {
@@ -105,7 +105,7 @@ impl Unclosed {
     }
 }
 
-/// How much of a node's text is its anchor and its tag.
+/// The offset in a node's text that follows its anchor and its tag.
 pub fn content_start(node: &str) -> usize {
     let mut rest = node;
     while rest.starts_with(['&', '!']) {
@@ -116,7 +116,8 @@ pub fn content_start(node: &str) -> usize {
     node.len() - rest.len()
 }
 
-/// The parser counts characters. Its places come nearly in order, so each is a short walk away.
+/// Converts `saphyr`'s character offsets to byte offsets. The offsets arrive nearly in order, so
+/// walking from the previous one is cheap.
 struct Cursor<'a> {
     text: &'a str,
     chars: usize,

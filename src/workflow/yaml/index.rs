@@ -13,7 +13,7 @@ type Id = usize;
 
 #[derive(Default)]
 pub struct SpanIndex {
-    /// The document's top is first.
+    /// The root node is first.
     nodes: Vec<Node>,
     duplicates: Vec<(String, Range<usize>, Range<usize>)>,
 }
@@ -27,7 +27,7 @@ enum NodeKind {
     Scalar(String, ScalarStyle),
     List(Vec<Id>),
     Map {
-        /// For each key, its own node and its value's.
+        /// The ids of each key's node and of its value's node.
         entries: HashMap<String, (Id, Id)>,
         merged: Vec<Id>,
     },
@@ -121,7 +121,8 @@ impl SpanIndex {
         }
     }
 
-    /// Follows the steps as far as they lead, to a key and its value. A list's item is its own key.
+    /// The key and value nodes at `path`, or at its longest prefix that exists. A list item serves
+    /// as its own key.
     fn find(&self, path: &[&PathSegment]) -> Option<(&Node, &Node)> {
         self.nodes.first()?;
         let (mut key, mut value) = (0, 0);
@@ -143,7 +144,7 @@ impl SpanIndex {
         self.find(path).map_or(0..0, |(key, _)| key.bytes.clone())
     }
 
-    /// A value's place, or its key's when nothing is written there.
+    /// The bytes of a value, or of its key if the value is empty.
     pub fn value(&self, path: &[&PathSegment]) -> Range<usize> {
         self.find(path)
             .map_or(0..0, |(key, value)| match &value.kind {
@@ -152,8 +153,8 @@ impl SpanIndex {
             })
     }
 
-    /// Where these bytes of a text's value are written. Quoting, indenting and folding change only
-    /// white space and escapes, so the value's nth visible character is the nth one written.
+    /// Maps `part` of a string's value to bytes of the file. Quoting, indenting and folding change
+    /// only white space and escapes, so the value's nth visible character is the nth one written.
     pub fn within(&self, path: &[&PathSegment], part: &Range<usize>, file: &str) -> Range<usize> {
         let placed = || {
             let (_, node) = self.find(path)?;

@@ -1,4 +1,5 @@
-//! YAML text to values. `serde_yaml` decides the values; `saphyr` only finds places and sizes.
+//! Parses YAML. `serde_yaml` builds the values; `saphyr` only measures the file and finds
+//! positions.
 
 mod events;
 mod index;
@@ -16,7 +17,7 @@ use super::source::Source;
 use super::span::PathSegment;
 use super::{Diagnostic, Diagnostics, Span};
 
-/// Parses a file, with aliases and `<<` resolved. Faults that leave it readable go to `found`.
+/// Parses a file, with aliases and `<<` resolved. Problems that do not stop parsing go to `found`.
 pub fn parse(
     source: &Arc<Source>,
     found: &mut Diagnostics,
@@ -62,7 +63,7 @@ fn duplicates(source: &Arc<Source>, first_seen: &str) -> Vec<Diagnostic> {
     all
 }
 
-/// How the file's numbers and booleans were typed, which YAML forgets: `1.10` is not `1.1`.
+/// Recovers the source text of numbers and booleans, which parsing loses: `1.10` is not `1.1`.
 pub struct RawScalars {
     source: Arc<Source>,
     typed_positions: Vec<usize>,
@@ -73,7 +74,7 @@ pub struct RawScalars {
 impl RawScalars {
     /// The text of the number or boolean at `span`.
     pub fn text_of(&self, scalar: &Value, span: &Span) -> String {
-        // Finding out takes a second parse, which most files have no need of.
+        // The source text costs a second parse, so it is fetched only if it could differ.
         let may_differ = || {
             let odd = ["0x", "0o", "0b", "+", "True", "TRUE", "False", "FALSE"];
             odd.iter().any(|mark| self.source.text().contains(mark))

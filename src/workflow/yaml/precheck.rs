@@ -1,9 +1,9 @@
-//! Refuses, before `serde_yaml` sees it, a file that it would choke on or misread.
+//! Rejects files that `serde_yaml` would parse too slowly or wrongly.
 //!
-//! It holds every event in memory, takes quadratic time over nested brackets, and confuses
-//! anchors with each other once a name is used twice. Screening is a streaming parse of its own,
-//! so it runs only when a glance at the text cannot rule those out. It also stops at one task too
-//! many, since reading all of a file with so many takes seconds.
+//! `serde_yaml` holds every event in memory, takes quadratic time over nested brackets, and mixes
+//! up anchors once a name is used twice. This check is an extra streaming parse, so it runs only
+//! when a quick scan cannot rule those cases out. It also enforces the task limit, because fully
+//! parsing a file with that many tasks takes seconds.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -32,7 +32,7 @@ pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
             Err((error, at)) if error.info().contains("recursion limit") => {
                 return Err(too_deep().label(&place(at..at + 1), "too deep here"));
             }
-            // `serde_yaml` is the judge of syntax.
+            // Syntax errors are left for `serde_yaml` to report.
             Err(_) => break,
         };
         match (depth, &event) {
@@ -79,7 +79,7 @@ pub fn check(source: &Arc<Source>) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-/// A closing bracket that might be in a string or a comment is not counted.
+/// Whether brackets might nest too deeply. Brackets in strings and comments are not counted.
 fn may_nest_deeply(text: &str) -> bool {
     let (mut depth, mut quote, mut comment) = (0_usize, None, false);
     for byte in text.bytes() {

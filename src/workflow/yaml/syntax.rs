@@ -1,4 +1,4 @@
-//! Says why text is not YAML in terms of what the writer most likely meant.
+//! Turns YAML syntax errors into diagnostics that name the likely mistake.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use super::tree::{MAX_DEPTH, ParseError, Rejection};
 use crate::workflow::source::Source;
 use crate::workflow::{Diagnostic, Span};
 
-/// A fix repeats the user's text only up to this many bytes.
+/// Help quotes the user's text only up to this many bytes.
 const MAX_QUOTED: usize = 300;
 
 pub fn too_many() -> Diagnostic {
@@ -58,7 +58,7 @@ pub fn explain(source: &Arc<Source>, failure: &ParseError) -> Diagnostic {
     }
 }
 
-/// What the parser said, for a fault that is none of the usual slips.
+/// Passes on the parser's own message, for an error that `likely_cause` does not recognise.
 fn parser_message(source: &Arc<Source>, here: &Span, message: &str) -> Diagnostic {
     let problem = message.split(" at line ").next().unwrap_or(message);
     let help = if message.contains("quoted scalar") {
@@ -81,7 +81,7 @@ fn invalid(message: impl Into<String>) -> Diagnostic {
 }
 
 fn offset(source: &Source, error: &serde_yaml::Error, message: &str) -> Option<usize> {
-    // A forbidden character is found while decoding, before there are places.
+    // A forbidden character is found while decoding, so only the message has its offset.
     let decoding = message
         .split_once(" at position ")
         .and_then(|(_, at)| at.parse().ok());
@@ -89,7 +89,7 @@ fn offset(source: &Source, error: &serde_yaml::Error, message: &str) -> Option<u
     Some(source.text().floor_char_boundary(at))
 }
 
-/// The start of what was being read, which the parser tells only in its message.
+/// The offset of the construct that was being parsed, which only the parser's message gives.
 fn opened_at(source: &Source, message: &str) -> Option<usize> {
     let (_, place) = message.split_once(", while ")?.1.split_once(" at line ")?;
     let (line, column) = place.split_once(" column ")?;
@@ -111,7 +111,7 @@ fn second_document(source: &Arc<Source>) -> Diagnostic {
     }
 }
 
-/// Recognises the usual slips on the line where reading stopped.
+/// Recognises common mistakes on the line where parsing stopped.
 fn likely_cause(source: &Arc<Source>, at: usize, message: &str) -> Option<Diagnostic> {
     let (text, (_, line)) = (source.text(), source.line_at(at));
     let place = |bytes| Span::bytes(source, bytes);
@@ -188,7 +188,7 @@ fn likely_cause(source: &Arc<Source>, at: usize, message: &str) -> Option<Diagno
     )
 }
 
-/// What a line holds after its indent, its `- ` and its `key: `, less a comment.
+/// The bytes of a line's value: after its indent, `- ` and `key: `, and before any comment.
 pub fn line_value(text: &str, line: Range<usize>) -> Range<usize> {
     let mut rest = text[line.clone()].trim_start();
     while let Some(item) = rest.strip_prefix("- ") {
@@ -206,8 +206,8 @@ pub fn line_value(text: &str, line: Range<usize>) -> Range<usize> {
     start..start + value.trim_end().len()
 }
 
-/// The innermost entry of a `[a, b]` or `{ k: v }` that holds `at`. A bracket that is glued to
-/// text, or doubled, is taken as part of the text.
+/// The innermost entry of a `[a, b]` or `{ k: v }` that holds `at`. A bracket that follows text, or
+/// is doubled, counts as text.
 fn entry_around(text: &str, brackets: Range<usize>, at: usize) -> Option<Range<usize>> {
     let (mut start, mut depth, mut quote) = (brackets.start, 0_usize, None);
     for (along, c) in text[brackets.clone()].char_indices() {

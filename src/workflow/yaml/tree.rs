@@ -1,4 +1,4 @@
-//! Builds the values, within a budget that aliases cannot multiply their way out of.
+//! Builds the values, with limits on size and depth that count everything an alias repeats.
 
 use std::fmt;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use serde_json::{Map, Number, Value};
 
 pub const MAX_VALUES: usize = 3_000_000;
 pub const MAX_DEPTH: usize = 64;
-/// What aliases may add to a small file.
+/// How many values a file may have beyond one for each of its bytes.
 const ALIASED_VALUES: usize = 500_000;
 const MAX_TEXT_BYTES: usize = 64 << 20;
 /// An empty map takes about as much memory as this many other values.
@@ -17,17 +17,17 @@ const MAP_COST: usize = 4;
 #[derive(Default)]
 pub struct Tree {
     pub value: Value,
-    /// Which values, counted in the order read, are numbers or booleans.
+    /// The positions, in reading order, of the numbers and booleans.
     pub typed_positions: Vec<usize>,
     /// The first key that a map has twice.
     pub duplicate: Option<String>,
-    /// Unquoted texts that a ` #123` ends.
+    /// The bytes of each unquoted text that a comment such as ` #123` cuts short.
     pub cut_by_comment: Vec<Range<usize>>,
 }
 
 pub struct ParseError {
     pub error: serde_yaml::Error,
-    /// `None` when the parser itself gave up.
+    /// Set when fleet rejected the document, and `None` for a syntax error.
     pub rejection: Option<Rejection>,
 }
 
@@ -39,7 +39,7 @@ pub enum Rejection {
     BadMerge,
 }
 
-/// Reads a document. The values that `as_text` counts are kept as they were typed.
+/// Parses a document. The scalars at `raw_positions`, in reading order, are kept as source text.
 pub fn read(text: &str, raw_positions: &[usize]) -> Result<Tree, ParseError> {
     let mut builder = TreeBuilder {
         text,
@@ -162,7 +162,7 @@ impl<'de> Visitor<'de> for &mut TreeBuilder<'_> {
         Ok(value.into())
     }
 
-    /// A borrowed text is a slice of the file, so its address tells what follows it.
+    /// A borrowed string is a slice of the file, so its address gives its offset there.
     fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<Value, E> {
         let start = value
             .as_ptr()
@@ -205,7 +205,7 @@ impl<'de> Visitor<'de> for &mut TreeBuilder<'_> {
                 },
             }
         }
-        // What is merged was read by this same function, so its own `<<` is already resolved.
+        // Merged maps were built by this function too, so their own `<<` keys are already resolved.
         for other in merged {
             let Value::Object(other) = other else {
                 return Err(self.reject(Rejection::BadMerge));
