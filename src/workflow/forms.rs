@@ -12,8 +12,6 @@ use serde::de::{DeserializeOwned, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::Span;
-
 /// Text, which YAML may have taken for a number or a boolean.
 pub enum Text {
     Plain(String),
@@ -42,19 +40,6 @@ pub enum ListOr<T> {
 }
 
 impl<T> List<T> {
-    /// Each entry with its place, for a list that is written at `span`.
-    pub fn at<'a>(&'a self, span: &'a Span) -> impl Iterator<Item = (&'a T, Span)> {
-        let (one, many) = match self {
-            Self::One(one) => (Some((one, span.clone())), &[][..]),
-            Self::Many(many) => (None, &many[..]),
-        };
-        let many = many
-            .iter()
-            .enumerate()
-            .map(|(position, entry)| (entry, span.item(position)));
-        one.into_iter().chain(many)
-    }
-
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Many(many) if many.is_empty())
     }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::span::PathSegment;
 use super::yaml::SpanIndex;
+use crate::model::RepoPath;
 
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 
@@ -42,6 +43,12 @@ pub fn read_text(from: impl Read) -> Result<String, ReadError> {
         Some(at) => Err(ReadError::NotText(text[..at].matches('\n').count() + 1)),
         None => Ok(text),
     }
+}
+
+/// `path` relative to the repository's `root`, if it is inside.
+pub fn repo_path(path: &Path, root: &Path) -> Option<RepoPath> {
+    let path = path.strip_prefix(root).ok()?;
+    Some(RepoPath::new(path.as_os_str().as_encoded_bytes()))
 }
 
 fn normalized(text: &str) -> String {

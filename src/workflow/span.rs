@@ -39,6 +39,12 @@ impl Span {
         }
     }
 
+    /// Pairs `value` with this span.
+    pub(super) fn with<T>(&self, value: T) -> Spanned<T> {
+        let span = self.clone();
+        Spanned { value, span }
+    }
+
     /// The span of this value's key.
     pub fn key(&self) -> Self {
         Self(Arc::new(SpanKind::Key(self.clone())))

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::Loader;
+use super::keys::{Key, Node, key};
 use crate::workflow::file::{self, File};
 use crate::workflow::forms::{List, Text};
 use crate::workflow::suggest::suggestion;
-use crate::workflow::{Agent, Allow, Cli, Diagnostic, Program, Span};
+use crate::workflow::{Agent, Allow, Cli, Diagnostic, Program};
 
 pub const DEFAULT_AGENT: &str = "general-purpose";
 const DEFAULT_REVIEWER: &str = "code-review";
@@ -66,95 +67,74 @@ impl Loader<'_> {
         for (name, keys) in file.agents.iter().flatten() {
             // An entry starts from the built-in agent, so that setting `model` keeps `explore`
             // read-only.
-            let mut agent = self
-                .agents
-                .remove(name)
-                .map_or_else(|| Agent::new(name), Arc::unwrap_or_clone);
+            let built_in = self.agents.remove(name).map(Arc::unwrap_or_clone);
+            let mut agent = built_in.unwrap_or_else(|| Agent::new(name));
             if let Some(keys) = keys {
-                self.configure(&mut agent, &keys.0, &self.top.field("agents").entry(name));
+                let span = self.top.field("agents").entry(name);
+                self.configure(&mut agent, &span.with(&keys.0));
             }
             self.agents.insert(name.clone(), Arc::new(agent));
         }
     }
 
-    fn configure(&mut self, agent: &mut Agent, keys: &file::Agent, span: &Span) {
-        agent.program = self.program(keys, span);
-        agent.model = self.setting(keys.model.as_ref(), &span.field("model"));
-        agent.args = self.texts(keys.args.as_ref(), &span.field("args"));
-        agent.profile = self.setting(keys.profile.as_ref(), &span.field("profile"));
-        if keys.role.is_some() {
-            agent.role = self
-                .setting(keys.role.as_ref(), &span.field("role"))
-                .filter(|role| !role.is_empty());
+    fn configure(&mut self, agent: &mut Agent, keys: &Node<file::Agent>) {
+        agent.program = self.program(keys);
+        agent.model = self.setting(key!(keys, model));
+        agent.args = self.texts(key!(keys, args));
+        agent.profile = self.setting(key!(keys, profile));
+        if let role @ Some(_) = key!(keys, role) {
+            agent.role = self.setting(role).filter(|role| !role.is_empty());
         }
         agent.readonly = keys.readonly.unwrap_or(agent.readonly);
         agent.concurrency = keys.concurrency;
-        let allowed = self.texts(keys.allow.as_ref(), &span.field("allow"));
-        agent.allow = if allowed == ["all"] {
-            Allow::All
-        } else {
-            Allow::Commands(allowed)
+        agent.allow = match self.texts(key!(keys, allow)) {
+            commands if commands == ["all"] => Allow::All,
+            commands => Allow::Commands(commands),
         };
-        for (name, value) in keys.env.iter().flatten() {
-            let span = span.field("env").entry(name);
-            if self.check_env_name(name, &span) {
-                agent
-                    .env
-                    .insert(name.clone(), self.setting(value.as_ref(), &span));
-            }
-        }
+        agent.env = self.env(key!(keys, env), |this, key| {
+            let text = key.and_then(|node| Some(node.span.with(node.value.as_ref()?)));
+            Some(this.setting(text))
+        });
     }
 
-    fn program(&mut self, keys: &file::Agent, span: &Span) -> Program {
-        let place = span.field("command");
-        let Some(command) = &keys.command else {
-            if keys.protocol.is_some() {
-                self.missing_key(
-                    "`protocol` is only for an agent with a `command`",
-                    &span.field("protocol"),
-                    "add `command`, or remove `protocol`",
-                );
-            }
-            return Program::Cli(keys.cli);
-        };
-        if keys.cli.is_some() {
-            self.conflict(
-                "an agent has either `cli` or `command`",
-                [&place, &span.field("cli")],
-                "remove one; `args` adds arguments to a CLI",
-            );
-        }
-        if keys.profile.is_some() {
-            self.conflict(
-                "`profile` is only for a CLI",
-                [&span.field("profile"), &place],
-                "put what it stands for in `command`",
-            );
-        }
-        let argv = match command {
-            List::One(Text::Plain(line)) if !self.location.root.join(line).is_file() => {
+    fn program(&mut self, keys: &Node<file::Agent>) -> Program {
+        let command = key!(keys, command);
+        let message = "`protocol` is only for an agent with a `command`";
+        let help = "add `command`, or remove `protocol`";
+        self.require(&key!(keys, protocol), command.is_some(), message, help);
+
+        let message = "an agent has either `cli` or `command`";
+        let help = "remove one; `args` adds arguments to a CLI";
+        self.exclusive(&command, &key!(keys, cli), message, help);
+
+        let message = "`profile` is only for a CLI";
+        let help = "put what it stands for in `command`";
+        self.exclusive(&key!(keys, profile), &command, message, help);
+
+        let argv = match &keys.command {
+            None => return Program::Cli(keys.cli),
+            Some(List::One(Text::Plain(line))) if !self.location.root.join(line).is_file() => {
                 shlex::split(line)
                     .filter(|_| !line.contains(['|', '&', ';', '<', '>', '$', '`']))
                     .unwrap_or_default()
             }
-            list => self.texts(Some(list), &place),
+            Some(_) => self.texts(command),
         };
         if argv.first().is_none_or(String::is_empty) {
             self.found.push(
                 Diagnostic::error("bad-value", "`command` must be a program and its arguments")
-                    .label(&place, "no shell reads this")
+                    .label(&keys.span.field("command"), "no shell reads this")
                     .help("write a list: `[program, argument]`, or `[sh, -c, \"script\"]` for a shell"),
             );
             return Program::Cli(None);
         }
-        Program::Command {
-            argv,
-            protocol: keys.protocol.unwrap_or_default(),
-        }
+        let protocol = keys.protocol.unwrap_or_default();
+        Program::Command { argv, protocol }
     }
 
-    pub(super) fn agent(&mut self, name: &Text, span: &Span) -> Option<Arc<Agent>> {
-        let name = self.text(name, span);
+    pub(super) fn agent(&mut self, key: Key<Text>) -> Option<Arc<Agent>> {
+        let node = key?;
+        let name = self.text(&node);
         if let Some(agent) = self.agents.get(&*name) {
             return Some(agent.clone());
         }
@@ -164,18 +144,14 @@ impl Loader<'_> {
             ),
             Err(_) => suggestion(&name, self.agents.keys().map(String::as_str)).unwrap_or_default(),
         };
-        let error = Diagnostic::error("unknown-agent", format!("there is no agent `{name}`"));
-        self.found.push(
-            error
-                .label(span, "not under `agents`, and not built in")
-                .help(help),
-        );
-        None
+        let error = Diagnostic::error("unknown-agent", format!("there is no agent `{name}`"))
+            .label(&node.span, "not under `agents`, and not built in");
+        self.report(Err(error.help(help)))
     }
 
     /// The agent that `name` stands for, or the default one, made read-only.
-    pub(super) fn reviewer(&mut self, name: Option<&Text>, span: &Span) -> Arc<Agent> {
-        let named = name.and_then(|name| self.agent(name, span));
+    pub(super) fn reviewer(&mut self, name: Key<Text>) -> Arc<Agent> {
+        let named = self.agent(name);
         let mut agent = named.unwrap_or_else(|| self.agents[DEFAULT_REVIEWER].clone());
         if !agent.readonly {
             Arc::make_mut(&mut agent).readonly = true;

@@ -6,104 +6,79 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::Loader;
+use super::keys::{Node, entries, key};
 use crate::workflow::file::Items;
-use crate::workflow::forms::{List, ListOr, Text};
-use crate::workflow::template::{Mode, VisibleNames};
-use crate::workflow::{Diagnostic, ForEach, Span, Spanned};
+use crate::workflow::forms::{List, ListOr};
+use crate::workflow::template::{KeyRules, Mode};
+use crate::workflow::{Diagnostic, ForEach, Span, Spanned, Vars};
 
 const DEFAULT_MAX_ITEMS: usize = 50;
 
 impl Loader<'_> {
-    pub(super) fn for_each(
-        &mut self,
-        items: &ListOr<Items>,
-        span: Span,
-        visible: VisibleNames,
-    ) -> Spanned<ForEach> {
-        let value = match items {
+    pub(super) fn for_each(&mut self, node: Node<ListOr<Items>>, vars: &Vars) -> Spanned<ForEach> {
+        let Spanned { value, span } = node;
+        let items = match value {
             ListOr::List(List::One(Value::String(text))) if stands_for_many(text) => {
-                self.found.push(not_a_list(&span));
-                None
+                self.report(Err(not_a_list(&span)))
             }
             ListOr::List(list) => {
-                let items = list.at(&span).map(|(item, span)| {
-                    let mut value = item.clone();
-                    self.scalars.preserve_numbers(&mut value, &span);
-                    Spanned { value, span }
+                let items = entries(Some(span.with(list))).map(|item| {
+                    let value = self.scalars.preserve_numbers(item.value, &item.span);
+                    item.span.with(value)
                 });
                 Some(ForEach::List(items.collect()))
             }
-            ListOr::Keys(keys) => {
-                let visible = VisibleNames {
-                    item: false,
-                    items: false,
-                    ..visible
-                };
-                self.item_source(keys, &span, visible)
-            }
+            ListOr::Keys(keys) => self.item_source(span.with(keys), vars),
         };
-        Spanned {
-            value: value.unwrap_or(ForEach::List(Vec::new())),
-            span,
-        }
+        span.with(items.unwrap_or(ForEach::List(Vec::new())))
     }
 
-    fn item_source(&mut self, keys: &Items, span: &Span, visible: VisibleNames) -> Option<ForEach> {
-        let [files, containing, from, max] =
-            ["files", "containing", "from", "max"].map(|key| span.field(key));
-        if keys.containing.is_some() && keys.files.is_none() {
-            let help = "add `files`, or filter in the `from` expression";
-            self.missing_key("`containing` filters `files`", &containing, help);
-        }
-        if keys.max.is_some() && keys.from.is_none() {
-            let message = "`max` limits the items that `from` gives";
-            self.missing_key(message, &max, "remove `max`");
-        }
-        match (&keys.files, &keys.from) {
-            (Some(list), None) => Some(ForEach::Files {
-                patterns: self.each(
-                    Some((list, files)),
-                    Mode::Pattern,
-                    VisibleNames::only_vars(visible.vars),
-                ),
-                containing: match &keys.containing {
-                    Some(text) => Some(self.regex(text, &containing)?),
+    fn item_source(&mut self, keys: Node<Items>, vars: &Vars) -> Option<ForEach> {
+        let (files, from) = (key!(keys, files), key!(keys, from));
+        let containing = key!(keys, containing);
+        let message = "`containing` filters `files`";
+        let help = "add `files`, or filter in the `from` expression";
+        self.require(&containing, files.is_some(), message, help);
+
+        let message = "`max` limits the items that `from` gives";
+        self.require(&key!(keys, max), from.is_some(), message, "remove `max`");
+
+        let message = "items come either from `files` or `from` an expression";
+        self.exclusive(&from, &files, message, "remove one");
+
+        let has_source = files.is_some() || from.is_some();
+        let message = "`for_each` does not say where its items come from";
+        let help = "give it a list, `files` or `from`";
+        self.require(&Some(keys.clone()), has_source, message, help);
+
+        match (&files, &from) {
+            (Some(_), None) => Some(ForEach::Files {
+                patterns: self.templates(files, KeyRules::only_vars(vars, Mode::Pattern)),
+                containing: match containing {
+                    Some(node) => Some(self.report(regex(&self.text(&node), &node.span))?),
                     None => None,
                 },
             }),
-            (None, Some(text)) => Some(ForEach::From {
-                expression: self.expression(text, from, visible)?,
+            (None, Some(_)) => Some(ForEach::From {
+                expression: self.expression(from, KeyRules::for_task(vars))?,
                 max: keys.max.map_or(DEFAULT_MAX_ITEMS, NonZeroUsize::get),
             }),
-            (Some(_), Some(_)) => {
-                let message = "items come either from `files` or `from` an expression";
-                self.conflict(message, [&from, &files], "remove one");
-                None
-            }
-            (None, None) => {
-                let message = "`for_each` does not say where its items come from";
-                self.missing_key(message, span, "give it a list, `files` or `from`");
-                None
-            }
+            _ => None,
         }
     }
+}
 
-    fn regex(&mut self, text: &Text, span: &Span) -> Option<Regex> {
-        let source = self.text(text, span);
-        let why = match RegexBuilder::new(&source).multi_line(true).build() {
-            Ok(regex) => return Some(regex),
-            Err(why) => why.to_string(),
-        };
+fn regex(source: &str, span: &Span) -> Result<Regex, Diagnostic> {
+    let regex = RegexBuilder::new(source).multi_line(true).build();
+    regex.map_err(|error| {
         // Only the error's last line is the reason; the others repeat the expression.
-        let why = why.lines().last().unwrap_or_default();
+        let error = error.to_string();
+        let why = error.lines().last().unwrap_or_default();
         let message = "`containing` is not a valid regular expression";
-        self.found.push(
-            Diagnostic::error("bad-value", message)
-                .label(span, why.trim_start_matches("error: "))
-                .help("put `\\` before a `(`, `[` or `{` that stands for itself, in single quotes"),
-        );
-        None
-    }
+        Diagnostic::error("bad-value", message)
+            .label(span, why.trim_start_matches("error: "))
+            .help("put `\\` before a `(`, `[` or `{` that stands for itself, in single quotes")
+    })
 }
 
 /// Whether a lone item was most likely meant as a pattern or an expression.

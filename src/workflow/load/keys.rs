@@ -1,55 +1,68 @@
-//! Looks up a task's keys, falling back to the `defaults` that apply to that task.
-
-use serde_json::{Map, Value};
+//! Looks up keys with their spans. A task's keys fall back to the `defaults` that apply to it.
 
 use crate::workflow::file::Task;
 use crate::workflow::forms::{List, Text};
-use crate::workflow::{Isolation, Span};
+use crate::workflow::{Isolation, Spanned};
 
-pub struct TaskKeys<'a> {
-    pub own: &'a Task,
-    pub own_span: &'a Span,
-    pub defaults: &'a Task,
-    pub defaults_span: &'a Span,
-    /// Whether the task's own `agent` is read-only.
-    pub is_readonly: bool,
-}
+/// A value of the file, with its span.
+pub type Node<'a, T> = Spanned<&'a T>;
 
-/// Looks up a key in [`TaskKeys`]: its value and its place.
+/// A key's value, if the key is set.
+pub type Key<'a, T> = Option<Node<'a, T>>;
+
+/// Looks up a [`Key`] in a [`Node`] or in [`TaskKeys`].
 macro_rules! key {
     ($keys:expr, $name:ident) => {
-        $keys.get(stringify!($name), |task| task.$name.as_ref())
+        $keys.key(stringify!($name), |keys| keys.$name.as_ref())
     };
 }
 pub(super) use key;
 
+impl<'a, M> Node<'a, M> {
+    pub(super) fn key<T>(&self, name: &'static str, pick: fn(&M) -> Option<&T>) -> Key<'a, T> {
+        pick(self.value).map(|value| self.span.field(name).with(value))
+    }
+}
+
+/// The entries of a list, or none if its key is not set.
+pub fn entries<'a, T>(key: Key<'a, List<T>>) -> impl Iterator<Item = Node<'a, T>> {
+    key.into_iter().flat_map(|list| {
+        let (one, many) = match list.value {
+            List::One(one) => (Some(list.span.with(one)), &[][..]),
+            List::Many(many) => (None, &many[..]),
+        };
+        let many = many.iter().enumerate();
+        one.into_iter()
+            .chain(many.map(move |(at, entry)| list.span.item(at).with(entry)))
+    })
+}
+
+pub fn copied<T: Copy>(key: Key<T>) -> Option<T> {
+    key.map(|node| *node.value)
+}
+
+pub struct TaskKeys<'a> {
+    pub own: Node<'a, Task>,
+    pub defaults: Key<'a, Task>,
+    /// Whether the task's own `agent` is read-only.
+    pub is_readonly: bool,
+}
+
 impl<'a> TaskKeys<'a> {
-    pub fn get<T>(
-        &self,
-        name: &'static str,
-        pick: fn(&Task) -> Option<&T>,
-    ) -> Option<(&'a T, Span)> {
-        if let Some(own) = pick(self.own) {
-            return Some((own, self.own_span.field(name)));
-        }
-        let default = pick(self.defaults).filter(|_| self.inherits(name))?;
-        Some((default, self.defaults_span.field(name)))
+    pub fn key<T>(&self, name: &'static str, pick: fn(&Task) -> Option<&T>) -> Key<'a, T> {
+        let default = || self.defaults.as_ref()?.key(name, pick);
+        let own = self.own.key(name, pick);
+        own.or_else(|| default().filter(|_| self.inherits(name)))
     }
 
-    /// The span of the `owns` or `shares` that makes the task a writer.
-    pub fn writer_key(&self) -> Option<Span> {
-        let filled = |(list, span): (&List<Text>, Span)| (!list.is_empty()).then_some(span);
-        key!(self, owns)
-            .and_then(filled)
-            .or_else(|| key!(self, shares).and_then(filled))
-    }
-
-    pub fn vars(&self) -> Option<(&'a Map<String, Value>, Span)> {
-        key!(self, vars).filter(|(vars, _)| !vars.is_empty())
+    /// The `owns` or `shares` that makes the task a writer.
+    pub fn writer_key(&self) -> Key<'a, List<Text>> {
+        let owns = key!(self, owns).filter(|owns| !owns.is_empty());
+        owns.or_else(|| key!(self, shares).filter(|shares| !shares.is_empty()))
     }
 
     fn inherits(&self, name: &str) -> bool {
-        let own = self.own;
+        let own = self.own.value;
         let has_brief = own.brief.is_some() || own.template.is_some();
         let runs = || key!(self, run).is_some();
         let has_agent = || !runs() || key!(self, fix).is_some();
@@ -62,7 +75,7 @@ impl<'a> TaskKeys<'a> {
             "model" | "done_when" | "do_not_touch" => has_agent(),
             "owns" => !self.is_readonly && own.at.is_none() && !is_shared,
             // A default `shares` must not turn a reader into a writer.
-            "shares" => key!(self, owns).is_some_and(|(owns, _)| !owns.is_empty()),
+            "shares" => key!(self, owns).is_some_and(|owns| !owns.is_empty()),
             "review" => self.writer_key().is_some() && has_agent(),
             "approve" | "allow_empty" | "branch" => self.writer_key().is_some(),
             "at" => self.writer_key().is_none() && !is_shared,

@@ -1,9 +1,10 @@
 //! Finds a workflow, and turns its keys into a [`Workflow`], reporting all that is wrong at once.
 
 mod agents;
+mod combinations;
 mod for_each;
 mod keys;
-mod rules;
+
 mod settings;
 mod tasks;
 mod values;
@@ -11,13 +12,14 @@ mod vars;
 
 pub use settings::is_letter;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use self::keys::{entries, key};
 use super::file::File;
-use super::source::{MAX_FILE_BYTES, ReadError, Source};
+use super::source::{MAX_FILE_BYTES, ReadError, Source, repo_path};
 use super::template::Compiler;
 use super::yaml::{self, RawScalars};
 use super::{Agent, Diagnostic, Diagnostics, OutputSchema, Span, Vars, Workflow, schema, typos};
@@ -86,13 +88,9 @@ struct Location {
 
 impl Location {
     fn new(file: &Path, root: &Path) -> Self {
-        let folder = file
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty());
+        let folder = file.parent().filter(|folder| *folder != Path::new(""));
         let (folder, root) = (canonical(folder.unwrap_or(Path::new("."))), canonical(root));
-        let whole = folder.join(file.file_name().unwrap_or_default());
-        let path = whole.strip_prefix(&root).ok();
-        let path = path.map(|path| RepoPath::new(path.as_os_str().as_encoded_bytes()));
+        let path = repo_path(&folder.join(file.file_name().unwrap_or_default()), &root);
         Self {
             file: file.to_owned(),
             path,
@@ -149,26 +147,23 @@ impl Location {
             agents: BTreeMap::new(),
             outputs: BTreeMap::new(),
         };
-        let (workflow, found) = loader.workflow(&file, overrides, |id| incomplete.contains(id));
+        let (workflow, found) = loader.workflow(&file, overrides, &incomplete);
         (Some(workflow), found)
     }
 
     fn unreadable(&self, why: &ReadError) -> Diagnostic {
-        let (code, help) = match why {
-            ReadError::Io(_) => (
-                "unreadable",
-                "check the path; `fleet init` starts a new workflow".to_owned(),
-            ),
-            ReadError::NotText(_) => ("unreadable", "save it as UTF-8".to_owned()),
-            ReadError::TooLarge => (
-                "too-large",
-                format!(
-                    "keep it under {} MiB with `for_each` and template files",
-                    MAX_FILE_BYTES >> 20
-                ),
-            ),
-        };
-        Diagnostic::error(code, format!("cannot read {}: {why}", self.name())).help(help)
+        let message = format!("cannot read {}: {why}", self.name());
+        match why {
+            ReadError::Io(_) => Diagnostic::error("unreadable", message)
+                .help("check the path; `fleet init` starts a new workflow"),
+            ReadError::NotText(_) => {
+                Diagnostic::error("unreadable", message).help("save it as UTF-8")
+            }
+            ReadError::TooLarge => Diagnostic::error("too-large", message).help(format!(
+                "keep it under {} MiB with `for_each` and template files",
+                MAX_FILE_BYTES >> 20
+            )),
+        }
     }
 }
 
@@ -192,47 +187,40 @@ impl Loader<'_> {
         mut self,
         file: &File,
         overrides: &[(String, String)],
-        is_incomplete: impl Fn(&str) -> bool,
+        incomplete: &HashSet<String>,
     ) -> (Workflow, Diagnostics) {
-        let top = self.top.clone();
-        self.read_vars(file.vars.as_ref(), overrides);
+        let top = self.top.with(file);
+        self.read_vars(key!(top, vars), overrides);
         for (name, text) in file.templates.iter().flatten() {
-            let span = top.field("templates").entry(name);
-            let text = self.text(text, &span);
-            self.compiler.define(name, &text, span);
+            let node = self.top.field("templates").entry(name).with(text);
+            self.compiler.define(name, &self.text(&node), node.span);
         }
         self.read_agents(file);
-        let name = self.name(file.name.as_ref());
-        let tasks = self.tasks(file, is_incomplete);
-        let (review, branch) = (
-            self.final_review(file),
-            self.branch(file.branch.as_ref(), &name),
-        );
-        let gate = self.commands(file.gate.as_ref(), &top.field("gate"));
-        let workspace = file.workspace.as_ref().map(|keys| self.workspace(&keys.0));
-        let base = self.setting(file.base.as_ref(), &top.field("base"));
-        let description = file
-            .description
-            .as_ref()
-            .map(|text| self.text(text, &top.field("description")).into_owned());
-        let secrets = self.texts(file.secrets.as_ref(), &top.field("secrets"));
+        let name = self.name(key!(top, name));
+        let tasks = self.tasks(file, incomplete);
+        let review = self.final_review(&top);
+        let branch = self.branch(key!(top, branch));
+        let gate = entries(key!(top, gate)).filter_map(|node| self.command(node));
+        let gate = gate.collect();
+        let workspace = key!(top, workspace).map(|keys| self.workspace(keys.span.with(&keys.0)));
+        let base = self.setting(key!(top, base));
 
         self.found.sort();
         let workflow = Workflow {
             file: self.location.file.clone(),
             path: self.location.path.clone(),
+            branch: branch.unwrap_or_else(|| format!("fleet/{name}")),
             name,
-            description,
+            description: key!(top, description).map(|node| self.text(&node).into()),
+            secrets: self.texts(key!(top, secrets)),
+            budget: self.budget(file),
             vars: self.vars,
             concurrency: file.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
             schedule: file.schedule.unwrap_or_default(),
             on_overlap: file.on_overlap.unwrap_or_default(),
             base,
-            branch,
             gate,
             review,
-            budget: settings::budget(file, &top, &mut self.found),
-            secrets,
             require_ticket: file.require_ticket.unwrap_or(false),
             lockfile: file.lockfile.unwrap_or(true),
             workspace: workspace.unwrap_or_default(),

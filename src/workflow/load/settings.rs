@@ -1,132 +1,96 @@
 //! The top-level keys that need more than reading: names, the workspace and the budget.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use unicode_normalization::char::is_combining_mark;
 
+use super::keys::{Key, Node, entries, key};
 use super::{Loader, canonical};
 use crate::model::WorkflowName;
 use crate::workflow::branch_name::{BRANCH_RULES, MAX_NAME_BYTES, is_branch};
 use crate::workflow::file::{self, File};
 use crate::workflow::forms::{Text, TextOr};
-use crate::workflow::{Budget, Diagnostic, Diagnostics, SetupStep, Span, Workspace};
+use crate::workflow::{Budget, Diagnostic, SetupStep, Workspace};
 
 impl Loader<'_> {
-    pub(super) fn name(&mut self, written: Option<&Text>) -> WorkflowName {
-        let span = self.top.field("name");
-        match self.setting(written, &span) {
-            Some(name) if is_branch(&name) && !name.contains('/') => {
+    pub(super) fn name(&mut self, key: Key<Text>) -> WorkflowName {
+        if let Some(name) = self.setting(key) {
+            if is_branch(&name) && !name.contains('/') {
                 return WorkflowName::new(name);
             }
-            Some(name) => self.found.push(
-                Diagnostic::error("bad-name", format!("`{name}` cannot name a workflow"))
-                    .label(&span, "this becomes part of a branch's name")
-                    .help(format!(
-                        "use letters, digits, `-` and `_`, as in `{}`",
-                        slug(&name)
-                    )),
-            ),
-            None => {}
+            let error = Diagnostic::error("bad-name", format!("`{name}` cannot name a workflow"));
+            let label = "this becomes part of a branch's name";
+            let error = error.label(&self.top.field("name"), label);
+            self.found.push(error.help(name_help(&name)));
         }
-        match &*self
-            .location
-            .file
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-        {
+        let stem = self.location.file.file_stem().unwrap_or_default();
+        match &*stem.to_string_lossy() {
             "fleet" => WorkflowName::new("work"),
             stem if is_branch(stem) => WorkflowName::new(stem),
             stem => WorkflowName::new(slug(stem)),
         }
     }
 
-    pub(super) fn branch(&mut self, written: Option<&Text>, name: &WorkflowName) -> String {
-        let span = self.top.field("branch");
-        match self.setting(written, &span) {
-            Some(branch) if is_branch(&branch) => return branch,
-            Some(branch) => self.found.push(
-                Diagnostic::error("bad-name", format!("`{branch}` cannot name a branch"))
-                    .label(&span, "here")
-                    .help(BRANCH_RULES),
-            ),
-            None => {}
+    pub(super) fn branch(&mut self, key: Key<Text>) -> Option<String> {
+        let branch = self.setting(key)?;
+        if is_branch(&branch) {
+            return Some(branch);
         }
-        format!("fleet/{name}")
+        let error = Diagnostic::error("bad-name", format!("`{branch}` cannot name a branch"));
+        let error = error.label(&self.top.field("branch"), "here");
+        self.report(Err(error.help(BRANCH_RULES)))
     }
 
-    pub(super) fn workspace(&mut self, keys: &file::Workspace) -> Workspace {
-        let span = self.top.field("workspace");
-        let (steps, root) = (span.field("setup"), span.field("root"));
-        let steps = keys.setup.iter().flat_map(|list| list.at(&steps));
+    pub(super) fn workspace(&mut self, keys: Node<file::Workspace>) -> Workspace {
+        let steps = entries(key!(keys, setup));
         Workspace {
-            copy: self.patterns(keys.copy.as_ref(), &span.field("copy")),
-            setup: steps
-                .filter_map(|(step, span)| self.setup_step(step, span))
-                .collect(),
-            discard: self.patterns(keys.discard.as_ref(), &span.field("discard")),
-            fresh: self.patterns(keys.fresh.as_ref(), &span.field("fresh")),
-            root: self
-                .setting(keys.root.as_ref(), &root)
-                .and_then(|folder| self.pool_root(&folder, &root)),
+            copy: self.patterns(key!(keys, copy)),
+            setup: steps.filter_map(|step| self.setup_step(step)).collect(),
+            discard: self.patterns(key!(keys, discard)),
+            fresh: self.patterns(key!(keys, fresh)),
+            root: key!(keys, root).and_then(|root| self.pool_root(root)),
         }
     }
 
-    fn setup_step(&mut self, step: &TextOr<file::Setup>, span: Span) -> Option<SetupStep> {
-        match step {
-            TextOr::Text(run) => Some(SetupStep {
-                run: self.command(run, span)?,
-                inputs: None,
-            }),
+    fn setup_step(&mut self, step: Node<TextOr<file::Setup>>) -> Option<SetupStep> {
+        let (run, inputs) = match step.value {
+            TextOr::Text(run) => (step.span.with(run), None),
             TextOr::Keys(keys) => {
-                let inputs = keys
-                    .inputs
-                    .as_ref()
-                    .map(|list| self.patterns(Some(list), &span.field("inputs")));
-                Some(SetupStep {
-                    run: self.command(&keys.run, span.field("run"))?,
-                    inputs,
-                })
+                let run = step.span.field("run").with(&keys.run);
+                (run, key!(step.span.with(keys), inputs))
             }
-        }
+        };
+        let inputs = inputs.map(|list| self.patterns(Some(list)));
+        let run = self.command(run)?;
+        Some(SetupStep { run, inputs })
     }
 
-    fn pool_root(&mut self, written: &str, span: &Span) -> Option<PathBuf> {
-        let at_home = Path::new(written)
-            .strip_prefix("~")
-            .ok()
-            .zip(std::env::home_dir());
-        let folder = at_home.map_or_else(
-            || self.location.root.join(written),
-            |(rest, home)| home.join(rest),
-        );
-        let folder = canonical(&folder);
-        if folder.starts_with(&self.location.root) {
-            self.found.push(
-                Diagnostic::error("bad-value", "the worktrees cannot live inside the checkout")
-                    .label(
-                        span,
-                        "tools in them would find the checkout's files above them",
-                    )
-                    .help("name a folder outside it, such as `~/worktrees`, or leave `root` out"),
-            );
-            return None;
+    fn pool_root(&mut self, node: Node<Text>) -> Option<PathBuf> {
+        let written = PathBuf::from(self.setting(Some(node.clone()))?);
+        let folder = match (written.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => canonical(&home.join(rest)),
+            _ => canonical(&self.location.root.join(written)),
+        };
+        if !folder.starts_with(&self.location.root) {
+            return Some(folder);
         }
-        Some(folder)
+        let label = "tools in them would find the checkout's files above them";
+        let error = Diagnostic::error("bad-value", "the worktrees cannot live inside the checkout")
+            .label(&node.span, label)
+            .help("name a folder outside it, such as `~/worktrees`, or leave `root` out");
+        self.report(Err(error))
     }
-}
 
-pub(super) fn budget(file: &File, top: &Span, found: &mut Diagnostics) -> Budget {
-    let budget = file.budget.as_ref().map(|keys| keys.0).unwrap_or_default();
-    if budget.usd.is_some_and(f64::is_sign_negative) {
-        let error = Diagnostic::error("bad-value", "`usd` must be at least 0");
-        found.push(
-            error
-                .label(&top.field("budget").field("usd"), "too small")
-                .help("raise it, or leave the key out"),
-        );
+    pub(super) fn budget(&mut self, file: &File) -> Budget {
+        let budget = file.budget.as_ref().map(|keys| keys.0).unwrap_or_default();
+        if budget.usd.is_some_and(f64::is_sign_negative) {
+            let error = Diagnostic::error("bad-value", "`usd` must be at least 0")
+                .label(&self.top.field("budget").field("usd"), "too small")
+                .help("raise it, or leave the key out");
+            self.found.push(error);
+        }
+        budget
     }
-    budget
 }
 
 /// A letter or a digit, or an accent or a vowel sign that goes with one.
@@ -134,8 +98,13 @@ pub fn is_letter(c: char) -> bool {
     c.is_alphanumeric() || is_combining_mark(c)
 }
 
+pub(super) fn name_help(invalid: &str) -> String {
+    let valid = slug(invalid);
+    format!("use letters, digits, `-` and `_`, as in `{valid}`")
+}
+
 /// `text` as a name: its runs of letters and digits, with `-` between them.
-pub(super) fn slug(text: &str) -> String {
+fn slug(text: &str) -> String {
     let text = &text[..text.floor_char_boundary(MAX_NAME_BYTES)];
     let words: Vec<_> = text
         .split(|c: char| !is_letter(c))

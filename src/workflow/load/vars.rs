@@ -5,38 +5,24 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::Loader;
+use super::keys::Key;
 use crate::workflow::source::Source;
 use crate::workflow::suggest::suggestion;
 use crate::workflow::{Diagnostic, Diagnostics, Span, Vars, yaml};
 
+type VarMap = Map<String, Value>;
+
 impl Loader<'_> {
-    pub(super) fn read_vars(
-        &mut self,
-        declared: Option<&Map<String, Value>>,
-        overrides: &[(String, String)],
-    ) {
+    pub(super) fn read_vars(&mut self, key: Key<VarMap>, overrides: &[(String, String)]) {
         let span = self.top.field("vars");
-        let declared = declared.cloned().unwrap_or_default();
-        let mut vars = Arc::unwrap_or_clone(self.vars_with(&declared, &span));
+        let declared = key
+            .as_ref()
+            .map(|node| node.value.clone())
+            .unwrap_or_default();
+        let mut vars = Arc::unwrap_or_clone(self.vars_with(key));
         for (name, given) in overrides {
-            let Some(default) = declared.get(name) else {
-                let near = suggestion(name, declared.keys().map(String::as_str));
-                let error = Diagnostic::error(
-                    "unknown-var",
-                    format!("`--var {name}` is not declared under `vars`"),
-                );
-                self.found.push(error.help(
-                    near.unwrap_or_else(|| format!("declare it: `vars: {{ {name}: null }}`")),
-                ));
-                continue;
-            };
-            match parse_override(default, given) {
-                Ok(value) => vars[name] = value,
-                Err(expected) => self.found.push(
-                    Diagnostic::error("bad-var", format!("`--var {name}` must be {expected}"))
-                        .label(&span.entry(name), "as its default is")
-                        .help("give a value of that kind, or quote the default to make it text"),
-                ),
+            if let Some(value) = self.report(read_override(name, given, &declared, &span)) {
+                vars[name] = value;
             }
         }
         for (name, _) in vars.iter().filter(|(_, value)| value.is_null()) {
@@ -50,16 +36,36 @@ impl Loader<'_> {
         self.vars = Arc::new(vars);
     }
 
-    /// The workflow's `vars`, with those written at `span` on top.
-    pub(super) fn vars_with(&self, own: &Map<String, Value>, span: &Span) -> Vars {
-        let mut vars = Map::clone(&self.vars);
-        for (name, value) in own {
-            let mut value = value.clone();
-            self.scalars.preserve_numbers(&mut value, &span.entry(name));
-            vars.insert(name.clone(), value);
+    /// The workflow's `vars`, with `own` on top.
+    pub(super) fn vars_with(&self, own: Key<VarMap>) -> Vars {
+        let mut vars = self.vars.clone();
+        if let Some(own) = own {
+            for (name, value) in own.value {
+                let value = self.scalars.preserve_numbers(value, &own.span.entry(name));
+                Arc::make_mut(&mut vars).insert(name.clone(), value);
+            }
         }
-        Arc::new(vars)
+        vars
     }
+}
+
+fn read_override(
+    name: &str,
+    given: &str,
+    declared: &VarMap,
+    span: &Span,
+) -> Result<Value, Diagnostic> {
+    let Some(default) = declared.get(name) else {
+        let message = format!("`--var {name}` is not declared under `vars`");
+        let help = suggestion(name, declared.keys().map(String::as_str))
+            .unwrap_or_else(|| format!("declare it: `vars: {{ {name}: null }}`"));
+        return Err(Diagnostic::error("unknown-var", message).help(help));
+    };
+    parse_override(default, given).map_err(|expected| {
+        Diagnostic::error("bad-var", format!("`--var {name}` must be {expected}"))
+            .label(&span.entry(name), "as its default is")
+            .help("give a value of that kind, or quote the default to make it text")
+    })
 }
 
 /// Parses a `--var` as the type of its default. The error describes that type.
@@ -93,11 +99,9 @@ fn parse_override(default: &Value, given: &str) -> Result<Value, &'static str> {
 }
 
 fn as_yaml(text: &str) -> Option<Value> {
-    let (source, mut found) = (
-        Source::new(String::new(), text).ok()?,
-        Diagnostics::default(),
-    );
-    let (mut value, scalars) = yaml::parse(&source, &mut found).ok()?;
-    scalars.preserve_numbers(&mut value, &Span::document(&source));
+    let source = Source::new(String::new(), text).ok()?;
+    let mut found = Diagnostics::default();
+    let (value, scalars) = yaml::parse(&source, &mut found).ok()?;
+    let value = scalars.preserve_numbers(&value, &Span::document(&source));
     found.is_empty().then_some(value)
 }

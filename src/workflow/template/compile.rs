@@ -1,61 +1,49 @@
 //! Compiles and checks templates, and reads every file that they pull in.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use minijinja::Environment;
+
 use super::engine::Syntax;
-use super::names::{NAMES, VisibleNames};
+use super::names::{KeyRules, Mode, NAMES};
 use super::render::Renderer;
 use super::scan::{Outline, Reference, next_tag};
-use super::{Compiled, Expression, Template, Uses, explain, shell};
-use crate::model::RepoPath;
-use crate::workflow::source::Source;
+use super::{Compiled, Template, Uses, explain, shell};
+
+use crate::workflow::source::{Source, repo_path};
 use crate::workflow::suggest::nearest;
 use crate::workflow::{Diagnostic, Diagnostics, Span, Spanned};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Mode {
-    Text,
-    Command,
-    Pattern,
-}
-
-impl Mode {
-    fn syntax(self) -> Syntax {
-        match self {
-            Self::Text => Syntax::Text,
-            Self::Command | Self::Pattern => Syntax::Quoted,
-        }
-    }
-}
+type CompileResult = Result<Template, Diagnostics>;
 
 /// A template's source, scanned and added to minijinja once. Many keys may share it.
+#[derive(Default)]
 struct Parsed {
     name: Arc<str>,
     source: Arc<str>,
     outline: Outline,
     error: Option<minijinja::Error>,
+    /// The names that the template binds, and uses only where that binding is in scope.
+    locals: Vec<String>,
 }
 
 /// A parsed template, and the span where this copy of its source is written.
-type Occurrence = (Rc<Parsed>, Span);
+type Occurrence = Spanned<Rc<Parsed>>;
 
 #[derive(PartialEq, Eq, Hash)]
 enum CacheKey {
-    Name(String),
+    Name(Arc<str>),
     Source(Arc<str>),
 }
 
 pub struct Compiler {
-    renderer: Renderer,
+    pub renderer: Renderer,
     /// The repository's root and the workflow's folder, with symbolic links resolved.
     root: PathBuf,
     folder: PathBuf,
-    /// The entries under `templates`, and the files read so far.
-    named: HashMap<String, Spanned<Arc<str>>>,
     cache: HashMap<(Syntax, CacheKey), Rc<Parsed>>,
 }
 
@@ -65,13 +53,8 @@ impl Compiler {
             renderer: Renderer::default(),
             root,
             folder,
-            named: HashMap::new(),
             cache: HashMap::new(),
         }
-    }
-
-    pub fn renderer(&self) -> &Renderer {
-        &self.renderer
     }
 
     pub fn finish(mut self) -> Renderer {
@@ -82,99 +65,57 @@ impl Compiler {
 
     /// Adds an entry of `templates`.
     pub fn define(&mut self, name: &str, source: &str, span: Span) {
-        self.renderer.bodies.insert(name.into(), span.clone());
-        self.named.insert(
-            name.to_owned(),
-            Spanned {
-                value: source.into(),
-                span,
-            },
-        );
+        let source = span.with(source.into());
+        self.renderer.named.insert(name.to_owned(), source);
     }
 
-    /// Compiles a text that is written in place.
-    pub fn inline(
-        &mut self,
-        source: &str,
-        span: Span,
-        mode: Mode,
-        visible: VisibleNames,
-    ) -> Result<Template, Diagnostics> {
+    /// Compiles a template that is written in place.
+    pub fn inline(&mut self, source: &str, span: Span, rules: KeyRules) -> CompileResult {
         let source: Arc<str> = source.into();
-        if next_tag(&source, 0, mode.syntax()).is_none() {
+        if next_tag(&source, 0, rules.syntax()).is_none() {
             return Ok(Template::plain(source, span));
         }
-        let parsed = self.parse(None, source, mode);
-        self.assemble((parsed, span.clone()), span, mode, visible)
+        let parsed = self.parse(CacheKey::Source(source.clone()), source, rules.syntax());
+        self.assemble(span.with(parsed), span, rules)
     }
 
     /// Compiles the template that `name`, written at `span`, stands for.
-    pub fn named(
-        &mut self,
-        name: &str,
-        span: Span,
-        visible: VisibleNames,
-    ) -> Result<Template, Diagnostics> {
-        let part = self.load_named(name, &span, Mode::Text)?;
-        self.assemble(part, span, Mode::Text, visible)
+    pub fn named(&mut self, name: &str, span: Span, rules: KeyRules) -> CompileResult {
+        let top = self.load_named(name, &span, rules.syntax())?;
+        self.assemble(top, span, rules)
     }
 
-    pub fn expression(
-        &mut self,
-        written: &str,
-        span: Span,
-        visible: VisibleNames,
-    ) -> Result<Expression, Diagnostics> {
+    pub fn expression(&mut self, written: &str, span: Span, rules: KeyRules) -> CompileResult {
         // Other tools want braces around a condition, so people type them.
-        let inner = written
-            .trim()
-            .strip_prefix("{{")
-            .and_then(|rest| rest.strip_suffix("}}"));
+        let inner = written.trim().strip_prefix("{{");
+        let inner = inner.and_then(|rest| rest.strip_suffix("}}"));
         let (source, span) = match inner.zip(written.find("{{")) {
             Some((inner, open)) => (inner, span.within(open + 2..open + 2 + inner.len())),
             None => (written, span),
         };
-        let outline = Outline::of_expression(source);
-        let compile = || {
-            self.renderer
-                .engine(Syntax::Text)
-                .compile_expression(source)
-                .err()
-        };
-        let error = outline.overlong.is_none().then(compile).flatten();
-        let parsed = Parsed {
-            name: "".into(),
+        let mut parsed = Parsed {
             source: source.into(),
-            outline,
-            error,
+            outline: Outline::of_expression(source),
+            ..Parsed::default()
         };
-        self.assemble((Rc::new(parsed), span.clone()), span, Mode::Text, visible)
-            .map(Expression)
+        if parsed.outline.overlong.is_none() {
+            let engine = self.renderer.engine(Syntax::Text);
+            parsed.error = engine.compile_expression(source).err();
+        }
+        self.assemble(span.with(Rc::new(parsed)), span, rules)
     }
 
-    fn parse(&mut self, name: Option<&str>, source: Arc<str>, mode: Mode) -> Rc<Parsed> {
-        let key = name.map_or_else(
-            || CacheKey::Source(source.clone()),
-            |name| CacheKey::Name(name.to_owned()),
-        );
+    fn parse(&mut self, key: CacheKey, source: Arc<str>, syntax: Syntax) -> Rc<Parsed> {
         let count = self.cache.len();
-        let parsed = self.cache.entry((mode.syntax(), key)).or_insert_with(|| {
-            // The NUL keeps an `include` from naming an inline template.
-            let name = name.map_or_else(|| format!("\0{count}"), str::to_owned);
-            let engine = self.renderer.engine_mut(mode.syntax());
-            let outline = Outline::of_template(&source, mode.syntax());
-            let compile = || {
-                engine
-                    .add_template_owned(name.clone(), source.to_string())
-                    .err()
+        let entry = self.cache.entry((syntax, key));
+        let parsed = entry.or_insert_with_key(|(_, key)| {
+            let name = match key {
+                CacheKey::Name(name) => name.clone(),
+                // The NUL keeps an `include` from naming an inline template.
+                CacheKey::Source(_) => format!("\0{count}").into(),
             };
-            let error = outline.overlong.is_none().then(compile).flatten();
-            Rc::new(Parsed {
-                name: name.into(),
-                source,
-                outline,
-                error,
-            })
+            let engine = self.renderer.engine_mut(syntax);
+            Rc::new(Parsed::add_to(engine, name, source, syntax))
         });
         parsed.clone()
     }
@@ -182,15 +123,15 @@ impl Compiler {
     fn load_named(
         &mut self,
         name: &str,
-        used_at: &Span,
-        mode: Mode,
+        at: &Span,
+        syntax: Syntax,
     ) -> Result<Occurrence, Diagnostic> {
-        if !self.named.contains_key(name) {
-            let file = self.read_file(name, used_at)?;
+        if !self.renderer.named.contains_key(name) {
+            let file = self.read_file(name, at)?;
             self.define(name, file.text(), Span::bytes(&file, 0..file.text().len()));
         }
-        let Spanned { value, span } = self.named[name].clone();
-        Ok((self.parse(Some(name), value, mode), span))
+        let Spanned { value, span } = self.renderer.named[name].clone();
+        Ok(span.with(self.parse(CacheKey::Name(name.into()), value, syntax)))
     }
 
     fn read_file(&mut self, name: &str, used_at: &Span) -> Result<Arc<Source>, Diagnostic> {
@@ -198,61 +139,42 @@ impl Compiler {
         let Some(real) = written.canonicalize().ok().filter(|real| real.is_file()) else {
             return Err(self.unknown(name, used_at));
         };
-        let inside = real
-            .strip_prefix(&self.root)
-            .or(real.strip_prefix(&self.folder));
-        let Some(inside) = inside
-            .ok()
-            .filter(|inside| !inside.iter().any(|part| part == ".git"))
-        else {
-            return Err(Diagnostic::error(
-                "template-outside",
-                format!("the template `{name}` is outside the repository"),
-            )
-            .label(used_at, format!("this leads to {}", real.display()))
-            .help("move it into the repository, or into the workflow's folder"));
+        let inside = real.strip_prefix(&self.root);
+        let inside = inside.or(real.strip_prefix(&self.folder)).ok();
+        let Some(inside) = inside.filter(|path| !path.iter().any(|part| part == ".git")) else {
+            let message = format!("the template `{name}` is outside the repository");
+            return Err(Diagnostic::error("template-outside", message)
+                .label(used_at, format!("this leads to {}", real.display()))
+                .help("move it into the repository, or into the workflow's folder"));
         };
         let source = Source::read(inside.display().to_string(), &real).map_err(|why| {
-            Diagnostic::error(
-                "unreadable",
-                format!("cannot read the template `{name}`: {why}"),
-            )
-            .label(used_at, "used here")
-            .help("a template is a readable text file, in UTF-8, or UTF-16 with a byte order mark")
+            let message = format!("cannot read the template `{name}`: {why}");
+            let help =
+                "a template is a readable text file, in UTF-8, or UTF-16 with a byte order mark";
+            let error = Diagnostic::error("unreadable", message);
+            error.label(used_at, "used here").help(help)
         })?;
-        // Both a symbolic link and its target count as template files: changing either changes the
-        // text.
-        let link = written
-            .parent()
-            .and_then(|dir| Some(dir.canonicalize().ok()?.join(written.file_name()?)));
-        let paths = link
-            .iter()
-            .chain([&real])
-            .filter_map(|path| path.strip_prefix(&self.root).ok());
-        let as_repo_path = |path: &Path| RepoPath::new(path.as_os_str().as_encoded_bytes());
-        self.renderer.files.extend(paths.map(as_repo_path));
+        // Changing either a symbolic link or its target changes the text, so both are listed.
+        let folder = written.parent().and_then(|dir| dir.canonicalize().ok());
+        let link = folder.and_then(|folder| Some(folder.join(written.file_name()?)));
+        for path in link.iter().chain([&real]) {
+            self.renderer.files.extend(repo_path(path, &self.root));
+        }
         Ok(source)
     }
 
     fn unknown(&self, name: &str, used_at: &Span) -> Diagnostic {
         let folder = Path::new(name).parent().unwrap_or(Path::new(""));
-        let beside = self
-            .folder
-            .join(folder)
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
-        let beside = beside.map(|entry| folder.join(entry.file_name()).display().to_string());
-        let mut known: Vec<_> = self.named.keys().cloned().chain(beside).collect();
+        let mut known: Vec<_> = self.renderer.named.keys().cloned().collect();
+        if let Ok(entries) = self.folder.join(folder).read_dir() {
+            let paths = entries.flatten().map(|file| folder.join(file.file_name()));
+            known.extend(paths.map(|path| path.display().to_string()));
+        }
+        known.retain(|known| known != name);
         known.sort();
-        let help = match nearest(
-            name,
-            known
-                .iter()
-                .map(String::as_str)
-                .filter(|known| *known != name),
-        ) {
+        let error = Diagnostic::error("unknown-template", "there is no such template")
+            .label(used_at, "not found");
+        error.help(match nearest(name, known.iter().map(String::as_str)) {
             Some(near) => format!("did you mean `{near}`?"),
             None if name.trim().contains(char::is_whitespace) => {
                 "for text that is written in place, use `brief`".to_owned()
@@ -261,163 +183,143 @@ impl Compiler {
                 "name an entry of `templates`, or a file by its path from the workflow's folder"
                     .to_owned()
             }
-        };
-        Diagnostic::error("unknown-template", "there is no such template")
-            .label(used_at, "not found")
-            .help(help)
+        })
     }
 
-    /// `top` and every template that it includes, directly or not, each once.
-    fn with_includes(
-        &mut self,
-        top: Occurrence,
-        mode: Mode,
-        found: &mut Diagnostics,
-    ) -> Vec<Occurrence> {
-        let mut seen = HashSet::from([top.0.name.to_string()]);
-        let (mut occurrences, mut next) = (vec![top], 0);
-        while let Some((parsed, body)) = occurrences.get(next).cloned() {
+    /// `top` and every template that it includes, directly or not, each once, and the errors in
+    /// loading them.
+    fn with_includes(&mut self, top: Occurrence, syntax: Syntax) -> (Vec<Occurrence>, Diagnostics) {
+        let mut seen = HashSet::from([top.name.to_string()]);
+        let (mut all, mut next, mut found) = (vec![top], 0, Diagnostics::default());
+        while let Some(template) = all.get(next).cloned() {
             next += 1;
-            for include in &parsed.outline.includes {
-                let place = body.within(include.bytes.clone());
+            for include in &template.outline.includes {
+                let span = template.span.within(include.bytes.clone());
                 let Some(name) = &include.name else {
-                    found.push(explain::computed_name(&place));
+                    found.push(explain::computed_name(&span));
                     continue;
                 };
                 if seen.insert(name.clone()) {
-                    match self.load_named(name, &place, mode) {
-                        Ok(part) => occurrences.push(part),
-                        Err(missing)
-                            if include.ignore_missing && missing.code == "unknown-template" => {}
+                    match self.load_named(name, &span, syntax) {
+                        Ok(included) => all.push(included),
+                        Err(error)
+                            if include.ignore_missing && error.code == "unknown-template" => {}
                         Err(error) => found.push(error),
                     }
                 }
             }
         }
-        occurrences
+        (all, found)
     }
 
-    fn assemble(
-        &mut self,
-        top: Occurrence,
-        span: Span,
-        mode: Mode,
-        visible: VisibleNames,
-    ) -> Result<Template, Diagnostics> {
-        let mut found = Diagnostics::default();
-        let occurrences = self.with_includes(top, mode, &mut found);
+    fn assemble(&mut self, top: Occurrence, span: Span, rules: KeyRules) -> CompileResult {
+        let (all, mut found) = self.with_includes(top, rules.syntax());
         let mut uses = Uses::default();
-        for part in &occurrences {
-            let errors = self.syntax_errors(part, mode, visible);
+        for template in &all {
+            let errors = syntax_errors(template, rules, self.renderer.engine(rules.syntax()));
             if errors.is_empty() {
-                self.check_names(part, &occurrences, mode, visible, &mut uses, &mut found);
+                check_names(template, &all, rules, &mut uses, &mut found);
             }
             found.extend(errors);
         }
-        let ((top, body), included) = (&occurrences[0], &occurrences[1..]);
+        let (top, included) = (&all[0], &all[1..]);
         // An included template may open or close a quote, so such commands are checked when
         // rendered.
-        if mode == Mode::Command && top.error.is_none() && included.is_empty() {
+        if rules.mode == Mode::Command && top.error.is_none() && included.is_empty() {
             let placements = shell::placements(&top.outline.skeleton);
             for (placement, tag) in placements.iter().zip(&top.outline.prints) {
-                found.extend(placement.error(&body.within(tag.clone()), &top.source[tag.clone()]));
+                let span = top.span.within(tag.clone());
+                found.extend(placement.error(&span, &top.source[tag.clone()]));
             }
         }
         if found.has_errors() {
             return Err(found);
         }
-        uses.included = included
-            .iter()
-            .map(|(parsed, _)| parsed.source.clone())
-            .collect();
-        let (source, name) = (top.source.clone(), Some(top.name.clone()));
+        uses.included = included.iter().map(|it| it.source.clone()).collect();
         Ok(Template(Arc::new(Compiled {
-            source,
+            source: top.source.clone(),
             span,
-            name,
+            name: Some(top.name.clone()),
             uses,
         })))
     }
+}
 
-    /// Syntax errors and unknown filters. Names are checked only in a template that has none.
-    fn syntax_errors(
-        &self,
-        (parsed, body): &Occurrence,
-        mode: Mode,
-        visible: VisibleNames,
-    ) -> Vec<Diagnostic> {
-        if let Some(bytes) = &parsed.outline.overlong {
-            return vec![explain::overlong(&body.within(bytes.clone()))];
+impl Parsed {
+    fn add_to(engine: &mut Environment, name: Arc<str>, source: Arc<str>, syntax: Syntax) -> Self {
+        let outline = Outline::of_template(&source, syntax);
+        let (mut error, mut locals) = (None, outline.bound.clone());
+        if outline.overlong.is_none() {
+            error = engine
+                .add_template_owned(name.to_string(), source.to_string())
+                .err();
         }
-        let references = parsed.outline.references.iter();
-        let dashes: Vec<_> = references
-            .filter_map(|reference| visible.dash_error(reference, body))
-            .collect();
-        if !dashes.is_empty() {
-            return dashes;
-        }
-        if let Some(error) = &parsed.error {
-            return vec![explain::syntax(error, body, &parsed.source)];
-        }
-        let engine = self.renderer.engine(mode.syntax());
-        let exists = |name: &str| {
-            engine
-                .empty_state()
-                .perform_test("filter", &[name.into()])
-                .unwrap_or(false)
-        };
-        let unknown = parsed
-            .outline
-            .filters
-            .iter()
-            .filter(|(name, _)| !exists(name));
-        let explain = |(name, bytes): &(String, Range<usize>)| {
-            explain::unknown_filter(name, &body.within(bytes.clone()))
-        };
-        unknown.map(explain).collect()
-    }
-
-    fn check_names(
-        &self,
-        (parsed, body): &Occurrence,
-        all: &[Occurrence],
-        mode: Mode,
-        visible: VisibleNames,
-        uses: &mut Uses,
-        found: &mut Diagnostics,
-    ) {
-        let outlines = || all.iter().map(|(parsed, _)| &parsed.outline);
-        let is_excused = |reference: &Reference| {
-            let guards =
-                |other: &Reference| other.guarded && reference.path.starts_with(&other.path);
-            outlines().any(|outline| {
-                outline.bound.contains(&reference.path[0]) || outline.references.iter().any(guards)
-            })
-        };
         // Only minijinja knows the scope of a name that the template binds itself.
-        let free = (!parsed.outline.bound.is_empty()).then(|| {
-            let template = self
-                .renderer
-                .engine(mode.syntax())
-                .get_template(&parsed.name);
-            template
-                .map(|template| template.undeclared_variables(false))
-                .unwrap_or_default()
-        });
-        for reference in &parsed.outline.references {
-            let first = &reference.path[0];
-            if parsed.outline.bound.contains(first)
-                && free.as_ref().is_some_and(|free| !free.contains(first))
-            {
-                continue;
-            }
-            if !visible.allows(reference) {
-                found.extend((!is_excused(reference)).then(|| visible.error(reference, body)));
-            } else if let Some(name) = NAMES.into_iter().find(|name| name == first) {
-                uses.names.insert(name);
-                uses.paths
-                    .push((reference.path.clone(), body.within(reference.bytes.clone())));
-            }
+        if !locals.is_empty()
+            && let Ok(template) = engine.get_template(&name)
+        {
+            let free = template.undeclared_variables(false);
+            locals.retain(|name| !free.contains(name));
+        }
+        Self {
+            name,
+            source,
+            outline,
+            error,
+            locals,
+        }
+    }
+}
+
+/// Syntax errors and unknown filters. Names are checked only in a template that has none.
+fn syntax_errors(template: &Occurrence, rules: KeyRules, engine: &Environment) -> Vec<Diagnostic> {
+    let (outline, body) = (&template.outline, &template.span);
+    if let Some(bytes) = &outline.overlong {
+        return vec![explain::overlong(&body.within(bytes.clone()))];
+    }
+    let dash_error = |reference| rules.dash_error(reference, body);
+    let mut errors: Vec<_> = outline.references.iter().filter_map(dash_error).collect();
+    if !errors.is_empty() {
+        return errors;
+    }
+    if let Some(error) = &template.error {
+        return vec![explain::syntax(error, body, &template.source)];
+    }
+    for (name, bytes) in &outline.filters {
+        let exists = engine.empty_state().perform_test("filter", &[name.into()]);
+        if !exists.unwrap_or(false) {
+            errors.push(explain::unknown_filter(name, &body.within(bytes.clone())));
+        }
+    }
+    errors
+}
+
+/// Adds the names that `template` reads to `uses`, and reports those that it may not.
+fn check_names(
+    template: &Occurrence,
+    all: &[Occurrence],
+    rules: KeyRules,
+    uses: &mut Uses,
+    found: &mut Diagnostics,
+) {
+    // A name may be missing if any of the templates binds it or tests for it.
+    let is_optional = |reference: &Reference| {
+        let guards = |other: &Reference| other.guarded && reference.path.starts_with(&other.path);
+        all.iter().map(|it| &it.outline).any(|outline| {
+            outline.bound.contains(&reference.path[0]) || outline.references.iter().any(guards)
+        })
+    };
+    for reference in &template.outline.references {
+        let first = &reference.path[0];
+        if template.locals.contains(first) {
+            continue;
+        }
+        if !rules.allows(reference) {
+            found.extend((!is_optional(reference)).then(|| rules.error(reference, &template.span)));
+        } else if let Some(name) = NAMES.into_iter().find(|name| name == first) {
+            let span = template.span.within(reference.bytes.clone());
+            uses.names.insert(name);
+            uses.paths.push((reference.path.clone(), span));
         }
     }
 }

@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 pub use minijinja::Value;
 
-pub(super) use self::compile::{Compiler, Mode};
-pub(super) use self::names::VisibleNames;
+pub(super) use self::compile::Compiler;
+pub(super) use self::names::{KeyRules, Mode};
 pub use self::render::Renderer;
 use super::Span;
 
@@ -63,7 +63,7 @@ impl Template {
 
 /// An expression, for `when` and `for_each.from`.
 #[derive(Debug, Clone)]
-pub struct Expression(Template);
+pub struct Expression(pub(super) Template);
 
 impl Expression {
     pub fn source(&self) -> &str {

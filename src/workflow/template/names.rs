@@ -3,28 +3,25 @@
 
 use serde_json::{Map, Value};
 
+use super::engine::Syntax;
 use super::scan::Reference;
 use crate::workflow::suggest::{nearest, suggestion};
 use crate::workflow::{Diagnostic, Span};
 
 pub const NAMES: [&str; 6] = ["vars", "item", "items", "task", "needs", "file"];
-/// The names that minijinja itself defines.
-const BUILT_IN: [&str; 10] = [
-    "range",
-    "dict",
-    "debug",
-    "namespace",
-    "loop",
-    "self",
-    "super",
-    "caller",
-    "varargs",
-    "kwargs",
-];
 
-/// The names that one key's template may use. `vars` is always among them.
+/// What a template's output is used as, which decides how values are quoted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Text,
+    Command,
+    Pattern,
+}
+
+/// How one key's template is rendered, and which names it may use besides `vars`.
 #[derive(Clone, Copy)]
-pub struct VisibleNames<'a> {
+pub struct KeyRules<'a> {
+    pub mode: Mode,
     pub vars: &'a Map<String, Value>,
     /// `task` and `file`.
     pub task: bool,
@@ -33,14 +30,35 @@ pub struct VisibleNames<'a> {
     pub items: bool,
 }
 
-impl<'a> VisibleNames<'a> {
-    pub fn only_vars(vars: &'a Map<String, Value>) -> Self {
+impl<'a> KeyRules<'a> {
+    pub fn only_vars(vars: &'a Map<String, Value>, mode: Mode) -> Self {
         Self {
+            mode,
             vars,
             task: false,
             needs: false,
             item: false,
             items: false,
+        }
+    }
+
+    /// For text in a task that has no `for_each`.
+    pub fn for_task(vars: &'a Map<String, Value>) -> Self {
+        Self {
+            task: true,
+            needs: true,
+            ..Self::only_vars(vars, Mode::Text)
+        }
+    }
+
+    pub fn in_mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
+    pub(super) fn syntax(&self) -> Syntax {
+        match self.mode {
+            Mode::Text => Syntax::Text,
+            Mode::Command | Mode::Pattern => Syntax::Quoted,
         }
     }
 
@@ -51,7 +69,10 @@ impl<'a> VisibleNames<'a> {
             "needs" => self.needs,
             "item" => self.item,
             "items" => self.items,
-            _ => BUILT_IN.contains(&name),
+            // minijinja itself defines these.
+            "range" | "dict" | "debug" | "namespace" => true,
+            "loop" | "self" | "super" | "caller" | "varargs" | "kwargs" => true,
+            _ => false,
         }
     }
 
@@ -84,12 +105,10 @@ impl<'a> VisibleNames<'a> {
         let is_meant = name == "needs" || name == "vars" && self.vars.contains_key(&field);
         (is_meant && !reference.dash_suffix.is_empty()).then(|| {
             let bytes = reference.bytes.start..reference.bytes.end + reference.dash_suffix.len();
-            Diagnostic::error(
-                "undefined",
-                format!("`{name}.{field}` would be read as a subtraction"),
-            )
-            .label(&body.within(bytes), "this name holds a `-`")
-            .help(format!("write `{name}[\"{field}\"]`"))
+            let message = format!("`{name}.{field}` would be read as a subtraction");
+            Diagnostic::error("undefined", message)
+                .label(&body.within(bytes), "this name holds a `-`")
+                .help(format!("write `{name}[\"{field}\"]`"))
         })
     }
 

@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use self::index::SpanIndex;
 use super::source::Source;
 use super::span::PathSegment;
-use super::{Diagnostic, Diagnostics, Span};
+use super::{Diagnostic, Diagnostics, Span, to_value};
 
 /// Parses a file, with aliases and `<<` resolved. Problems that do not stop parsing go to `found`.
 pub fn parse(
@@ -100,27 +100,20 @@ impl RawScalars {
         found?.as_str()
     }
 
-    /// Turns each number in `data` that would print differently from how it was typed into text.
-    pub fn preserve_numbers(&self, data: &mut Value, span: &Span) {
+    /// Copies `data`, with each number that would not print as it was typed turned into text.
+    pub fn preserve_numbers(&self, data: &Value, span: &Span) -> Value {
         match data {
-            Value::Number(number) => {
-                let printed = minijinja::Value::from(minijinja::value::Serde(&*number)).to_string();
-                let written = self.text_of(data, span);
-                if written != printed {
-                    *data = Value::String(written);
-                }
-            }
-            Value::Array(items) => {
-                for (position, item) in items.iter_mut().enumerate() {
-                    self.preserve_numbers(item, &span.item(position));
-                }
-            }
-            Value::Object(entries) => {
-                for (name, value) in entries {
-                    self.preserve_numbers(value, &span.entry(name));
-                }
-            }
-            Value::Null | Value::Bool(_) | Value::String(_) => {}
+            Value::Number(number) => match self.text_of(data, span) {
+                written if written == to_value(number).to_string() => data.clone(),
+                written => written.into(),
+            },
+            Value::Array(items) => (items.iter().enumerate())
+                .map(|(at, item)| self.preserve_numbers(item, &span.item(at)))
+                .collect(),
+            Value::Object(entries) => (entries.iter())
+                .map(|(key, value)| (key, self.preserve_numbers(value, &span.entry(key))))
+                .collect(),
+            Value::Null | Value::Bool(_) | Value::String(_) => data.clone(),
         }
     }
 }
