@@ -89,13 +89,9 @@ impl Automaton {
 
     pub fn matches(&self, path: &[u8]) -> bool {
         let matcher = self.matcher.get_or_init(|| {
+            let config = meta::Config::new().utf8_empty(false).nfa_size_limit(None);
             meta::Builder::new()
-                .configure(
-                    meta::Config::new()
-                        .utf8_empty(false)
-                        .nfa_size_limit(None)
-                        .dfa(false),
-                )
+                .configure(config.dfa(false))
                 .syntax(over_bytes())
                 .build(&self.regex)
                 .expect("globset writes valid expressions")

@@ -6,7 +6,7 @@
 //! that agree there are compared at the next.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::ControlFlow;
 
 use super::PatternSet;
@@ -26,7 +26,7 @@ pub fn candidates<'a>(
     mut on_match: impl FnMut(&[usize], &[usize]) -> ControlFlow<()>,
 ) {
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    let _ = join(&entries(left), &entries(right), &mut |left, right| {
+    let _ = join(0, &entries(left), &entries(right), &mut |left, right| {
         for (owners, entries) in [(&mut ours, left), (&mut theirs, right)] {
             owners.clear();
             owners.extend(entries.iter().map(|entry| entry.owner));
@@ -52,15 +52,8 @@ fn entries<'a>(sets: impl IntoIterator<Item = &'a PatternSet>) -> Vec<Entry<'a>>
 
 type OnMatch<'v, 'a> = dyn FnMut(&[Entry<'a>], &[Entry<'a>]) -> ControlFlow<()> + 'v;
 
+/// Calls `on_match` with the groups of entries that agree from `position` on.
 pub fn join<'a>(
-    left: &[Entry<'a>],
-    right: &[Entry<'a>],
-    on_match: &mut OnMatch<'_, 'a>,
-) -> ControlFlow<()> {
-    join_from(0, left, right, on_match)
-}
-
-fn join_from<'a>(
     position: usize,
     left: &[Entry<'a>],
     right: &[Entry<'a>],
@@ -77,63 +70,40 @@ fn join_from<'a>(
     if position == POSITIONS {
         return join_by_inner_text(left, right, on_match);
     }
-    let fixes_text = |side: &[Entry<'_>]| {
-        side.iter()
-            .any(|entry| !FixedText::at(position, entry.shape).is_blank())
-    };
-    if !fixes_text(left) || !fixes_text(right) {
-        return join_from(position + 1, left, right, on_match);
+    let is_blank = |entry: &Entry| FixedText::at(position, entry.shape).text.is_empty();
+    if left.iter().all(is_blank) || right.iter().all(is_blank) {
+        return join(position + 1, left, right, on_match);
     }
-    let (left, right) = (
-        SortedEntries::by(position, left),
-        SortedEntries::by(position, right),
-    );
+    let [left, right] = [left, right].map(|side| SortedEntries::by(position, side));
     for (fixed, run) in left.runs() {
-        join_from(
-            position + 1,
-            run,
-            right.continuing(fixed, Ordering::is_lt),
-            on_match,
-        )?;
+        let longer_or_equal = right.continuing(fixed, Ordering::is_lt);
+        join(position + 1, run, longer_or_equal, on_match)?;
     }
     for (fixed, run) in right.runs() {
-        join_from(
-            position + 1,
-            left.continuing(fixed, Ordering::is_le),
-            run,
-            on_match,
-        )?;
+        let longer = left.continuing(fixed, Ordering::is_le);
+        join(position + 1, longer, run, on_match)?;
     }
     ControlFlow::Continue(())
 }
 
 /// `false` proves that no path matches both.
 pub fn may_overlap(a: &Shape, b: &Shape) -> bool {
-    let agree = |a: FixedText<'_>, b: FixedText<'_>| a.continues(b) || b.continues(a);
-    let names_agree = |(a, b): (&[u8], &[u8])| {
-        [false, true].into_iter().all(|backward| {
-            agree(
-                FixedText::in_name(a, backward),
-                FixedText::in_name(b, backward),
-            )
-        })
-    };
-    let is_anchored = |&(a, b): &(&[u8], &[u8])| a != [DEEP] && b != [DEEP];
     a.text() == b.text()
-        || (0..2).all(|position| agree(FixedText::at(position, a), FixedText::at(position, b)))
-            && a.names()
-                .zip(b.names())
-                .take_while(is_anchored)
-                .all(names_agree)
-            && a.names()
-                .rev()
-                .zip(b.names().rev())
-                .take_while(is_anchored)
-                .all(names_agree)
+        || (0..2).all(|position| FixedText::at(position, a).agrees(FixedText::at(position, b)))
+            && names_agree(a.names().zip(b.names()))
+            && names_agree(a.names().rev().zip(b.names().rev()))
+}
+
+/// Whether each pair of names, up to the first `**`, agrees at both ends.
+fn names_agree<'a>(pairs: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> bool {
+    let agree = |a, b, back| FixedText::in_name(a, back).agrees(FixedText::in_name(b, back));
+    pairs
+        .take_while(|&(a, b)| a != [DEEP] && b != [DEEP])
+        .all(|(a, b)| agree(a, b, false) && agree(a, b, true))
 }
 
 /// The literal text that a shape requires at one position.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct FixedText<'a> {
     text: &'a [u8],
     /// The text is a suffix, compared from its last byte to its first.
@@ -143,48 +113,40 @@ struct FixedText<'a> {
 }
 
 impl<'a> FixedText<'a> {
+    fn new(text: &'a [u8], backward: bool, whole: bool) -> Self {
+        Self {
+            text,
+            backward,
+            whole,
+        }
+    }
+
     fn at(position: usize, shape: &'a Shape) -> Self {
         let backward = position % 2 == 1;
         let Some(position) = position.checked_sub(2) else {
             let text = if backward { shape.tail() } else { shape.head() };
-            return Self {
-                text,
-                backward,
-                whole: text.len() == shape.text().len(),
-            };
+            return Self::new(text, backward, text.len() == shape.text().len());
         };
-        let name = shape.name_at(position / 4, position % 4 < 2);
-        name.map_or(
-            Self {
-                backward,
-                ..Self::default()
-            },
-            |name| Self::in_name(name, backward),
-        )
+        match shape.name_at(position / 4, position % 4 < 2) {
+            Some(name) => Self::in_name(name, backward),
+            None => Self::new(b"", backward, false),
+        }
     }
 
     fn in_name(name: &'a [u8], backward: bool) -> Self {
         let text = if backward { tail(name) } else { head(name) };
-        Self {
-            text,
-            backward,
-            whole: text.len() == name.len(),
-        }
+        Self::new(text, backward, text.len() == name.len())
     }
 
-    fn is_blank(self) -> bool {
-        self.text.is_empty()
+    fn agrees(self, other: Self) -> bool {
+        self.continues(other) || other.continues(self)
     }
 
     fn continues(self, start: Self) -> bool {
-        match start {
-            Self { whole: true, .. } => self == start,
-            Self {
-                backward: true,
-                text,
-                ..
-            } => self.text.ends_with(text),
-            Self { text, .. } => self.text.starts_with(text),
+        match (start.whole, start.backward) {
+            (true, _) => self == start,
+            (false, true) => self.text.ends_with(start.text),
+            (false, false) => self.text.starts_with(start.text),
         }
     }
 
@@ -287,31 +249,24 @@ fn join_by_rarest_text<'a>(
         *uses.entry(text).or_default() += 1;
     }
     let rarest = |entry| texts(entry).min_by_key(|text| uses[text]).unwrap_or(b"/");
-    let mut wild: Vec<_> = wild.iter().map(|entry| (rarest(entry), *entry)).collect();
-    wild.sort_by_key(|&(text, _)| text);
-    let runs: Vec<_> = wild.chunk_by(|a, b| a.0 == b.0).collect();
-    // A hash map is used because building an Aho-Corasick automaton is quadratic for this many
-    // texts.
-    let run_of: HashMap<_, _> = runs
-        .iter()
-        .enumerate()
-        .map(|(at, run)| (run[0].0, at))
-        .collect();
-    let lengths: BTreeSet<_> = run_of.keys().map(|text| text.len()).collect();
-    let mut holders = vec![Vec::new(); runs.len()];
+    // For each rarest text: the `literal` shapes that hold it, and the `wild` ones that need it.
+    let mut groups = HashMap::<&[u8], (Vec<_>, Vec<_>)>::new();
+    for entry in wild {
+        groups.entry(rarest(entry)).or_default().1.push(*entry);
+    }
+    // Each window is looked up, since building an Aho-Corasick automaton of this many texts is
+    // quadratic.
+    let lengths: BTreeSet<_> = groups.keys().map(|text| text.len()).collect();
     for entry in literal {
-        let windows = lengths
-            .iter()
-            .flat_map(|&length| entry.shape.text().windows(length));
-        for &at in windows.filter_map(|text| run_of.get(text)) {
-            holders[at].push(*entry);
+        for text in lengths.iter().flat_map(|&n| entry.shape.text().windows(n)) {
+            if let Some((holders, _)) = groups.get_mut(text) {
+                holders.push(*entry);
+            }
         }
     }
-    for (run, holders) in runs.iter().zip(holders) {
-        on_match(
-            &holders,
-            &run.iter().map(|&(_, entry)| entry).collect::<Vec<_>>(),
-        )?;
+    // Sorted, so that the first overlap found is the same in every run.
+    for (literal, wild) in BTreeMap::from_iter(groups).values() {
+        on_match(literal, wild)?;
     }
     ControlFlow::Continue(())
 }

@@ -28,7 +28,7 @@ impl PatternSet {
             .chain(except.included().map(|(_, shape)| shape))
             .collect();
         let (mut verdict, mut budget) = (Ok(None), StepBudget::default());
-        let _ = index::join(&entries(self), &entries(other), &mut |ours, theirs| {
+        let _ = index::join(0, &entries(self), &entries(other), &mut |ours, theirs| {
             for (a, b) in ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b))) {
                 let patterns = [a.owner, b.owner];
                 let found = common_path(a.shape, b.shape, &unwanted, &mut budget);

@@ -148,11 +148,8 @@ fn read_choices(
     chars: &mut Chars<'_>,
     depth: usize,
 ) -> Result<(Vec<Vec<u8>>, Option<char>), PatternError> {
-    let mut expansions = vec![Vec::with_capacity(if depth == 0 {
-        chars.as_str().len()
-    } else {
-        0
-    })];
+    let capacity = if depth == 0 { chars.as_str().len() } else { 0 };
+    let mut expansions = vec![Vec::with_capacity(capacity)];
     let mut buffer = [0; 4];
     while let Some(c) = chars.next() {
         let bytes: &[u8] = match c {
