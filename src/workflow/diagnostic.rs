@@ -50,21 +50,20 @@ pub struct Label {
     #[serde(skip)]
     origin: Arc<Source>,
     #[serde(skip)]
-    bytes: Range<usize>,
+    pub(super) bytes: Range<usize>,
 }
 
 impl Label {
     fn new(span: &Span, text: String) -> Self {
         let (origin, bytes) = (span.source().clone(), span.locate());
-        let start = origin.text().floor_char_boundary(bytes.start);
+        let source = origin.text();
+        let start = source.floor_char_boundary(bytes.start);
         let (line, whole) = origin.line_at(start);
-        let end = origin
-            .text()
-            .ceil_char_boundary(bytes.end.clamp(start, whole.end));
+        let end = source.ceil_char_boundary(bytes.end.clamp(start, whole.end));
         Self {
             file: origin.name().to_owned(),
             line,
-            column: origin.text()[whole.start..start].chars().count() + 1,
+            column: source[whole.start..start].chars().count() + 1,
             text,
             origin,
             bytes: start..end,
@@ -74,10 +73,6 @@ impl Label {
     /// The source text under the label.
     pub fn underlined(&self) -> &str {
         &self.origin.text()[self.bytes.clone()]
-    }
-
-    pub(super) fn start(&self) -> usize {
-        self.bytes.start
     }
 
     fn can_be_drawn(&self) -> bool {
@@ -101,7 +96,7 @@ impl miette::Diagnostic for Label {
     }
 
     fn source_code(&self) -> Option<&dyn SourceCode> {
-        Some(&*self.origin)
+        Some(self.origin.printable())
     }
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
@@ -201,7 +196,7 @@ impl miette::Diagnostic for Diagnostic {
     }
 
     fn source_code(&self) -> Option<&dyn SourceCode> {
-        Some(&*self.labels.first()?.origin)
+        Some(self.labels.first()?.origin.printable())
     }
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
@@ -256,8 +251,7 @@ impl Diagnostics {
 
     /// Whether there are errors, and giving values to required `vars` would remove them all.
     pub fn only_missing_vars(&self) -> bool {
-        let mut errors = self.iter().filter(|found| found.is_error());
-        self.has_errors() && errors.all(|error| error.code == "missing-var")
+        self.has_errors() && self.errors().all(|error| error.code == "missing-var")
     }
 }
 

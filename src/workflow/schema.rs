@@ -1,6 +1,7 @@
 //! Checks a document against the schema, and says what is wrong in the user's words.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind as Kind;
@@ -14,79 +15,39 @@ use super::span::PathSegment;
 use super::suggest::{nearest, suggestion};
 use super::{Diagnostic, Diagnostics, Span};
 
-/// Other tools' names for fleet's keys. The first of fleet's keys that is valid there is suggested.
-const SYNONYMS: &[(&[&str], &[&str])] = &[
-    (
-        &["needs"],
-        &[
-            "depends_on",
-            "depends",
-            "dependson",
-            "deps",
-            "dependencies",
-            "after",
-            "requires",
-            "blocked_by",
-        ],
-    ),
-    (
-        &["brief", "role"],
-        &[
-            "prompt",
-            "instructions",
-            "system_prompt",
-            "system",
-            "message",
-            "body",
-        ],
-    ),
-    (
-        &["owns", "files"],
-        &[
-            "files", "paths", "writes", "outputs", "scope", "glob", "pattern",
-        ],
-    ),
-    (&["inputs"], &["reads", "sources", "context"]),
-    (
-        &["run", "command"],
-        &[
-            "command", "cmd", "script", "shell", "exec", "run", "commands",
-        ],
-    ),
-    (
-        &["verify", "gate"],
-        &["check", "checks", "test", "tests", "validate", "verify"],
-    ),
-    (&["tasks"], &["jobs", "steps", "nodes", "targets"]),
-    (
-        &["for_each"],
-        &["matrix", "each", "loop", "items", "with_items"],
-    ),
-    (&["when"], &["if", "condition"]),
-    (&["goal"], &["title", "name", "summary", "objective"]),
-    (
-        &["dir"],
-        &["cwd", "workdir", "working_directory", "directory"],
-    ),
-    (&["env"], &["environment"]),
-    (&["vars"], &["variables", "params", "parameters", "with"]),
-    (
-        &["concurrency"],
-        &["parallel", "parallelism", "max_parallel", "max_concurrency"],
-    ),
-    (
-        &["retries"],
-        &["retry", "attempts", "max_retries", "max_attempts"],
-    ),
-    (&["timeout"], &["timeout_minutes", "timeout_seconds"]),
-    (&["optional"], &["continue_on_error", "allow_failure"]),
-    (&["output"], &["schema", "output_schema"]),
-    (
-        &["agent", "cli"],
-        &["agent_type", "provider", "tool", "backend"],
-    ),
-    (&["allow"], &["tools", "allowed_tools"]),
-];
+static SCHEMA: LazyLock<Value> = LazyLock::new(schema);
+
+/// fleet's names for a key that other tools call `key`, the likeliest first.
+fn synonyms(key: &str) -> &'static [&'static str] {
+    match key.to_lowercase().replace('-', "_").as_str() {
+        "depends_on" | "depends" | "dependson" | "deps" | "dependencies" | "after" | "requires"
+        | "blocked_by" => &["needs"],
+        "prompt" | "instructions" | "system_prompt" | "system" | "message" | "body" => {
+            &["brief", "role"]
+        }
+        "files" | "paths" | "writes" | "outputs" | "scope" | "glob" | "pattern" => {
+            &["owns", "files"]
+        }
+        "reads" | "sources" | "context" => &["inputs"],
+        "command" | "cmd" | "script" | "shell" | "exec" | "run" | "commands" => &["run", "command"],
+        "check" | "checks" | "test" | "tests" | "validate" | "verify" => &["verify", "gate"],
+        "jobs" | "steps" | "nodes" | "targets" => &["tasks"],
+        "matrix" | "each" | "loop" | "items" | "with_items" => &["for_each"],
+        "if" | "condition" => &["when"],
+        "title" | "name" | "summary" | "objective" => &["goal"],
+        "cwd" | "workdir" | "working_directory" | "directory" => &["dir"],
+        "environment" => &["env"],
+        "variables" | "params" | "parameters" | "with" => &["vars"],
+        "parallel" | "parallelism" | "max_parallel" | "max_concurrency" => &["concurrency"],
+        "retry" | "attempts" | "max_retries" | "max_attempts" => &["retries"],
+        "timeout_minutes" | "timeout_seconds" => &["timeout"],
+        "continue_on_error" | "allow_failure" => &["optional"],
+        "schema" | "output_schema" => &["output"],
+        "agent_type" | "provider" | "tool" | "backend" => &["agent", "cli"],
+        "tools" | "allowed_tools" => &["allow"],
+        _ => &[],
+    }
+}
 
 /// The JSON Schema of a workflow file.
 pub fn schema() -> Value {
@@ -112,33 +73,18 @@ pub fn read(
     // errors.
     let mut parsed = Keys::<File>::deserialize(&document);
     if parsed.is_err() {
-        let schema = schema();
-        let validator = jsonschema::validator_for(&schema).expect("the generated schema is valid");
+        let validator = jsonschema::validator_for(&SCHEMA).expect("the generated schema is valid");
         // Correcting a key's name exposes its value to validation, so later rounds repair that
         // silently.
         for round in 0..3 {
-            let mut checker = Checker {
-                schema: &schema,
-                document: &document,
-                top,
-                violations: Vec::new(),
-            };
-            validator
-                .iter_errors(&document)
-                .for_each(|error| checker.explain(&error));
-            for Violation {
-                diagnostic,
-                path,
-                rename,
-            } in checker.violations
-            {
-                found.extend((round == 0).then_some(diagnostic));
-                if let [PathSegment::Key(section), PathSegment::Key(id), ..] = &path[..]
-                    && section == "tasks"
-                {
-                    incomplete.insert(id.to_string());
+            let errors: Vec<_> = validator.iter_errors(&document).collect();
+            for violation in violations(&errors, &document, top) {
+                let path = violation.path;
+                found.extend((round == 0).then_some(violation.diagnostic));
+                if let ["tasks", id, ..] = leading_keys(&path)[..] {
+                    incomplete.insert(id.to_owned());
                 }
-                repair(&mut document, top, &path, rename);
+                repair(&mut document, top, &path, violation.rename);
             }
         }
         parsed = Keys::deserialize(&document);
@@ -162,162 +108,125 @@ struct Violation {
     rename: Option<String>,
 }
 
-struct Checker<'a> {
-    schema: &'a Value,
-    document: &'a Value,
-    top: &'a Span,
-    violations: Vec<Violation>,
-}
-
-impl Checker<'_> {
-    fn explain(&mut self, error: &ValidationError) {
-        let path = self.path_to(error.instance_path().as_str());
+/// Explains validation errors. An unknown key is a violation of its own.
+fn violations(errors: &[ValidationError], document: &Value, top: &Span) -> Vec<Violation> {
+    let mut all = Vec::new();
+    for error in errors {
+        let path = path_to(document, error.instance_path().as_str());
         let span = path
             .iter()
-            .fold(self.top.clone(), |span, step| span.child(step.clone()));
-        let (rule, _) = error
-            .schema_path()
-            .as_str()
-            .rsplit_once('/')
-            .unwrap_or_default();
-        let rule = self.schema.pointer(rule).unwrap_or(&Value::Null);
-        let (what, value) = (subject(&path), &**error.instance());
-        let bad = |message: String| Diagnostic::error("bad-value", format!("{what} {message}"));
-        let diagnostic = match error.kind() {
-            // The only alternatives in the schema are "this, or nothing".
-            Kind::AnyOf { context } => {
-                return context
-                    .iter()
-                    .take(1)
-                    .flatten()
-                    .for_each(|inner| self.explain(inner));
-            }
-            Kind::AdditionalProperties { unexpected } => {
-                return unexpected
-                    .iter()
-                    .for_each(|key| self.unknown_key(key, &path, &span, rule));
-            }
-            _ if rule.get("enum").is_some() => {
-                let known = rule["enum"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_str);
-                bad(format!("cannot be {}", describe(value)))
-                    .label(&span, "not one of its choices")
-                    .help(suggestion(value.as_str().unwrap_or_default(), known).unwrap_or_default())
-            }
-            Kind::Required { property } => {
-                let key = property.as_str().unwrap_or_default();
-                Diagnostic::error("missing-key", format!("{what} has no `{key}`"))
-                    .label(&span, "here")
-                    .help(format!("add `{key}`"))
-            }
-            Kind::Minimum { limit } => bad(format!("must be at least {limit}"))
-                .label(&span, "too small")
-                .help("raise it, or leave the key out"),
-            Kind::Maximum { limit } => bad(format!("must be at most {limit}"))
-                .label(&span, "too large")
-                .help("lower it, or leave the key out"),
-            _ => bad(format!("must be {}", expected(rule)))
-                .label(&span, format!("this is {}", describe(value)))
-                .help(type_help(&path, rule, value)),
-        };
-        self.violations.push(Violation {
-            diagnostic,
-            path,
-            rename: None,
-        });
-    }
-
-    fn unknown_key(&mut self, key: &str, map: &[PathSegment], span: &Span, rule: &Value) {
-        let known: Vec<_> = rule["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, _)| key.as_str())
-            .collect();
-        let folded = key.to_lowercase().replace('-', "_");
-        let synonyms = SYNONYMS
-            .iter()
-            .filter(|(_, others)| others.contains(&folded.as_str()));
-        let synonym = synonyms
-            .flat_map(|(ours, _)| ours.iter().copied())
-            .find(|ours| known.contains(ours));
-        let meant = synonym.or_else(|| nearest(key, known.iter().copied()));
-        let is_key_of = |keys: &str| {
-            self.schema
-                .pointer(keys)
-                .and_then(|keys| keys.get(key))
-                .is_some()
-        };
-        let help = match meant {
-            Some(meant) => format!("did you mean `{meant}`?"),
-            None if is_key_of("/definitions/Task/properties") => {
-                format!("`{key}` is a task's key: put it in a task, or under `defaults`")
-            }
-            None if is_key_of("/definitions/Agent/properties") => {
-                format!("`{key}` is an agent's key: put it in an entry of `agents`")
-            }
-            None if is_key_of("/definitions/Workspace/properties") => {
-                format!("`{key}` belongs under `workspace`")
-            }
-            None if is_key_of("/properties") => {
-                format!("`{key}` belongs at the top level, with no indent")
-            }
-            None if map.is_empty() => {
-                "indent a task under `tasks`; start a key of your own, as for anchors, with `x-`"
-                    .to_owned()
-            }
-            None => format!("the keys here are `{}`", known.join("`, `")),
-        };
-        let diagnostic = Diagnostic::error(
-            "unknown-key",
-            format!("{} has no key `{key}`", subject(map)),
-        )
-        .label(&span.entry(key).key(), "unknown key")
-        .help(help);
-        let path = map
-            .iter()
             .cloned()
-            .chain([PathSegment::Key(key.to_owned().into())])
-            .collect();
-        self.violations.push(Violation {
-            diagnostic,
-            path,
-            rename: meant.map(str::to_owned),
-        });
-    }
-
-    /// Converts a JSON pointer to a path. Only the document can tell a list index from a numeric
-    /// key.
-    fn path_to(&self, pointer: &str) -> Vec<PathSegment> {
-        let mut value = self.document;
-        let path = pointer.split('/').skip(1).map(|part| {
-            let key = part.replace("~1", "/").replace("~0", "~");
-            match key.parse().ok().filter(|_| value.is_array()) {
-                Some(position) => {
-                    value = &value[position];
-                    PathSegment::Item(position)
-                }
-                None => {
-                    value = &value[&key];
-                    PathSegment::Key(key.into())
-                }
+            .fold(top.clone(), |span, step| span.child(step));
+        let rule = error.schema_path().as_str().rsplit_once('/');
+        let rule = rule.and_then(|(rule, _)| SCHEMA.pointer(rule));
+        let rule = rule.unwrap_or(&Value::Null);
+        match error.kind() {
+            // The only alternatives in the schema are "this, or nothing".
+            Kind::AnyOf { context } => all.extend(violations(&context[0], document, top)),
+            Kind::AdditionalProperties { unexpected } => {
+                let explain = |key: &String| unknown_key(key, &path, &span, rule);
+                all.extend(unexpected.iter().map(explain));
             }
-        });
-        path.collect()
+            _ => all.push(Violation {
+                diagnostic: bad_value(error, &path, &span, rule),
+                path,
+                rename: None,
+            }),
+        }
     }
+    all
+}
+
+fn bad_value(
+    error: &ValidationError,
+    path: &[PathSegment],
+    span: &Span,
+    rule: &Value,
+) -> Diagnostic {
+    let (what, value) = (subject(path), &**error.instance());
+    let bad = |message: String| Diagnostic::error("bad-value", format!("{what} {message}"));
+    if let Some(choices) = rule["enum"].as_array() {
+        let known = choices.iter().filter_map(Value::as_str);
+        return bad(format!("cannot be {}", describe(value)))
+            .label(span, "not one of its choices")
+            .help(suggestion(value.as_str().unwrap_or_default(), known).unwrap_or_default());
+    }
+    match error.kind() {
+        Kind::Required { property } => {
+            let key = property.as_str().unwrap_or_default();
+            Diagnostic::error("missing-key", format!("{what} has no `{key}`"))
+                .label(span, "here")
+                .help(format!("add `{key}`"))
+        }
+        Kind::Minimum { limit } => bad(format!("must be at least {limit}"))
+            .label(span, "too small")
+            .help("raise it, or leave the key out"),
+        Kind::Maximum { limit } => bad(format!("must be at most {limit}"))
+            .label(span, "too large")
+            .help("lower it, or leave the key out"),
+        _ => bad(format!("must be {}", expected(rule)))
+            .label(span, format!("this is {}", describe(value)))
+            .help(type_help(path, rule, value)),
+    }
+}
+
+fn unknown_key(key: &str, map: &[PathSegment], span: &Span, rule: &Value) -> Violation {
+    let properties = rule["properties"].as_object().into_iter().flatten();
+    let known: Vec<_> = properties.map(|(key, _)| key.as_str()).collect();
+    let synonym = synonyms(key).iter().find(|ours| known.contains(ours));
+    let meant = synonym.copied().or_else(|| nearest(key, known.clone()));
+    let is_key_of = |rule: &Value| rule["properties"].get(key).is_some();
+    let help = match meant {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None if is_key_of(&SCHEMA["definitions"]["Task"]) => {
+            format!("`{key}` is a task's key: put it in a task, or under `defaults`")
+        }
+        None if is_key_of(&SCHEMA["definitions"]["Agent"]) => {
+            format!("`{key}` is an agent's key: put it in an entry of `agents`")
+        }
+        None if is_key_of(&SCHEMA["definitions"]["Workspace"]) => {
+            format!("`{key}` belongs under `workspace`")
+        }
+        None if is_key_of(&SCHEMA) => format!("`{key}` belongs at the top level, with no indent"),
+        None if map.is_empty() => {
+            "indent a task under `tasks`; start a key of your own, as for anchors, with `x-`"
+                .to_owned()
+        }
+        None => format!("the keys here are `{}`", known.join("`, `")),
+    };
+    let message = format!("{} has no key `{key}`", subject(map));
+    Violation {
+        diagnostic: Diagnostic::error("unknown-key", message)
+            .label(&span.entry(key).key(), "unknown key")
+            .help(help),
+        path: [map, &[PathSegment::from_key(key)]].concat(),
+        rename: meant.map(str::to_owned),
+    }
+}
+
+/// Converts a JSON pointer to a path. Only the document can tell a list index from a numeric key.
+fn path_to(mut value: &Value, pointer: &str) -> Vec<PathSegment> {
+    let path = pointer.split('/').skip(1).map(|part| {
+        let key = part.replace("~1", "/").replace("~0", "~");
+        let step;
+        (step, value) = match key.parse().ok().filter(|_| value.is_array()) {
+            Some(position) => (PathSegment::Item(position), &value[position]),
+            None => (PathSegment::from_key(&key), &value[&key]),
+        };
+        step
+    });
+    path.collect()
+}
+
+/// The keys of `path`, up to its first list index.
+fn leading_keys(path: &[PathSegment]) -> Vec<&str> {
+    path.iter().map_while(PathSegment::as_key).collect()
 }
 
 /// Removes or renames the key at `path`, so that the document deserializes. A task, agent or
 /// template is emptied instead, since other keys may refer to it by name.
 fn repair(document: &mut Value, top: &Span, path: &[PathSegment], rename: Option<String>) {
-    let keys = path.iter().map_while(|step| match step {
-        PathSegment::Key(key) => Some(&**key),
-        PathSegment::Item(_) => None,
-    });
-    let keys: Vec<&str> = keys.collect();
+    let keys = leading_keys(path);
     let Some((last, above)) = keys.split_last() else {
         return;
     };
@@ -332,9 +241,8 @@ fn repair(document: &mut Value, top: &Span, path: &[PathSegment], rename: Option
         ["templates", _] => map[*last] = json!(""),
         ["tasks", _, "for_each"] => map[*last] = json!([]),
         _ => {
-            if let Some((value, meant)) = map
-                .swap_remove(*last)
-                .zip(rename.filter(|_| keys.len() == path.len()))
+            if let (Some(value), Some(meant)) = (map.swap_remove(*last), rename)
+                && keys.len() == path.len()
                 && !map.contains_key(&meant)
             {
                 top.source().record_typo(path, &meant);
@@ -359,10 +267,10 @@ fn subject(path: &[PathSegment]) -> String {
 }
 
 fn accepts(rule: &Value, kind: &str) -> bool {
-    rule["type"] == kind
-        || rule["type"]
-            .as_array()
-            .is_some_and(|kinds| kinds.iter().any(|each| each == kind))
+    match &rule["type"] {
+        Value::Array(kinds) => kinds.contains(&kind.into()),
+        one => one == kind,
+    }
 }
 
 fn expected(rule: &Value) -> String {
@@ -375,10 +283,8 @@ fn expected(rule: &Value) -> String {
         (accepts(rule, "array"), "a list"),
         (accepts(rule, "object"), "a map"),
     ];
-    let kinds = kinds
-        .into_iter()
-        .filter_map(|(is_accepted, words)| is_accepted.then_some(words));
-    kinds.collect::<Vec<_>>().join(" or ")
+    let accepted = kinds.iter().filter(|(is_accepted, _)| *is_accepted);
+    Vec::from_iter(accepted.map(|(_, words)| *words)).join(" or ")
 }
 
 fn describe(value: &Value) -> String {
@@ -393,10 +299,7 @@ fn describe(value: &Value) -> String {
 }
 
 fn type_help(path: &[PathSegment], rule: &Value, value: &Value) -> String {
-    let keys = path.iter().map(|step| match step {
-        PathSegment::Key(key) => &**key,
-        PathSegment::Item(_) => "-",
-    });
+    let keys = path.iter().map(|step| step.as_key().unwrap_or("-"));
     let help = match (&keys.collect::<Vec<_>>()[..], value) {
         ([], _) => "start with `tasks:`, and indent each task's id below it",
         (["tasks" | "agents" | "templates"], Value::Array(_)) => {
@@ -427,11 +330,8 @@ fn type_help(path: &[PathSegment], rule: &Value, value: &Value) -> String {
         (_, Value::String(_)) if !accepts(rule, "object") => {
             "write the number with digits alone, with no quotes or unit"
         }
-        _ => {
-            return rule["description"]
-                .as_str()
-                .map_or_else(|| format!("write {}", expected(rule)), str::to_owned);
-        }
+        _ if let Some(description) = rule["description"].as_str() => description,
+        _ => return format!("write {}", expected(rule)),
     };
     help.to_owned()
 }

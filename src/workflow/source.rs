@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use miette::{MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
+use miette::NamedSource;
 use parking_lot::Mutex;
 
 use super::span::PathSegment;
@@ -30,11 +30,8 @@ pub enum ReadError {
 /// Decodes UTF-8, or UTF-16 with a byte order mark, and normalizes line endings to `\n`.
 pub fn read_text(from: impl Read) -> Result<String, ReadError> {
     let mut bytes = Vec::new();
-    if from
-        .take(MAX_FILE_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?
-        > MAX_FILE_BYTES
-    {
+    let mut limited = from.take(MAX_FILE_BYTES as u64 + 1);
+    if limited.read_to_end(&mut bytes)? > MAX_FILE_BYTES {
         return Err(ReadError::TooLarge);
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
@@ -56,13 +53,14 @@ fn normalized(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
+#[derive(Default)]
 pub struct Source {
     name: String,
     text: String,
     // These are built on first use, since only diagnostics need them.
     index: OnceLock<SpanIndex>,
     line_starts: OnceLock<Vec<usize>>,
-    printable: OnceLock<String>,
+    printable: OnceLock<NamedSource<String>>,
     /// Keys that were corrected so that checking could go on: the corrected path, and the key as
     /// written.
     mistyped: Mutex<BTreeMap<Vec<PathSegment>, PathSegment>>,
@@ -76,10 +74,7 @@ impl Source {
         Ok(Arc::new(Self {
             name,
             text: normalized(text),
-            index: OnceLock::new(),
-            line_starts: OnceLock::new(),
-            printable: OnceLock::new(),
-            mistyped: Mutex::default(),
+            ..Self::default()
         }))
     }
 
@@ -102,23 +97,32 @@ impl Source {
     /// Records that the key at the end of `path` was corrected to `meant`.
     pub fn record_typo(&self, path: &[PathSegment], meant: &str) {
         if let Some((typed, above)) = path.split_last() {
-            let way = [above, &[PathSegment::Key(meant.to_owned().into())]].concat();
-            let mut mistyped = self.mistyped.lock();
-            mistyped.insert(way, typed.clone());
+            let corrected = [above, &[PathSegment::from_key(meant)]].concat();
+            self.mistyped.lock().insert(corrected, typed.clone());
         }
     }
 
     /// `path` with each corrected key put back as the file has it.
-    pub fn written_path(&self, path: &[&PathSegment]) -> Vec<PathSegment> {
+    pub fn written_path(&self, path: &[PathSegment]) -> Vec<PathSegment> {
         let mistyped = self.mistyped.lock();
-        let meant: Vec<PathSegment> = path.iter().copied().cloned().collect();
-        let typed = |last: usize| {
-            mistyped
-                .get(&meant[..=last])
-                .unwrap_or(&meant[last])
-                .clone()
-        };
-        (0..meant.len()).map(typed).collect()
+        let written = |last: usize| mistyped.get(&path[..=last]).unwrap_or(&path[last]);
+        (0..path.len()).map(written).cloned().collect()
+    }
+
+    /// The text for miette's excerpts. Control characters are masked so that an excerpt cannot send
+    /// escape sequences to the terminal. Every byte keeps its offset.
+    pub fn printable(&self) -> &NamedSource<String> {
+        self.printable.get_or_init(|| {
+            let mut printable = String::with_capacity(self.text.len());
+            for c in self.text.chars() {
+                if c.is_control() && !matches!(c, '\n' | '\t') {
+                    printable.extend(std::iter::repeat_n('?', c.len_utf8()));
+                } else {
+                    printable.push(c);
+                }
+            }
+            NamedSource::new(&self.name, printable)
+        })
     }
 
     /// The 1-based number and the byte range of the line that holds `offset`, without its line
@@ -137,37 +141,5 @@ impl Source {
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
-    }
-}
-
-impl SourceCode for Source {
-    fn read_span<'a>(
-        &'a self,
-        span: &SourceSpan,
-        before: usize,
-        after: usize,
-    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
-        // Control characters are masked so that an excerpt cannot send escape sequences to the
-        // terminal. Every byte keeps its offset.
-        let printable = self.printable.get_or_init(|| {
-            let mut printable = String::with_capacity(self.text.len());
-            for c in self.text.chars() {
-                if c.is_control() && !matches!(c, '\n' | '\t') {
-                    printable.extend(std::iter::repeat_n('?', c.len_utf8()));
-                } else {
-                    printable.push(c);
-                }
-            }
-            printable
-        });
-        let excerpt = printable.read_span(span, before, after)?;
-        Ok(Box::new(MietteSpanContents::new_named(
-            self.name.clone(),
-            excerpt.data(),
-            *excerpt.span(),
-            excerpt.line(),
-            excerpt.column(),
-            excerpt.line_count(),
-        )))
     }
 }

@@ -29,12 +29,26 @@ pub enum PathSegment {
     Item(usize),
 }
 
+impl PathSegment {
+    pub fn from_key(key: &str) -> Self {
+        Self::Key(key.to_owned().into())
+    }
+
+    pub fn as_key(&self) -> Option<&str> {
+        match self {
+            Self::Key(key) => Some(key),
+            Self::Item(_) => None,
+        }
+    }
+}
+
 impl Span {
     /// Narrows the span of a string to these bytes of its value.
     pub fn within(&self, bytes: Range<usize>) -> Self {
+        let inside = |outer: &Range<usize>| outer.start + bytes.start..outer.start + bytes.end;
         match &*self.0 {
-            SpanKind::Within(text, outer) => text.within(shift(bytes, outer.start)),
-            SpanKind::Bytes(source, outer) => Self::bytes(source, shift(bytes, outer.start)),
+            SpanKind::Within(text, outer) => text.within(inside(outer)),
+            SpanKind::Bytes(source, outer) => Self::bytes(source, inside(outer)),
             _ => Self(Arc::new(SpanKind::Within(self.clone(), bytes))),
         }
     }
@@ -67,7 +81,7 @@ impl Span {
     }
 
     pub(super) fn entry(&self, name: &str) -> Self {
-        self.child(PathSegment::Key(name.to_owned().into()))
+        self.child(PathSegment::from_key(name))
     }
 
     pub(super) fn item(&self, position: usize) -> Self {
@@ -75,13 +89,13 @@ impl Span {
     }
 
     /// The path from the document's root to this value.
-    pub(super) fn path(&self) -> Vec<&PathSegment> {
+    pub(super) fn path(&self) -> Vec<PathSegment> {
         match &*self.0 {
             SpanKind::Bytes(..) | SpanKind::Document(_) => Vec::new(),
             SpanKind::Key(value) | SpanKind::Within(value, _) => value.path(),
             SpanKind::Child(parent, step) => {
                 let mut path = parent.path();
-                path.push(step);
+                path.push(step.clone());
                 path
             }
         }
@@ -99,8 +113,7 @@ impl Span {
     /// Resolves the span to a byte range in its file.
     pub(super) fn locate(&self) -> Range<usize> {
         let source = self.source();
-        let typed = source.written_path(&self.path());
-        let path: Vec<_> = typed.iter().collect();
+        let path = source.written_path(&self.path());
         match &*self.0 {
             SpanKind::Bytes(_, bytes) => bytes.clone(),
             SpanKind::Document(_) | SpanKind::Child(..) => source.index().value(&path),
@@ -108,10 +121,6 @@ impl Span {
             SpanKind::Within(_, bytes) => source.index().within(&path, bytes, source.text()),
         }
     }
-}
-
-fn shift(range: Range<usize>, by: usize) -> Range<usize> {
-    range.start + by..range.end + by
 }
 
 /// A value and where it is written.

@@ -23,7 +23,7 @@ static FIRST_CONTENT: LazyLock<Regex> =
 pub fn root_cause(source: &Arc<Source>, error: &Diagnostic) -> Option<Diagnostic> {
     let text = source.text();
     let at = match error.labels.first() {
-        Some(label) => (label.file == source.name()).then(|| label.start())?,
+        Some(label) => (label.file == source.name()).then_some(label.bytes.start)?,
         // A first key that is parsed as text ends the document, and that error has no position.
         None => FIRST_CONTENT.find(text)?.start(),
     };
@@ -39,23 +39,19 @@ pub fn root_cause(source: &Arc<Source>, error: &Diagnostic) -> Option<Diagnostic
     let earlier = (error.code == "yaml").then(|| source.line_at(before).1);
     [line].into_iter().chain(earlier).find_map(|line| {
         let found = BAD_SPACE.captures(&text[line.clone()])?;
-        let (place, message, help) = match found.name("odd") {
-            Some(odd) => (odd, ODD_SPACE.0, ODD_SPACE.1),
-            None if error.message.contains("mapping values") => {
-                let message = "a key needs a space after its `:`";
-                (found.name("tight")?, message, "add one")
-            }
+        let (place, (message, help)) = match found.name("odd") {
+            Some(odd) => (odd, ODD_SPACE),
+            None if error.message.contains("mapping values") => (found.name("tight")?, NO_SPACE),
             None => return None,
         };
-        let place = Span::bytes(source, line.start + place.start()..line.start + place.end());
-        Some(
-            Diagnostic::error("yaml", message)
-                .label(&place, "here")
-                .help(help),
-        )
+        let span = Span::bytes(source, line).within(place.range());
+        let cause = Diagnostic::error("yaml", message);
+        Some(cause.label(&span, "here").help(help))
     })
 }
 
+/// A message and its help.
+const NO_SPACE: (&str, &str) = ("a key needs a space after its `:`", "add one");
 pub const ODD_SPACE: (&str, &str) = (
     "this is a no-break or wide space, which is not read as a space",
     "replace each with an ordinary space; they come with text pasted from a web page",

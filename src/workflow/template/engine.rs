@@ -53,10 +53,9 @@ pub fn new(syntax: Syntax) -> Environment<'static> {
         path_part(path, |path| path.file_name()?.to_str())
     });
     engine.add_filter("dirname", |path: Value| {
-        path_part(path, |path| {
-            path.parent()?
-                .to_str()
-                .map(|dir| if dir.is_empty() { "." } else { dir })
+        path_part(path, |path| match path.parent()?.to_str()? {
+            "" => Some("."),
+            dir => Some(dir),
         })
     });
     engine

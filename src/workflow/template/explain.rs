@@ -22,26 +22,19 @@ pub fn innermost(mut error: &Error) -> &Error {
 }
 
 fn place(error: &Error, body: &Span) -> Span {
-    error
-        .range()
-        .map_or_else(|| body.clone(), |bytes| body.within(bytes))
+    error.range().map_or(body.clone(), |at| body.within(at))
 }
 
 fn problem(error: &Error) -> String {
-    error
-        .detail()
-        .map_or_else(|| error.kind().to_string(), str::to_owned)
+    error.detail().map_or(error.kind().to_string(), Into::into)
 }
 
 pub fn syntax(error: &Error, body: &Span, source: &str) -> Diagnostic {
     let problem = problem(error);
     let from_error = error.range().and_then(|bytes| source.get(bytes.start..));
     let first = from_error.and_then(|rest| rest.chars().next());
-    if let Some((space, bytes)) = first
-        .filter(|c| c.is_whitespace() && !c.is_ascii())
-        .zip(error.range())
-    {
-        let place = body.within(bytes.start..bytes.start + space.len_utf8());
+    if let Some(space) = first.filter(|c| c.is_whitespace() && !c.is_ascii()) {
+        let place = place(error, body).within(0..space.len_utf8());
         let found = Diagnostic::error("template", ODD_SPACE.0);
         return found.label(&place, "here").help(ODD_SPACE.1);
     }
@@ -54,12 +47,10 @@ pub fn syntax(error: &Error, body: &Span, source: &str) -> Diagnostic {
     } else {
         "close each `{{`, `{%` and block. To keep braces as they are, put them between `{% raw %}` and `{% endraw %}`"
     };
-    Diagnostic::error(
-        "template",
-        format!("this template cannot be read: {problem}"),
-    )
-    .label(&place(error, body), "here")
-    .help(help)
+    let message = format!("this template cannot be read: {problem}");
+    Diagnostic::error("template", message)
+        .label(&place(error, body), "here")
+        .help(help)
 }
 
 pub fn overlong(span: &Span) -> Diagnostic {
@@ -71,12 +62,11 @@ pub fn overlong(span: &Span) -> Diagnostic {
 }
 
 pub fn computed_name(span: &Span) -> Diagnostic {
-    Diagnostic::error(
-        "template",
-        "a template's name must be written out, in quotes",
-    )
-    .label(span, "known only while rendering")
-    .help("choose between templates with `{% if .. %}`, so that fleet can tell when one changes")
+    let message = "a template's name must be written out, in quotes";
+    let help =
+        "choose between templates with `{% if .. %}`, so that fleet can tell when one changes";
+    let error = Diagnostic::error("template", message);
+    error.label(span, "known only while rendering").help(help)
 }
 
 pub fn unknown_filter(name: &str, span: &Span) -> Diagnostic {
@@ -86,10 +76,8 @@ pub fn unknown_filter(name: &str, span: &Span) -> Diagnostic {
 }
 
 pub fn too_long(span: &Span) -> Diagnostic {
-    let message = format!(
-        "this template gives more than {} MiB",
-        MAX_OUTPUT_BYTES >> 20
-    );
+    let limit = MAX_OUTPUT_BYTES >> 20;
+    let message = format!("this template gives more than {limit} MiB");
     Diagnostic::error("too-large", message)
         .label(span, "rendered here")
         .help("name a large file instead of pasting it in: an agent can read it")
@@ -97,43 +85,32 @@ pub fn too_long(span: &Span) -> Diagnostic {
 
 /// Explains a rendering error in the template written at `body`.
 pub fn failure(error: &Error, body: &Span, outline: &Outline, context: &Value) -> Diagnostic {
-    let place = place(error, body);
-    match error.kind() {
-        ErrorKind::OutOfFuel => Diagnostic::error(
-            "too-large",
-            format!("this template takes more than {MAX_STEPS} steps"),
-        )
-        .label(&place, "stopped here")
-        .help("loop over less, or make less text"),
-        ErrorKind::UndefinedError => no_value(
-            error.range().unwrap_or_else(|| outline.extent()),
-            body,
-            outline,
-            context,
-        ),
-        _ => Diagnostic::error(
-            "template",
-            format!("this template fails: {}", problem(error)),
-        )
-        .label(&place, "here")
-        .help("check the value's type and the filters that it goes through"),
+    if error.kind() == ErrorKind::UndefinedError {
+        let near = error.range().unwrap_or_else(|| outline.extent());
+        no_value(near, body, outline, context)
+    } else if error.kind() == ErrorKind::OutOfFuel {
+        let message = format!("this template takes more than {MAX_STEPS} steps");
+        Diagnostic::error("too-large", message)
+            .label(&place(error, body), "stopped here")
+            .help("loop over less, or make less text")
+    } else {
+        let message = format!("this template fails: {}", problem(error));
+        Diagnostic::error("template", message)
+            .label(&place(error, body), "here")
+            .help("check the value's type and the filters that it goes through")
     }
 }
 
 /// The error for an undefined value in these bytes of the text at `body`.
 pub fn no_value(near: Range<usize>, body: &Span, outline: &Outline, context: &Value) -> Diagnostic {
-    let before = outline
-        .references
-        .iter()
-        .rev()
-        .filter(|reference| reference.bytes.start < near.end);
-    let mut suspects = before
+    // Suspect the last reference that starts before `near` ends, then any others inside `near`.
+    let backwards = outline.references.iter().rev();
+    let before_end = backwards.filter(|it| it.bytes.start < near.end);
+    let named = before_end
         .enumerate()
-        .take_while(|(nth, reference)| *nth == 0 || reference.bytes.end > near.start);
-    let named = suspects.find_map(|(_, reference)| {
-        let is_local = outline.bound.contains(&reference.path[0]);
-        (!is_local && !reference.guarded).then(|| missing_field(reference, body, context))?
-    });
+        .take_while(|(nth, it)| *nth == 0 || it.bytes.end > near.start)
+        .filter(|(_, it)| !it.guarded && !outline.bound.contains(&it.path[0]))
+        .find_map(|(_, it)| missing_field(it, body, context));
     named.unwrap_or_else(|| {
         Diagnostic::error("undefined", "this value is not defined")
             .label(&body.within(near), "used here")
@@ -145,15 +122,9 @@ pub fn no_value(near: Range<usize>, body: &Span, outline: &Outline, context: &Va
 fn missing_field(reference: &Reference, body: &Span, context: &Value) -> Option<Diagnostic> {
     let mut holder = context.clone();
     for (depth, field) in reference.path.iter().enumerate() {
-        let by_position = || holder.get_item_by_index(field.parse().ok()?).ok();
-        let by_name = holder
-            .get_attr(field)
-            .ok()
-            .filter(|value| !value.is_undefined());
-        if let Some(value) = by_name
-            .or_else(by_position)
-            .filter(|value| !value.is_undefined())
-        {
+        let defined = |value: Result<Value, Error>| value.ok().filter(|it| !it.is_undefined());
+        let by_position = || defined(holder.get_item_by_index(field.parse().ok()?));
+        if let Some(value) = defined(holder.get_attr(field)).or_else(by_position) {
             holder = value;
             continue;
         }

@@ -34,13 +34,11 @@ impl PrintedValue {
         let raw = value.downcast_object_ref::<Raw>().map(|raw| &raw.0);
         let value = raw.unwrap_or(value);
         let is_list = is_list(value);
-        let mut words = match is_list {
-            true => value
-                .try_iter()?
-                .map(|item| as_text(&item))
-                .collect::<Result<_, _>>()?,
-            false => vec![as_text(value)?],
+        let items = match is_list {
+            true => value.try_iter()?.collect(),
+            false => vec![value.clone()],
         };
+        let mut words = items.iter().map(as_text).collect::<Result<Vec<_>, _>>()?;
         let invalid = |why: String| Error::new(ErrorKind::InvalidOperation, why);
         if words.iter().any(|word| word.contains('\0')) {
             let why =
@@ -88,11 +86,8 @@ pub fn command(pieces: &[Piece]) -> Result<String, Diagnostic> {
     }
     let mut texts = skeleton.split('\0');
     let mut command = texts.next().unwrap_or_default().to_owned();
-    for (((printed, span), placement), text) in values
-        .into_iter()
-        .zip(shell::placements(&skeleton))
-        .zip(texts)
-    {
+    let placed = values.into_iter().zip(shell::placements(&skeleton));
+    for (((printed, span), placement), text) in placed.zip(texts) {
         if let Some(error) = placement.error(span, "{{ value }}") {
             return Err(error);
         }

@@ -3,27 +3,17 @@
 
 use std::ops::Range;
 
+use self::Token::{End, Mark, Name, Number, Text};
 use super::engine::Syntax;
 
 /// minijinja recurses, with no limit of its own, along a chain of operators or of `elif`s.
 pub const MAX_CHAIN: usize = 500;
 
-const KEYWORDS: [&str; 14] = [
-    "and",
-    "or",
-    "not",
-    "in",
-    "is",
-    "if",
-    "else",
-    "recursive",
-    "true",
-    "false",
-    "none",
-    "True",
-    "False",
-    "None",
-];
+fn is_keyword(name: &str) -> bool {
+    let is_operator = matches!(name, "and" | "or" | "not" | "in" | "is" | "if" | "else");
+    let is_constant = matches!(name, "true" | "false" | "none" | "True" | "False" | "None");
+    is_operator || is_constant || name == "recursive"
+}
 
 #[derive(Debug, Default)]
 pub struct Outline {
@@ -66,9 +56,15 @@ enum Token<'a> {
     Text(&'a str),
     Number(&'a str),
     Mark(char),
+    /// Outside the tag.
+    End,
 }
 
 type Tokens<'a> = [(Token<'a>, Range<usize>)];
+
+fn token_at<'a>(tokens: &Tokens<'a>, at: usize) -> Token<'a> {
+    tokens.get(at).map_or(End, |(token, _)| *token)
+}
 
 impl Outline {
     pub fn of_expression(source: &str) -> Self {
@@ -112,9 +108,9 @@ impl Outline {
 
     fn measure(&mut self, tokens: &Tokens) {
         let mut operators = tokens.iter().filter(|(token, _)| match token {
-            Token::Mark(mark) => !",:)]}".contains(*mark),
-            Token::Name(name) => KEYWORDS.contains(name),
-            Token::Text(_) | Token::Number(_) => false,
+            Mark(mark) => !",:)]}".contains(*mark),
+            Name(name) => is_keyword(name),
+            _ => false,
         });
         if let Some((_, bytes)) = operators.nth(MAX_CHAIN) {
             self.overlong.get_or_insert(bytes.clone());
@@ -125,8 +121,7 @@ impl Outline {
         let (tokens, end) = tokens(source, inside, "}}");
         self.measure(&tokens);
         self.read_expression(source, &tokens);
-        let is_raw =
-            |pair: &Tokens| pair[0].0 == Token::Mark('|') && pair[1].0 == Token::Name("raw");
+        let is_raw = |pair: &Tokens| pair[0].0 == Mark('|') && pair[1].0 == Name("raw");
         if tokens.windows(2).any(is_raw) {
             self.skeleton.push_str("raw");
         } else {
@@ -139,23 +134,18 @@ impl Outline {
     fn read_statement(&mut self, source: &str, inside: usize) -> usize {
         let (tokens, end) = tokens(source, inside, "%}");
         self.measure(&tokens);
-        let [(Token::Name(keyword), _), rest @ ..] = &tokens[..] else {
+        let [(Name(keyword), _), rest @ ..] = &tokens[..] else {
             return end;
         };
         self.elifs += usize::from(*keyword == "elif");
         if self.elifs > MAX_CHAIN {
             self.overlong.get_or_insert(inside..end);
         }
-        let until = |stop: Token| {
-            rest.iter()
-                .position(|(token, _)| *token == stop)
-                .unwrap_or(rest.len())
-        };
+        let until = |stop: Token| rest.iter().take_while(|(token, _)| *token != stop).count();
         let expression_from = match *keyword {
             "raw" => return self.skip_raw(source, end),
-            "for" => until(Token::Name("in")),
-            "set" => until(Token::Mark('=')),
-            "macro" => until(Token::Mark('=')),
+            "for" => until(Name("in")),
+            "set" | "macro" => until(Mark('=')),
             "block" | "endblock" | "filter" => rest.len().min(1),
             "include" | "extends" | "import" | "from" => {
                 self.includes.extend(include(rest));
@@ -170,7 +160,7 @@ impl Outline {
             _ => &rest[..expression_from],
         };
         for (token, _) in binding {
-            if let Token::Name(name) = token {
+            if let Name(name) = token {
                 self.bound.push((*name).to_owned());
             }
         }
@@ -192,16 +182,15 @@ impl Outline {
     }
 
     fn read_expression(&mut self, source: &str, tokens: &Tokens) {
-        let token = |at: usize| tokens.get(at).map(|(token, _)| *token);
+        let token = |at: usize| token_at(tokens, at);
         for (at, (first, bytes)) in tokens.iter().enumerate() {
-            let Token::Name(name) = *first else { continue };
+            let Name(name) = *first else { continue };
             match (token(at.wrapping_sub(2)), token(at.wrapping_sub(1))) {
-                (_, Some(Token::Mark('|'))) => self.filters.push((name.to_owned(), bytes.clone())),
-                (_, Some(Token::Mark('.') | Token::Name("is"))) => {}
-                (Some(Token::Name("is")), Some(Token::Name("not"))) => {}
-                _ if KEYWORDS.contains(&name) => {}
-                _ if token(at + 1) == Some(Token::Mark('='))
-                    && token(at + 2) != Some(Token::Mark('=')) => {}
+                (_, Mark('|')) => self.filters.push((name.to_owned(), bytes.clone())),
+                // A field, a test, a keyword or the name of an argument.
+                (_, Mark('.') | Name("is")) | (Name("is"), Name("not")) => {}
+                _ if is_keyword(name) => {}
+                _ if token(at + 1) == Mark('=') && token(at + 2) != Mark('=') => {}
                 _ => self.references.push(reference(source, name, &tokens[at..])),
             }
         }
@@ -209,46 +198,26 @@ impl Outline {
 }
 
 fn reference(source: &str, name: &str, tokens: &Tokens) -> Reference {
-    use Token::{Mark, Name, Number, Text};
-    let (mut path, mut bytes, mut rest) =
-        (vec![name.to_owned()], tokens[0].1.clone(), &tokens[1..]);
+    let (mut path, mut at) = (vec![name.to_owned()], 1);
+    let three_from = |at: usize| [at, at + 1, at + 2].map(|at| token_at(tokens, at));
     loop {
-        match rest {
-            [
-                (Mark('.'), _),
-                (Name(field) | Number(field), last),
-                after @ ..,
-            ]
-            | [
-                (Mark('['), _),
-                (Text(field) | Number(field), _),
-                (Mark(']'), last),
-                after @ ..,
-            ] if !field.contains('\\') => {
-                path.push((*field).to_owned());
-                (bytes.end, rest) = (last.end, after);
-            }
+        let (field, length) = match three_from(at) {
+            [Mark('.'), Name(field) | Number(field), _] => (field, 2),
+            [Mark('['), Text(key) | Number(key), Mark(']')] if !key.contains('\\') => (key, 3),
             _ => break,
-        }
+        };
+        path.push(field.to_owned());
+        at += length;
     }
+    let bytes = tokens[0].1.start..tokens[at - 1].1.end;
     let guarded = matches!(
-        rest,
-        [(Mark('|'), _), (Name("default" | "d"), _), ..]
-            | [(Name("is"), _), (Name("defined" | "undefined"), _), ..]
-            | [
-                (Name("is"), _),
-                (Name("not"), _),
-                (Name("defined" | "undefined"), _),
-                ..
-            ]
+        three_from(at),
+        [Mark('|'), Name("default" | "d"), _]
+            | [Name("is"), Name("defined" | "undefined"), _]
+            | [Name("is"), Name("not"), Name("defined" | "undefined")]
     );
-    let dash_suffix = source[bytes.end..]
-        .split(|c| !is_in_name(c) && c != '-')
-        .next();
-    let dash_suffix = dash_suffix
-        .unwrap_or_default()
-        .trim_end_matches('-')
-        .to_owned();
+    let mut after = source[bytes.end..].split(|c| !is_in_name(c) && c != '-');
+    let dash_suffix = after.next().unwrap_or("").trim_end_matches('-').to_owned();
     Reference {
         path,
         bytes,
@@ -258,26 +227,16 @@ fn reference(source: &str, name: &str, tokens: &Tokens) -> Reference {
 }
 
 fn include(tokens: &Tokens) -> Option<Include> {
-    let bytes = tokens.first()?.1.start..tokens.last()?.1.end;
-    let ignore_missing = tokens
-        .iter()
-        .any(|(token, _)| *token == Token::Name("missing"));
-    Some(match tokens {
-        [(Token::Text(name), bytes)]
-        | [
-            (Token::Text(name), bytes),
-            (Token::Name("ignore" | "with" | "without" | "as" | "import"), _),
-            ..,
-        ] => Include {
-            name: Some((*name).to_owned()),
-            bytes: bytes.clone(),
-            ignore_missing,
-        },
-        _ => Include {
-            name: None,
-            bytes,
-            ignore_missing,
-        },
+    let (name, last) = match (token_at(tokens, 0), token_at(tokens, 1)) {
+        (Text(name), End | Name("ignore" | "with" | "without" | "as" | "import")) => {
+            (Some(name.to_owned()), &tokens[0])
+        }
+        _ => (None, tokens.last()?),
+    };
+    Some(Include {
+        name,
+        bytes: tokens[0].1.start..last.1.end,
+        ignore_missing: tokens.iter().any(|(token, _)| *token == Name("missing")),
     })
 }
 
@@ -304,7 +263,7 @@ fn tokens<'a>(
     while let Some(first) = source[at..].chars().next() {
         let rest = &source[at..];
         if braces == 0 && rest.starts_with(closer) {
-            if matches!(found.last(), Some((Token::Mark('-' | '+'), _))) {
+            if matches!(found.last(), Some((Mark('-' | '+'), _))) {
                 found.pop();
             }
             return (found, at + closer.len());
@@ -319,11 +278,11 @@ fn tokens<'a>(
                     closes
                 });
                 let Some(end) = end else { break };
-                (Token::Text(&rest[1..=end]), end + 2)
+                (Text(&rest[1..=end]), end + 2)
             }
-            '0'..='9' => (Token::Number(word()), word().len()),
-            _ if is_in_name(first) => (Token::Name(word()), word().len()),
-            _ => (Token::Mark(first), first.len_utf8()),
+            '0'..='9' => (Number(word()), word().len()),
+            _ if is_in_name(first) => (Name(word()), word().len()),
+            _ => (Mark(first), first.len_utf8()),
         };
         braces = (braces + usize::from(first == '{')).saturating_sub(usize::from(first == '}'));
         if !first.is_whitespace() {

@@ -1,5 +1,8 @@
 //! A partial `sh` lexer that finds where a quoted value would not stay one literal word.
 
+use bstr::ByteSlice;
+
+use self::WordRole::{Argument, Command, EvalArgument, Script, ShellOption};
 use crate::workflow::{Diagnostic, Span};
 
 /// Marks a value's position in the command.
@@ -84,11 +87,8 @@ impl Placement {
             ),
         };
         let message = format!("a value cannot stay plain text {place}");
-        Some(
-            Diagnostic::error("unsafe-value", message)
-                .label(span, "this value")
-                .help(help),
-        )
+        let error = Diagnostic::error("unsafe-value", message);
+        Some(error.label(span, "this value").help(help))
     }
 }
 
@@ -96,17 +96,14 @@ impl Placement {
 pub fn placements(command: &str) -> Vec<Placement> {
     let mut lexer = Lexer {
         text: command.as_bytes(),
-        at: 0,
-        depth: 0,
-        enclosing: None,
-        pending: Vec::new(),
-        found: Vec::new(),
+        ..Lexer::default()
     };
     lexer.commands(false);
     lexer.give_up();
     lexer.found
 }
 
+#[derive(Default)]
 struct Lexer<'a> {
     text: &'a [u8],
     at: usize,
@@ -172,7 +169,7 @@ impl<'a> Lexer<'a> {
 
     /// Reads commands to the end, or to the `)` that closes a substitution.
     fn commands(&mut self, in_substitution: bool) {
-        let (mut role, mut is_target) = (WordRole::Command, false);
+        let (mut role, mut is_target) = (Command, false);
         // How many subshells were open at each open `case`, whose patterns end in a lone `)`.
         let (mut subshells, mut cases) = (0_usize, Vec::new());
         while let Some(byte) = self.peek() {
@@ -183,35 +180,29 @@ impl<'a> Lexer<'a> {
                 b'#' => drop(self.line(Hazard::Comment)),
                 b'\n' | b';' | b'&' | b'|' => {
                     self.at += 1;
-                    (role, is_target) = (WordRole::Command, false);
+                    (role, is_target) = (Command, false);
                     if byte == b'\n' {
                         self.here_documents();
                     }
                 }
-                b'(' if self.eat("((") => self.bracketed(Hazard::Arithmetic, b'(', b')', 2, false),
+                b'(' if self.eat("((") => self.bracketed("((", false),
                 b'(' => {
                     let is_array = self.text[..self.at].ends_with(b"=");
                     self.at += 1;
                     subshells += 1;
-                    (role, is_target) = (
-                        if is_array {
-                            WordRole::Argument
-                        } else {
-                            WordRole::Command
-                        },
-                        false,
-                    );
+                    is_target = false;
+                    role = if is_array { Argument } else { Command };
                 }
                 b')' => {
                     self.at += 1;
                     if cases.last() == Some(&subshells) {
-                        role = WordRole::Command;
+                        role = Command;
                     } else if subshells > 0 {
                         subshells -= 1;
                         role = if cases.last() == Some(&subshells) {
-                            WordRole::Command
+                            Command
                         } else {
-                            WordRole::Argument
+                            Argument
                         };
                     } else if in_substitution {
                         return;
@@ -224,12 +215,12 @@ impl<'a> Lexer<'a> {
                     let operators = ["<<<", ">&", "<&", ">|", "<", ">"];
                     is_target = operators.into_iter().any(|operator| self.eat(operator));
                 }
-                _ if std::mem::take(&mut is_target) => drop(self.word(WordRole::Argument)),
+                _ if std::mem::take(&mut is_target) => drop(self.word(Argument)),
                 _ => {
                     let word = self.word(role);
                     match (role, word) {
-                        (WordRole::Command, b"case") => cases.push(subshells),
-                        (WordRole::Command, b"esac") => drop(cases.pop()),
+                        (Command, b"case") => cases.push(subshells),
+                        (Command, b"esac") => drop(cases.pop()),
                         _ => {}
                     }
                     if !(word.iter().all(u8::is_ascii_digit)
@@ -259,16 +250,14 @@ impl<'a> Lexer<'a> {
         let is_plain = |byte: &u8| {
             *byte == VALUE || byte.is_ascii_alphanumeric() || b"_-./:@+=".contains(byte)
         };
-        let names_a_command = role == WordRole::Command && !is_assignment(word);
+        let names_a_command = role == Command && !is_assignment(word);
         let placement = match self.enclosing {
             Some(hazard) => Placement::Unsafe(hazard),
             // `./{{ script }}` names a file on purpose.
             None if names_a_command && !word.contains(&b'/') => {
                 Placement::Unsafe(Hazard::CommandName)
             }
-            None if matches!(role, WordRole::Script | WordRole::EvalArgument) => {
-                Placement::Unsafe(Hazard::Script)
-            }
+            None if matches!(role, Script | EvalArgument) => Placement::Unsafe(Hazard::Script),
             None if names_a_command || matches!(self.peek(), Some(b'<' | b'>' | b'(')) => {
                 Placement::NeedsQuotes
             }
@@ -309,8 +298,8 @@ impl<'a> Lexer<'a> {
 
     fn dollar(&mut self, in_quotes: bool) {
         while self.eat("\\\n") {}
-        if self.eat("((") {
-            self.bracketed(Hazard::Arithmetic, b'(', b')', 2, in_quotes);
+        if let Some(opener) = ["((", "[", "{"].into_iter().find(|opener| self.eat(opener)) {
+            self.bracketed(opener, in_quotes);
         } else if self.eat("(") {
             // A line break inside `$(..)` does not start the outer line's here-documents.
             let outer = std::mem::take(&mut self.pending);
@@ -318,10 +307,6 @@ impl<'a> Lexer<'a> {
             if !std::mem::replace(&mut self.pending, outer).is_empty() {
                 self.give_up();
             }
-        } else if self.eat("[") {
-            self.bracketed(Hazard::Arithmetic, b'[', b']', 1, in_quotes);
-        } else if self.eat("{") {
-            self.bracketed(Hazard::Expansion, b'{', b'}', 1, in_quotes);
         } else if self.peek() == Some(VALUE) {
             self.take(Hazard::AfterDollar);
         } else if !in_quotes && self.eat("'") {
@@ -336,15 +321,14 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Reads until `open_now` open brackets are closed. Every value inside is unsafe.
-    fn bracketed(
-        &mut self,
-        hazard: Hazard,
-        open: u8,
-        close: u8,
-        mut open_now: usize,
-        in_quotes: bool,
-    ) {
+    /// Reads to the end of what `opener`, just consumed, opens. Every value inside is unsafe.
+    fn bracketed(&mut self, opener: &str, in_quotes: bool) {
+        let (hazard, open, close) = match opener {
+            "{" => (Hazard::Expansion, b'{', b'}'),
+            "[" => (Hazard::Arithmetic, b'[', b']'),
+            _ => (Hazard::Arithmetic, b'(', b')'),
+        };
+        let mut open_now = opener.len();
         let outer = self.enclosing.replace(hazard);
         while open_now > 0
             && let Some(byte) = self.take(hazard)
@@ -364,13 +348,10 @@ impl<'a> Lexer<'a> {
         let strips_tabs = self.eat("-");
         while self.eat(" ") || self.eat("\t") {}
         let outer = self.enclosing.replace(Hazard::HereDocument);
-        let word = self.word(WordRole::Argument);
+        let word = self.word(Argument);
         self.enclosing = outer;
-        let delimiter: Vec<_> = word
-            .iter()
-            .copied()
-            .filter(|byte| !b"'\"\\".contains(byte))
-            .collect();
+        let mut delimiter = word.to_vec();
+        delimiter.retain(|byte| !b"'\"\\".contains(byte));
         let expands = delimiter.len() == word.len();
         self.pending.push(HereDocument {
             delimiter,
@@ -384,11 +365,8 @@ impl<'a> Lexer<'a> {
             let mut is_continued = false;
             loop {
                 let line = self.line(Hazard::HereDocument);
-                let tabs = line
-                    .iter()
-                    .take_while(|byte| here.strips_tabs && **byte == b'\t')
-                    .count();
-                if !self.eat("\n") || !is_continued && line[tabs..] == here.delimiter {
+                let text = line.trim_start_with(|c| here.strips_tabs && c == '\t');
+                if !self.eat("\n") || !is_continued && text == here.delimiter {
                     break;
                 }
                 let backslashes = line.iter().rev().take_while(|byte| **byte == b'\\').count();
@@ -403,35 +381,26 @@ fn ends_a_word(byte: u8) -> bool {
 }
 
 fn is_assignment(word: &[u8]) -> bool {
-    let name = word
-        .iter()
-        .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
-        .count();
-    name > 0 && (word[name..].starts_with(b"=") || word[name..].starts_with(b"+="))
+    let value = word.trim_start_with(|c| c.is_ascii_alphanumeric() || c == '_');
+    value.len() < word.len() && (value.starts_with(b"=") || value.starts_with(b"+="))
 }
 
 fn role_after(role: WordRole, word: &[u8]) -> WordRole {
     let is = |names: &[&str], word: &[u8]| names.iter().any(|name| name.as_bytes() == word);
     let program = word.rsplit(|byte| *byte == b'/').next().unwrap_or(word);
     match role {
-        WordRole::Command
-            if is(&COMMAND_PREFIXES, word) || is_assignment(word) || word == b"exec" =>
-        {
-            WordRole::Command
-        }
-        WordRole::Command if word == b"eval" => WordRole::EvalArgument,
-        WordRole::Command if word == b"trap" => WordRole::Script,
-        WordRole::EvalArgument => WordRole::EvalArgument,
-        WordRole::ShellOption
+        Command if is(&COMMAND_PREFIXES, word) || is_assignment(word) || word == b"exec" => Command,
+        Command if word == b"eval" => EvalArgument,
+        Command if word == b"trap" => Script,
+        EvalArgument => EvalArgument,
+        ShellOption
             if word.starts_with(b"-") && !word.starts_with(b"--") && word.contains(&b'c') =>
         {
-            WordRole::Script
+            Script
         }
-        WordRole::ShellOption if word.starts_with(b"-") || word == b"pipefail" => {
-            WordRole::ShellOption
-        }
+        ShellOption if word.starts_with(b"-") || word == b"pipefail" => ShellOption,
         // A shell's name also counts as an argument, for `xargs sh -c` and `env bash -c`.
-        WordRole::Command | WordRole::Argument if is(&SHELLS, program) => WordRole::ShellOption,
-        _ => WordRole::Argument,
+        Command | Argument if is(&SHELLS, program) => ShellOption,
+        _ => Argument,
     }
 }

@@ -15,7 +15,8 @@ type Id = usize;
 pub struct SpanIndex {
     /// The root node is first.
     nodes: Vec<Node>,
-    duplicates: Vec<(String, Range<usize>, Range<usize>)>,
+    /// Each key that a map has twice, with both places.
+    pub duplicates: Vec<(String, Range<usize>, Range<usize>)>,
 }
 
 struct Node {
@@ -104,11 +105,6 @@ impl SpanIndex {
         }
     }
 
-    /// Each key that a map has twice, with both places.
-    pub fn duplicates(&self) -> &[(String, Range<usize>, Range<usize>)] {
-        &self.duplicates
-    }
-
     /// The key's and the value's nodes for `name` in a map, or in the maps that it merges.
     fn entry(&self, id: Id, name: &str) -> Option<(Id, Id)> {
         let among = |maps: &[Id]| maps.iter().find_map(|map| self.entry(*map, name));
@@ -123,7 +119,7 @@ impl SpanIndex {
 
     /// The key and value nodes at `path`, or at its longest prefix that exists. A list item serves
     /// as its own key.
-    fn find(&self, path: &[&PathSegment]) -> Option<(&Node, &Node)> {
+    fn find(&self, path: &[PathSegment]) -> Option<(&Node, &Node)> {
         self.nodes.first()?;
         let (mut key, mut value) = (0, 0);
         for step in path {
@@ -140,12 +136,12 @@ impl SpanIndex {
         Some((&self.nodes[key], &self.nodes[value]))
     }
 
-    pub fn key(&self, path: &[&PathSegment]) -> Range<usize> {
+    pub fn key(&self, path: &[PathSegment]) -> Range<usize> {
         self.find(path).map_or(0..0, |(key, _)| key.bytes.clone())
     }
 
     /// The bytes of a value, or of its key if the value is empty.
-    pub fn value(&self, path: &[&PathSegment]) -> Range<usize> {
+    pub fn value(&self, path: &[PathSegment]) -> Range<usize> {
         self.find(path)
             .map_or(0..0, |(key, value)| match &value.kind {
                 NodeKind::Scalar(text, ScalarStyle::Plain) if text.is_empty() => key.bytes.clone(),
@@ -155,7 +151,7 @@ impl SpanIndex {
 
     /// Maps `part` of a string's value to bytes of the file. Quoting, indenting and folding change
     /// only white space and escapes, so the value's nth visible character is the nth one written.
-    pub fn within(&self, path: &[&PathSegment], part: &Range<usize>, file: &str) -> Range<usize> {
+    pub fn within(&self, path: &[PathSegment], part: &Range<usize>, file: &str) -> Range<usize> {
         let placed = || {
             let (_, node) = self.find(path)?;
             let NodeKind::Scalar(value, style) = &node.kind else {

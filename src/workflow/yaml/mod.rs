@@ -28,11 +28,8 @@ pub fn parse(
     if let Some(key) = &tree.duplicate {
         found.extend(duplicates(source, key));
     }
-    found.extend(
-        tree.cut_by_comment
-            .iter()
-            .map(|value| syntax::cut_by_comment(source, value)),
-    );
+    let cut = |value| syntax::cut_by_comment(source, value);
+    found.extend(tree.cut_by_comment.iter().map(cut));
     let scalars = RawScalars {
         source: source.clone(),
         typed_positions: tree.typed_positions,
@@ -46,17 +43,14 @@ fn duplicates(source: &Arc<Source>, first_seen: &str) -> Vec<Diagnostic> {
     let twice = |message| {
         Diagnostic::error("duplicate-key", message).help("remove one, rename one, or merge them")
     };
-    let placed = source
-        .index()
-        .duplicates()
-        .iter()
-        .map(|(key, first, again)| {
-            let [one, two] = [first, again].map(|bytes| source.line_at(bytes.start).0);
-            twice(format!("`{key}` is set twice, on lines {one} and {two}"))
-                .label(&Span::bytes(source, again.clone()), "set again here")
-                .label(&Span::bytes(source, first.clone()), "first set here")
-        });
-    let mut all: Vec<_> = placed.collect();
+    let mut all = Vec::new();
+    for (key, first, again) in &source.index().duplicates {
+        let [one, two] = [first, again].map(|bytes| source.line_at(bytes.start).0);
+        let error = twice(format!("`{key}` is set twice, on lines {one} and {two}"))
+            .label(&Span::bytes(source, again.clone()), "set again here")
+            .label(&Span::bytes(source, first.clone()), "first set here");
+        all.push(error);
+    }
     if all.is_empty() {
         all.push(twice(format!("`{first_seen}` is set twice")));
     }
@@ -79,9 +73,8 @@ impl RawScalars {
             let odd = ["0x", "0o", "0b", "+", "True", "TRUE", "False", "FALSE"];
             odd.iter().any(|mark| self.source.text().contains(mark))
         };
-        let written = (scalar.is_f64() || *self.may_differ.get_or_init(may_differ))
-            .then(|| self.written_at(span))
-            .flatten();
+        let may_differ = scalar.is_f64() || *self.may_differ.get_or_init(may_differ);
+        let written = may_differ.then(|| self.written_at(span)).flatten();
         written.map_or_else(|| scalar.to_string(), str::to_owned)
     }
 
@@ -90,13 +83,10 @@ impl RawScalars {
             let again = tree::read(self.source.text(), &self.typed_positions);
             again.map(|tree| tree.value).unwrap_or_default()
         });
-        let found = span
-            .path()
-            .into_iter()
-            .try_fold(top, |value, step| match step {
-                PathSegment::Key(key) => value.get(&**key),
-                PathSegment::Item(position) => value.get(position),
-            });
+        let found = span.path().iter().try_fold(top, |value, step| match step {
+            PathSegment::Key(key) => value.get(&**key),
+            PathSegment::Item(position) => value.get(position),
+        });
         found?.as_str()
     }
 
@@ -107,10 +97,13 @@ impl RawScalars {
                 written if written == to_value(number).to_string() => data.clone(),
                 written => written.into(),
             },
-            Value::Array(items) => (items.iter().enumerate())
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
                 .map(|(at, item)| self.preserve_numbers(item, &span.item(at)))
                 .collect(),
-            Value::Object(entries) => (entries.iter())
+            Value::Object(entries) => entries
+                .iter()
                 .map(|(key, value)| (key, self.preserve_numbers(value, &span.entry(key))))
                 .collect(),
             Value::Null | Value::Bool(_) | Value::String(_) => data.clone(),

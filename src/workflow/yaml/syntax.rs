@@ -11,11 +11,9 @@ use crate::workflow::{Diagnostic, Span};
 const MAX_QUOTED: usize = 300;
 
 pub fn too_many() -> Diagnostic {
-    Diagnostic::error(
-        "too-large",
-        "the file holds too many values, counting all that its aliases repeat",
-    )
-    .help("use `defaults`, `templates` or `for_each` for what tasks have in common")
+    let message = "the file holds too many values, counting all that its aliases repeat";
+    Diagnostic::error("too-large", message)
+        .help("use `defaults`, `templates` or `for_each` for what tasks have in common")
 }
 
 pub fn too_deep() -> Diagnostic {
@@ -27,12 +25,10 @@ pub fn too_deep() -> Diagnostic {
 pub fn cut_by_comment(source: &Arc<Source>, value: &Range<usize>) -> Diagnostic {
     let end = source.line_at(value.end).1.end;
     let whole = quote(&source.text()[value.start..end]);
-    Diagnostic::warning(
-        "cut-by-comment",
-        "` #` starts a comment, so the text ends before it",
-    )
-    .label(&Span::bytes(source, value.end + 1..end), "this is dropped")
-    .help(format!("to keep it, quote the text: {whole}"))
+    let message = "` #` starts a comment, so the text ends before it";
+    Diagnostic::warning("cut-by-comment", message)
+        .label(&Span::bytes(source, value.end + 1..end), "this is dropped")
+        .help(format!("to keep it, quote the text: {whole}"))
 }
 
 pub fn explain(source: &Arc<Source>, failure: &ParseError) -> Diagnostic {
@@ -117,13 +113,10 @@ fn likely_cause(source: &Arc<Source>, at: usize, message: &str) -> Option<Diagno
     let place = |bytes| Span::bytes(source, bytes);
     let content = text[line.clone()].trim_start();
     let indent = &text[line.start..line.end - content.len()];
-    if let Some(tab) = indent.find('\t').map(|along| line.start + along) {
+    if let Some(along) = indent.find('\t') {
+        let tab = place(line).within(along..along + 1);
         let found = invalid("YAML does not allow tabs for indenting");
-        return Some(
-            found
-                .label(&place(tab..tab + 1), "a tab")
-                .help("indent with spaces"),
-        );
+        return Some(found.label(&tab, "a tab").help("indent with spaces"));
     }
     if message.contains("control characters") {
         let found = invalid("YAML does not allow control characters");
@@ -140,52 +133,40 @@ fn likely_cause(source: &Arc<Source>, at: usize, message: &str) -> Option<Diagno
         value = entry_around(text, value, at)?;
     }
     let written = &text[value.clone()];
-    let is_name = |name: &str| {
-        name.chars()
-            .all(|c| c.is_alphanumeric() || "-_".contains(c))
-    };
+    let quoted = quote(written);
+    if let Some(name) = written.strip_prefix('*')
+        && message.contains("unknown anchor")
+        && is_word(name, "-_")
+    {
+        let found = invalid(format!("there is no anchor `&{name}` above this alias"));
+        let help = format!("set the anchor first; or, if this is a pattern, quote it: {quoted}");
+        return Some(found.label(&place(value), "an alias").help(help));
+    }
     let reason = match written.chars().next()? {
-        '{' if written.starts_with("{{") => {
-            "YAML reads an unquoted `{{` as the start of a map".to_owned()
-        }
-        '*' if message.contains("unknown anchor") && is_name(&written[1..]) => {
-            let found = invalid(format!(
-                "there is no anchor `&{}` above this alias",
-                &written[1..]
-            ));
-            let help = format!(
-                "set the anchor first; or, if this is a pattern, quote it: {}",
-                quote(written)
-            );
-            return Some(found.label(&place(value), "an alias").help(help));
-        }
-        '*' => "YAML reads an unquoted `*` as the start of an alias".to_owned(),
-        '!' => "YAML reads an unquoted `!` as the start of a tag".to_owned(),
+        '{' if written.starts_with("{{") => "YAML reads an unquoted `{{` as the start of a map",
+        '*' => "YAML reads an unquoted `*` as the start of an alias",
+        '!' => "YAML reads an unquoted `!` as the start of a tag",
         '"' | '\'' if message.contains("quoted scalar") => return None,
-        '"' | '\'' => "the text goes on after its closing quote".to_owned(),
+        '"' | '\'' => "the text goes on after its closing quote",
         '[' | '{' if message.contains("flow") => return None,
-        first @ ('[' | '{' | '@' | '`' | '%' | '&' | '|' | '>') => {
-            let mark = if first == '`' {
-                "backtick".into()
-            } else {
-                format!("`{first}`")
-            };
-            format!("YAML does not read text that starts with an unquoted {mark} as text")
+        '`' => "YAML does not read text that starts with an unquoted backtick as text",
+        first @ ('[' | '{' | '@' | '%' | '&' | '|' | '>') => {
+            &format!("YAML does not read text that starts with an unquoted `{first}` as text")
         }
         _ if in_brackets && written.contains(['[', '{']) => {
-            "inside `[..]` or `{..}`, unquoted text cannot hold brackets".to_owned()
+            "inside `[..]` or `{..}`, unquoted text cannot hold brackets"
         }
-        _ if text[at..].starts_with(':') => {
-            "YAML reads an unquoted `: ` as the end of a key".to_owned()
-        }
+        _ if text[at..].starts_with(':') => "YAML reads an unquoted `: ` as the end of a key",
         _ => return None,
     };
-    let help = format!("put it in quotes: {}", quote(written));
-    Some(
-        invalid(reason)
-            .label(&place(value), "needs quotes")
-            .help(help),
-    )
+    let found = invalid(reason).label(&place(value), "needs quotes");
+    Some(found.help(format!("put it in quotes: {quoted}")))
+}
+
+/// Whether `text` has only letters, digits and these `marks`.
+fn is_word(text: &str, marks: &str) -> bool {
+    text.chars()
+        .all(|c| c.is_alphanumeric() || marks.contains(c))
 }
 
 /// The bytes of a line's value: after its indent, `- ` and `key: `, and before any comment.
@@ -194,11 +175,9 @@ pub fn line_value(text: &str, line: Range<usize>) -> Range<usize> {
     while let Some(item) = rest.strip_prefix("- ") {
         rest = item.trim_start();
     }
-    let is_key = |key: &str| {
-        key.chars()
-            .all(|c| c.is_alphanumeric() || "-_.<".contains(c))
-    };
-    if let Some((_, value)) = rest.split_once(": ").filter(|(key, _)| is_key(key)) {
+    if let Some((key, value)) = rest.split_once(": ")
+        && is_word(key, "-_.<")
+    {
         rest = value.trim_start();
     }
     let start = line.end - rest.len();

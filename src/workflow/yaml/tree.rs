@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
+use serde_json::map::Entry;
 use serde_json::{Map, Number, Value};
 
 pub const MAX_VALUES: usize = 3_000_000;
@@ -44,25 +45,17 @@ pub fn read(text: &str, raw_positions: &[usize]) -> Result<Tree, ParseError> {
     let mut builder = TreeBuilder {
         text,
         raw_positions,
-        tree: Tree::default(),
-        count: 0,
-        depth: 0,
         values_left: (ALIASED_VALUES + text.len()).min(MAX_VALUES),
         bytes_left: MAX_TEXT_BYTES,
-        rejection: None,
+        ..TreeBuilder::default()
     };
-    match (&mut builder).deserialize(serde_yaml::Deserializer::from_str(text)) {
-        Ok(value) => Ok(Tree {
-            value,
-            ..builder.tree
-        }),
-        Err(error) => Err(ParseError {
-            error,
-            rejection: builder.rejection,
-        }),
-    }
+    let parsed = (&mut builder).deserialize(serde_yaml::Deserializer::from_str(text));
+    let rejection = builder.rejection;
+    builder.tree.value = parsed.map_err(|error| ParseError { error, rejection })?;
+    Ok(builder.tree)
 }
 
+#[derive(Default)]
 struct TreeBuilder<'a> {
     text: &'a str,
     raw_positions: &'a [usize],
@@ -164,10 +157,8 @@ impl<'de> Visitor<'de> for &mut TreeBuilder<'_> {
 
     /// A borrowed string is a slice of the file, so its address gives its offset there.
     fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<Value, E> {
-        let start = value
-            .as_ptr()
-            .addr()
-            .wrapping_sub(self.text.as_ptr().addr());
+        let address = |text: &str| text.as_ptr().addr();
+        let start = address(value).wrapping_sub(address(self.text));
         let end = start.saturating_add(value.len());
         if let Some([b' ', b'#', b'0'..=b'9', ..]) = self.text.as_bytes().get(end..) {
             self.tree.cut_by_comment.push(start..end);
@@ -196,11 +187,9 @@ impl<'de> Visitor<'de> for &mut TreeBuilder<'_> {
                 ("<<", Value::Array(several)) => merged.extend(several),
                 ("<<", one) => merged.push(one),
                 (_, value) => match entries.entry(key) {
-                    serde_json::map::Entry::Vacant(free) => drop(free.insert(value)),
-                    serde_json::map::Entry::Occupied(taken) => {
-                        self.tree
-                            .duplicate
-                            .get_or_insert_with(|| taken.key().clone());
+                    Entry::Vacant(free) => drop(free.insert(value)),
+                    Entry::Occupied(taken) => {
+                        self.tree.duplicate.get_or_insert(taken.key().clone());
                     }
                 },
             }
