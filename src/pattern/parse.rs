@@ -106,7 +106,7 @@ impl Pattern {
         &self.text
     }
 
-    /// Whether it starts with `!`, and so takes paths out of its list.
+    /// Whether the pattern starts with `!`, and so takes paths out of its list.
     pub fn excludes(&self) -> bool {
         self.excludes
     }

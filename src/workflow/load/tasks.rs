@@ -159,7 +159,10 @@ impl Loader<'_> {
             (Some(node), _) if matches!(&*self.text(node), "none" | "false") => None,
             (Some(_), _) => self.duration(key),
             (None, Executor::Agent(agent)) => match agent.program {
-                Program::Command { protocol, .. } if protocol == Protocol::Text => None,
+                Program::Command {
+                    protocol: Protocol::Text,
+                    ..
+                } => None,
                 _ => Some(DEFAULT_STALL),
             },
             (None, Executor::Command { .. }) => None,
