@@ -10,9 +10,9 @@ mod view;
 
 pub mod author;
 
-mod engine;
+pub mod engine;
 
-mod schedule;
+mod run;
 
 mod plan;
 

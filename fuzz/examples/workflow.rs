@@ -5,7 +5,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let findings = match fleet_fuzz::load(text) {
         Ok(graph) => {
             graph.tasks().for_each(|task| drop(graph.preview(task)));
-            graph.warnings().clone()
+            graph.warnings(&fleet_fuzz::Repository).unwrap()
         }
         Err(findings) => {
             assert!(findings.has_errors());

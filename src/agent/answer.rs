@@ -18,7 +18,7 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The lines by which an agent reports more than its summary.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct AnswerMarkers {
     pub blocked: Option<String>,
     /// Also `None` if the marker gives no reason.

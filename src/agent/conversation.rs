@@ -40,7 +40,7 @@ const CONTINUE: &str = "You were interrupted. Go on with the task from where you
 
 /// Introduces a steering message to the agent. The prefix also keeps a leading `/` from being read
 /// as a slash command.
-pub fn framed(steering: &str) -> String {
+pub fn steering_prompt(steering: &str) -> String {
     format!("A message from the person who runs this task:\n\n{steering}")
 }
 
@@ -57,7 +57,7 @@ struct QueuedMessage {
 impl QueuedMessage {
     fn text_for_agent(&self) -> String {
         match self.is_steering {
-            true => framed(&self.text),
+            true => steering_prompt(&self.text),
             false => self.text.clone(),
         }
     }
@@ -130,6 +130,7 @@ impl<'a> Conversation<'a> {
             end: end?,
             message: self.message.into_text(),
             denied: self.denied,
+            was_stopped: self.stopped,
             undelivered: undelivered.map(|queued| queued.text).collect(),
         })
     }
@@ -218,7 +219,7 @@ impl<'a> Conversation<'a> {
     async fn stop_daemons(&self) -> io::Result<()> {
         let (supervisor, root) = (self.launch.supervisor, self.launch.root);
         let brief = self.brief_file();
-        supervisor.stop_strays(root, BRIEF_FILE_VAR, &brief).await
+        supervisor.stop_daemons(root, BRIEF_FILE_VAR, &brief).await
     }
 
     fn note(&self, text: &str) -> io::Result<()> {

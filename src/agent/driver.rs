@@ -91,10 +91,8 @@ impl Driver {
         })
     }
 
-    /// The name of its program. Agents with the same label share their rate limits.
     pub fn label(&self) -> String {
-        let name = self.program.file_name().unwrap_or_default();
-        name.to_string_lossy().into_owned()
+        label_of(&self.argv)
     }
 
     /// The variables that it will use in place of a stored login.
@@ -136,6 +134,16 @@ impl Driver {
     pub(super) fn start(&self, request: &TurnRequest<'_>) -> Result<TurnCommand, String> {
         start(self.kind, &self.argv, request)
     }
+}
+
+/// The name of an agent's program, which need not be installed. Agents with the same label share
+/// their rate limits.
+pub fn label(agent: &Agent, preferred: Option<Cli>) -> String {
+    label_of(&choose(agent, preferred).1)
+}
+
+fn label_of(argv: &[String]) -> String {
+    argv[0].rsplit('/').next().unwrap_or_default().into()
 }
 
 /// Whether a dollar budget can count on seeing this agent. It need not be installed.

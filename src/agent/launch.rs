@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use crate::model::{AgentSession, Usage};
 use crate::process::{Env, Log, Supervisor};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct AgentLaunch<'a> {
     pub supervisor: &'a Supervisor,
     /// All that a new conversation needs.
@@ -36,7 +36,7 @@ pub struct AgentLaunch<'a> {
     pub stall: Option<Duration>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum AgentEvent {
     /// The conversation can be resumed. Sent again as it changes: resume with the latest.
     Session(AgentSession),
@@ -57,6 +57,8 @@ pub struct AgentReply {
     pub denied: Vec<String>,
     /// Steering that the model may not have seen, as the call ended early. Send it again.
     pub undelivered: Vec<String>,
+    /// It was told to stop, perhaps too late to change how it ended.
+    pub was_stopped: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

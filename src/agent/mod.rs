@@ -38,8 +38,8 @@ mod transcript;
 mod turn;
 
 pub use answer::{AnswerMarkers, structured, verdict};
-pub use conversation::framed;
-pub use driver::{Driver, MissingAgent, command_line, reports_dollars};
+pub use conversation::steering_prompt;
+pub use driver::{Driver, MissingAgent, command_line, label, reports_dollars};
 pub use installed::{api_keys_set, install_command, installed, version};
 pub use launch::{AgentEvent, AgentLaunch, AgentReply, TurnOutcome};
 

@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use super::conversation::{Conversation, framed};
+use super::conversation::{Conversation, steering_prompt};
 use super::dialect::{Dialect, DialectAction, DialectActions, ProcessExit, TurnCommand};
 use super::lines::{Lines, OutputLine};
 use super::{TurnOutcome, regex};
@@ -79,7 +79,7 @@ impl<'c, 'a> Turn<'c, 'a> {
             dialect: command.dialect,
             actions: command.initial_actions,
             text_log: launch.log.stream(),
-            raw_log: launch.log.sibling("jsonl").stream(),
+            raw_log: launch.log.raw().stream(),
             stderr: launch.log.stream(),
             session: None,
             has_responded: false,
@@ -204,8 +204,10 @@ impl<'c, 'a> Turn<'c, 'a> {
             Alarm::Control(Control::Stop) => self.stop(SHORT_GRACE),
             Alarm::Control(Control::WindDown) => self.conversation.winding_down = true,
             Alarm::Control(Control::Steer(message)) => {
-                let is_live =
-                    self.end.is_none() && self.dialect.steer(&framed(&message), &mut self.actions);
+                let is_live = self.end.is_none()
+                    && self
+                        .dialect
+                        .steer(&steering_prompt(&message), &mut self.actions);
                 let index = self.conversation.add_steering(&message)?;
                 if is_live {
                     self.in_flight.push_back(index);

@@ -14,7 +14,9 @@ mod tickets;
 mod toolchain;
 
 pub use demo::make_demo;
-pub use draft::{DraftError, DraftEvent, DraftOutcome, ROUNDS, draft, workflow_in};
+pub use draft::{
+    DraftError, DraftEvent, DraftObserver, DraftOutcome, DraftRequest, ROUNDS, draft, workflow_in,
+};
 pub use error::{Error, Result};
 pub use list::{Item, TaskList};
 pub use new_file::NewFile;

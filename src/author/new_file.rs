@@ -3,13 +3,12 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::{Error, Result};
 use crate::engine::WorkflowArgs;
 use crate::git::{GitError, Repo};
-use crate::graph::{Files, Graph};
-use crate::workflow::{self, Diagnostics, Workflow};
+use crate::graph::{Files, Graph, GraphError};
+use crate::workflow::{self, Workflow};
 
 /// In the git folder, where it is no file of the checkout's.
 const SCHEMA_FILE: &str = "fleet.schema.json";
@@ -41,14 +40,10 @@ impl NewFile {
     }
 
     /// What `plan` would make of `text` in this place.
-    pub fn check(
-        &self,
-        text: &str,
-        files: Arc<dyn Files>,
-    ) -> std::result::Result<Graph, Diagnostics> {
+    pub fn check(&self, text: &str, files: &dyn Files) -> std::result::Result<Graph, GraphError> {
         match Workflow::read_source(text, &self.path, &self.root, &[]) {
             (Some(workflow), found) => Graph::build(workflow, found, files),
-            (None, found) => Err(found),
+            (None, found) => Err(GraphError::Invalid(found)),
         }
     }
 

@@ -8,7 +8,6 @@ use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 use super::list::closer_of;
-use crate::graph::Files;
 use crate::model::RepoPath;
 use crate::pattern::{PatternSet, escape};
 use crate::workflow::is_letter;
@@ -36,23 +35,23 @@ static JOINT: LazyLock<Regex> = LazyLock::new(|| {
 const EXTENSIONS: [&str; 7] = ["md", "txt", "json", "toml", "yaml", "yml", "sh"];
 
 pub(super) struct PathFinder<'a> {
-    files: &'a dyn Files,
+    paths: &'a [RepoPath],
     /// Each file by its last name.
     by_name: HashMap<&'a [u8], Vec<&'a RepoPath>>,
     extensions: HashSet<&'a [u8]>,
 }
 
 impl<'a> PathFinder<'a> {
-    pub fn new(files: &'a dyn Files) -> Self {
+    pub fn new(paths: &'a [RepoPath]) -> Self {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         let mut extensions: HashSet<_> = EXTENSIONS.map(str::as_bytes).into();
-        for path in files.paths() {
+        for path in paths {
             let name = last_name(path.as_bytes());
             by_name.entry(name).or_default().push(path);
             extensions.extend(name.rsplit_once_str(".").map(|(_, extension)| extension));
         }
         Self {
-            files,
+            paths,
             by_name,
             extensions,
         }
@@ -139,7 +138,7 @@ impl<'a> PathFinder<'a> {
     fn glob(&self, pattern: &str, is_placed: bool) -> Option<String> {
         let matches_a_file = |pattern: &String| {
             let set = PatternSet::parse([pattern]);
-            set.is_ok_and(|set| set.select(self.files.paths()).next().is_some())
+            set.is_ok_and(|set| set.select(self.paths).next().is_some())
         };
         if is_placed {
             return Some(pattern.into());
@@ -175,12 +174,12 @@ impl<'a> PathFinder<'a> {
     }
 
     fn is_file(&self, path: &str) -> bool {
-        let paths = self.files.paths();
+        let paths = self.paths;
         paths.binary_search(&RepoPath::new(path)).is_ok()
     }
 
     fn exists(&self, path: &str) -> bool {
-        let (paths, folder) = (self.files.paths(), as_folder(path));
+        let (paths, folder) = (self.paths, as_folder(path));
         let first = paths.partition_point(|file| file.as_bytes() < folder.as_bytes());
         let is_below = |file: &RepoPath| file.as_bytes().starts_with(folder.as_bytes());
         self.is_file(path) || paths.get(first).is_some_and(is_below)

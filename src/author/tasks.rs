@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::list::Item;
 use super::paths::PathFinder;
-use crate::graph::Files;
+use crate::model::RepoPath;
 use crate::pattern::{PatternSet, candidates};
 use crate::workflow::is_letter;
 
@@ -38,7 +38,7 @@ pub struct Task {
     pub needs: Vec<String>,
 }
 
-pub fn tasks(items: &[Item], files: &dyn Files) -> Vec<Task> {
+pub fn tasks(items: &[Item], files: &[RepoPath]) -> Vec<Task> {
     let finder = PathFinder::new(files);
     let named: Vec<_> = (items.iter())
         .map(|item| finder.patterns(&format!("{}\n{}", item.title, item.details)))

@@ -1,5 +1,4 @@
 use std::path::Path;
-use std::sync::Arc;
 
 use proptest::prelude::{ProptestConfig, prop_assert_eq, proptest};
 use proptest::test_runner::RngSeed;
@@ -7,7 +6,7 @@ use tempfile::TempDir;
 
 use super::paths::PathFinder;
 use super::{Item, NewFile, TaskList, Toolchain, starter, tasks, workflow_in};
-use crate::graph::{DiskFiles, Graph};
+use crate::graph::{DiskFiles, Files, Graph};
 
 const FILES: [&str; 12] = [
     "Makefile",
@@ -24,29 +23,29 @@ const FILES: [&str; 12] = [
     "tests/a.test.ts",
 ];
 
-fn folder(files: &[(&str, &str)]) -> (TempDir, Arc<DiskFiles>) {
+fn folder(files: &[(&str, &str)]) -> (TempDir, DiskFiles) {
     let dir = TempDir::new().unwrap();
     for (name, text) in files {
         let path = dir.path().join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    let files = Arc::new(DiskFiles::new(dir.path()));
+    let files = DiskFiles::new(dir.path());
     (dir, files)
 }
 
-fn project() -> (TempDir, Arc<DiskFiles>) {
+fn project() -> (TempDir, DiskFiles) {
     folder(&FILES.map(|name| (name, "")))
 }
 
 #[track_caller]
-fn load(text: &str, root: &Path, files: Arc<DiskFiles>) -> Graph {
+fn load(text: &str, root: &Path, files: DiskFiles) -> Graph {
     let file = NewFile {
         path: root.join("fleet.yaml"),
         root: root.into(),
         repo: None,
     };
-    let checked = file.check(text, files);
+    let checked = file.check(text, &files);
     checked.unwrap_or_else(|findings| panic!("{findings:#?}\n{text}"))
 }
 
@@ -129,7 +128,7 @@ fn commas_inside_quotes_and_brackets_do_not_end_a_task() {
 #[test]
 fn paths_are_told_from_other_words() {
     let (_dir, files) = project();
-    let finder = PathFinder::new(&*files);
+    let finder = PathFinder::new(files.paths().unwrap());
     for (text, wanted) in [
         ("Fix src/a.ts.", "src/a.ts"),
         (
@@ -196,7 +195,7 @@ fn tasks_that_name_one_path_keep_the_order_of_the_list() {
     let list = TaskList::from_phrases(
         "Fix src/a.ts, Fix src/b.js, Fix src/a.ts, Lint src/, Fix README.md, Test src/b.js",
     );
-    let tasks = tasks(&list.items, &*files);
+    let tasks = tasks(&list.items, files.paths().unwrap());
     let order = tasks
         .iter()
         .map(|task| format!("{}<{}", task.id, task.needs.join(",")));
@@ -219,7 +218,7 @@ proptest! {
         let (dir, files) = project();
         let mut items = TaskList::from_lines(&text).items;
         items.push(Item { title: "Ticket".into(), details: text.trim().into(), ticket: Some(1) });
-        let tasks = tasks(&items, &*files);
+        let tasks = tasks(&items, files.paths().unwrap());
         let graph = load(&starter(&Toolchain::default(), None, &tasks), dir.path(), files);
         prop_assert_eq!(graph.task_count(), items.len());
         for (task, item) in tasks.iter().zip(&items) {
@@ -317,9 +316,10 @@ fn each_ecosystem_gets_its_commands_in_a_valid_starter() {
     ];
     for (present, wanted) in cases {
         let (dir, files) = folder(present);
-        let found = Toolchain::of(&*files);
+        let found = Toolchain::of(&files).unwrap();
         let graph = load(&starter(&found, None, &[]), dir.path(), files);
-        assert!(graph.warnings().is_empty(), "{:?}", graph.warnings());
+        let warnings = graph.warnings(&DiskFiles::new(dir.path())).unwrap();
+        assert!(warnings.is_empty(), "{warnings:?}");
         let workspace = &graph.workflow().workspace;
         let setup: Vec<_> = workspace.setup.iter().map(|step| &*step.run).collect();
         let verify = graph.preview(graph.tasks().next().unwrap()).verify;

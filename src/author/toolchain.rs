@@ -1,9 +1,12 @@
 //! How a repository is set up and tested, going by the files at its root.
 
-use crate::graph::Files;
+use std::collections::HashMap;
+
+use crate::graph::{Files, FilesError};
 use crate::model::RepoPath;
 use crate::pattern::PatternSet;
 
+const READ_FILES: [&str; 4] = ["package.json", "pyproject.toml", "Makefile", ".gitignore"];
 const REQUIREMENTS: [&str; 4] = [
     "requirements.txt",
     "requirements-dev.txt",
@@ -21,17 +24,22 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    pub fn of(files: &dyn Files) -> Self {
-        let mut survey = ProjectFiles {
-            files,
+    pub fn of(files: &dyn Files) -> Result<Self, FilesError> {
+        let mut texts = HashMap::new();
+        for &name in REQUIREMENTS.iter().chain(&READ_FILES) {
+            texts.insert(name, files.text(&RepoPath::new(name))?.unwrap_or_default());
+        }
+        let mut project_files = ProjectFiles {
+            texts,
+            paths: files.paths()?,
             found: Self::default(),
         };
-        survey.javascript();
-        survey.python();
-        survey.ruby();
-        survey.compiled();
-        survey.others();
-        survey.found
+        project_files.javascript();
+        project_files.python();
+        project_files.ruby();
+        project_files.compiled();
+        project_files.others();
+        Ok(project_files.found)
     }
 }
 
@@ -46,7 +54,9 @@ fn test_extras(project: &str) -> impl Iterator<Item = &str> {
 }
 
 struct ProjectFiles<'a> {
-    files: &'a dyn Files,
+    /// Of [`REQUIREMENTS`] and [`READ_FILES`]. A file that is not there is empty.
+    texts: HashMap<&'static str, String>,
+    paths: &'a [RepoPath],
     found: Toolchain,
 }
 
@@ -213,11 +223,10 @@ impl ProjectFiles<'_> {
 
     fn has(&self, pattern: &str) -> bool {
         let set = PatternSet::parse([pattern]);
-        set.is_ok_and(|set| set.select(self.files.paths()).next().is_some())
+        set.is_ok_and(|set| set.select(self.paths).next().is_some())
     }
 
-    fn text(&self, path: &str) -> String {
-        let bytes = self.files.read(&RepoPath::new(path)).unwrap_or_default();
-        encoding_rs::UTF_8.decode(&bytes).0.into()
+    fn text(&self, name: &str) -> String {
+        self.texts[name].clone()
     }
 }

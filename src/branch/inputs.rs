@@ -83,7 +83,7 @@ impl InputDigests {
     /// Any workflow's lock file. The name does not tell: `pubspec.lock` is beside `pubspec.yaml`.
     fn is_lock_file(&self, path: &RepoPath, entry: Option<&TreeEntry>) -> Result<bool> {
         match entry.filter(|entry| entry.is_blob() && path.as_bytes().ends_with(b".lock")) {
-            Some(entry) => Ok(LockFile::is_one(&self.repo.read_blob(&entry.id)?)),
+            Some(entry) => Ok(LockFile::has_header(&self.repo.read_blob(&entry.id)?)),
             None => Ok(false),
         }
     }

@@ -51,7 +51,7 @@ impl Branch {
 
     /// Makes a commit of each candidate, one on top of another. Whole files are put in place and
     /// nothing is merged, so each file that lands is the one that was checked.
-    pub fn stage(&self, onto: &CommitId, candidates: &[&Candidate]) -> Result<Staged> {
+    pub fn stage(&self, onto: &CommitId, candidates: &[Candidate]) -> Result<Staged> {
         let mut staged = Staged {
             tip: onto.clone(),
             commits: Vec::new(),

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::fork::ReadPurpose;
 use super::{Branch, BranchError, BranchState, LandedCommit, Result};
-use crate::git::{Incoming, Merged};
+use crate::git::{MergeSource, Merged};
 use crate::model::{CommitId, RepoPath, TaskId, TreeId};
 use crate::store::{LockFile, Receipts};
 
 /// A merge that has been worked out and not yet made. The branch's base is the user's HEAD.
-pub struct Merging<'a> {
+pub struct MergePlan<'a> {
     branch: &'a Branch,
     pub branch_state: BranchState,
     /// The tasks to bring, or `None` for the whole branch.
@@ -19,7 +19,7 @@ pub struct Merging<'a> {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum MergeEnd {
+pub enum MergeOutcome {
     UpToDate,
     Merged,
     /// Git's merge is in progress in the checkout, with these files for the person to resolve.
@@ -27,7 +27,7 @@ pub enum MergeEnd {
 }
 
 impl Branch {
-    pub fn merging(&self, chosen: Option<BTreeSet<TaskId>>) -> Result<Merging<'_>> {
+    pub fn merge_plan(&self, chosen: Option<BTreeSet<TaskId>>) -> Result<MergePlan<'_>> {
         if let Some(operation) = self.repo.operation_in_progress()? {
             return Err(BranchError::Busy(operation));
         }
@@ -50,7 +50,7 @@ impl Branch {
                 }
             }
         };
-        Ok(Merging {
+        Ok(MergePlan {
             branch: self,
             branch_state: state,
             chosen,
@@ -59,7 +59,7 @@ impl Branch {
     }
 }
 
-impl Merging<'_> {
+impl MergePlan<'_> {
     /// The task commits that the merge brings in.
     pub fn incoming(&self) -> impl Iterator<Item = &LandedCommit> {
         let is_chosen = |task| self.chosen.as_ref().is_none_or(|it| it.contains(task));
@@ -72,10 +72,10 @@ impl Merging<'_> {
     }
 
     /// Makes the merge, with a lock file that lists `receipts`.
-    pub fn carry_out(&self, receipts: Receipts) -> Result<MergeEnd> {
+    pub fn execute(&self, receipts: Receipts) -> Result<MergeOutcome> {
         let Branch { repo, base, .. } = self.branch;
         if self.is_up_to_date() {
-            return Ok(MergeEnd::UpToDate);
+            return Ok(MergeOutcome::UpToDate);
         }
         let others = match self.chosen {
             Some(_) => self.branch.lock_in(&base.commit)?,
@@ -95,10 +95,10 @@ impl Merging<'_> {
             (Some(_), _) => self.with_lock_commit(&self.cherry_pick_onto(&base.commit)?, &tree)?,
         };
         if commit == base.commit {
-            return Ok(MergeEnd::UpToDate);
+            return Ok(MergeOutcome::UpToDate);
         }
         repo.advance_checkout(base.branch.as_ref(), &commit)?;
-        Ok(MergeEnd::Merged)
+        Ok(MergeOutcome::Merged)
     }
 
     fn subject(&self) -> String {
@@ -135,7 +135,7 @@ impl Merging<'_> {
 
     /// Starts a git merge for the user to resolve. To avoid needless conflicts, git is given the
     /// merge base, which it cannot find after a squash, and a lock file that only one side changed.
-    fn begin_conflicted_merge(&self, files: &[RepoPath], lock: &LockFile) -> Result<MergeEnd> {
+    fn begin_conflicted_merge(&self, files: &[RepoPath], lock: &LockFile) -> Result<MergeOutcome> {
         let branch = self.branch;
         let Branch { repo, base, .. } = branch;
         let (fork, common) = match &self.branch_state.drift {
@@ -155,14 +155,14 @@ impl Merging<'_> {
         if !staged.is_empty() {
             return Err(BranchError::Staged(staged));
         }
-        repo.begin_merge(&Incoming {
+        repo.begin_merge(&MergeSource {
             commit: &commit,
             label: branch.name.as_str(),
             common: &common,
             theirs: &theirs,
             message: &self.subject(),
         })?;
-        Ok(MergeEnd::Conflict(files.to_vec()))
+        Ok(MergeOutcome::Conflict(files.to_vec()))
     }
 
     /// A commit whose content is `common`: `fork` itself, or a new commit on top of it.

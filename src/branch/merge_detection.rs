@@ -17,7 +17,7 @@ impl Branch {
     pub fn merged_by_history(&self) -> Result<Receipts> {
         let commits = self.workflow_commits(&self.base.commit, &[])?;
         let landed = self.trailer_log(&commits)?.landed.into_iter();
-        let unlisted = landed.filter(|it| self.lock_path.is_none() || !it.is_settled);
+        let unlisted = landed.filter(|it| self.lock_path.is_none() || !it.is_in_lock_file);
         Ok(unlisted.map(|it| (it.task, it.receipt)).collect())
     }
 
@@ -38,7 +38,7 @@ impl Branch {
 
     /// Whether the branch exists, here or pushed, with no commit of this workflow's that the base
     /// lacks.
-    pub fn is_someone_elses(&self) -> Result<bool> {
+    pub fn is_foreign(&self) -> Result<bool> {
         let tip = match self.repo.branch_tip(&self.name)? {
             None => self.repo.pushed_tip(&self.name)?.map(|(_, tip)| tip),
             local => local,
@@ -56,7 +56,7 @@ impl Branch {
         state: &mut BranchState,
         may_have_changed: impl Fn(&TaskId, &RepoPath) -> bool,
     ) -> Result<()> {
-        let mut tasks = state.without_commits();
+        let mut tasks = state.tasks_without_commits();
         if tasks.is_empty() || state.is_shallow {
             return Ok(());
         }
@@ -79,7 +79,7 @@ impl Branch {
     }
 
     /// Whether the base merged the change from `from` to `to`, even if it was edited afterwards.
-    pub fn base_took(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
+    pub fn base_contains_change(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
         let changes = self.repo.diff_commits(from, to)?;
         let Some(change) = changes.first() else {
             return Ok(true);

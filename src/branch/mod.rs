@@ -15,7 +15,7 @@ pub mod work_refs;
 pub use error::{BranchError, Result};
 pub use inputs::InputDigests;
 pub use land::{BranchHead, Candidate};
-pub use merge::{MergeEnd, Merging};
+pub use merge::{MergeOutcome, MergePlan};
 pub use state::BranchState;
 pub use trailer_log::LandedCommit;
 

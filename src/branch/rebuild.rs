@@ -82,7 +82,7 @@ impl Branch {
 
     /// The tree of the base merged with the whole branch. The base wins conflicts, which is safe
     /// because this tree is only used to compare inputs and never lands.
-    pub fn combined(&self, state: &BranchState) -> Result<TreeId> {
+    pub fn merged_tree(&self, state: &BranchState) -> Result<TreeId> {
         let Some(drift) = &state.drift else {
             return Ok(self.repo.tree_of(&state.head.commit)?);
         };

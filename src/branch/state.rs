@@ -28,7 +28,7 @@ pub struct BranchState {
     /// Tasks have landed that no lock file covers, because their run has not ended.
     pub has_open_run: bool,
     /// The commit in which the lock file's digests were taken, if it is on the branch.
-    pub settled_at: Option<CommitId>,
+    pub lock_commit: Option<CommitId>,
     /// The lock files of the base and the branch, merged.
     pub lock: LockFile,
     pub(super) drift: Option<BaseDrift>,
@@ -55,7 +55,7 @@ impl BranchState {
 
     /// The results with changes that only the branch's lock file vouches for. Their commits have
     /// been squashed or dropped by hand, or are beyond a shallow clone.
-    pub fn without_commits(&self) -> Vec<TaskId> {
+    pub fn tasks_without_commits(&self) -> Vec<TaskId> {
         let unmerged: HashSet<&TaskId> = self.unmerged.iter().map(|it| &it.task).collect();
         let has_none = |(task, it): &(&TaskId, &Receipt)| {
             it.diff.is_some()
@@ -172,7 +172,7 @@ impl Branch {
             receipts: merged.clone(),
             merged,
             has_open_run: false,
-            settled_at: None,
+            lock_commit: None,
             lock,
             drift: None,
             is_shallow: false,
@@ -183,7 +183,7 @@ impl Branch {
     /// shows that it is fully merged.
     fn require_all_merged(&self, range: &CommitRange, merged: &Receipts) -> Result<()> {
         let lock = self.lock_in(&range.tip)?;
-        let ends_with_its_run = range.log.settled_at.as_ref() == Some(&range.tip);
+        let ends_with_its_run = range.log.lock_commit.as_ref() == Some(&range.tip);
         let is_merged =
             |(task, it): (_, &Receipt)| merged.get(task).is_some_and(|other| other.diff == it.diff);
         if ends_with_its_run && lock.receipts(&self.workflow).iter().all(is_merged) {
@@ -232,7 +232,7 @@ impl Branch {
             unmerged,
             receipts,
             has_open_run: range.log.has_open_run,
-            settled_at: range.log.settled_at.clone(),
+            lock_commit: range.log.lock_commit.clone(),
             lock,
             drift: drift.transpose()?,
             is_shallow: range.is_shallow(),
@@ -264,7 +264,8 @@ impl Branch {
                     true
                 }
                 (None, _)
-                    if *fork != self.base.commit && self.base_took(&it.parent, &it.commit)? =>
+                    if *fork != self.base.commit
+                        && self.base_contains_change(&it.parent, &it.commit)? =>
                 {
                     base.add_merged(Receipts::from([(it.task.clone(), it.receipt)]));
                     true
@@ -335,7 +336,7 @@ fn combined_receipts(
     }
     let latest: HashMap<_, _> = unmerged.iter().map(|it| (&it.task, it)).collect();
     for (task, it) in latest {
-        if !it.is_settled || it.receipt.diff != diff_digest(listed, task) {
+        if !it.is_in_lock_file || it.receipt.diff != diff_digest(listed, task) {
             receipts.insert(task.clone(), it.receipt);
         }
     }

@@ -17,7 +17,7 @@ pub struct LandedCommit {
     /// The diff digest of the task's previous commit, which a shallow clone cannot revert first.
     pub earlier_diff: Option<Digest>,
     /// The commit's run has ended, so a lock file covers it.
-    pub is_settled: bool,
+    pub is_in_lock_file: bool,
     pub(super) message: String,
 }
 
@@ -33,7 +33,7 @@ pub(super) struct TrailerLog {
     /// The tasks' commits that no rebuild has retired, oldest first.
     pub landed: Vec<LandedCommit>,
     /// The commit that ended the last run.
-    pub settled_at: Option<CommitId>,
+    pub lock_commit: Option<CommitId>,
     /// Tasks have landed since `settled_at`.
     pub has_open_run: bool,
     /// The provenance of fleet's latest commit.
@@ -67,7 +67,7 @@ impl Branch {
                         commit: commit.id.clone(),
                         parent: parent.clone(),
                         earlier_diff: earlier.last().and_then(|(_, it)| it.receipt.diff),
-                        is_settled: false,
+                        is_in_lock_file: false,
                         message: commit.message.clone(),
                     };
                     earlier.push((index, landed));
@@ -80,7 +80,7 @@ impl Branch {
                 }
                 Trailers::Lock => {
                     settled_before = index;
-                    log.settled_at = Some(commit.id.clone());
+                    log.lock_commit = Some(commit.id.clone());
                     log.has_open_run = false;
                 }
             }
@@ -88,8 +88,11 @@ impl Branch {
         let mut landed: Vec<_> = by_task.into_values().flatten().collect();
         landed.sort_by_key(|(index, _)| *index);
         for (index, it) in landed {
-            let is_settled = index < settled_before;
-            log.landed.push(LandedCommit { is_settled, ..it });
+            let is_in_lock_file = index < settled_before;
+            log.landed.push(LandedCommit {
+                is_in_lock_file,
+                ..it
+            });
         }
         Ok(log)
     }

@@ -1,11 +1,14 @@
 use std::sync::Arc;
 
 use clap::Args;
+use jiff::Timestamp;
 
 use super::approval_prompt::ApprovalPrompt;
-use super::exit::{CliError, CliResult, Exit, exit_on_signals};
+use super::exit::{CliError, CliResult, Exit};
 use super::plan::PlanArgs;
+use super::printer::Printer;
 use super::prompt::Consent;
+use super::signals::on_stop_signal;
 use super::{Context, detach, merge};
 use crate::engine::{
     ApplyOptions, Observer, Preflight, PreparedPlan, Project, RememberedArgs, RunLock,
@@ -23,7 +26,7 @@ use crate::view::{
 #[command(
     after_long_help = "Examples:\n  fleet apply\n  fleet apply api --force api\n  fleet apply --yes --json -j 8\n  fleet apply --yes --detach && fleet wait"
 )]
-pub struct Apply {
+pub struct ApplyCommand {
     #[command(flatten)]
     selection: PlanArgs,
     /// Do not ask; needed where there is no terminal
@@ -40,14 +43,11 @@ pub struct Apply {
     detach: bool,
 }
 
-impl Apply {
+impl ApplyCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let is_detached = detach::leave_terminal();
         let project = Arc::new(context.project(RememberedArgs::UnfinishedRun)?);
-        project.require_outside_task()?;
-        let lock = project.lock()?;
-        project.take_orders(&lock)?;
-        let mut planned = project.plan(&self.selection.choice(context))?;
+        let (lock, mut planned) = project.plan_to_apply(&self.selection.options(context))?;
         let (console, json) = (&context.console, context.globals.json);
         console.findings(&planned.warnings);
         let detail = if console.has_screen() {
@@ -65,7 +65,12 @@ impl Apply {
         let end = if planned.is_at_rest() {
             if json {
                 let (outcome, usage) = (RunOutcome::Done, Usage::default());
-                console.data(&Event::now(None, EventKind::RunEnded { outcome, usage }));
+                let kind = EventKind::RunEnded { outcome, usage };
+                console.data(&Event {
+                    time: Timestamp::now(),
+                    kind,
+                    task: None,
+                });
             }
             RunOutcome::Done
         } else {
@@ -77,6 +82,9 @@ impl Apply {
             }
             if self.detach && !is_detached {
                 return detach::start(context, &project, lock);
+            }
+            if !is_agreed {
+                project.look_at_checkout_again(&mut planned)?;
             }
             self.carry_out(context, &project, &lock, planned, preflight)?
         };
@@ -95,43 +103,43 @@ impl Apply {
         preflight: Preflight,
     ) -> Result<RunOutcome, CliError> {
         let console = &context.console;
+        let mut options = ApplyOptions::default();
+        let run = options.handle();
+        on_stop_signal(move || run.interrupt())?;
         let progress = (!context.globals.json).then(|| ProgressDisplay::new(console.clone()));
-        let is_attended = !self.yes && console.is_interactive();
         let prompt = progress
             .as_ref()
-            .filter(|_| is_attended)
-            .map(|progress| ApprovalPrompt::start(project, console, progress));
-        let (prompt, orders) = prompt.unzip();
+            .filter(|_| !self.yes && console.is_interactive());
+        let prompt = prompt
+            .map(|progress| ApprovalPrompt::start(project, console, progress, options.handle()));
+        (options.fail_fast, options.is_attended) = (self.fail_fast, prompt.is_some());
         let warn =
             |error: TraceError| console.note(Tone::Caution, format_args!("warning: {error}"));
-        let trace = Trace::start(project.name().as_str()).map_err(warn);
-        let mut reporters = Reporters {
-            trace: trace.unwrap_or_default(),
-            console,
-            progress,
-            prompt,
-        };
-        if reporters.progress.is_some() {
+        let trace = Trace::start(project.name().as_str())
+            .map_err(warn)
+            .unwrap_or_default();
+        if progress.is_some() {
             console.show(Page::default().end());
         }
 
-        let options = ApplyOptions {
-            fail_fast: self.fail_fast,
-            prompt_orders: orders,
-        };
-        let ended = project.apply(lock, planned, preflight, options, &mut reporters);
-        exit_on_signals();
-        drop(reporters.prompt);
-        if let Some(progress) = reporters.progress {
-            progress.finish();
-            if let (Ok(end), Ok(status)) = (&ended, project.status_holding(lock)) {
-                let summary = summary_page(&status, *end, &context.fleet(), console.width());
-                console.show(&summary);
-            }
+        let printer = event_printer(console.clone(), progress, prompt);
+        let mut observers = Observers { printer, trace };
+        let ended = project.apply(lock, planned, preflight, options, &mut observers);
+        let traced = observers.trace.map_or(Ok(()), Trace::finish);
+        observers
+            .printer
+            .finish(matches!(ended, Ok(RunOutcome::Interrupted)));
+        if let (false, Ok(end)) = (context.globals.json, &ended)
+            && let Ok(status) = project.status_holding(lock)
+        {
+            console.show(&summary_page(
+                &status,
+                *end,
+                &context.fleet(),
+                console.width(),
+            ));
         }
-        if let Some(Err(error)) = reporters.trace.map(Trace::finish) {
-            warn(error);
-        }
+        traced.unwrap_or_else(warn);
         Ok(ended?)
     }
 
@@ -147,25 +155,34 @@ impl Apply {
     }
 }
 
-/// All who follow a run.
-struct Reporters<'a> {
-    console: &'a Console,
-    /// `None` with `--json`.
+/// Prints JSON where there is no `progress`.
+fn event_printer(
+    console: Console,
     progress: Option<ProgressDisplay>,
     prompt: Option<ApprovalPrompt>,
+) -> Printer<Event> {
+    Printer::<Event>::start(move |events| {
+        for event in events {
+            match &progress {
+                Some(progress) => progress.event(&event),
+                None if matches!(event.kind, EventKind::Queued { .. }) => {}
+                None => drop(console.data(&event)),
+            }
+            prompt.iter().for_each(|prompt| prompt.event(&event));
+        }
+        drop(prompt);
+        progress.iter().for_each(ProgressDisplay::finish);
+    })
+}
+
+struct Observers {
+    printer: Printer<Event>,
     trace: Option<Trace>,
 }
 
-impl Observer for Reporters<'_> {
+impl Observer for Observers {
     fn event(&mut self, event: &Event) {
-        if let Some(progress) = &self.progress {
-            progress.event(event);
-        } else {
-            self.console.data(event);
-        }
-        if let Some(prompt) = &self.prompt {
-            prompt.event(event);
-        }
+        self.printer.print(event.clone());
         if let Some(trace) = &mut self.trace {
             trace.event(event);
         }

@@ -1,15 +1,15 @@
 //! Putting waiting tasks to the person at the terminal, while the run goes on.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
 use jiff::Timestamp;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use parking_lot::Mutex;
 
 use super::prompt::{ask, forget_typing};
-use crate::engine::Project;
+use crate::engine::{Project, RunHandle};
 use crate::model::{Event, EventKind, TaskId, UserOrder, WaitReason};
 use crate::view::{Console, ProgressDisplay, decision_page, patch_page};
 
@@ -19,22 +19,18 @@ struct Wait {
     since: Timestamp,
 }
 
-/// The waits that still stand. One leaves when it is answered, from this terminal or another.
+/// The waits that have not been answered, from this terminal or another.
 #[derive(Clone, Default)]
-struct Waiting(Arc<Mutex<HashMap<TaskId, Timestamp>>>);
+struct OpenWaits(Arc<Mutex<HashMap<TaskId, Timestamp>>>);
 
-impl Waiting {
-    fn tasks(&self) -> MutexGuard<'_, HashMap<TaskId, Timestamp>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn stands(&self, wait: &Wait) -> bool {
-        self.tasks().get(&wait.task) == Some(&wait.since)
+impl OpenWaits {
+    fn contains(&self, wait: &Wait) -> bool {
+        self.0.lock().get(&wait.task) == Some(&wait.since)
     }
 }
 
 pub struct ApprovalPrompt {
-    waiting: Waiting,
+    waiting: OpenWaits,
     asker: Option<(Sender<Wait>, JoinHandle<()>)>,
 }
 
@@ -43,9 +39,10 @@ impl ApprovalPrompt {
         project: &Arc<Project>,
         console: &Console,
         progress: &ProgressDisplay,
-    ) -> (Self, UnboundedReceiver<UserOrder>) {
-        let ((to_ask, queue), (orders, answers)) = (channel::<Wait>(), unbounded_channel());
-        let waiting = Waiting::default();
+        run: RunHandle,
+    ) -> Self {
+        let (to_ask, queue) = channel::<Wait>();
+        let waiting = OpenWaits::default();
         let asker = Asker {
             project: Arc::clone(project),
             console: console.clone(),
@@ -53,20 +50,17 @@ impl ApprovalPrompt {
         };
         let progress = progress.clone();
         let thread = thread::spawn(move || {
-            for wait in queue.into_iter().filter(|it| asker.waiting.stands(it)) {
+            for wait in queue.into_iter().filter(|it| asker.waiting.contains(it)) {
                 let order = progress.hold(|| asker.ask_about(&wait));
-                if asker.waiting.stands(&wait) {
-                    let _ = orders.send(order.unwrap_or(UserOrder::Defer { task: wait.task }));
+                if asker.waiting.contains(&wait) {
+                    run.order(order.unwrap_or(UserOrder::Defer { task: wait.task }));
                 }
             }
         });
-        (
-            Self {
-                waiting,
-                asker: Some((to_ask, thread)),
-            },
-            answers,
-        )
+        Self {
+            waiting,
+            asker: Some((to_ask, thread)),
+        }
     }
 
     pub fn event(&self, event: &Event) {
@@ -76,14 +70,14 @@ impl ApprovalPrompt {
         match event.kind {
             EventKind::Waiting { .. } => {
                 let (task, since) = (task.clone(), event.time);
-                self.waiting.tasks().insert(task.clone(), since);
+                self.waiting.0.lock().insert(task.clone(), since);
                 let _ = to_ask.send(Wait { task, since });
             }
             EventKind::Approved
             | EventKind::Rejected { .. }
             | EventKind::Steered { .. }
             | EventKind::Cancelled => {
-                self.waiting.tasks().remove(task);
+                self.waiting.0.lock().remove(task);
             }
             _ => {}
         }
@@ -92,7 +86,7 @@ impl ApprovalPrompt {
 
 impl Drop for ApprovalPrompt {
     fn drop(&mut self) {
-        self.waiting.tasks().clear();
+        self.waiting.0.lock().clear();
         if let Some((to_ask, thread)) = self.asker.take() {
             drop(to_ask);
             let _ = thread.join();
@@ -103,7 +97,7 @@ impl Drop for ApprovalPrompt {
 struct Asker {
     project: Arc<Project>,
     console: Console,
-    waiting: Waiting,
+    waiting: OpenWaits,
 }
 
 impl Asker {
@@ -112,17 +106,16 @@ impl Asker {
         let id = &wait.task;
         let status = self.project.status().ok()?;
         let found = status.tasks.iter().find(|task| task.id == *id)?;
-        let hold = found
+        let reason = found
             .record
-            .hold
-            .as_ref()
-            .filter(|hold| !matches!(hold, WaitReason::Conflict { .. }))?;
-        let ask = |question| ask(&self.console, question, || !self.waiting.stands(wait));
+            .wait_reason()
+            .filter(|reason| !matches!(reason, WaitReason::Conflict { .. }))?;
+        let ask = |question| ask(&self.console, question, || !self.waiting.contains(wait));
         let message = |question| ask(question).filter(|message| !message.is_empty());
         let task = id.clone();
         forget_typing();
         self.console.remark(&decision_page(found));
-        if matches!(hold, WaitReason::Question { .. }) {
+        if matches!(reason, WaitReason::Question { .. }) {
             return Some(UserOrder::Steer {
                 task,
                 message: message("Your answer, or nothing to leave it for later:")?,

@@ -1,9 +1,9 @@
 use clap::Args;
-use serde_json::{Value, json};
 
 use super::Context;
 use super::exit::{CliResult, Exit};
-use crate::engine::{self, CleanedWorktree, Error, KeptBecause};
+use crate::engine::json::SingleField;
+use crate::engine::{self, CleanedWorktree, Error};
 use crate::git::Repo;
 use crate::model::counted;
 use crate::view::{Page, Tone, size};
@@ -14,7 +14,7 @@ use crate::view::{Page, Tone, size};
 /// logs and the record of what has been done.
 #[derive(Args)]
 #[command(after_long_help = "Examples:\n  fleet clean\n  fleet clean --all")]
-pub struct Clean {
+pub struct CleanCommand {
     /// Remove unfinished tasks' worktrees too; they resume from their refs
     #[arg(long)]
     all: bool,
@@ -23,22 +23,17 @@ pub struct Clean {
     yes: bool,
 }
 
-impl Clean {
+impl CleanCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let repo = Repo::discover(&context.args()?.cwd).map_err(Error::from)?;
         let worktrees = engine::clean(&repo, self.all)?;
         if context.globals.json {
-            let worktrees: Value = worktrees.iter().map(entry).collect();
-            context.console.data(&json!({ "worktrees": worktrees }));
+            context.console.data(&SingleField::Worktrees(&worktrees));
         } else {
             context.console.show(&page(&worktrees));
         }
         Ok(Exit::Done)
     }
-}
-
-fn entry(CleanedWorktree { path, bytes, kept }: &CleanedWorktree) -> Value {
-    json!({ "path": path.to_string_lossy(), "bytes": bytes, "kept": kept.as_ref().map(reason) })
 }
 
 fn page(worktrees: &[CleanedWorktree]) -> Page {
@@ -48,22 +43,9 @@ fn page(worktrees: &[CleanedWorktree]) -> Page {
     let mut page = Page::of(Tone::Plain, format!("Removed {count}, {freed}."));
     for CleanedWorktree { path, bytes, kept } in worktrees {
         if let Some(kept) = kept {
-            let line = format!("{} ({}): {}", path.display(), size(*bytes), reason(kept));
+            let line = format!("{} ({}): {kept}", path.display(), size(*bytes));
             page.put(Tone::Caution, "Kept ").line(Tone::Plain, line);
         }
     }
     page
-}
-
-fn reason(kept: &KeptBecause) -> String {
-    match kept {
-        KeptBecause::InUse => "a live run is using it".into(),
-        KeptBecause::Unfinished(task) => {
-            format!("it has the unfinished work of `{task}`; `--all` removes it too")
-        }
-        KeptBecause::CannotCapture => String::from(
-            "it holds something that a ref cannot, such as a nested repository; \
-             save that, and delete the folder",
-        ),
-    }
 }

@@ -11,12 +11,12 @@ use crate::view::{Page, Tone};
   fleet completions bash > ~/.local/share/bash-completion/completions/fleet
   fleet completions zsh > ~/.zfunc/_fleet    # a folder in your fpath
   fleet completions fish > ~/.config/fish/completions/fleet.fish")]
-pub struct Completions {
+pub struct CompletionsCommand {
     /// The shell that will load it
     shell: Shell,
 }
 
-impl Completions {
+impl CompletionsCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut super::command(), "fleet", &mut script);

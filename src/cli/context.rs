@@ -7,6 +7,7 @@ use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::exit::CliError;
+use super::verbose;
 use crate::engine::{Project, RememberedArgs, WorkflowArgs};
 use crate::model::{Masker, shell_word};
 use crate::view::Console;
@@ -36,6 +37,9 @@ pub struct GlobalArgs {
     /// Print data alone on standard output
     #[arg(long, global = true)]
     pub json: bool,
+    /// Log each git call, child process and decision on standard error; FLEET_LOG can filter them
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
 }
 
 /// `FLEET_CLI=` is how a shell unsets it for one command.
@@ -97,9 +101,10 @@ impl Context {
         })
     }
 
-    pub fn project(&mut self, memory: RememberedArgs) -> Result<Project, CliError> {
-        let project = Project::open(&self.args()?, memory)?;
+    pub fn project(&mut self, remembered: RememberedArgs) -> Result<Project, CliError> {
+        let project = Project::open(&self.args()?, remembered)?;
         self.console = Console::masking(project.masker.clone()).suggesting(self.fleet());
+        *verbose::CONSOLE.lock() = self.console.clone();
         Ok(project)
     }
 

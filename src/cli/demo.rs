@@ -33,12 +33,12 @@ const THINGS_TO_TRY: [(&str, &str); 5] = [
 /// does the same briefs, on your account. FLEET_CLI alone does not call one.
 #[derive(Args)]
 #[command(after_long_help = "Examples:\n  fleet demo\n  fleet demo ~/try-fleet --cli claude")]
-pub struct Demo {
+pub struct DemoCommand {
     /// A new or empty folder [default: ./fleet-demo, or from inside a repository a temporary one]
     dir: Option<PathBuf>,
 }
 
-impl Demo {
+impl DemoCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let cli = context.cli().filter(|_| context.globals.is_cli_typed);
         if let Some(cli) = cli

@@ -10,14 +10,15 @@ use std::time::Duration;
 
 use super::Context;
 use super::exit::{CliError, CliResult, Exit};
+use crate::engine::json::CommandEvent;
 use crate::engine::{Project, RunLock};
-use crate::view::{Tone, json};
+use crate::view::Tone;
 
 /// Holds the id of the process that detached this one. Tasks inherit it, and do not match.
 const DETACHED_BY: &str = "FLEET_DETACHED_BY";
 const POLL: Duration = Duration::from_millis(10);
 
-/// Says whether this is the background half, and if so lets go of the terminal.
+/// Says whether `--detach` started this process, and if so leaves the terminal's session.
 pub fn leave_terminal() -> bool {
     let is_child = env::var(DETACHED_BY)
         .is_ok_and(|parent| parent == std::os::unix::process::parent_id().to_string());
@@ -56,7 +57,7 @@ pub fn start(context: &Context, project: &Project, lock: RunLock) -> CliResult {
     if context.globals.json {
         context
             .console
-            .data(&json::command_event("detached", "pid", child.id()));
+            .data(&CommandEvent::Detached { pid: child.id() }.now());
     } else {
         let fleet = context.fleet();
         let message = format!(

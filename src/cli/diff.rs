@@ -3,6 +3,7 @@ use clap::Args;
 use super::Context;
 use super::exit::{CliResult, Exit};
 use crate::engine::RememberedArgs;
+use crate::engine::json::SingleField;
 use crate::view::{Tone, patch_page};
 
 /// Show what the result branch, or one task, has changed
@@ -10,12 +11,12 @@ use crate::view::{Tone, patch_page};
 /// For a task that is not finished, it shows the work as last captured.
 #[derive(Args)]
 #[command(after_long_help = "Examples:\n  fleet diff\n  fleet diff api")]
-pub struct Diff {
+pub struct DiffCommand {
     /// A task, or a group for all of its items
     task: Option<String>,
 }
 
-impl Diff {
+impl DiffCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let project = context.project(RememberedArgs::LastRun)?;
         let patch = match &self.task {
@@ -29,7 +30,7 @@ impl Diff {
             }
         };
         if context.globals.json {
-            context.console.data(&serde_json::json!({ "diff": patch }));
+            context.console.data(&SingleField::Diff(&patch));
         } else if patch.is_empty() {
             context.console.note(Tone::Faint, "No changes.");
         } else {

@@ -1,8 +1,8 @@
 use clap::Args;
-use serde_json::json;
 
 use super::Context;
 use super::exit::{CliResult, Exit};
+use crate::engine::json::DoctorJson;
 use crate::engine::{self, Health};
 use crate::view::doctor_page;
 
@@ -12,16 +12,17 @@ use crate::view::doctor_page;
 /// if it finds a problem.
 #[derive(Args)]
 #[command(after_long_help = "Examples:\n  fleet doctor\n  fleet doctor --json")]
-pub struct Doctor {}
+pub struct DoctorCommand {}
 
-impl Doctor {
+impl DoctorCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let findings = engine::examine(&context.args()?, context.cli());
         let is_well = findings.iter().all(|it| it.health != Health::Problem);
         if context.globals.json {
-            context
-                .console
-                .data(&json!({ "ok": is_well, "findings": findings }));
+            context.console.data(&DoctorJson {
+                ok: is_well,
+                findings: &findings,
+            });
         } else {
             context.console.show(&doctor_page(&findings));
         }

@@ -1,13 +1,16 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use clap::Args;
+use tokio::sync::mpsc::unbounded_channel;
 
 use super::Context;
-use super::exit::{CliError, CliResult, Exit, exit_on_signals};
-use super::plan::Plan;
+use super::exit::{CliError, CliResult, Exit};
+use super::plan::PlanCommand;
+use super::signals::on_stop_signal;
 use crate::agent::Driver;
-use crate::author::{self, DraftError, DraftEvent, DraftOutcome, NewFile, ROUNDS};
-use crate::engine;
+use crate::author::{self, DraftError, DraftEvent, DraftOutcome, DraftRequest, NewFile, ROUNDS};
+use crate::engine::{self, Control};
 use crate::model::{counted, listing, shell_word};
 use crate::view::{Console, Page, Tone, cost};
 use crate::workflow::{Agent, Program, Protocol};
@@ -21,7 +24,7 @@ use crate::workflow::{Agent, Program, Protocol};
 #[command(after_long_help = "Examples:
   fleet draft 'Move the tests from Jest to Vitest'
   fleet draft --cli codex -f errors.yaml 'Give every handler typed errors'")]
-pub struct Draft {
+pub struct DraftCommand {
     /// What the workflow should achieve
     #[arg(required = true)]
     goal: Vec<String>,
@@ -41,7 +44,7 @@ fn program(command: &str) -> Result<Program, &'static str> {
     })
 }
 
-impl Draft {
+impl DraftCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let goal = self.goal.join(" ");
         if goal.trim().is_empty() {
@@ -60,17 +63,28 @@ impl Draft {
         };
         let driver =
             Driver::resolve(&agent, context.cli(), &file.root).map_err(engine::Error::from)?;
-        let name = driver.label();
-        let mut tell = |news: DraftEvent<'_>| show(&context.console, &name, news);
-        let drafted = author::draft(&file, args.base.as_deref(), &goal, driver, &mut tell)?;
-        exit_on_signals();
+        let (console, name) = (context.console.clone(), driver.label());
+        let (stop, controls) = unbounded_channel();
+        on_stop_signal(move || stop.send(Control::Stop).is_ok())?;
+        let request = DraftRequest {
+            file: &file,
+            base: args.base.as_deref(),
+            goal: &goal,
+            agent,
+            default_cli: context.cli(),
+        };
+        let drafted = author::draft(
+            request,
+            controls,
+            Arc::new(move |event| show(&console, &name, event)),
+        )?;
 
         let path = file.path.strip_prefix(&args.cwd).unwrap_or(&file.path);
         let exit = report(context, drafted, path);
         if exit != Exit::Done {
             return Ok(exit);
         }
-        Plan::default().run(context)?;
+        PlanCommand::default().run(context)?;
         let advice = format!(
             "\nNothing has run. A workflow is code: read {}, then start it with `{} apply`.",
             path.display(),
@@ -81,8 +95,8 @@ impl Draft {
     }
 }
 
-fn show(console: &Console, agent: &str, news: DraftEvent<'_>) {
-    match news {
+fn show(console: &Console, agent: &str, event: DraftEvent<'_>) {
+    match event {
         DraftEvent::Asking { round: 1 } => {
             console.note(
                 Tone::Active,

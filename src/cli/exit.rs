@@ -1,16 +1,13 @@
 //! How a command ends.
 
 use std::process::ExitCode;
-use std::sync::Arc;
-
-use signal_hook::flag::register_conditional_shutdown;
 
 use super::Context;
 use crate::author;
 use crate::engine::Error;
+use crate::engine::json::SingleField;
 use crate::model::{RunOutcome, counted};
-use crate::process::STOP_SIGNALS;
-use crate::view::{Tone, json};
+use crate::view::Tone;
 
 pub type CliResult = Result<Exit, CliError>;
 
@@ -40,14 +37,6 @@ impl From<RunOutcome> for Exit {
             RunOutcome::Paused => Self::Paused,
             RunOutcome::Interrupted => Self::Interrupted,
         }
-    }
-}
-
-/// The signal handlers of a run outlive it, and would make what follows deaf to Ctrl-C.
-pub fn exit_on_signals() {
-    for signal in STOP_SIGNALS {
-        let always = Arc::new(true.into());
-        let _ = register_conditional_shutdown(signal, Exit::Interrupted as i32, always);
     }
 }
 
@@ -88,7 +77,7 @@ impl CliError {
         let console = &context.console;
         match &self {
             Self::Engine(Error::Invalid(findings)) if context.globals.json => {
-                console.data(&json::diagnostics(findings));
+                console.data(&SingleField::Diagnostics(findings));
             }
             Self::Engine(Error::Invalid(findings)) => {
                 console.findings(findings);

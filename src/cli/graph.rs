@@ -3,7 +3,7 @@ use clap::{Args, ValueEnum};
 use super::Context;
 use super::exit::{CliResult, Exit};
 use crate::engine::RememberedArgs;
-use crate::view::{Outline, Page, Tone, json};
+use crate::view::{Outline, Page, Tone};
 
 /// Draw the tasks and what each needs
 ///
@@ -12,7 +12,7 @@ use crate::view::{Outline, Page, Tone, json};
 #[command(
     after_long_help = "Examples:\n  fleet graph\n  fleet graph --format mermaid\n  fleet graph --format dot | dot -Tsvg > graph.svg"
 )]
-pub struct Graph {
+pub struct GraphCommand {
     /// What to draw it in
     #[arg(long, value_enum, default_value_t, conflicts_with = "json")]
     format: Format,
@@ -26,13 +26,13 @@ enum Format {
     Dot,
 }
 
-impl Graph {
+impl GraphCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let project = context.project(RememberedArgs::LastRun)?;
         let outline = Outline::of(&project.graph, &project.masker);
         let console = &context.console;
         if context.globals.json {
-            console.data(&json::graph(&outline));
+            console.data(&outline.json());
             return Ok(Exit::Done);
         }
         console.show(&match self.format {

@@ -1,20 +1,19 @@
 use std::fs::File;
 use std::io::{self, BufRead, IsTerminal};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::mpsc::channel;
 use std::thread;
 use std::time::Duration;
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::Context;
 use super::exit::{CliError, CliResult, Exit};
 use crate::agent::installed;
 use crate::author::{NewFile, Task, TaskList, Toolchain, read_ticket, starter, tasks};
 use crate::engine;
-use crate::graph::DiskFiles;
+use crate::graph::{DiskFiles, Files};
 use crate::model::{counted, listing};
 use crate::view::{Page, Tone};
 use crate::workflow::{Cli, ReadError, read_text};
@@ -35,7 +34,7 @@ const MOST_TASKS: usize = 10_000;
   fleet init --from 'Add tests to src/auth/, Update README.md'
   grep -i parser TODO.md | fleet init -f parser.yaml
   fleet init --from-tickets 12,15")]
-pub struct Init {
+pub struct InitCommand {
     /// A file with a task on each line, tasks between commas, or `-` for standard input
     #[arg(long, value_name = "FILE|TASKS", allow_hyphen_values = true)]
     from: Option<String>,
@@ -51,24 +50,32 @@ fn issue_number(text: &str) -> Result<u64, &'static str> {
         .map_err(|_| "write issue numbers, as in 12,15")
 }
 
-impl Init {
+impl InitCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let args = context.args()?;
         let file = NewFile::at(&args)?;
         let list = self.list(context, &args.cwd)?.map(workable).transpose()?;
         let list = list.unwrap_or_default();
-        let files = Arc::new(DiskFiles::new(&file.root));
-        let (toolchain, tasks) = (Toolchain::of(&*files), tasks(&list.items, &*files));
+        let files = DiskFiles::new(&file.root);
+        let toolchain = Toolchain::of(&files).map_err(engine::Error::from)?;
+        let tasks = tasks(&list.items, files.paths().map_err(engine::Error::from)?);
         let cli = context.cli().or_else(|| Some(installed().first()?.0));
         let text = starter(&toolchain, cli, &tasks);
-        file.check(&text, files).map_err(engine::Error::from)?;
+        file.check(&text, &files).map_err(engine::Error::from)?;
         file.write(&text)?;
 
         let path = file.path.strip_prefix(&args.cwd).unwrap_or(&file.path);
         if context.globals.json {
-            let tasks: Value = tasks.iter().map(entry).collect();
-            let written = json!({ "file": path.to_string_lossy(), "tasks": tasks });
-            context.console.data(&written);
+            let tasks = tasks.iter().map(|it| TaskJson {
+                id: &it.id,
+                owns: &it.owns,
+                needs: &it.needs,
+                names_no_path: it.is_unplaced,
+            });
+            context.console.data(&InitJson {
+                file: &path.to_string_lossy(),
+                tasks: tasks.collect(),
+            });
             return Ok(Exit::Done);
         }
         let what = match tasks.len() {
@@ -130,13 +137,18 @@ impl Init {
     }
 }
 
-fn entry(task: &Task) -> Value {
-    json!({
-        "id": task.id,
-        "owns": task.owns,
-        "needs": task.needs,
-        "names_no_path": task.is_unplaced,
-    })
+#[derive(Serialize)]
+struct InitJson<'a> {
+    file: &'a str,
+    tasks: Vec<TaskJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct TaskJson<'a> {
+    id: &'a str,
+    owns: &'a [String],
+    needs: &'a [String],
+    names_no_path: bool,
 }
 
 /// One word is more likely a mistyped file than a task. So is `my tasks.md`, unlike `Fix README.md`,

@@ -1,32 +1,27 @@
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::mem;
-use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use clap::Args;
 use indexmap::IndexMap;
-use serde_json::json;
 
 use super::Context;
 use super::exit::{CliResult, Exit};
-use crate::engine::{Project, RememberedArgs};
+use crate::engine::json::LogLine;
+use crate::engine::{LogReader, Project, RememberedArgs};
 use crate::model::TaskId;
 use crate::view::{Page, Tone};
 
 const POLL: Duration = Duration::from_millis(50);
 /// Asking where the tasks stand takes several git commands, unlike looking at their logs.
 const STATUS_POLL: Duration = Duration::from_secs(1);
-/// A longer line is shown in pieces, so that memory does not grow with it.
-const LONGEST_LINE: u64 = 1 << 20;
 /// Lines are written out when they come to about this much.
-const WRITE_BYTES: u64 = 64 << 10;
+const WRITE_BYTES: usize = 64 << 10;
 
 /// Show what tasks' agents and commands printed
 #[derive(Args)]
 #[command(after_long_help = "Examples:\n  fleet logs api\n  fleet logs --follow")]
-pub struct Logs {
+pub struct LogsCommand {
     /// A task or a group [default: every task, and the gate]
     task: Option<String>,
     /// Go on printing until the tasks, or the run, end
@@ -34,10 +29,10 @@ pub struct Logs {
     follow: bool,
 }
 
-impl Logs {
+impl LogsCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let project = context.project(RememberedArgs::LastRun)?;
-        let mut logs: IndexMap<Option<TaskId>, Reader> = IndexMap::new();
+        let mut logs: IndexMap<Option<TaskId>, LogPrinter> = IndexMap::new();
         let mut is_last = false;
         while !is_last {
             let status = project.status()?;
@@ -45,7 +40,7 @@ impl Logs {
                 Some(name) => project.select(&status, name)?,
                 None => status.tasks.iter().collect(),
             };
-            let may_print = tasks.iter().any(|task| task.record.state.is_open());
+            let may_print = tasks.iter().any(|task| task.record.state().is_open());
             is_last = !(self.follow && status.is_live && may_print);
             let gate = self.task.is_none().then_some(None);
             for id in tasks.iter().map(|task| Some(task.id.clone())).chain(gate) {
@@ -63,7 +58,7 @@ impl Logs {
                 sleep(POLL);
             }
         }
-        if logs.values().all(|reader| reader.read == 0) {
+        if logs.values().all(|reader| reader.log.offset == 0) {
             context
                 .console
                 .note(Tone::Faint, "Nothing has been logged.");
@@ -71,43 +66,35 @@ impl Logs {
         Ok(Exit::Done)
     }
 
-    fn reader(&self, project: &Project, id: Option<&TaskId>) -> Reader {
+    fn reader(&self, project: &Project, id: Option<&TaskId>) -> LogPrinter {
         let name = id.map_or("gate", TaskId::as_str);
         let is_the_one_named = self.task.as_deref() == Some(name);
-        Reader {
+        LogPrinter {
             id: id.cloned(),
             margin: (!is_the_one_named).then(|| format!("{name} │ ")),
-            path: project.log_path(id),
-            read: 0,
+            log: project.log(id),
         }
     }
 }
 
-struct Reader {
+struct LogPrinter {
     /// `None` for the gate.
     id: Option<TaskId>,
     /// What tells its lines from other tasks'.
     margin: Option<String>,
-    path: PathBuf,
-    read: u64,
+    log: LogReader,
 }
 
-impl Reader {
+impl LogPrinter {
     /// Prints the lines added since the last call. Says whether anyone is still reading them.
     fn print(&mut self, context: &Context, is_last: bool) -> bool {
-        let Ok(mut file) = File::open(&self.path).map(BufReader::new) else {
-            return true;
-        };
-        let _ = file.seek(SeekFrom::Start(self.read));
-        let (mut page, mut shown) = (Page::default(), self.read);
-        while let Some(line) = next_line(&mut file, is_last) {
-            self.read += line.len() as u64;
-            let text = String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line));
+        let (console, mut page, mut bytes) = (&context.console, Page::default(), 0);
+        for line in self.log.new_lines(is_last) {
             if context.globals.json {
-                if !context
-                    .console
-                    .data(&json!({ "task": self.id, "line": text }))
-                {
+                if !console.data(&LogLine {
+                    task: self.id.as_ref(),
+                    line: &line,
+                }) {
                     return false;
                 }
                 continue;
@@ -115,22 +102,15 @@ impl Reader {
             if let Some(margin) = &self.margin {
                 page.put(Tone::Faint, margin);
             }
-            page.line(Tone::Plain, text);
-            if self.read - shown > WRITE_BYTES {
-                shown = self.read;
-                if !context.console.show(&mem::take(&mut page)) {
+            bytes += line.len() + 1;
+            page.line(Tone::Plain, line);
+            if bytes > WRITE_BYTES {
+                bytes = 0;
+                if !console.show(&mem::take(&mut page)) {
                     return false;
                 }
             }
         }
-        context.console.show(&page)
+        console.show(&page)
     }
-}
-
-/// A line that is still being written is left for later, if there is a later.
-fn next_line(file: &mut impl BufRead, is_last: bool) -> Option<Vec<u8>> {
-    let mut line = Vec::new();
-    let length = file.take(LONGEST_LINE).read_until(b'\n', &mut line).ok()?;
-    let is_whole = is_last || line.ends_with(b"\n") || length as u64 == LONGEST_LINE;
-    (length > 0 && is_whole).then_some(line)
 }

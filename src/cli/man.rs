@@ -13,9 +13,9 @@ use crate::view::{Page, Tone};
 #[command(after_long_help = "Examples:
   fleet man > fleet.1 && man ./fleet.1
   fleet man > ~/.local/share/man/man1/fleet.1")]
-pub struct Man {}
+pub struct ManCommand {}
 
-impl Man {
+impl ManCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let page = page(super::command()).expect("writing to memory cannot fail");
         context.console.show(Page::default().put(Tone::Plain, page));

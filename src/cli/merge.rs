@@ -3,10 +3,11 @@ use clap::Args;
 use super::Context;
 use super::exit::{CliResult, Exit};
 use super::prompt::{Consent, ask};
-use crate::branch::MergeEnd;
+use crate::branch::MergeOutcome;
+use crate::engine::json::CommandEvent;
 use crate::engine::{MergePreview, Project, RememberedArgs, RunLock};
 use crate::model::{counted, listing};
-use crate::view::{Page, Tone, json, patch_page};
+use crate::view::{Page, Tone, patch_page};
 
 /// Bring finished work into the checked-out branch
 ///
@@ -14,7 +15,7 @@ use crate::view::{Page, Tone, json, patch_page};
 /// untracked or ignored, and on a conflict it stops for you to resolve it.
 #[derive(Args)]
 #[command(after_long_help = "Examples:\n  fleet merge\n  fleet merge api --yes")]
-pub struct Merge {
+pub struct MergeCommand {
     /// Only these tasks, with what they need [default: the whole result branch]
     #[arg(value_name = "TASK")]
     targets: Vec<String>,
@@ -23,7 +24,7 @@ pub struct Merge {
     yes: bool,
 }
 
-impl Merge {
+impl MergeCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let project = context.project(RememberedArgs::LastRun)?;
         let (lock, consent) = (project.lock()?, Consent::new(context, self.yes)?);
@@ -109,17 +110,17 @@ pub fn merge(
             "declined",
             Page::of(Tone::Plain, "Nothing was merged."),
         ),
-        Some(MergeEnd::UpToDate) => (
+        Some(MergeOutcome::UpToDate) => (
             Exit::Done,
             "up_to_date",
             Page::of(Tone::Plain, "There is nothing to merge."),
         ),
-        Some(MergeEnd::Merged) => (
+        Some(MergeOutcome::Merged) => (
             Exit::Done,
             "merged",
             Page::of(Tone::Good, format_args!("Merged {what}.")),
         ),
-        Some(MergeEnd::Conflict(files)) => {
+        Some(MergeOutcome::Conflict(files)) => {
             let mut page = Page::of(
                 Tone::Caution,
                 format_args!("The merge stopped at a conflict in {}.", listing(files)),
@@ -132,7 +133,7 @@ pub fn merge(
     };
     if context.globals.json {
         console.remark(&page);
-        console.data(&json::command_event("merge", "outcome", outcome));
+        console.data(&CommandEvent::Merge { outcome }.now());
     } else {
         console.show(&page);
     }

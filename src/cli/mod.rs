@@ -18,13 +18,16 @@ mod man;
 mod merge;
 mod orders;
 mod plan;
+mod printer;
 mod prompt;
 mod report;
 mod revert;
 mod schema;
 mod show;
+mod signals;
 mod status;
 mod validate;
+mod verbose;
 mod wait;
 mod watch;
 
@@ -74,30 +77,30 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Demo(demo::Demo),
-    Init(init::Init),
-    Draft(draft::Draft),
-    Validate(validate::Validate),
-    Plan(plan::Plan),
-    Apply(apply::Apply),
-    Status(status::Status),
-    Show(show::Show),
-    Logs(logs::Logs),
-    Diff(diff::Diff),
-    Wait(wait::Wait),
-    Report(report::Report),
-    Graph(graph::Graph),
-    Steer(orders::Steer),
-    Cancel(orders::Cancel),
-    Approve(orders::Approve),
-    Reject(orders::Reject),
-    Merge(merge::Merge),
-    Revert(revert::Revert),
-    Clean(clean::Clean),
-    Doctor(doctor::Doctor),
-    Schema(schema::Schema),
-    Completions(completions::Completions),
-    Man(man::Man),
+    Demo(demo::DemoCommand),
+    Init(init::InitCommand),
+    Draft(draft::DraftCommand),
+    Validate(validate::ValidateCommand),
+    Plan(plan::PlanCommand),
+    Apply(apply::ApplyCommand),
+    Status(status::StatusCommand),
+    Show(show::ShowCommand),
+    Logs(logs::LogsCommand),
+    Diff(diff::DiffCommand),
+    Wait(wait::WaitCommand),
+    Report(report::ReportCommand),
+    Graph(graph::GraphCommand),
+    Steer(orders::SteerCommand),
+    Cancel(orders::CancelCommand),
+    Approve(orders::ApproveCommand),
+    Reject(orders::RejectCommand),
+    Merge(merge::MergeCommand),
+    Revert(revert::RevertCommand),
+    Clean(clean::CleanCommand),
+    Doctor(doctor::DoctorCommand),
+    Schema(schema::SchemaCommand),
+    Completions(completions::CompletionsCommand),
+    Man(man::ManCommand),
 }
 
 impl Command {
@@ -149,9 +152,11 @@ fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit {
     } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     globals.is_cli_typed = matches.value_source("cli") == Some(ValueSource::CommandLine);
     let mut context = Context::new(globals);
-    command
-        .run(&mut context)
-        .unwrap_or_else(|error| error.report(&context))
+    let exit = verbose::start(&context)
+        .and_then(|()| command.run(&mut context))
+        .unwrap_or_else(|error| error.report(&context));
+    verbose::finish(exit == Exit::Interrupted);
+    exit
 }
 
 /// clap suggests commands that are spelt alike, and `run` only means the same.

@@ -5,8 +5,8 @@ use clap::builder::NonEmptyStringValueParser;
 
 use super::Context;
 use super::exit::{CliResult, Exit};
-use crate::engine::{Delivery, Project, RememberedArgs, TaskStatus};
-use crate::model::{TaskId, TaskState, UserOrder, listing};
+use crate::engine::{Delivery, OrderReceipt, RememberedArgs};
+use crate::model::{TaskId, UserOrder, listing};
 use crate::view::Tone;
 
 /// Tell a task's agent something
@@ -15,7 +15,7 @@ use crate::view::Tone;
 /// on the task's saved work.
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet steer api 'Keep the old endpoint working too'")]
-pub struct Steer {
+pub struct SteerCommand {
     /// A task, or a group for all of its items
     task: String,
     /// What to tell its agent
@@ -28,7 +28,7 @@ pub struct Steer {
 /// The work so far is saved, and the next `apply` goes on from it.
 #[derive(Args)]
 #[command(after_long_help = "Examples:\n  fleet cancel api\n  fleet cancel")]
-pub struct Cancel {
+pub struct CancelCommand {
     /// A task or a group [default: the whole run]
     task: Option<String>,
 }
@@ -38,7 +38,7 @@ pub struct Cancel {
 /// Approval is of the work as it is: if that changes, it needs approval again.
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet diff api && fleet approve api")]
-pub struct Approve {
+pub struct ApproveCommand {
     /// A task, or a group for all of its items
     task: String,
 }
@@ -46,7 +46,7 @@ pub struct Approve {
 /// Send a waiting task's work back to its agent
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet reject api 'This drops the error code'")]
-pub struct Reject {
+pub struct RejectCommand {
     /// A task, or a group for all of its items
     task: String,
     /// What its agent must change
@@ -54,7 +54,7 @@ pub struct Reject {
     message: Vec<String>,
 }
 
-impl Steer {
+impl SteerCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         order(context, &self.task, |task| UserOrder::Steer {
             task,
@@ -63,13 +63,13 @@ impl Steer {
     }
 }
 
-impl Approve {
+impl ApproveCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         order(context, &self.task, |task| UserOrder::Approve { task })
     }
 }
 
-impl Reject {
+impl RejectCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         order(context, &self.task, |task| UserOrder::Reject {
             task,
@@ -78,93 +78,55 @@ impl Reject {
     }
 }
 
-impl Cancel {
+impl CancelCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
-        let cancel = |task| UserOrder::Cancel { task };
         if let Some(name) = &self.task {
-            return order(context, name, cancel);
+            return order(context, name, |task| UserOrder::Cancel { task });
         }
-        let stopped = |context: &Context, delivery| {
-            let said = receipt(&context.fleet(), &UserOrder::CancelRun, &[], delivery);
-            Ok(report(context, &said, &[], delivery))
-        };
-        let project = match context.project(RememberedArgs::LastRun) {
-            Ok(project) => project,
-            Err(error) => {
-                let delivery = context.args()?.cancel_run_unread()?;
-                return stopped(context, delivery.ok_or(error)?);
+        let receipt = match context.project(RememberedArgs::LastRun) {
+            Ok(project) if project.is_live() => project.cancel_run()?,
+            Ok(project) => {
+                let receipt = project.cancel_unfinished()?;
+                return Ok(report(context, &receipt, |task| UserOrder::Cancel { task }));
             }
+            Err(error) => context.args()?.cancel_run_unread()?.ok_or(error)?,
         };
-        if project.is_live() {
-            return stopped(context, project.cancel_run()?);
-        }
-        let status = project.status()?;
-        let unfinished = status.tasks.iter().filter(|task| {
-            matches!(
-                task.record.state,
-                TaskState::Waiting | TaskState::Interrupted
-            )
-        });
-        give(context, &project, &unfinished.collect::<Vec<_>>(), cancel)
+        let text = receipt_text(&context.fleet(), &UserOrder::CancelRun, &receipt);
+        Ok(show(context, &receipt, &text))
     }
 }
 
 fn order(context: &mut Context, name: &str, make: impl Fn(TaskId) -> UserOrder) -> CliResult {
     let project = context.project(RememberedArgs::LastRun)?;
     let status = project.status()?;
-    give(context, &project, &project.select(&status, name)?, make)
+    let receipt = project.order(&project.select(&status, name)?, &make)?;
+    Ok(report(context, &receipt, make))
 }
 
-/// Gives the order to each task that can take it. If none can, says why the first cannot.
-fn give(
-    context: &Context,
-    project: &Project,
-    tasks: &[&TaskStatus],
-    make: impl Fn(TaskId) -> UserOrder,
-) -> CliResult {
-    let (mut taking, mut refusal) = (Vec::new(), None);
-    for &task in tasks {
-        match project.check_order(task, &make(task.id.clone())) {
-            Ok(()) => taking.push(task),
-            Err(error) => refusal = refusal.or(Some(error)),
-        }
-    }
-    let orders: Vec<UserOrder> = taking.iter().map(|task| make(task.id.clone())).collect();
-    if orders.is_empty() {
-        let said = "No task is running or waiting.";
-        return match refusal {
-            Some(error) => Err(error.into()),
-            None => Ok(report(context, said, &[], Delivery::Live)),
-        };
-    }
-    let delivery = project.give(&orders)?;
-    let said = receipt(&context.fleet(), &orders[0], &taking, delivery);
-    let ids: Vec<&TaskId> = taking.iter().map(|task| &task.id).collect();
-    Ok(report(context, &said, &ids, delivery))
+fn report(context: &Context, receipt: &OrderReceipt, make: impl Fn(TaskId) -> UserOrder) -> Exit {
+    let text = match receipt.tasks.first() {
+        Some(task) => receipt_text(&context.fleet(), &make(task.clone()), receipt),
+        None => "No task is running or waiting.".into(),
+    };
+    show(context, receipt, &text)
 }
 
-/// What came of giving `order`, or one like it, to each of `tasks`.
-pub(super) fn receipt(
-    fleet: &str,
-    order: &UserOrder,
-    tasks: &[&TaskStatus],
-    delivery: Delivery,
-) -> String {
-    let are_over = !tasks.iter().any(|task| task.record.state.is_open());
-    let (verb, has_sequel) = match order {
+/// What came of giving `order`, or one like it to each of the receipt's tasks.
+pub(super) fn receipt_text(fleet: &str, order: &UserOrder, receipt: &OrderReceipt) -> String {
+    let (verb, starts_work) = match order {
         UserOrder::Steer { .. } => ("Steered", true),
         UserOrder::Approve { .. } => ("Approved", true),
         UserOrder::Reject { .. } => ("Rejected", true),
         UserOrder::Defer { .. } => ("Deferred", false),
         UserOrder::Cancel { .. } | UserOrder::CancelRun => ("Cancelled", false),
     };
-    let whom = match order.task() {
-        Some(_) => listing(tasks.iter().map(|task| &task.id)),
-        None => "the run".into(),
-    };
-    let when = if delivery == Delivery::Queued {
+    let whom = order
+        .task()
+        .map_or("the run".into(), |_| listing(&receipt.tasks));
+    let when = if receipt.delivery == Delivery::Queued {
         " The live run has yet to take the order.".into()
-    } else if has_sequel && (delivery == Delivery::Recorded || are_over) {
+    } else if starts_work && (receipt.delivery == Delivery::Recorded || !receipt.reached_open_task)
+    {
         format!(" It takes effect at the next `{fleet} apply`.")
     } else {
         String::new()
@@ -172,13 +134,11 @@ pub(super) fn receipt(
     format!("{verb} {whom}.{when}")
 }
 
-fn report(context: &Context, message: &str, tasks: &[&TaskId], delivery: Delivery) -> Exit {
+fn show(context: &Context, receipt: &OrderReceipt, text: &str) -> Exit {
     if context.globals.json {
-        context
-            .console
-            .data(&serde_json::json!({ "tasks": tasks, "delivery": delivery }));
+        context.console.data(receipt);
     } else {
-        context.console.say(Tone::Plain, message);
+        context.console.say(Tone::Plain, text);
     }
     Exit::Done
 }

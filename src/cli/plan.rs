@@ -4,8 +4,9 @@ use clap::Args;
 
 use super::Context;
 use super::exit::{CliResult, Exit};
+use crate::engine::json::PlanJson;
 use crate::engine::{PlanOptions, RememberedArgs};
-use crate::view::{Detail, Page, Tone, json, plan_page};
+use crate::view::{Detail, Page, Tone, plan_page};
 
 /// Show what `apply` would do, and why
 ///
@@ -14,7 +15,7 @@ use crate::view::{Detail, Page, Tone, json, plan_page};
 #[command(
     after_long_help = "Examples:\n  fleet plan\n  fleet plan api --briefs\n  fleet plan --check    # in CI: exit 1 if there is work"
 )]
-pub struct Plan {
+pub struct PlanCommand {
     #[command(flatten)]
     selection: PlanArgs,
     /// Also print each task's brief and command line
@@ -43,7 +44,7 @@ pub struct PlanArgs {
 }
 
 impl PlanArgs {
-    pub fn choice(&self, context: &Context) -> PlanOptions {
+    pub fn options(&self, context: &Context) -> PlanOptions {
         PlanOptions {
             targets: self.targets.clone(),
             force: self.force.clone(),
@@ -54,10 +55,10 @@ impl PlanArgs {
     }
 }
 
-impl Plan {
+impl PlanCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let project = context.project(RememberedArgs::UnfinishedRun)?;
-        let planned = project.plan(&self.selection.choice(context))?;
+        let planned = project.plan(&self.selection.options(context))?;
         let console = &context.console;
         console.findings(&planned.warnings);
         if project.is_live() {
@@ -65,12 +66,13 @@ impl Plan {
             console.remark(Page::of(Tone::Caution, note).end());
         }
         if context.globals.json {
-            console.data(&json::plan(&project, &planned));
+            console.data(&PlanJson::of(&project, &planned)?);
         } else {
-            let detail = match self.briefs {
-                true => Detail::Briefs,
-                false => Detail::Reasons,
-            };
+            let briefs = self
+                .briefs
+                .then(|| project.instructions(&planned))
+                .transpose()?;
+            let detail = briefs.as_ref().map_or(Detail::Reasons, Detail::Briefs);
             console.show(&plan_page(&project, &planned, detail, console.width()));
         }
         if let Some(conflict) = &planned.obstacle {

@@ -2,11 +2,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::json;
 
 use super::Context;
 use super::exit::{CliError, CliResult, Exit};
-use crate::engine::{self, Project, RememberedArgs, RunSummary};
+use crate::engine::json::SingleField;
+use crate::engine::{Project, RememberedArgs, Report, RunSummary};
 use crate::view::{Tone, report};
 
 /// Write up the work as Markdown for a pull request, or as one HTML page
@@ -17,7 +17,7 @@ use crate::view::{Tone, report};
 #[command(
     after_long_help = "Examples:\n  fleet report | gh pr create --head fleet/work --title 'Add types' --body-file -\n  fleet report --html report.html\n  fleet report --list\n  fleet report --run 2"
 )]
-pub struct Report {
+pub struct ReportCommand {
     /// Write a page with the graph, a timeline and every diff to this file
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -29,14 +29,14 @@ pub struct Report {
     list: bool,
 }
 
-impl Report {
+impl ReportCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let project = context.project(RememberedArgs::LastRun)?;
         let (console, is_json) = (&context.console, context.globals.json);
         if self.list {
-            let runs = project.masker.masked(project.run_summaries()?);
+            let runs = project.run_summaries()?;
             if is_json {
-                console.data(&json!({ "runs": runs }));
+                console.data(&SingleField::Runs(&runs));
             } else {
                 console.show(&report::runs_page(&runs, console.width()));
             }
@@ -72,7 +72,7 @@ fn numbered(context: &Context, project: &Project, number: usize) -> Result<RunSu
     run.ok_or_else(|| CliError::new(format!("`{}` has no run {number}", project.name()), help))
 }
 
-fn write_page(project: &Project, report: &engine::Report, path: &Path) -> Result<(), CliError> {
+fn write_page(project: &Project, report: &Report, path: &Path) -> Result<(), CliError> {
     let page = report::html(report, |changes| project.diff_of(changes))?;
     fs::write(path, page).map_err(|error| {
         CliError::new(

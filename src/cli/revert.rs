@@ -1,5 +1,4 @@
 use clap::Args;
-use serde_json::json;
 
 use super::Context;
 use super::exit::{CliResult, Exit};
@@ -13,7 +12,7 @@ use crate::view::Tone;
 /// They are then pending. Their work stays in the branch's history.
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet revert api")]
-pub struct Revert {
+pub struct RevertCommand {
     /// Tasks or groups; `*` is a wildcard
     #[arg(value_name = "TASK", required = true)]
     targets: Vec<String>,
@@ -22,7 +21,7 @@ pub struct Revert {
     yes: bool,
 }
 
-impl Revert {
+impl RevertCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let project = context.project(RememberedArgs::LastRun)?;
         let console = &context.console;
@@ -47,11 +46,7 @@ impl Revert {
             return Ok(Exit::Refused);
         };
         if context.globals.json {
-            console.data(&json!({
-                "reverted": reverted.named,
-                "dependents": reverted.dependents,
-                "lifted": reverted.lifted,
-            }));
+            console.data(&reverted);
         } else {
             console.say(
                 Tone::Plain,

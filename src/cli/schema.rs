@@ -8,9 +8,9 @@ use crate::workflow;
 /// Print the JSON Schema of workflow files, for editors
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet schema > fleet.schema.json")]
-pub struct Schema {}
+pub struct SchemaCommand {}
 
-impl Schema {
+impl SchemaCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         context
             .console

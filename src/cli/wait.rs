@@ -6,17 +6,18 @@ use clap::Args;
 use super::Context;
 use super::exit::{CliResult, Exit};
 use crate::engine::RememberedArgs;
+use crate::engine::json::StatusJson;
 use crate::model::RunOutcome;
-use crate::view::{Tone, json, summary_page};
+use crate::view::{Tone, summary_page};
 
 const POLL: Duration = Duration::from_millis(50);
 
 /// Wait for the live run to end, and exit as it did
 #[derive(Args)]
 #[command(after_long_help = "Example:\n  fleet apply --yes --detach && fleet wait")]
-pub struct Wait {}
+pub struct WaitCommand {}
 
-impl Wait {
+impl WaitCommand {
     pub fn run(self, context: &mut Context) -> CliResult {
         let project = context.project(RememberedArgs::LastRun)?;
         while project.is_live() {
@@ -27,7 +28,7 @@ impl Wait {
         let end = (status.last_run()).map(|run| run.outcome.unwrap_or(RunOutcome::Interrupted));
         let console = &context.console;
         if context.globals.json {
-            console.data(&json::status(&status));
+            console.data(&StatusJson::of(&status));
         } else if let Some(end) = end {
             let summary = summary_page(&status, end, &context.fleet(), console.width());
             console.show(&summary);

@@ -1,28 +1,48 @@
 //! `fleet clean`: giving back the disk that the pool takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread;
 
+use serde::{Serialize, Serializer};
+
 use super::{Result, RunLock};
+use crate::branch::work_refs;
 use crate::git::Repo;
 use crate::model::TaskId;
 use crate::model::WorkRef;
 use crate::store::Store;
 use crate::worktree::{self, Claim, WorktreeInfo};
 
+#[derive(Serialize)]
 pub struct CleanedWorktree {
+    #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
     pub bytes: u64,
     /// Why it is still there, if it is.
     pub kept: Option<KeptBecause>,
 }
 
+#[derive(Debug, thiserror::Error)]
 pub enum KeptBecause {
+    #[error("a live run is using it")]
     InUse,
-    /// It has the work of a task that is not finished.
+    #[error("it has the unfinished work of `{0}`; `--all` removes it too")]
     Unfinished(TaskId),
-    /// It holds something that no ref can, such as a nested repository.
+    #[error(
+        "it holds something that a ref cannot, such as a nested repository; save that, and delete the folder"
+    )]
     CannotCapture,
+}
+
+impl Serialize for KeptBecause {
+    fn serialize<S: Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+fn lossy<S: Serializer>(path: &Path, to: S) -> std::result::Result<S::Ok, S::Error> {
+    to.collect_str(&path.display())
 }
 
 /// Removes the worktrees that fleet made for any workflow of the repository, each once it has been
@@ -50,29 +70,26 @@ fn clean_one(
     unfinished_too: bool,
 ) -> Result<Option<CleanedWorktree>> {
     let (path, bytes) = (entry.path().to_owned(), entry.bytes());
+    let refs = repo.clone();
+    let saver = Arc::new(move |unsaved| work_refs::save(&refs, &unsaved));
     let kept = match (entry.claim()?, entry.holder()) {
         (Claim::Gone, _) => return Ok(None),
         (Claim::InUse, _) => Some(KeptBecause::InUse),
-        (Claim::Taken, Some(line)) if !unfinished_too && is_unfinished(repo, line)? => {
-            Some(KeptBecause::Unfinished(line.task.clone()))
+        (Claim::Taken, Some(holder)) if !unfinished_too && is_unfinished(repo, holder)? => {
+            Some(KeptBecause::Unfinished(holder.task.clone()))
         }
-        (Claim::Taken, _) => (!entry.remove(saver(repo))?).then_some(KeptBecause::CannotCapture),
+        (Claim::Taken, _) => (!entry.remove(saver)?).then_some(KeptBecause::CannotCapture),
     };
     Ok(Some(CleanedWorktree { path, bytes, kept }))
 }
 
-pub(crate) fn saver(repo: &Repo) -> worktree::Saver {
-    let repo = repo.clone();
-    std::sync::Arc::new(move |unsaved| crate::branch::work_refs::save(&repo, &unsaved))
-}
-
-fn is_unfinished(repo: &Repo, line: &WorkRef) -> Result<bool> {
-    let records = Store::peek(&repo.state_dir()).and_then(|store| store.records(&line.workflow));
-    let mut records = match records {
+fn is_unfinished(repo: &Repo, holder: &WorkRef) -> Result<bool> {
+    let records = Store::peek(&repo.state_dir()).and_then(|store| store.records(&holder.workflow));
+    let records = match records {
         // Nothing says that it is finished.
         Err(error) if error.is_damage() => return Ok(true),
         records => records?,
     };
-    let progress = records.remove(&line.task).and_then(|it| it.progress);
-    Ok(progress.is_some_and(|progress| progress.line == line.number))
+    let progress = records.get(&holder.task).and_then(|it| it.progress());
+    Ok(progress.is_some_and(|it| it.ref_number == holder.number))
 }

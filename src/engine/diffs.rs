@@ -1,7 +1,8 @@
 //! The diffs that people are shown. All of them are masked.
 
-use super::{Changes, Error, Project, Result, TaskStatus};
-use crate::model::CommitId;
+use super::{Error, Project, Result, TaskStatus};
+use crate::branch::work_refs;
+use crate::model::{CommitId, RevisionRange};
 
 impl Project {
     /// The changes of each task, as last captured or, if another clone did the work, as merged.
@@ -12,7 +13,7 @@ impl Project {
             let (from, to) = match (self.captured(task)?, &task.record.finished) {
                 (Some(captured), _) => captured,
                 (None, Some(finished))
-                    if let (Some(diff), None) = (finished.receipt.diff, &task.record.progress) =>
+                    if let (Some(diff), None) = (finished.receipt.diff, task.record.progress()) =>
                 {
                     let merged = match &mut merged {
                         Some(merged) => merged,
@@ -30,9 +31,9 @@ impl Project {
 
     /// Where its work started, and where that has got to.
     fn captured(&self, task: &TaskStatus) -> Result<Option<(CommitId, CommitId)>> {
-        if let Some(progress) = &task.record.progress
+        if let Some(progress) = task.record.progress()
             && let Some(saved) =
-                crate::branch::work_refs::tip(&self.repo, &self.line(&task.id, progress.line))?
+                work_refs::tip(&self.repo, &self.work_ref(&task.id, progress.ref_number))?
         {
             return Ok(Some((saved.start, saved.commit)));
         }
@@ -58,7 +59,7 @@ impl Project {
     }
 
     /// `None` once git has pruned the commits.
-    pub fn diff_of(&self, Changes { from, to }: &Changes) -> Result<Option<String>> {
+    pub fn diff_of(&self, RevisionRange { from, to }: &RevisionRange) -> Result<Option<String>> {
         if self.repo.resolve(from)?.is_none() || self.repo.resolve(to)?.is_none() {
             return Ok(None);
         }

@@ -8,13 +8,13 @@ use miette::Diagnostic;
 use crate::agent::MissingAgent;
 use crate::branch::BranchError;
 use crate::git::{BranchName, GitError};
-use crate::graph::UnknownTask;
+use crate::graph::{FilesError, GraphError, UnknownTask};
 use crate::model::{TaskId, WorkflowName, listing};
-use crate::schedule::OrderRefusal;
+use crate::run::OrderRefusal;
 use crate::store::StoreError;
 use crate::workflow::Diagnostics;
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum Error {
@@ -41,6 +41,13 @@ pub enum Error {
     #[error(transparent)]
     #[diagnostic(code(missing_agent))]
     MissingAgent(#[from] MissingAgent),
+
+    #[error("a text could not be masked, and so is not shown: {0}")]
+    #[diagnostic(
+        code(cannot_mask),
+        help("rename the variable that holds it, if that is no secret")
+    )]
+    Masking(#[from] serde_json::Error),
 
     #[error("`{}`: {source}", path.display())]
     #[diagnostic(code(io))]
@@ -167,6 +174,21 @@ pub enum Error {
         )
     )]
     NoCommitToShow(TaskId),
+}
+
+impl From<FilesError> for Error {
+    fn from(error: FilesError) -> Self {
+        Self::Git(GitError::Files(error))
+    }
+}
+
+impl From<GraphError> for Error {
+    fn from(error: GraphError) -> Self {
+        match error {
+            GraphError::Invalid(findings) => Self::Invalid(findings),
+            other => FilesError(other.to_string()).into(),
+        }
+    }
 }
 
 impl Error {

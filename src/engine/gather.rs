@@ -16,7 +16,7 @@ pub(super) struct Gathered {
 }
 
 /// What git shows of the workflow, on all of its branches.
-struct Evidence {
+struct GitResults {
     merged: Receipts,
     git_results: BTreeMap<TaskId, GitResult>,
     unmerged: HashMap<TaskId, LandedCommit>,
@@ -29,12 +29,12 @@ impl Project {
             self.may_have_changed(id, path)
         })?;
         self.add_unlisted(&mut branch_state, &records)?;
-        let mut evidence = self.evidence_in(&branch_state);
-        self.add_own_branches(&mut evidence, &records)?;
+        let mut in_git = self.results_in(&branch_state);
+        self.add_own_branches(&mut in_git, &records)?;
 
         let asked = |id: &TaskId| self.graph.task_named(id).map(|task| self.graph[task].key);
-        let mut facts = Facts::reconcile(records, &evidence.git_results, evidence.merged, asked);
-        for landed in evidence.unmerged.into_values() {
+        let mut facts = Facts::reconcile(records, &in_git.git_results, in_git.merged, asked);
+        for landed in in_git.unmerged.into_values() {
             self.recover_work(&mut facts, landed)?;
         }
         Ok(Gathered {
@@ -47,7 +47,7 @@ impl Project {
     fn may_have_changed(&self, id: &TaskId, path: &RepoPath) -> bool {
         self.graph
             .task_named(id)
-            .is_none_or(|task| self.graph[task].may_change(path))
+            .is_none_or(|task| self.graph.scope(task).covers(path))
     }
 
     /// Adds the merged results that no lock file lists.
@@ -63,7 +63,7 @@ impl Project {
             let is_in_history = found
                 .get(id)
                 .is_some_and(|it| it.diff == finished.receipt.diff);
-            if is_in_history || (!keeps_lock && self.base_took(finished)?) {
+            if is_in_history || (!keeps_lock && self.base_contains_change(finished)?) {
                 own.insert(id.clone(), finished.receipt);
             }
         }
@@ -75,14 +75,16 @@ impl Project {
         Ok(())
     }
 
-    fn base_took(&self, finished: &TaskResult) -> Result<bool> {
+    fn base_contains_change(&self, finished: &TaskResult) -> Result<bool> {
         let Some(work) = &finished.work else {
             return Ok(false);
         };
-        Ok(self.branch.base_took(&work.start, &work.commit)?)
+        Ok(self
+            .branch
+            .base_contains_change(&work.start, &work.commit)?)
     }
 
-    fn evidence_in(&self, branch_state: &BranchState) -> Evidence {
+    fn results_in(&self, branch_state: &BranchState) -> GitResults {
         let unmerged: HashMap<_, _> = branch_state
             .unmerged
             .iter()
@@ -95,11 +97,11 @@ impl Project {
                 receipt: *receipt,
                 commit: landed.map(|it| it.commit.clone()),
                 in_lock_file: listed.get(id) == Some(receipt)
-                    && landed.is_none_or(|it| it.is_settled),
+                    && landed.is_none_or(|it| it.is_in_lock_file),
             };
             (id.clone(), git_result)
         };
-        Evidence {
+        GitResults {
             merged: branch_state.merged.clone(),
             git_results: branch_state.receipts.iter().map(git_result).collect(),
             unmerged,
@@ -107,7 +109,7 @@ impl Project {
     }
 
     /// Adds the tasks that land on branches of their own, which no lock file lists.
-    fn add_own_branches(&self, evidence: &mut Evidence, records: &Records) -> Result<()> {
+    fn add_own_branches(&self, in_git: &mut GitResults, records: &Records) -> Result<()> {
         let owners = self.branch_owners(records);
         let Some((_, any)) = owners.first() else {
             return Ok(());
@@ -117,12 +119,14 @@ impl Project {
             let mut branch_state = self.branch_named(Some(name)).state()?;
             let landed = branch_state.unmerged.into_iter().rfind(|it| it.task == *id);
             let merged = match records.get(id).and_then(|it| it.finished.as_ref()) {
-                Some(own) if landed.is_none() && self.base_took(own)? => Some(own.receipt),
+                Some(own) if landed.is_none() && self.base_contains_change(own)? => {
+                    Some(own.receipt)
+                }
                 _ => branch_state.merged.remove(id).or(history.get(id).copied()),
             };
             if let Some(receipt) = landed.as_ref().map(|it| it.receipt).or(merged) {
                 let commit = landed.as_ref().map(|it| it.commit.clone());
-                evidence.git_results.insert(
+                in_git.git_results.insert(
                     id.clone(),
                     GitResult {
                         receipt,
@@ -131,8 +135,8 @@ impl Project {
                     },
                 );
             }
-            evidence.merged.extend(merged.map(|it| (id.clone(), it)));
-            evidence.unmerged.extend(landed.map(|it| (id.clone(), it)));
+            in_git.merged.extend(merged.map(|it| (id.clone(), it)));
+            in_git.unmerged.extend(landed.map(|it| (id.clone(), it)));
         }
         Ok(())
     }

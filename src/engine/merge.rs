@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::record_inputs::receipts;
 use super::{Error, PlanOptions, PreparedPlan, Project, Result, RunLock, find_base};
-use crate::branch::{Base, Branch, InputDigests, MergeEnd, Merging};
+use crate::branch::{Base, Branch, InputDigests, MergeOutcome, MergePlan};
 use crate::git::BranchName;
 use crate::model::{RepoPath, TaskId};
 use crate::pattern::PatternSet;
@@ -33,7 +33,7 @@ impl Project {
         _lock: &RunLock,
         targets: &[String],
         confirm: impl FnOnce(&MergePreview) -> bool,
-    ) -> Result<Option<MergeEnd>> {
+    ) -> Result<Option<MergeOutcome>> {
         let here = self.branch_against_checkout()?;
         let planned = self.plan(&PlanOptions {
             targets: targets.into(),
@@ -43,28 +43,28 @@ impl Project {
         let chosen = (!targets.is_empty())
             .then(|| self.with_needs(targets, &planned.facts))
             .transpose()?;
-        let merging = here.merging(chosen.clone())?;
-        if merging.is_up_to_date() {
-            return Ok(Some(MergeEnd::UpToDate));
+        let merge_plan = here.merge_plan(chosen.clone())?;
+        if merge_plan.is_up_to_date() {
+            return Ok(Some(MergeOutcome::UpToDate));
         }
-        if !confirm(&self.preview(&here.base, &merging, &planned.plan)?) {
+        if !confirm(&self.preview(&here.base, &merge_plan, &planned.plan)?) {
             return Ok(None);
         }
         self.repo.check_committing(&here.base.commit)?;
 
         let (graph, mut facts) = (&planned.plan.graph, planned.facts);
-        if let Ok(content) = &merging.content {
-            let tip = &merging.branch_state.head.commit;
+        if let Ok(content) = &merge_plan.content {
+            let tip = &merge_plan.branch_state.head.commit;
             self.record_inputs(graph, &mut facts, content.clone(), tip)?;
         }
-        let merged = &merging.branch_state.merged;
+        let merged = &merge_plan.branch_state.merged;
         let mut listed = receipts(graph, &facts, merged);
         if let Some(chosen) = &chosen {
             listed.retain(|id, _| chosen.contains(id));
             let others = merged.iter().filter(|(id, _)| !chosen.contains(*id));
             listed.extend(others.map(|(id, receipt)| (id.clone(), *receipt)));
         }
-        Ok(Some(merging.carry_out(listed)?))
+        Ok(Some(merge_plan.execute(listed)?))
     }
 
     /// Of the tasks on record, `targets` and those that they need.
@@ -86,8 +86,8 @@ impl Project {
         })
     }
 
-    fn preview(&self, into: &Base, merging: &Merging, plan: &Plan) -> Result<MergePreview> {
-        let (files, conflicts) = match merging.content.clone() {
+    fn preview(&self, into: &Base, merge_plan: &MergePlan, plan: &Plan) -> Result<MergePreview> {
+        let (files, conflicts) = match merge_plan.content.clone() {
             Ok(content) => {
                 let before = self.repo.tree_of(&into.commit)?;
                 let mut after = InputDigests::new(&self.repo, content);
@@ -96,7 +96,7 @@ impl Project {
             }
             Err(conflicts) => (Vec::new(), conflicts),
         };
-        let tasks: BTreeSet<TaskId> = merging.incoming().map(|it| it.task.clone()).collect();
+        let tasks: BTreeSet<TaskId> = merge_plan.incoming().map(|it| it.task.clone()).collect();
         let due_for = |action: Action| {
             let due = plan.tasks.iter().filter(|it| {
                 it.decision.action == action
@@ -108,7 +108,7 @@ impl Project {
         Ok(MergePreview {
             outdated: due_for(Action::Redo),
             unwanted: due_for(Action::Drop),
-            diverged: merging.branch_state.diverged.clone(),
+            diverged: merge_plan.branch_state.diverged.clone(),
             into: into.branch.clone(),
             tasks,
             files,
@@ -138,8 +138,9 @@ fn is_finished(PreparedPlan { plan, facts, .. }: &PreparedPlan, it: &PlannedTask
         return true;
     }
     facts.records.get(&it.id).is_some_and(|record| {
-        let has_result =
-            record.finished.is_some() && record.progress.is_none() && !facts.is_off_branch(&it.id);
-        has_result || (plan.graph.spec(task).optional && record.state.is_given_up())
+        let has_result = record.finished.is_some()
+            && record.progress().is_none()
+            && !facts.is_off_branch(&it.id);
+        has_result || (plan.graph.spec(task).optional && record.state().is_given_up())
     })
 }

@@ -1,11 +1,18 @@
-//! Gathers the facts, holds the run lock and carries out what the pure layers decide.
+//! The library's public face. Open a [`Project`], and plan, apply, steer, read or merge its work.
+//!
+//! The engine gathers the facts, holds the run lock, and performs what the pure layers decide. It
+//! never prints, and takes over no signal and no async runtime of its caller's. Its calls block.
 
+mod apply;
 mod clean;
 mod diffs;
 mod doctor;
 mod error;
 mod gather;
+mod host;
+pub mod json;
 mod lock;
+mod logs;
 mod merge;
 mod orders;
 mod planned;
@@ -14,23 +21,30 @@ mod project;
 mod record_inputs;
 mod report;
 mod revert;
-mod run;
 mod staleness;
 mod status;
 mod waits;
 mod warnings;
 
-pub(crate) use clean::saver;
+pub use crate::branch::MergeOutcome;
+pub use crate::git::Repo;
+pub use crate::job::{
+    Ack, EventHandler, JobError, JobEvent, JobKind, JobRequest, LocalWorker, Worker,
+};
+pub use crate::plan::Action;
+pub use crate::process::{Control, Controls};
+pub use apply::{ApplyOptions, Observer, RunHandle};
 pub use clean::{CleanedWorktree, KeptBecause, clean};
 pub use doctor::{DoctorFinding, Health, examine};
 pub use error::{Error, Result};
+pub(crate) use host::saving_handler;
 pub use lock::RunLock;
+pub use logs::LogReader;
 pub use merge::MergePreview;
-pub use orders::Delivery;
-pub use planned::{PlanOptions, PreparedPlan};
+pub use orders::{Delivery, OrderReceipt};
+pub use planned::{PlanOptions, PreparedPlan, TaskInstructions};
 pub use preflight::Preflight;
 pub use project::{Project, RememberedArgs, WorkflowArgs, find_base};
-pub use report::{Changes, Report, RunSummary, TaskOutcome, TaskReport};
+pub use report::{Report, RunSummary, TaskOutcome, TaskReport};
 pub use revert::RevertPreview;
-pub use run::{ApplyOptions, Observer};
 pub use status::{Status, TaskStatus};

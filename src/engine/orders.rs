@@ -1,14 +1,17 @@
 //! Giving an order from any terminal, with or without a live run.
 
-use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::apply::Journal;
 use super::project::file_key;
 use super::{Error, Project, Result, RunLock, TaskStatus, WorkflowArgs};
 use crate::git::Repo;
-use crate::model::{TaskRecord, UserOrder, WorkflowName};
-use crate::schedule::{AttemptCounts, TaskMachine};
+use crate::model::{StateKind, TaskId, UserOrder, WorkflowName};
+use crate::run::{self, Coordinator, Input, RunSettings};
 use crate::store::Store;
 
 const POLL: Duration = Duration::from_millis(20);
@@ -17,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// A run that takes longer to stop is left to do so alone.
 const WINDING_UP: Duration = Duration::from_secs(30);
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Delivery {
     /// A live run has taken it.
@@ -28,10 +31,31 @@ pub enum Delivery {
     Queued,
 }
 
+/// What came of giving an order. The order commands print it for `--json`.
+#[derive(Debug, Serialize)]
+pub struct OrderReceipt {
+    /// The tasks that took it.
+    pub tasks: Vec<TaskId>,
+    pub delivery: Delivery,
+    /// Some of them had yet to end, so that a live run acts on the order.
+    #[serde(skip)]
+    pub reached_open_task: bool,
+}
+
+impl OrderReceipt {
+    fn for_run(delivery: Delivery) -> Self {
+        Self {
+            tasks: Vec::new(),
+            delivery,
+            reached_open_task: false,
+        }
+    }
+}
+
 impl WorkflowArgs {
     /// Stops the live run of a workflow whose file cannot be read now: it is being edited, or another
     /// branch is checked out. `None` unless just one run can be meant.
-    pub fn cancel_run_unread(&self) -> Result<Option<Delivery>> {
+    pub fn cancel_run_unread(&self) -> Result<Option<OrderReceipt>> {
         let repo = Repo::discover(&self.cwd)?;
         let file = (self.workflow_file(repo.root()).ok()).map(|file| file_key(&repo, &file));
         let mut rows = Store::peek(&repo.state_dir())?.workflows()?;
@@ -45,11 +69,12 @@ impl WorkflowArgs {
         };
         Store::open(&repo.state_dir())?
             .checkpoint(&row.name, |to| to.order(&UserOrder::CancelRun))?;
-        Ok(Some(if has_ended(&repo, &row.name) {
+        let delivery = if has_ended(&repo, &row.name) {
             Delivery::Live
         } else {
             Delivery::Queued
-        }))
+        };
+        Ok(Some(OrderReceipt::for_run(delivery)))
     }
 }
 
@@ -68,28 +93,54 @@ fn has_ended(repo: &Repo, workflow: &WorkflowName) -> bool {
 impl Project {
     /// Fails if the order makes no sense for the task as it stands.
     pub fn check_order(&self, task: &TaskStatus, order: &UserOrder) -> Result<()> {
-        self.after_order(task, task.record.clone(), order).map(drop)
-    }
-
-    fn after_order(
-        &self,
-        task: &TaskStatus,
-        mut record: TaskRecord,
-        order: &UserOrder,
-    ) -> Result<TaskRecord> {
-        let group = &self.graph[task.group];
-        record.state = task.record.state;
-        let mut tries = AttemptCounts::default();
-        let mut machine = TaskMachine::new(&mut record, group, &mut tries);
-        machine.on_order(order).map_err(|refusal| Error::Refused {
+        let refused = |refusal| Error::Refused {
             task: task.id.clone(),
             refusal,
-        })?;
-        Ok(record)
+        };
+        run::check_order(&self.graph[task.group], &task.record, order).map_err(refused)
+    }
+
+    /// Gives an order to each of `tasks` that can take it. If none can, says why the first cannot.
+    pub fn order(
+        &self,
+        tasks: &[&TaskStatus],
+        order: impl Fn(TaskId) -> UserOrder,
+    ) -> Result<OrderReceipt> {
+        let check = |task: &TaskStatus| self.check_order(task, &order(task.id.clone()));
+        let taking: Vec<&TaskStatus> = tasks
+            .iter()
+            .copied()
+            .filter(|it| check(it).is_ok())
+            .collect();
+        if taking.is_empty() {
+            tasks.iter().try_for_each(|task| check(task))?;
+            return Ok(OrderReceipt::for_run(Delivery::Live));
+        }
+        let ids: Vec<TaskId> = taking.iter().map(|task| task.id.clone()).collect();
+        Ok(OrderReceipt {
+            delivery: self.give(&Vec::from_iter(ids.iter().cloned().map(&order)))?,
+            reached_open_task: taking.iter().any(|task| task.record.state().is_open()),
+            tasks: ids,
+        })
+    }
+
+    /// Cancels the tasks that the last run left waiting or interrupted.
+    pub fn cancel_unfinished(&self) -> Result<OrderReceipt> {
+        let status = self.status()?;
+        let is_unfinished = |task: &&TaskStatus| {
+            matches!(
+                task.record.state(),
+                StateKind::Waiting | StateKind::Interrupted
+            )
+        };
+        self.order(
+            &Vec::from_iter(status.tasks.iter().filter(is_unfinished)),
+            |task| UserOrder::Cancel { task },
+        )
     }
 
     /// Leaves orders in the database, and sees them carried out: by the live run, or else here.
-    pub fn give(&self, orders: &[UserOrder]) -> Result<Delivery> {
+    fn give(&self, orders: &[UserOrder]) -> Result<Delivery> {
         let (store, _) = self.open_store()?;
         let last = store.checkpoint(self.name(), |to| {
             orders.iter().try_fold(0, |_, order| to.order(order))
@@ -109,36 +160,28 @@ impl Project {
     }
 
     /// Stops the live run, and waits for it to save its work, so that `apply` can follow at once.
-    pub fn cancel_run(&self) -> Result<Delivery> {
+    pub fn cancel_run(&self) -> Result<OrderReceipt> {
         let delivery = self.give(&[UserOrder::CancelRun])?;
         if delivery == Delivery::Live {
             has_ended(&self.repo, self.name());
         }
-        Ok(delivery)
+        Ok(OrderReceipt::for_run(delivery))
     }
 
-    /// Carries out on the records the orders that no run has taken.
-    pub fn take_orders(&self, lock: &RunLock) -> Result<()> {
+    /// Has a coordinator that runs nothing carry out the orders that no run has taken.
+    pub(super) fn take_orders(&self, _lock: &RunLock) -> Result<()> {
         if self.read(|store| store.orders(self.name()))?.0.is_empty() {
             return Ok(());
         }
-        let (store, _) = self.open_store()?;
-        let (orders, mut records) = (store.orders(self.name())?, store.records(self.name())?);
-        let status = self.status_holding(lock)?;
-        let tasks: HashMap<_, _> = status.tasks.iter().map(|task| (&task.id, task)).collect();
-        Ok(store.checkpoint(self.name(), |to| {
-            for (number, order) in &orders {
-                // One that has stopped making sense since it was given is dropped.
-                if let Some(task) = order.task().and_then(|id| tasks.get(id))
-                    && let record = records.get(&task.id).cloned().unwrap_or_default()
-                    && let Ok(record) = self.after_order(task, record, order)
-                {
-                    to.task(&task.id, Some(&record))?;
-                    records.insert(task.id.clone(), record);
-                }
-                to.orders_carried_out(*number)?;
+        let (mut journal, _) = Journal::open(self)?;
+        let (records, _) = self.read(|store| store.records(self.name()))?;
+        let (facts, _) = self.current_facts(records, false)?;
+        let mut coordinator = Coordinator::new(self.graph.clone(), facts, RunSettings::default());
+        for order in journal.take_orders()? {
+            for effect in coordinator.handle(Timestamp::now(), Input::Order(order)) {
+                journal.take(effect);
             }
-            Ok(())
-        })?)
+        }
+        journal.commit(&coordinator).map(drop)
     }
 }

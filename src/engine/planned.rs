@@ -2,22 +2,24 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
 
 use super::gather::Gathered;
 use super::staleness::StaleInputs;
-use super::{Error, Project, Result};
+use super::{Error, Project, Result, RunLock};
 use crate::branch::{Branch, BranchError, BranchState};
 use crate::git::CheckoutSnapshot;
-use crate::graph::{Instructions, RenderContext, TaskIx};
-use crate::model::{CapturedWork, CommitId, TaskId};
+use crate::graph::{
+    Files, GraphError, Instructions, MissingTexts, RenderContext, TaskIx, TextSource,
+};
+use crate::model::{CommitId, TaskId};
 use crate::plan::{
-    Action, Differ, Estimate, Facts, Plan, PlanRequest, PlannedTask, Reason, Selection,
+    Action, Estimate, ExpandedGroup, Facts, ItemsAnswer, ItemsQuery, Plan, PlanQuery, PlanRequest,
+    PlannedTask, Planner, Reason, Selection,
 };
 use crate::store::WorkflowRow;
 use crate::workflow::{Cli, Diagnostic, is_branch};
 
-/// No workflow has more tasks. Places and threads are counted on from the concurrency.
+/// No workflow has more tasks. Slots and threads are counted on from the concurrency.
 const MOST_AT_ONCE: usize = 100_000;
 
 /// What the command line asks of a plan.
@@ -31,6 +33,9 @@ pub struct PlanOptions {
     pub cli: Option<Cli>,
 }
 
+/// Each `brief` is all that the agent would read, its role included.
+pub type TaskInstructions = HashMap<TaskIx, Instructions>;
+
 pub struct PreparedPlan {
     pub plan: Plan,
     pub estimate: Estimate,
@@ -42,7 +47,6 @@ pub struct PreparedPlan {
     pub obstacle: Option<BranchError>,
     pub concurrency: usize,
     pub cli: Option<Cli>,
-    pub(super) request: PlanRequest,
     pub(super) row: Option<WorkflowRow>,
     pub(super) inputs: StaleInputs,
     /// The user's checkout, if any task will work in a worktree beside it.
@@ -50,55 +54,75 @@ pub struct PreparedPlan {
 }
 
 impl Project {
+    /// Takes the run lock, carries out the orders that wait, and plans. [`Self::preflight`] and
+    /// [`Self::apply`] come next, unless the plan [is at rest](PreparedPlan::is_at_rest).
+    pub fn plan_to_apply(&self, options: &PlanOptions) -> Result<(RunLock, PreparedPlan)> {
+        self.require_outside_task()?;
+        let lock = self.lock()?;
+        self.take_orders(&lock)?;
+        Ok((lock, self.plan(options)?))
+    }
+
+    /// A person who was asked about the plan may have changed their checkout meanwhile, and the run
+    /// must not blame that on a task.
+    pub fn look_at_checkout_again(&self, planned: &mut PreparedPlan) -> Result<()> {
+        if let Some(snapshot) = &mut planned.checkout_snapshot {
+            *snapshot = self.repo.checkout_snapshot()?;
+        }
+        Ok(())
+    }
+
     /// Works out what `apply` would do. It changes nothing, and runs none of the workflow's commands.
-    pub fn plan(&self, choice: &PlanOptions) -> Result<PreparedPlan> {
+    pub fn plan(&self, options: &PlanOptions) -> Result<PreparedPlan> {
         let scratch = self.in_scratch()?;
         let ((records, rows), damage) =
             self.read(|store| Ok((store.records(self.name())?, store.workflows()?)))?;
-        let mut gathered = scratch.gather(records)?;
-        let request = self.request(choice, &gathered.facts)?;
-        if let Some(file) = &gathered.branch_state.file {
-            self.require_name_free(file, self.given_vars())?;
-        }
-        let mut inputs = StaleInputs::new(&scratch.branch, &gathered)?;
-        inputs.look(&self.graph, self.graph.tasks(), &mut gathered.facts)?;
         let Gathered {
             branch_state,
             mut facts,
-        } = gathered;
-
-        let differ = self.differ();
+        } = scratch.gather(records)?;
+        let request = self.request(options, &facts)?;
+        if let Some(file) = &branch_state.file {
+            self.require_name_free(file, self.given_vars())?;
+        }
+        let mut inputs = StaleInputs::new(&scratch.branch, &branch_state, &facts)?;
+        facts.stale_inputs =
+            inputs.find(&self.graph, self.graph.tasks(), |id| facts.finished(id))?;
+        let mut planner = Planner::new(&self.graph, request);
         let mut plan = loop {
-            let plan = Plan::new(&self.graph, &facts, &request, &differ);
-            let graph = &plan.graph;
-            let is_made_now = |&task: &TaskIx| graph[graph[task].group].placeholder.is_some();
-            if !inputs.look(graph, graph.tasks().filter(is_made_now), &mut facts)? {
-                break plan;
+            match planner.advance(&facts) {
+                Ok(plan) => break plan,
+                Err(PlanQuery::Texts(missing)) => self.supply_texts(missing)?,
+                Err(PlanQuery::Items(query)) => {
+                    planner.set_items(&mut facts, self.expand(*query, &mut inputs)?)
+                }
             }
         };
-        self.files.check()?;
         self.note_ages(&mut plan, &facts)?;
         self.require_usable_names(&plan, &branch_state)?;
-        for task in plan.landing() {
-            self.require_own_branch(&plan.graph[task], &facts)?;
+        for task in plan
+            .landing()
+            .map(|it| &plan.graph[it])
+            .filter(|it| facts.is_new_on_branch(it))
+        {
+            self.require_own_branch(&task.id, task.branch.as_deref())?;
         }
 
-        let obstacle = clear_the_way(&scratch.branch, &branch_state, &mut plan, &facts)?;
+        let obstacle = resolve_removals(&scratch.branch, &branch_state, &mut plan, &facts)?;
         let usual = self.workflow().concurrency.get();
-        let concurrency = choice.concurrency.unwrap_or(usual).min(MOST_AT_ONCE);
+        let concurrency = options.concurrency.unwrap_or(usual).min(MOST_AT_ONCE);
         let checkout_snapshot = plan.uses_worktrees().then(|| self.repo.checkout_snapshot());
         let mut planned = PreparedPlan {
             checkout_snapshot: checkout_snapshot.transpose()?,
             estimate: Estimate::new(&plan, &facts, concurrency),
-            warnings: self.graph.warnings().iter().cloned().collect(),
+            warnings: self.graph.warnings(&*self.files)?.into_iter().collect(),
             row: rows.into_iter().find(|row| row.name == *self.name()),
-            cli: choice.cli,
+            cli: options.cli,
             plan,
             branch_state,
             facts,
             obstacle,
             concurrency,
-            request,
             inputs,
         };
         planned.warnings.extend(damage.map(|error| {
@@ -110,13 +134,13 @@ impl Project {
         Ok(planned)
     }
 
-    fn request(&self, choice: &PlanOptions, facts: &Facts) -> Result<PlanRequest> {
+    fn request(&self, options: &PlanOptions, facts: &Facts) -> Result<PlanRequest> {
         let has_left = |name: &String| {
             facts.unmerged.contains(name.as_str())
                 && Selection::named(&self.graph, std::slice::from_ref(name)).is_err()
         };
-        let (left, force): (Vec<_>, Vec<_>) = choice.force.iter().cloned().partition(has_left);
-        let mut request = PlanRequest::new(&self.graph, &choice.targets, &force, &choice.keep)?;
+        let (left, force): (Vec<_>, Vec<_>) = options.force.iter().cloned().partition(has_left);
+        let mut request = PlanRequest::new(&self.graph, &options.targets, &force, &options.keep)?;
         request.force.extend(left.into_iter().map(TaskId::new));
         match request.contradiction(&self.graph) {
             Some(task) => Err(Error::ForcedAndKept(task.clone())),
@@ -133,18 +157,88 @@ impl Project {
                 ..self.branch.clone()
             },
             repo,
-            graph: self.graph.clone(),
-            masker: self.masker.clone(),
-            args: self.args.clone(),
-            files: self.files.clone(),
+            ..self.clone()
         })
     }
 
-    pub(super) fn differ(&self) -> Differ {
-        let (repo, files) = (self.repo.clone(), self.files.clone());
-        Arc::new(move |work: &CapturedWork| {
-            files.noting(repo.patch(work.start.as_str(), work.commit.as_str()))
-        })
+    /// Loads the files and diffs that a template reads.
+    pub(super) fn supply_texts(&self, MissingTexts(sources): MissingTexts) -> Result<()> {
+        for source in sources {
+            let text = match &source {
+                TextSource::File(path) => self.files.text(path)?,
+                TextSource::Diff { start, commit } => {
+                    Some(self.repo.patch(start.as_str(), commit.as_str())?)
+                }
+                TextSource::BranchDiff(tip) => Some(self.branch.whole_diff(tip)?),
+            };
+            self.graph.supply(source, text);
+        }
+        Ok(())
+    }
+
+    pub(super) fn expand(
+        &self,
+        query: ItemsQuery,
+        inputs: &mut StaleInputs,
+    ) -> Result<ItemsAnswer> {
+        let ItemsQuery {
+            mut graph,
+            group,
+            results,
+            finished,
+        } = query;
+        while let Err(error) = graph.expand(group, &results, &*self.files) {
+            match error {
+                GraphError::Missing(missing) => self.supply_texts(missing)?,
+                GraphError::Unreadable(error) => return Err(error.into()),
+                bad_items => return Ok(Err(bad_items)),
+            }
+        }
+        let stale_inputs = inputs.find(&graph, graph[group].members.iter().copied(), |id| {
+            finished.get(id)
+        })?;
+        Ok(Ok(ExpandedGroup {
+            graph,
+            stale_inputs,
+        }))
+    }
+
+    /// What each task would be given. Values from tasks that have yet to run are shown by name.
+    pub fn instructions(
+        &self,
+        PreparedPlan { plan, .. }: &PreparedPlan,
+    ) -> Result<TaskInstructions> {
+        let (graph, mut all) = (&plan.graph, HashMap::new());
+        for (task, listed) in plan.tasks.iter().filter_map(|it| Some((it.task?, it))) {
+            let changed = Reason::changed_inputs(&listed.decision.reasons);
+            let context = RenderContext {
+                results: &plan.dependencies.results,
+                changed,
+                whole_diff: None,
+            };
+            let mut rendered = None;
+            while rendered.is_none()
+                && !plan.needs_may_change(graph[task].group)
+                && !graph.is_placeholder(task)
+            {
+                match graph.render(&[task], &context) {
+                    Ok(instructions) => rendered = Some(instructions),
+                    Err(missing) => self.supply_texts(missing)?,
+                }
+            }
+            let mut instructions = rendered
+                .and_then(Result::ok)
+                .unwrap_or_else(|| graph.preview(task));
+            let role = graph
+                .spec(task)
+                .agent()
+                .and_then(|agent| agent.role.as_ref());
+            if let (Some(role), Some(brief)) = (role, &mut instructions.brief) {
+                *brief = format!("{}\n\n{brief}", role.trim_end());
+            }
+            all.insert(task, instructions);
+        }
+        Ok(all)
     }
 
     fn note_ages(&self, plan: &mut Plan, facts: &Facts) -> Result<()> {
@@ -198,7 +292,7 @@ impl Project {
 
 /// Adds to what `plan` removes the later changes to shared files, without which the rest could not
 /// come off. Gives the conflict that is left, if any.
-pub(super) fn clear_the_way(
+pub(super) fn resolve_removals(
     branch: &Branch,
     branch_state: &BranchState,
     plan: &mut Plan,
@@ -216,33 +310,6 @@ pub(super) fn clear_the_way(
 }
 
 impl PreparedPlan {
-    /// What a task would be given. Values from tasks that have yet to run are shown by name.
-    pub fn instructions(&self, task: TaskIx, reasons: &[Reason]) -> Instructions {
-        let Plan {
-            graph,
-            dependencies,
-            ..
-        } = &self.plan;
-        let context = RenderContext {
-            results: &dependencies.results,
-            changed: Reason::changed_inputs(reasons),
-            whole_diff: None,
-        };
-        let is_known = !self.plan.waits(graph[task].group) && !graph.is_placeholder(task);
-        let rendered = is_known
-            .then(|| graph.render(&[task], &context).ok())
-            .flatten();
-        rendered.unwrap_or_else(|| graph.preview(task))
-    }
-
-    /// All that a task's agent would read.
-    pub fn brief(&self, task: TaskIx, instructions: &Instructions) -> String {
-        let agent = self.plan.graph.spec(task).agent();
-        let role = agent.and_then(|agent| agent.role.as_deref());
-        let parts = [role.map(str::trim_end), instructions.brief.as_deref()];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
-    }
-
     /// Tasks outside the targets whose work comes off the branch with that of a task they need.
     pub fn removed_besides(&self) -> Vec<&TaskId> {
         let Plan { tasks, removed, .. } = &self.plan;
@@ -257,7 +324,7 @@ impl PreparedPlan {
             let record = self.facts.records.get(&planned.id);
             let finished = record.and_then(|record| record.finished.as_ref());
             !planned.decision.has(&Reason::Kept)
-                && record.is_none_or(|record| record.progress.is_none())
+                && record.is_none_or(|record| record.progress().is_none())
                 && planned.decision.has(&Reason::Skipped)
                     == finished.is_some_and(|it| it.is_skipped())
                 && finished.is_none_or(|it| it.inputs_recorded)
@@ -266,7 +333,7 @@ impl PreparedPlan {
         !self.plan.has_work()
             && !self.branch_state.base_moved()
             && self.branch_state.adopted.is_none()
-            && (!is_left_open || self.request.targets.is_some())
+            && (!is_left_open || self.plan.request.targets.is_some())
             && self.plan.tasks.iter().all(is_recorded)
     }
 }

@@ -1,31 +1,27 @@
 //! What must hold before any agent is paid.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::env;
 
 use super::{Error, PreparedPlan, Project, Result};
 use crate::agent::Driver;
 use crate::git::Repo;
-use crate::graph::Task;
-use crate::model::Digest;
-use crate::plan::{Action, Facts};
+use crate::model::{Digest, TaskId};
+use crate::plan::Action;
 use crate::worktree::Pool;
 
 /// Tells a task's children which repository they are in, without giving away the checkout's path.
 pub(super) const REPOSITORY_VARIABLE: &str = "FLEET_REPOSITORY";
 
-/// Proof that the checks passed, with what they found.
-pub struct Preflight {
-    /// By the agent's name.
-    pub(super) drivers: HashMap<String, Driver>,
-}
+/// Proof that the checks passed.
+pub struct Preflight(());
 
 impl Project {
     pub(super) fn repository_mark(&self) -> String {
         Digest::of(self.repo.common_dir().as_os_str().as_encoded_bytes()).to_string()
     }
 
-    pub fn require_outside_task(&self) -> Result<()> {
+    pub(super) fn require_outside_task(&self) -> Result<()> {
         let is_inside =
             env::var(REPOSITORY_VARIABLE).is_ok_and(|mark| mark == self.repository_mark());
         if is_inside {
@@ -35,18 +31,12 @@ impl Project {
         }
     }
 
-    /// A task's `branch` must be new, or its own.
-    pub(super) fn require_own_branch(&self, task: &Task, facts: &Facts) -> Result<()> {
-        let Some(name) = &task.branch else {
-            return Ok(());
-        };
-        let branch = self.branch_named(Some(name));
-        let record = facts.records.get(&task.id);
-        let has_landed_there = facts.merged.contains_key(&task.id)
-            || record.is_some_and(|it| it.finished.is_some() && it.branch == task.branch);
-        if !has_landed_there && branch.is_someone_elses()? {
+    /// The `branch` of a task that has never landed on it must be new, or fleet's.
+    pub(super) fn require_own_branch(&self, task: &TaskId, name: Option<&str>) -> Result<()> {
+        let branch = self.branch_named(name);
+        if branch.is_foreign()? {
             return Err(Error::BranchNotOwn {
-                task: task.id.clone(),
+                task: task.clone(),
                 branch: branch.name,
             });
         }
@@ -56,19 +46,13 @@ impl Project {
     pub fn preflight(&self, planned: &mut PreparedPlan) -> Result<Preflight> {
         Repo::require_recent_git()?;
         let plan = &planned.plan;
-        let mut drivers = HashMap::new();
-        for (task, _) in plan
+        let working = plan
             .active()
-            .filter(|(_, action)| *action != Action::Restore)
-        {
-            let spec = plan.graph.spec(task);
-            for agent in spec.agents() {
-                if !drivers.contains_key(&agent.name) {
-                    drivers.insert(
-                        agent.name.clone(),
-                        Driver::resolve(agent, planned.cli, self.repo.root())?,
-                    );
-                }
+            .filter(|(_, action)| *action != Action::Restore);
+        let mut found = HashSet::new();
+        for agent in working.flat_map(|(task, _)| plan.graph.spec(task).agents()) {
+            if found.insert(&agent.name) {
+                Driver::resolve(agent, planned.cli, self.repo.root())?;
             }
         }
         if plan.uses_worktrees() {
@@ -90,6 +74,6 @@ impl Project {
         planned
             .obstacle
             .take()
-            .map_or(Ok(Preflight { drivers }), |conflict| Err(conflict.into()))
+            .map_or(Ok(Preflight(())), |conflict| Err(conflict.into()))
     }
 }

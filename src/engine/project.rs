@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Error, Result};
 use crate::branch::{Base, Branch};
 use crate::git::{BranchName, Repo, TreeFiles};
-use crate::graph::{DiskFiles, Files, Graph};
+use crate::graph::{DiskFiles, Files, Graph, GraphError};
 use crate::model::WorkRef;
 use crate::model::{Masker, TaskId, WorkflowName, slug};
 use crate::process::unicode_vars;
@@ -33,12 +33,13 @@ pub enum RememberedArgs {
     LastRun,
 }
 
+#[derive(Clone)]
 pub struct Project {
-    pub repo: Repo,
-    pub graph: Graph,
+    pub(crate) repo: Repo,
+    pub(crate) graph: Graph,
     /// The result branch.
-    pub branch: Branch,
-    pub masker: Masker,
+    pub(crate) branch: Branch,
+    pub(crate) masker: Masker,
     /// With what was remembered filled in.
     pub(super) args: WorkflowArgs,
     pub(super) files: Arc<TreeFiles>,
@@ -47,11 +48,11 @@ pub struct Project {
 type LoadedWorkflow = (Option<Workflow>, Diagnostics);
 
 impl Project {
-    pub fn open(args: &WorkflowArgs, memory: RememberedArgs) -> Result<Self> {
+    pub fn open(args: &WorkflowArgs, remembered: RememberedArgs) -> Result<Self> {
         let repo = Repo::discover(&args.cwd)?;
         let file = args.workflow_file(repo.root())?;
         let earlier = read_store(&repo, &Masker::new(unicode_vars(), &[]), Store::workflows)?.0;
-        let (args, (workflow, findings)) = args.recall(&repo, &file, &earlier, memory);
+        let (args, (workflow, findings)) = args.recall(&repo, &file, &earlier, remembered);
         let Some(workflow) = workflow else {
             return Err(findings.into());
         };
@@ -72,9 +73,7 @@ impl Project {
             repo.clone(),
             repo.tree_of(&branch.base.commit)?,
         ));
-        let graph = Graph::build(workflow, findings, files.clone());
-        files.check()?;
-        let graph = graph?;
+        let graph = Graph::build(workflow, findings, &*files)?;
         let project = Self {
             repo,
             masker: masker(&graph),
@@ -102,15 +101,20 @@ impl Project {
         let Some(workflow) = workflow else {
             return Ok(findings);
         };
-        let disk = Arc::new(DiskFiles::new(root));
-        let lock = (workflow.lock_path())
-            .and_then(|path| LockFile::parse(&disk.read(&path)?).ok())
+        let disk = DiskFiles::new(root);
+        let lock = workflow
+            .lock_path()
+            .map(|path| disk.read(&path))
+            .transpose()?
+            .flatten();
+        let lock = lock
+            .and_then(|bytes| LockFile::parse(&bytes).ok())
             .unwrap_or_default();
-        let graph = match Graph::build(workflow, findings, disk) {
-            Ok(graph) => graph,
-            Err(findings) => return Ok(findings),
+        let graph = match Graph::build(workflow, findings, &disk) {
+            Err(GraphError::Invalid(findings)) => return Ok(findings),
+            built => built?,
         };
-        let mut warnings = graph.warnings().clone();
+        let mut warnings = graph.warnings(&disk)?;
         warnings.extend(graph.empty_groups(lock.receipts(&graph.workflow().name).keys()));
         Ok(warnings)
     }
@@ -155,7 +159,7 @@ impl Project {
         }
     }
 
-    pub(super) fn line(&self, task: &TaskId, number: i64) -> WorkRef {
+    pub(super) fn work_ref(&self, task: &TaskId, number: i64) -> WorkRef {
         WorkRef {
             workflow: self.name().clone(),
             task: task.clone(),
@@ -224,12 +228,12 @@ impl WorkflowArgs {
         repo: &Repo,
         file: &Path,
         earlier: &[WorkflowRow],
-        memory: RememberedArgs,
+        remembered: RememberedArgs,
     ) -> (Self, LoadedWorkflow) {
         let key = file_key(repo, file);
-        let rows = earlier
-            .iter()
-            .filter(|row| row.file == key && (memory == RememberedArgs::LastRun || !row.finished));
+        let rows = earlier.iter().filter(|row| {
+            row.file == key && (remembered == RememberedArgs::LastRun || !row.finished)
+        });
         for row in rows {
             let is_given = |name: &String| self.vars.iter().any(|(given, _)| given == name);
             let remembered = row.vars.iter().filter(|(name, _)| !is_given(name));

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::planned::clear_the_way;
+use super::planned::resolve_removals;
 use super::{Error, PlanOptions, PreparedPlan, Project, Result, RunLock};
 use crate::model::{TaskId, TaskRecord, TaskResult};
 use crate::plan::{Selection, with_dependents};
 
 /// The tasks whose work a revert would take off.
+#[derive(serde::Serialize)]
 pub struct RevertPreview {
+    #[serde(rename = "reverted")]
     pub named: Vec<TaskId>,
     pub dependents: Vec<TaskId>,
     /// These changed a shared file afterwards. They keep their results, to land again.
@@ -27,7 +29,7 @@ impl Project {
         let named = self.named_to_revert(&planned, targets)?;
         let mut all = with_dependents(&planned.plan.graph, &planned.facts, named.iter().cloned());
         all.retain(|id| is_unmerged(&planned, id));
-        let mut stuck = planned.branch_state.without_commits();
+        let mut stuck = planned.branch_state.tasks_without_commits();
         stuck.retain(|id| all.contains(id));
         if !stuck.is_empty() {
             return Err(Error::NoCommitToRevert(stuck));
@@ -35,7 +37,7 @@ impl Project {
         let (plan, branch_state) = (&mut planned.plan, &planned.branch_state);
         plan.removed = all.clone();
         // A conflict that is left is met again below.
-        clear_the_way(&self.branch, branch_state, plan, &planned.facts)?;
+        resolve_removals(&self.branch, branch_state, plan, &planned.facts)?;
         let removed = plan.removed.clone();
         let preview = RevertPreview {
             lifted: removed.difference(&all).cloned().collect(),
@@ -127,6 +129,6 @@ fn is_unmerged(
     let in_base = branch_state.merged.get(id);
     let is_in_base = |own: &TaskResult| in_base.is_some_and(|it| it.same_result(&own.receipt));
     facts.unmerged.contains(id)
-        || facts.records[id].progress.is_some()
+        || facts.records[id].progress().is_some()
         || facts.finished(id).is_some_and(|own| !is_in_base(own))
 }

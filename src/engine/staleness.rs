@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Result;
-use super::gather::Gathered;
-use crate::branch::{Branch, InputDigests};
+use crate::branch::{Branch, BranchState, InputDigests};
 use crate::graph::{Graph, TaskIx};
-use crate::model::{CommitId, TaskResult};
+use crate::model::{CommitId, TaskId, TaskResult};
 use crate::pattern::PatternSet;
 use crate::plan::Facts;
 
@@ -17,48 +16,42 @@ pub(super) struct StaleInputs {
     earlier: HashMap<CommitId, Option<InputDigests>>,
     /// The commits in which a lock file's digests may have been taken, found when first needed.
     lock_commits: Option<Vec<CommitId>>,
-    settled_at: Option<CommitId>,
+    lock_commit: Option<CommitId>,
     /// The files of results that are not in the tree, or that no digest has taken in yet.
-    in_flux: HashSet<String>,
+    unrecorded_files: HashSet<String>,
 }
 
 impl StaleInputs {
-    pub fn new(
-        branch: &Branch,
-        Gathered {
-            branch_state,
-            facts,
-        }: &Gathered,
-    ) -> Result<Self> {
-        let mut in_flux = HashSet::new();
+    pub fn new(branch: &Branch, state: &BranchState, facts: &Facts) -> Result<Self> {
+        let mut unrecorded_files = HashSet::new();
         for (id, record) in &facts.records {
             if let Some(finished) = &record.finished
                 && (!finished.inputs_recorded || facts.is_off_branch(id))
             {
-                in_flux.extend(finished.files().iter().cloned());
+                unrecorded_files.extend(finished.files().iter().cloned());
             }
         }
         Ok(Self {
             branch: branch.clone(),
-            now: InputDigests::new(&branch.repo, branch.combined(branch_state)?),
+            now: InputDigests::new(&branch.repo, branch.merged_tree(state)?),
             earlier: HashMap::new(),
             lock_commits: None,
-            settled_at: branch_state.settled_at.clone(),
-            in_flux,
+            lock_commit: state.lock_commit.clone(),
+            unrecorded_files,
         })
     }
 
-    /// Adds those of `tasks` that are stale to the facts. Says whether there were any.
-    pub fn look(
+    /// Those of `tasks` whose `finished` result is stale, each with the inputs that have changed.
+    pub fn find<'a>(
         &mut self,
         graph: &Graph,
         tasks: impl Iterator<Item = TaskIx>,
-        facts: &mut Facts,
-    ) -> Result<bool> {
-        let before = facts.stale_inputs.len();
+        finished: impl Fn(&TaskId) -> Option<&'a TaskResult>,
+    ) -> Result<HashMap<TaskId, Vec<String>>> {
+        let mut stale = HashMap::new();
         for task in tasks {
             let id = &graph[task].id;
-            let Some(finished) = facts.finished(id).filter(|it| !it.is_skipped()) else {
+            let Some(finished) = finished(id).filter(|it| !it.is_skipped()) else {
                 continue;
             };
             let files = match &graph[task].inputs {
@@ -66,9 +59,9 @@ impl StaleInputs {
                 Some(patterns) => self.changed(patterns, finished)?,
                 None => None,
             };
-            facts.stale_inputs.extend(files.map(|it| (id.clone(), it)));
+            stale.extend(files.map(|it| (id.clone(), it)));
         }
-        Ok(facts.stale_inputs.len() > before)
+        Ok(stale)
     }
 
     /// For a reader with `at`, the files that differ in the commit which that names now.
@@ -114,7 +107,7 @@ impl StaleInputs {
         } else if finished.receipt.inputs == self.now.digest(patterns)? {
             return Ok(None);
         } else {
-            match self.where_taken(patterns, finished, seen)? {
+            match self.commit_with_digest(patterns, finished, seen)? {
                 Some(commit) => commit,
                 None => return Ok(Some(Vec::new())),
             }
@@ -122,12 +115,12 @@ impl StaleInputs {
         let then = self.branch.repo.tree_of(&then)?;
         let changed = self.now.changed_since(&then, patterns)?;
         let mut files: Vec<String> = changed.iter().map(ToString::to_string).collect();
-        files.retain(|file| !self.in_flux.contains(file));
+        files.retain(|file| !self.unrecorded_files.contains(file));
         Ok((!files.is_empty()).then_some(files))
     }
 
     /// A commit in which the inputs had the digest that the receipt holds.
-    fn where_taken(
+    fn commit_with_digest(
         &mut self,
         patterns: &PatternSet,
         finished: &TaskResult,
@@ -147,7 +140,7 @@ impl StaleInputs {
         if let Some(known) = &self.lock_commits {
             return Ok(known.clone());
         }
-        let mut commits = Vec::from_iter(self.settled_at.clone());
+        let mut commits = Vec::from_iter(self.lock_commit.clone());
         if let Some(lock) = &self.branch.lock_path {
             let base = self.branch.base.commit.as_str();
             commits.extend(self.branch.repo.commits_changing(base, lock, 1)?);

@@ -1,6 +1,6 @@
 //! Where every task stands, for any terminal, during a run or after it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use super::waits::explain_waits;
@@ -8,11 +8,11 @@ use super::{Project, Result, RunLock};
 use crate::git::BranchName;
 use crate::graph::GroupIx;
 use crate::model::{
-    Answer, CapturedWork, CommitId, Event, PauseReason, TaskId, TaskRecord, TaskState, Usage,
-    WorkflowName,
+    Answer, CapturedWork, CommitId, Event, LiveStep, PauseReason, StateKind, TaskId, TaskRecord,
+    Usage, WorkflowName,
 };
 use crate::plan::Facts;
-use crate::store::{LiveStep, RunId, RunRow};
+use crate::store::{RunId, RunRow};
 use crate::worktree::{self};
 
 /// All of its text is masked.
@@ -33,8 +33,10 @@ pub struct TaskStatus {
     /// The id, masked, so that it can be cut to fit.
     pub name: String,
     pub group: GroupIx,
-    /// Its `state` has been brought up to date with git and with whether the run is live.
+    /// Its state has been brought up to date with git and with whether the run is live.
     pub record: TaskRecord,
+    /// The answer of its unfinished work, or else of its result, if this machine has it.
+    pub answer: Option<Answer>,
     pub branch: BranchName,
     pub is_merged: bool,
     is_optional: bool,
@@ -61,38 +63,29 @@ impl Status {
     }
 
     pub fn usage(&self) -> Usage {
-        self.tasks.iter().map(|task| task.record.usage).sum()
+        self.tasks
+            .iter()
+            .map(|task| task.record.history.usage)
+            .sum()
     }
 }
 
 impl TaskStatus {
     /// Whether it has been given up, and that holds nothing up.
     pub fn is_passed_over(&self) -> bool {
-        self.is_optional && self.record.state.is_given_up()
+        self.is_optional && self.record.state().is_given_up()
     }
 
     /// Its unfinished work, or else its result's.
     pub fn work(&self) -> Option<&CapturedWork> {
-        match &self.record.progress {
+        match self.record.progress() {
             Some(progress) => progress.work.as_ref(),
             None => self.record.finished.as_ref()?.work.as_ref(),
         }
     }
 
-    pub fn answer(&self) -> Option<&Answer> {
-        match &self.record.progress {
-            Some(progress) => progress.answer.as_ref(),
-            None => self
-                .record
-                .finished
-                .as_ref()
-                .filter(|it| it.has_answer() && !it.is_skipped())
-                .map(|it| &it.answer),
-        }
-    }
-
     pub fn summary(&self) -> Option<&str> {
-        self.answer().map(|answer| answer.summary.as_str())
+        self.answer.as_ref().map(|answer| answer.summary.as_str())
     }
 
     pub fn files(&self) -> &[String] {
@@ -102,7 +95,7 @@ impl TaskStatus {
     /// Its commit, while that is on a branch.
     pub fn commit(&self) -> Option<&CommitId> {
         let commit = self.record.finished.as_ref()?.commit.as_ref();
-        commit.filter(|_| self.record.state == TaskState::Done)
+        commit.filter(|_| self.record.state() == StateKind::Done)
     }
 }
 
@@ -120,42 +113,32 @@ impl Project {
         let name = self.name();
         let ((records, mut live, runs), _) =
             self.read(|store| Ok((store.records(name)?, store.live(name)?, store.runs(name)?)))?;
-        // What the records say is worth showing even when the branch cannot be built on.
-        let (facts, tip) = match self.in_scratch()?.gather(records.clone()) {
-            Ok(it) => (
-                it.facts,
-                Some(it.branch_state.head.commit).filter(|tip| *tip != self.branch.base.commit),
-            ),
-            Err(_) if !records.is_empty() => (Facts::unchecked(records), None),
-            Err(error) => return Err(error),
-        };
+        let (facts, tip) = self.current_facts(records, is_live)?;
         let worktrees = worktree::worktrees(&self.repo);
-        let held = worktrees.iter().filter(|it| it.path().is_dir());
-        let held: Vec<_> = held
-            .filter_map(|it| Some((it.holder()?, it.path())))
-            .collect();
+        let worktree_of = |id: &TaskId, record: &TaskRecord| {
+            let holder = self.work_ref(id, record.progress()?.ref_number);
+            let mut held = worktrees.iter().filter(|it| it.holder() == Some(&holder));
+            held.find(|it| it.path().is_dir())
+                .map(|it| it.path().into())
+        };
 
         let mut tasks = Vec::new();
         for group in self.graph.groups() {
             for (id, own_branch) in self.members(group, &facts) {
-                let mut record = facts.records.get(&id).cloned().unwrap_or_default();
-                record.state = present_state(&facts, &id, &record, is_live);
-                let line = record.progress.as_ref().map(|it| self.line(&id, it.line));
+                let record = facts.records.get(&id).cloned().unwrap_or_default();
+                let is_busy =
+                    is_live && matches!(record.state(), StateKind::Running | StateKind::Pending);
                 tasks.push(TaskStatus {
                     group,
                     branch: self.branch_named(own_branch.as_deref()).name,
                     is_merged: facts.is_merged(&id),
-                    worktree: held
-                        .iter()
-                        .find(|(holder, _)| Some(*holder) == line.as_ref())
-                        .map(|(_, path)| path.into()),
-                    live: live.remove(&id).filter(|_| {
-                        is_live && matches!(record.state, TaskState::Running | TaskState::Pending)
-                    }),
+                    worktree: worktree_of(&id, &record),
+                    live: self.masker.masked(live.remove(&id).filter(|_| is_busy))?,
                     is_optional: self.graph[group].spec.optional,
                     waits: None,
                     name: self.masker.mask(id.as_str()).into(),
-                    record: self.masker.masked(record),
+                    answer: self.masker.masked(answer_of(&record).cloned())?,
+                    record: self.masker.masked(record)?,
                     id,
                 });
             }
@@ -170,6 +153,22 @@ impl Project {
         };
         explain_waits(&self.graph, &mut status);
         Ok(status)
+    }
+
+    /// The records as git and the run lock correct them, and the branch's tip if it has anything unmerged.
+    pub(super) fn current_facts(
+        &self,
+        records: BTreeMap<TaskId, TaskRecord>,
+        is_live: bool,
+    ) -> Result<(Facts, Option<CommitId>)> {
+        let (mut facts, tip) = match self.in_scratch()?.gather(records.clone()) {
+            Ok(gathered) => (gathered.facts, Some(gathered.branch_state.head.commit)),
+            // What the records say is worth showing even when the branch cannot be built on.
+            Err(_) if !records.is_empty() => (Facts::unchecked(records), None),
+            Err(error) => return Err(error),
+        };
+        facts.refresh_states(is_live);
+        Ok((facts, tip.filter(|tip| *tip != self.branch.base.commit)))
     }
 
     /// A group's tasks and their own branches. Those made at run time are known by their records.
@@ -219,18 +218,10 @@ impl Project {
     }
 }
 
-fn present_state(facts: &Facts, id: &TaskId, record: &TaskRecord, is_live: bool) -> TaskState {
-    use TaskState::{Done, Interrupted, Pending, Running, Skipped};
-    let result = (record.finished.as_ref()).filter(|_| !facts.is_off_branch(id));
-    match (record.state, result) {
-        (Running, _) if !is_live => Interrupted,
-        (Pending, _) if record.progress.is_some() => Pending,
-        // The live run is yet to decide whether this machine's own result stands.
-        (Pending, Some(own)) if is_live && !own.key_text.is_empty() => Pending,
-        // Otherwise, a result that git shows outranks a record that never heard of it.
-        (Pending | Done | Skipped, Some(result)) if result.is_skipped() => Skipped,
-        (Pending | Done | Skipped, Some(_)) => Done,
-        (Done | Skipped, None) => Pending,
-        (state, _) => state,
+fn answer_of(record: &TaskRecord) -> Option<&Answer> {
+    match (record.progress(), &record.finished) {
+        (Some(progress), _) => progress.answer.as_ref(),
+        (None, Some(result)) if result.has_answer() && !result.is_skipped() => Some(&result.answer),
+        (None, _) => None,
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Status, TaskStatus};
 use crate::graph::{Graph, GroupIx};
-use crate::model::{TaskState, listing};
+use crate::model::{StateKind, listing};
 use crate::workflow::Schedule;
 
 /// Fills in each task's `waits`.
@@ -21,10 +21,10 @@ pub(super) fn explain_waits(graph: &Graph, status: &mut Status) {
     };
     for task in &mut status.tasks {
         let queued = task.live.as_ref().filter(|live| live.step.is_none());
-        task.waits = match (task.record.state, queued) {
-            (TaskState::Waiting, _) => task.record.hold.as_ref().map(ToString::to_string),
+        task.waits = match (task.record.state(), queued) {
+            (StateKind::Waiting, _) => task.record.wait_reason().map(ToString::to_string),
             (_, Some(live)) => live.text.clone().or(Some("waits for a free place".into())),
-            (TaskState::Pending, None) => Some(not_started(task.group)),
+            (StateKind::Pending, None) => Some(not_started(task.group)),
             _ => None,
         };
     }
@@ -34,7 +34,7 @@ pub(super) fn explain_waits(graph: &Graph, status: &mut Status) {
 fn unmet_needs(graph: &Graph, tasks: &[TaskStatus]) -> HashMap<GroupIx, String> {
     let open: HashSet<&str> = tasks
         .iter()
-        .filter(|task| !task.record.state.is_finished() && !task.is_passed_over())
+        .filter(|task| !task.record.state().is_finished() && !task.is_passed_over())
         .flat_map(|task| [task.id.as_str(), task.id.group()])
         .collect();
     let unmet = |group: GroupIx| {
@@ -47,7 +47,7 @@ fn unmet_needs(graph: &Graph, tasks: &[TaskStatus]) -> HashMap<GroupIx, String> 
 
 /// `None` unless tasks go wave by wave.
 fn wave_under_way(graph: &Graph, tasks: &[TaskStatus]) -> Option<usize> {
-    let running = (tasks.iter()).filter(|task| task.record.state == TaskState::Running);
+    let running = (tasks.iter()).filter(|task| task.record.state() == StateKind::Running);
     let wave = running.map(|task| graph[task.group].wave).min();
     wave.filter(|_| graph.workflow().schedule == Schedule::Waves)
 }

@@ -83,11 +83,11 @@ impl Project {
         };
         for path in self
             .files
-            .paths()
+            .paths()?
             .iter()
             .filter(|it| *it == own || is_orphan(it))
         {
-            let bytes = disk.read(path).filter(|bytes| LockFile::is_one(bytes));
+            let bytes = disk.read(path)?.filter(|bytes| LockFile::has_header(bytes));
             let lock = bytes
                 .and_then(|bytes| LockFile::parse(&bytes).ok())
                 .unwrap_or_default();

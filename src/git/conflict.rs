@@ -8,7 +8,7 @@ use super::{Repo, Result};
 use crate::model::{CommitId, RepoPath, TreeId};
 
 /// The other side of a merge.
-pub struct Incoming<'a> {
+pub struct MergeSource<'a> {
     /// The second parent of the commit that the person will make.
     pub commit: &'a CommitId,
     /// The name of this side in conflict markers.
@@ -31,7 +31,7 @@ impl Repo {
 
     /// Leaves the checkout as `git merge --no-commit` would. That command cannot be given a merge
     /// base, and when it is refused it resets the checkout, which loses edits to `assume-unchanged` files.
-    pub fn begin_merge(&self, incoming: &Incoming) -> Result<()> {
+    pub fn begin_merge(&self, incoming: &MergeSource) -> Result<()> {
         let common = self.private_commit(incoming.common, &[], "common")?;
         let theirs = self.private_commit(incoming.theirs, &[&common], "theirs")?;
         // Without a refresh, a file that was only touched counts as edited. The command exits 1 if

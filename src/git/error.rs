@@ -96,6 +96,10 @@ pub enum GitError {
     )]
     Unsaved { worktree: PathBuf, cause: Box<Self> },
 
+    #[error(transparent)]
+    #[diagnostic(code(git_failed))]
+    Files(crate::graph::FilesError),
+
     /// Whoever keeps the refs could not save what a worktree reported.
     #[error("{0}")]
     #[diagnostic(code(git_failed))]
@@ -109,11 +113,14 @@ pub enum GitError {
 impl GitError {
     /// Whether it would strike any task alike, so that going on with others is pointless.
     pub fn is_out_of_space(&self) -> bool {
-        let said = self.to_string();
-        ["No space left", "quota exceeded", "Out of diskspace"]
-            .iter()
-            .any(|sign| said.contains(sign))
+        is_out_of_space(&self.to_string())
     }
+}
+
+/// Whether a message of git's or of the system's says that the disk is full.
+pub fn is_out_of_space(message: &str) -> bool {
+    let signs = ["No space left", "quota exceeded", "Out of diskspace"];
+    signs.iter().any(|sign| message.contains(sign))
 }
 
 /// Names the file in an I/O error.

@@ -21,8 +21,8 @@ mod tree;
 
 pub use checkout::{CheckoutSnapshot, files_on_disk};
 pub use command::{Git, items};
-pub use conflict::Incoming;
-pub use error::{At, GitError, Result};
+pub use conflict::MergeSource;
+pub use error::{At, GitError, Result, is_out_of_space};
 pub use files::TreeFiles;
 pub use history::{LoggedCommit, MessageFilter};
 pub use lock::GitLock;

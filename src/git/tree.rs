@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use super::command::items;
 use super::objects::Kind;
 use super::{Repo, Result};
-use crate::model::{CommitId, ObjectId, RepoPath, TreeId};
+use crate::model::{CapturedWork, CommitId, Hasher, ObjectId, RepoPath, TreeId};
 
 const FOLDER: u32 = 0o40000;
 const FILE: u32 = 0o100644;
@@ -54,6 +54,26 @@ pub struct Change {
     pub path: RepoPath,
     pub old: Option<TreeEntry>,
     pub new: Option<TreeEntry>,
+}
+
+impl CapturedWork {
+    pub fn of(start: CommitId, commit: CommitId, changes: &[Change]) -> Self {
+        let mut hasher = Hasher::default();
+        for Change { path, new, .. } in changes {
+            let (mode, id) = new.as_ref().map_or((0, ""), |it| (it.mode, it.id.as_str()));
+            hasher
+                .field(path.as_bytes())
+                .field(mode.to_be_bytes())
+                .field(id);
+        }
+        let files = changes.iter().map(|it| it.path.to_string()).collect();
+        Self {
+            start,
+            commit,
+            files,
+            changes: hasher.finish(),
+        }
+    }
 }
 
 /// A tree object as git stores it: rows of `<octal mode> <name>\0<binary id>`.

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::task::PathKey;
 use super::values::names_an_item;
 use super::{Graph, Instructions, RenderContext, TaskIx, review};
-use crate::model::TaskState;
+use crate::model::StateKind;
 use crate::workflow::{Isolation, Template};
 
 /// The room that the summaries in one brief share.
@@ -221,8 +221,8 @@ impl Graph {
                 return Some((id, format!("<summary of {id}>")));
             };
             let text = match results.state(id) {
-                TaskState::Pending => return None,
-                TaskState::Done => shortened(results.done(id)?.outcome.answer.summary.trim(), room),
+                StateKind::Pending => return None,
+                StateKind::Done => shortened(results.done(id)?.outcome.answer.summary.trim(), room),
                 state => format!("(no report: the task's state is `{state}`)"),
             };
             (!text.is_empty()).then_some((id, text))

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::files::BaseFiles;
 use super::key::WritablePaths;
-use super::{Files, Graph, Group, GroupIx, Need};
-use crate::workflow::{Diagnostic, Diagnostics, OnOverlap, Workflow, to_value};
+use super::scope::ProtectedPaths;
+use super::{Files, Graph, GraphError, Group, GroupIx, Need};
+use crate::workflow::{Diagnostics, OnOverlap, Workflow, to_value};
 
 impl Graph {
     /// `found` is what reading the workflow found. On an error in it or here, the result holds
@@ -13,42 +13,36 @@ impl Graph {
     pub fn build(
         workflow: Workflow,
         mut found: Diagnostics,
-        files: Arc<dyn Files>,
-    ) -> Result<Self, Diagnostics> {
-        let mut graph = Self::without_tasks(workflow, files);
-        if let Err(past_limit) = graph.grow_all(&mut found) {
-            found.push(past_limit);
-            return Err(found);
-        }
+        files: &dyn Files,
+    ) -> Result<Self, GraphError> {
+        let mut graph = Self::without_tasks(workflow);
+        graph.grow_all(&mut found, files)?;
         let doubts = graph.link(&mut found);
         let written = WritablePaths::default();
         for group in graph.declared() {
             let misnamed = graph.check_names(group, &doubts);
-            if misnamed.is_empty() {
-                let faults = graph.seal(group, &written);
-                let is_past_limit = faults.iter().any(Diagnostic::is_past_limit);
-                found.extend(faults);
-                if is_past_limit {
-                    return Err(found);
-                }
+            if misnamed.is_empty()
+                && let Err(error) = graph.seal(group, &written, files)
+            {
+                error.add_to(&mut found)?;
             }
             found.extend(misnamed);
         }
         graph.check_needs(&mut found);
         graph.check_branches(&mut found);
         match graph.workflow.on_overlap {
-            OnOverlap::Error => graph.check_overlap(&doubts, &mut found),
+            OnOverlap::Error => graph.check_overlap(&doubts, &mut found, files)?,
             OnOverlap::Serialize => graph.mark_contended(&graph.tasks().collect::<Vec<_>>()),
         }
         graph.noted = Arc::new(found);
         if graph.noted.has_errors() {
-            Err(graph.warnings().clone())
+            Err(GraphError::Invalid(graph.warnings(files)?))
         } else {
             Ok(graph)
         }
     }
 
-    fn without_tasks(workflow: Workflow, files: Arc<dyn Files>) -> Self {
+    fn without_tasks(workflow: Workflow) -> Self {
         let vars = to_value(&workflow.vars);
         let specs = workflow.tasks.iter().chain(&workflow.review).enumerate();
         let groups: Vec<_> = specs
@@ -75,13 +69,13 @@ impl Graph {
         Self {
             ids: Arc::new(ids.collect()),
             groups: Arc::new(groups),
-            base: Arc::new(BaseFiles::new(&workflow, files)),
+            protected: Arc::new(ProtectedPaths::of(&workflow)),
+            texts: Default::default(),
             workflow: Arc::new(workflow),
             tasks: Arc::default(),
             order: Arc::default(),
             overlaps: Arc::default(),
             noted: Arc::default(),
-            warnings: Arc::default(),
         }
     }
 }

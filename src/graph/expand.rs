@@ -2,55 +2,41 @@
 
 use std::sync::Arc;
 
+use super::files::try_filter;
 use super::items::{Item, name_items};
 use super::key::WritablePaths;
 use super::task::PathKey;
 use super::values::plain_path;
-use super::{Graph, GroupIx, Need, NeedResults, Task, TaskIx};
+use super::{Files, Graph, GraphError, GroupIx, Need, NeedResults, Task, TaskIx};
 use crate::model::{Digest, RepoPath};
 use crate::pattern::{self, Pattern, PatternSet};
 use crate::workflow::{
     Diagnostic, Diagnostics, MAX_TASKS, Span, Spanned, Template, TemplateValues, too_many_tasks,
 };
 
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum ExpandError {
-    #[error(
-        "`for_each` gave {found} items, and its `max` is {max}; if they are all wanted, raise `max`"
-    )]
-    TooMany { found: usize, max: usize },
-    #[error("{}", in_words(.0))]
-    Invalid(Diagnostics),
-}
-
-impl From<Diagnostic> for ExpandError {
-    fn from(found: Diagnostic) -> Self {
-        Self::Invalid(found.into())
-    }
-}
-
-fn in_words(found: &Diagnostics) -> String {
-    let line = |found: &Diagnostic| match &found.help {
-        Some(help) => format!("{}; {help}", found.message),
-        None => found.message.clone(),
-    };
-    found.iter().map(line).collect::<Vec<_>>().join("\n")
-}
-
 impl Graph {
     /// Replaces the members of a group that has a placeholder with new tasks, one for each item
     /// that `results` give it. Any other group stays as it is, and so does all on an error.
-    pub fn expand(&mut self, group: GroupIx, results: &NeedResults) -> Result<(), ExpandError> {
+    pub fn expand(
+        &mut self,
+        group: GroupIx,
+        results: &NeedResults,
+        files: &dyn Files,
+    ) -> Result<(), GraphError> {
         let Some((from, max)) = self[group].late_items() else {
             return Ok(());
         };
-        let values = TemplateValues {
-            needs: Some(self.needs_value(group, results)),
-            ..self.group_values(group)
-        };
-        let items = self.workflow.renderer.list(from, &values)?;
+        let items = self.with_texts(|graph| {
+            let needs = Some(graph.needs_value(group, results));
+            let values = TemplateValues {
+                needs,
+                ..graph.group_values(group)
+            };
+            graph.workflow.renderer.list(from, &values)
+        });
+        let items = items.map_err(GraphError::Missing)??;
         if items.len() > max {
-            return Err(ExpandError::TooMany {
+            return Err(GraphError::TooManyItems {
                 found: items.len(),
                 max,
             });
@@ -64,11 +50,12 @@ impl Graph {
         let items = name_items(&self[group], items)?;
 
         let mut grown = self.clone();
-        grown.grow(group, items)?;
-        let mut found = grown.seal(group, &WritablePaths::default());
+        grown.grow(group, items, files)?;
+        grown.seal(group, &WritablePaths::default(), files)?;
+        let mut found = Diagnostics::default();
         grown.check_branches(&mut found);
         if found.has_errors() {
-            return Err(ExpandError::Invalid(found));
+            return Err(GraphError::Invalid(found));
         }
         grown.mark_contended(&grown[group].members.clone());
         // Another clone may give the same indices to other tasks.
@@ -78,25 +65,29 @@ impl Graph {
     }
 
     /// Gives every group its first members. It fails only past a limit.
-    pub(super) fn grow_all(&mut self, found: &mut Diagnostics) -> Result<(), Diagnostic> {
+    pub(super) fn grow_all(
+        &mut self,
+        found: &mut Diagnostics,
+        files: &dyn Files,
+    ) -> Result<(), GraphError> {
         let mut count = 0;
         let mut groups = Vec::with_capacity(self.groups.len());
         for group in self.declared() {
-            match self.first_items(group) {
+            match self.with_files(files, |graph| graph.first_items(group, files))? {
                 Ok(items) => {
                     count += items.len();
-                    self.check_room(group, count)?;
+                    if let Err(too_many) = self.check_room(group, count) {
+                        found.push(too_many);
+                        return Err(GraphError::Invalid(std::mem::take(found)));
+                    }
                     groups.push((group, items));
                 }
-                Err(error) if error.is_past_limit() => return Err(error),
-                Err(error) => found.push(error),
+                Err(error) => error.add_to(found)?,
             }
         }
         for (group, items) in groups {
-            match self.grow(group, items) {
-                Err(error) if error.is_past_limit() => return Err(error),
-                grown => found.extend(grown.err()),
-            }
+            self.grow(group, items, files)
+                .or_else(|error| error.add_to(found))?;
         }
         Ok(())
     }
@@ -110,7 +101,12 @@ impl Graph {
 
     /// The one way in which tasks are added. They have no key until [`Self::seal`].
     /// After an error the group is fit only for more checking.
-    fn grow(&mut self, group: GroupIx, items: Vec<Item>) -> Result<(), Diagnostic> {
+    fn grow(
+        &mut self,
+        group: GroupIx,
+        items: Vec<Item>,
+        files: &dyn Files,
+    ) -> Result<(), GraphError> {
         let ids = Arc::make_mut(&mut self.ids);
         let old = self.groups[group.index()]
             .members
@@ -145,9 +141,13 @@ impl Graph {
             }
             if task.item.is_none() && self[group].late_items().is_some() {
                 self.group_mut(group).placeholder = Some(ix);
-                outcome = self.check_fixed_patterns(group);
+                outcome =
+                    self.with_files(files, |graph| graph.check_fixed_patterns(group, files))?;
             } else if outcome.is_ok() {
-                outcome = self.place(&mut task).map_err(|error| of_item(error, &task));
+                outcome = match self.with_files(files, |graph| graph.place(&mut task, files))? {
+                    Err(GraphError::Invalid(found)) => Err(of_item(found[0].clone(), &task).into()),
+                    other => other,
+                };
             }
             Arc::make_mut(&mut self.tasks).push(Arc::new(task));
             members.push(ix);
@@ -157,7 +157,7 @@ impl Graph {
     }
 
     /// Renders what says where a task may write and where its work goes.
-    fn place(&self, task: &mut Task) -> Result<(), Diagnostic> {
+    fn place(&self, task: &mut Task, files: &dyn Files) -> Result<(), GraphError> {
         let group = &self[task.group];
         let spec = &group.spec;
         let values = self.task_values(task);
@@ -167,14 +167,14 @@ impl Graph {
             }
             Ok(self.text(template, &values)?.trim().to_owned())
         };
-        task.owns = self.render_patterns(&spec.owns, &values)?;
-        task.shares = self.render_patterns(&spec.shares, &values)?;
+        task.owns = self.render_patterns(&spec.owns, &values, files)?;
+        task.shares = self.render_patterns(&spec.shares, &values, files)?;
         task.inputs = match &spec.inputs {
-            Some(inputs) => Some(self.render_patterns(inputs, &values)?),
+            Some(inputs) => Some(self.render_patterns(inputs, &values, files)?),
             None => (group.command().is_some() && !spec.is_writer()).then(PatternSet::everything),
         };
         if let Some(save) = &spec.save {
-            let path = self.save_path(&line(save)?, save.span())?;
+            let path = self.save_path(&line(save)?, save.span(), files)?;
             task.saves = literal(&path).into_iter().collect();
             task.save = Some(path);
         }
@@ -184,36 +184,40 @@ impl Graph {
             if task.ticket.is_none() && self.workflow.require_ticket && spec.is_writer() {
                 return Err(Diagnostic::error("missing-ticket", "the `ticket` is empty")
                     .label(ticket.span(), "comes out as nothing")
-                    .help("`require_ticket` is set, so give every writer a ticket"));
+                    .help("`require_ticket` is set, so give every writer a ticket")
+                    .into());
             }
         }
         Ok(())
     }
 
     /// Finds now, and not in the middle of a run, the faults in patterns that no item changes.
-    fn check_fixed_patterns(&self, group: GroupIx) -> Result<(), Diagnostic> {
+    fn check_fixed_patterns(&self, group: GroupIx, files: &dyn Files) -> Result<(), GraphError> {
         let values = self.group_values(group);
         [PathKey::Owns, PathKey::Shares, PathKey::Inputs]
             .iter()
             .flat_map(|key| key.templates(&self[group].spec))
             .filter(|template| template.uses().names.iter().all(|name| *name == "vars"))
             .try_for_each(|template| {
-                self.render_patterns(std::slice::from_ref(template), &values)
+                self.render_patterns(std::slice::from_ref(template), &values, files)
                     .map(drop)
             })
     }
 
-    fn save_path(&self, text: &str, span: &Span) -> Result<RepoPath, Diagnostic> {
+    fn save_path(
+        &self,
+        text: &str,
+        span: &Span,
+        files: &dyn Files,
+    ) -> Result<RepoPath, GraphError> {
         let fault = match plain_path(text) {
             Err(fault) => fault,
             Ok(path)
-                if path.as_bytes().is_empty()
-                    || text.ends_with('/')
-                    || self.base.files.is_dir(&path) =>
+                if path.as_bytes().is_empty() || text.ends_with('/') || files.is_dir(&path)? =>
             {
                 "is a folder"
             }
-            Ok(path) if self.base.is_lock(&path) => "is a lock file of fleet's",
+            Ok(path) if self.protected.is_lock(&path, files)? => "is a lock file of fleet's",
             Ok(path) => return Ok(path),
         };
         Err(Diagnostic::error(
@@ -221,14 +225,16 @@ impl Graph {
             format!("cannot save to {text:?}, which {fault}"),
         )
         .label(span, "comes out as that")
-        .help("name a file, from the repository's root"))
+        .help("name a file, from the repository's root")
+        .into())
     }
 
     pub(super) fn render_patterns(
         &self,
         templates: &[Template],
         values: &TemplateValues,
-    ) -> Result<PatternSet, Diagnostic> {
+        files: &dyn Files,
+    ) -> Result<PatternSet, GraphError> {
         if templates.is_empty() {
             return Ok(PatternSet::default());
         }
@@ -241,7 +247,8 @@ impl Graph {
                         .label(template.span(), format!("comes out as `{shown}`"))
                         .help(error.help())
                 })?;
-                patterns.push(pattern.with_folders(|path| self.base.files.is_dir(path)));
+                let folders = try_filter(pattern.literals(), |path| files.is_dir(path))?;
+                patterns.push(pattern.with_folders(|path| folders.contains(path)));
             }
         }
         Ok(patterns.into_iter().collect())

@@ -1,23 +1,42 @@
 //! The files that a workflow is laid over.
 
-use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
-
-use parking_lot::Mutex;
+use std::sync::OnceLock;
 
 use crate::model::RepoPath;
-use crate::workflow::Workflow;
 
-/// The files of the base.
-pub trait Files: Send + Sync {
+/// The base could not be read. That must never pass for a file that is not there.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct FilesError(pub String);
+
+type Result<T> = std::result::Result<T, FilesError>;
+
+/// The files of the base. A graph keeps no handle on them: each function that reads them takes them.
+pub trait Files {
     /// All of them, sorted. It may be slow the first time, so it is called only when needed.
-    fn paths(&self) -> &[RepoPath];
+    fn paths(&self) -> Result<&[RepoPath]>;
     /// The files and folders directly in a folder. The root's path is empty.
-    fn names_in(&self, folder: &RepoPath) -> Vec<Vec<u8>>;
-    fn is_dir(&self, path: &RepoPath) -> bool;
-    fn read(&self, path: &RepoPath) -> Option<Vec<u8>>;
+    fn names_in(&self, folder: &RepoPath) -> Result<Vec<Vec<u8>>>;
+    fn is_dir(&self, path: &RepoPath) -> Result<bool>;
+    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>>;
+
+    fn text(&self, path: &RepoPath) -> Result<Option<String>> {
+        Ok(self
+            .read(path)?
+            .map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into()))
+    }
+}
+
+/// The items that pass a test which reads the base.
+pub(super) fn try_filter<T>(
+    items: impl Iterator<Item = T>,
+    test: impl Fn(&T) -> Result<bool>,
+) -> Result<Vec<T>> {
+    items
+        .filter_map(|item| test(&item).map(|passes| passes.then_some(item)).transpose())
+        .collect()
 }
 
 /// The files in a folder that git would not ignore, for checking a workflow without git.
@@ -37,8 +56,8 @@ impl DiskFiles {
 }
 
 impl Files for DiskFiles {
-    fn paths(&self) -> &[RepoPath] {
-        self.paths.get_or_init(|| {
+    fn paths(&self) -> Result<&[RepoPath]> {
+        Ok(self.paths.get_or_init(|| {
             let walk = ignore::WalkBuilder::new(&self.root)
                 .hidden(false)
                 .ignore(false)
@@ -56,10 +75,10 @@ impl Files for DiskFiles {
             let mut paths: Vec<_> = files.filter_map(relative).collect();
             paths.sort_unstable();
             paths
-        })
+        }))
     }
 
-    fn names_in(&self, folder: &RepoPath) -> Vec<Vec<u8>> {
+    fn names_in(&self, folder: &RepoPath) -> Result<Vec<Vec<u8>>> {
         let entries = self
             .root
             .join(folder.as_path())
@@ -67,87 +86,27 @@ impl Files for DiskFiles {
             .into_iter()
             .flatten()
             .flatten();
-        entries
-            .map(|entry| entry.file_name().into_encoded_bytes())
-            .filter(|name| name != b".git")
-            .collect()
+        let names = entries.map(|entry| entry.file_name().into_encoded_bytes());
+        Ok(names.filter(|name| name != b".git").collect())
     }
 
-    fn is_dir(&self, path: &RepoPath) -> bool {
-        self.root
-            .join(path.as_path())
-            .symlink_metadata()
-            .is_ok_and(|found| found.is_dir())
+    fn is_dir(&self, path: &RepoPath) -> Result<bool> {
+        let about = self.root.join(path.as_path()).symlink_metadata();
+        Ok(about.is_ok_and(|about| about.is_dir()))
     }
 
-    fn read(&self, path: &RepoPath) -> Option<Vec<u8>> {
-        let full = self.root.join(path.as_path());
+    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         // As in git, a link's content is where it points, and nothing lies beyond one.
-        if !path
-            .folders()
-            .all(|folder| self.is_dir(&RepoPath::new(folder)))
-        {
-            None
-        } else if let Ok(target) = full.read_link() {
-            Some(target.as_os_str().as_bytes().to_vec())
-        } else {
-            full.is_file().then(|| std::fs::read(full).ok())?
+        for folder in path.folders() {
+            if !self.is_dir(&RepoPath::new(folder))? {
+                return Ok(None);
+            }
         }
-    }
-}
-
-/// The base, and which of its files are fleet's own.
-pub struct BaseFiles {
-    pub files: Arc<dyn Files>,
-    lock: Option<RepoPath>,
-    /// The workflow and its templates.
-    sources: Vec<RepoPath>,
-    texts: Mutex<HashMap<RepoPath, Option<Arc<str>>>>,
-}
-
-impl BaseFiles {
-    /// Names that only fleet gives to a file.
-    pub const LOCK_NAMES: [&str; 2] = ["**/fleet.lock", "**/*.fleet.lock"];
-
-    pub fn new(workflow: &Workflow, files: Arc<dyn Files>) -> Self {
-        Self {
-            files,
-            lock: workflow.lock_path(),
-            sources: workflow
-                .path
-                .iter()
-                .chain(workflow.template_files())
-                .cloned()
-                .collect(),
-            texts: Mutex::default(),
+        let full = self.root.join(path.as_path());
+        if let Ok(target) = full.read_link() {
+            return Ok(Some(target.as_os_str().as_bytes().to_vec()));
         }
-    }
-
-    /// A file's text. Every member of a group may ask for the same one.
-    pub fn text(&self, path: &RepoPath) -> Option<Arc<str>> {
-        let read = || Some(encoding_rs::UTF_8.decode(&self.files.read(path)?).0.into());
-        let mut texts = self.texts.lock();
-        texts.entry(path.clone()).or_insert_with(read).clone()
-    }
-
-    pub fn is_source(&self, path: &RepoPath) -> bool {
-        self.sources.contains(path)
-    }
-
-    /// Whether it is the lock file of this workflow or of another.
-    pub fn is_lock(&self, path: &RepoPath) -> bool {
-        let Some(stem) = path.as_bytes().strip_suffix(b".lock") else {
-            return false;
-        };
-        let named_by_fleet = matches!(stem.strip_suffix(b"fleet"), Some([] | [.., b'/' | b'.']));
-        // Other tools pair a lock with a YAML file too, such as `pubspec.lock`.
-        let has_tasks = |extension: &[u8]| {
-            let text = self.text(&RepoPath::new([stem, extension].concat()));
-            text.is_some_and(|text| text.lines().any(|line| line.starts_with("tasks:")))
-        };
-        named_by_fleet
-            || self.lock.as_ref() == Some(path)
-            || has_tasks(b".yaml")
-            || has_tasks(b".yml")
+        let content = full.is_file().then(|| std::fs::read(&full)).transpose();
+        content.map_err(|error| FilesError(format!("cannot read `{}`: {error}", full.display())))
     }
 }

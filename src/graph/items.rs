@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use regex::bytes::Regex;
 use serde_json::Value;
 
+use super::files::try_filter;
 use super::task::Group;
-use super::{Graph, GroupIx};
+use super::{Files, Graph, GraphError, GroupIx};
 use crate::model::{RepoPath, TaskId};
 use crate::workflow::{Diagnostic, ForEach, Span, Spanned, Template};
 
@@ -18,7 +19,11 @@ pub struct Item {
 
 impl Graph {
     /// The items that a group has before anything runs.
-    pub(super) fn first_items(&self, ix: GroupIx) -> Result<Vec<Item>, Diagnostic> {
+    pub(super) fn first_items(
+        &self,
+        ix: GroupIx,
+        files: &dyn Files,
+    ) -> Result<Vec<Item>, GraphError> {
         let group = &self[ix];
         let (Some(for_each), None) = (&group.spec.for_each, group.late_items()) else {
             return Ok(vec![Item {
@@ -27,11 +32,11 @@ impl Graph {
             }]);
         };
         let values = match &for_each.value {
-            ForEach::List(values) => return name_items(group, values.iter().cloned()),
+            ForEach::List(values) => return Ok(name_items(group, values.iter().cloned())?),
             ForEach::Files {
                 patterns,
                 containing,
-            } => self.matching_files(ix, patterns, containing.as_ref(), &for_each.span)?,
+            } => self.matching_files(ix, patterns, containing.as_ref(), &for_each.span, files)?,
             ForEach::From { expression, max } => {
                 let values = self
                     .workflow
@@ -48,18 +53,18 @@ impl Graph {
                         .help(format!(
                             "if they are all wanted, set `max: {}` beside `from`",
                             values.len()
-                        )));
+                        ))
+                        .into());
                 }
                 values
             }
         };
-        name_items(
-            group,
-            values.into_iter().map(|value| Spanned {
-                value,
-                span: for_each.span.clone(),
-            }),
-        )
+        let span = &for_each.span;
+        let values = values.into_iter().map(|value| Spanned {
+            value,
+            span: span.clone(),
+        });
+        Ok(name_items(group, values)?)
     }
 
     fn matching_files(
@@ -68,22 +73,19 @@ impl Graph {
         patterns: &[Template],
         containing: Option<&Regex>,
         span: &Span,
-    ) -> Result<Vec<Value>, Diagnostic> {
-        let patterns = self.render_patterns(patterns, &self.group_values(group))?;
-        let files = &self.base.files;
-        // An item becomes a literal path, which must not gain a writer what a wildcard cannot.
-        let is_offered = |path: &&RepoPath| {
-            if self[group].spec.is_writer() {
-                self.base.grants(&patterns, path)
-            } else {
-                !self.base.is_lock(path)
-            }
-        };
-        let has_text = |path: &&RepoPath| {
-            containing.is_none_or(|text| {
-                files
-                    .read(path)
-                    .is_some_and(|content| text.is_match(&content))
+        files: &dyn Files,
+    ) -> Result<Vec<Value>, GraphError> {
+        let patterns = self.render_patterns(patterns, &self.group_values(group), files)?;
+        let is_item = |path: &&RepoPath| {
+            // An item becomes a literal path, which must not gain a writer what a wildcard cannot.
+            let is_withheld =
+                self[group].spec.is_writer() && !self.protected.grants(&patterns, path);
+            Ok(match containing {
+                _ if is_withheld || self.protected.is_lock(path, files)? => false,
+                Some(text) => files
+                    .read(path)?
+                    .is_some_and(|content| text.is_match(&content)),
+                None => true,
             })
         };
         let as_item = |path: &RepoPath| match str::from_utf8(path.as_bytes()) {
@@ -95,12 +97,8 @@ impl Graph {
             .label(span, "this makes it an item")
             .help("rename the file, or leave it out with a `!` pattern")),
         };
-        patterns
-            .select(files.paths())
-            .filter(is_offered)
-            .filter(has_text)
-            .map(as_item)
-            .collect()
+        let paths = try_filter(patterns.select(files.paths()?), is_item)?;
+        Ok(paths.into_iter().map(as_item).collect::<Result<_, _>>()?)
     }
 }
 

@@ -14,7 +14,7 @@ use super::expand::{literal, of_item};
 use super::render::{Mode, check_dir};
 use super::task::PathKey;
 use super::values::{TrialLog, names_an_item};
-use super::{Graph, Group, GroupIx, TaskIx};
+use super::{Files, Graph, GraphError, Group, GroupIx, TaskIx};
 use crate::model::{Digest, Hasher, RepoPath};
 use crate::pattern::PatternSet;
 use crate::workflow::{Diagnostic, Diagnostics, Label, Template, TemplateValues, Uses};
@@ -91,17 +91,23 @@ struct Keys {
 impl Graph {
     /// Gives a group's members their keys, and tries all their templates on the way.
     /// It stops at the first member with faults, since the rest would repeat them.
-    pub(super) fn seal(&mut self, group: GroupIx, written: &WritablePaths) -> Diagnostics {
+    pub(super) fn seal(
+        &mut self,
+        group: GroupIx,
+        written: &WritablePaths,
+        files: &dyn Files,
+    ) -> Result<(), GraphError> {
         for place in 0..self[group].members.len() {
             let ix = self[group].members[place];
             let Keys {
                 key_text,
                 checks,
                 unsettled,
-            } = match Trial::new(self, ix, place == 0, written).keys() {
-                Ok(keys) => keys,
-                Err(found) => return found,
-            };
+            } = self
+                .with_files(files, |graph| {
+                    Trial::new(graph, ix, place == 0, written).keys()
+                })?
+                .map_err(GraphError::Invalid)?;
             let task = self.task_mut(ix);
             (task.key, task.key_text, task.checks) =
                 (key_text.hasher.finish(), key_text.text, checks);
@@ -115,7 +121,7 @@ impl Graph {
                 task.inputs = Some(inputs.patterns().iter().cloned().chain(added).collect());
             }
         }
-        Diagnostics::default()
+        Ok(())
     }
 }
 
@@ -329,7 +335,6 @@ struct Writers {
 impl WritablePaths {
     pub fn holds(&self, graph: &Graph, reader: TaskIx, path: &RepoPath) -> bool {
         let writers = self.0.get_or_init(|| {
-            let lands = |group: &Group| group.spec.is_writer() || group.spec.save.is_some();
             let mut by_prefix = HashMap::<_, Vec<_>>::new();
             let tasks = graph.tasks().map(|task| &graph[task]);
             for patterns in tasks
@@ -345,7 +350,7 @@ impl WritablePaths {
                 unknown: graph
                     .groups
                     .iter()
-                    .any(|group| group.placeholder.is_some() && lands(group)),
+                    .any(|group| group.placeholder.is_some() && group.spec.may_land()),
             }
         });
         let prefixes = path.folders().chain([path.as_bytes(), b""]);
@@ -356,6 +361,6 @@ impl WritablePaths {
             || [&graph[reader].owns]
                 .into_iter()
                 .chain(patterns)
-                .any(|patterns| graph.base.grants(patterns, path))
+                .any(|patterns| graph.protected.grants(patterns, path))
     }
 }

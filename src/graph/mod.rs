@@ -3,6 +3,7 @@
 mod brief;
 mod build;
 mod cycle;
+mod error;
 mod expand;
 mod files;
 mod items;
@@ -19,6 +20,7 @@ mod rules;
 mod scope;
 mod summaries;
 mod task;
+mod texts;
 mod values;
 mod warnings;
 
@@ -28,18 +30,19 @@ mod tests;
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Index;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-pub use expand::ExpandError;
-pub use files::{DiskFiles, Files};
+pub use error::GraphError;
+pub use files::{DiskFiles, Files, FilesError};
 pub use needs::UnknownTask;
 pub use render::{Instructions, RenderContext};
 pub use results::{NeedResult, NeedResults};
 pub use review::review_brief;
 pub use scope::Scope;
 pub use task::{Group, GroupIx, Need, Task, TaskIx};
+pub use texts::{MissingTexts, TextSource};
 
 use crate::model::TaskId;
 use crate::workflow::{Diagnostics, TaskSpec, Workflow};
@@ -48,7 +51,8 @@ use crate::workflow::{Diagnostics, TaskSpec, Workflow};
 #[derive(Clone)]
 pub struct Graph {
     workflow: Arc<Workflow>,
-    base: Arc<files::BaseFiles>,
+    protected: Arc<scope::ProtectedPaths>,
+    texts: texts::Texts,
     /// In the file's order.
     groups: Arc<Vec<Group>>,
     /// Every task that was ever made, so that an index never changes its meaning.
@@ -59,7 +63,6 @@ pub struct Graph {
     overlaps: Arc<overlap::OverlapCache>,
     /// The warnings that building came across.
     noted: Arc<Diagnostics>,
-    warnings: Arc<OnceLock<Diagnostics>>,
 }
 
 impl Graph {
@@ -146,6 +149,13 @@ impl Graph {
     /// Whether it stands in for the members of a group that is expanded at run time.
     pub fn is_placeholder(&self, task: TaskIx) -> bool {
         self[self[task].group].placeholder == Some(task)
+    }
+
+    /// Whether the group gets its items at run time, and has yet to.
+    pub fn awaits_items(&self, group: GroupIx) -> bool {
+        self[group]
+            .placeholder
+            .is_some_and(|it| self[group].members.first() == Some(&it))
     }
 
     /// Every group in the file's order, which is known before the needs are.

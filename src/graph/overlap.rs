@@ -6,11 +6,11 @@ use std::ops::ControlFlow;
 use parking_lot::Mutex;
 
 use super::expand::literal;
-use super::files::BaseFiles;
 use super::needs::UnresolvedNeeds;
 use super::order::Chains;
+use super::scope::ProtectedPaths;
 use super::task::PathKey;
-use super::{Graph, GroupIx, TaskIx};
+use super::{Files, FilesError, Graph, GroupIx, TaskIx};
 use crate::model::RepoPath;
 use crate::pattern::{self, Overlap, Pattern, PatternSet, TooComplex};
 use crate::workflow::{Diagnostic, Diagnostics};
@@ -43,16 +43,23 @@ impl Graph {
             .or_insert_with(|| self.collision(a, b).is_some())
     }
 
-    pub(super) fn check_overlap(&self, doubts: &UnresolvedNeeds, found: &mut Diagnostics) {
+    pub(super) fn check_overlap(
+        &self,
+        doubts: &UnresolvedNeeds,
+        found: &mut Diagnostics,
+        files: &dyn Files,
+    ) -> Result<(), FilesError> {
         let all = self.claims(self.tasks(), &PathKey::WRITTEN);
         let sole = self.claims(self.tasks(), &PathKey::SOLE);
         let excused = |a, b| doubts.may_order(a, b);
-        found.extend(self.findings(&sole, &all, excused, |a, b| {
-            Some(match self.collision(a.min(b), a.max(b))? {
-                (claims, Ok(overlap)) => self.describe_overlap(claims, overlap),
-                (claims, Err(TooComplex)) => self.describe_too_complex(claims),
-            })
-        }));
+        let collide = |a: TaskIx, b: TaskIx| self.collision(a.min(b), a.max(b));
+        for (claims, overlap) in self.findings(&sole, &all, excused, collide) {
+            found.push(match overlap {
+                Ok(overlap) => self.describe_overlap(claims, overlap, files.paths()?),
+                Err(TooComplex) => self.describe_too_complex(claims),
+            });
+        }
+        Ok(())
     }
 
     /// Marks those of `tasks` that may overlap a task with no order to them, and those tasks.
@@ -108,13 +115,13 @@ impl Graph {
 
     /// Lets `judge` look at the pairs of tasks whose claims may meet and that no need orders, and
     /// keeps one finding for each pair of groups.
-    pub(super) fn findings(
+    pub(super) fn findings<T>(
         &self,
         ours: &[Claim<'_>],
         theirs: &[Claim<'_>],
         excused: impl Fn(GroupIx, GroupIx) -> bool,
-        judge: impl Fn(TaskIx, TaskIx) -> Option<Diagnostic>,
-    ) -> Vec<Diagnostic> {
+        judge: impl Fn(TaskIx, TaskIx) -> Option<T>,
+    ) -> Vec<T> {
         let mut found = HashMap::new();
         candidates(ours, theirs, |ours, theirs| {
             let theirs = Chains::new(self, theirs.iter().copied());
@@ -165,7 +172,11 @@ impl Graph {
                 Some(overlap) if !self.both_get(claims, &overlap.path) => {
                     let path = literal(&overlap.path).filter(|_| !except.matches(&overlap.path));
                     if withheld.is_empty() {
-                        withheld.extend(BaseFiles::LOCK_NAMES.into_iter().flat_map(Pattern::parse));
+                        withheld.extend(
+                            ProtectedPaths::LOCK_NAMES
+                                .into_iter()
+                                .flat_map(Pattern::parse),
+                        );
                     }
                     withheld.push(path.ok_or(TooComplex)?);
                 }
@@ -175,9 +186,9 @@ impl Graph {
     }
 
     fn both_get(&self, claims: [Claim<'_>; 2], path: &RepoPath) -> bool {
-        claims
-            .iter()
-            .all(|claim| claim.key == PathKey::Inputs || self.base.grants(claim.patterns, path))
+        claims.iter().all(|claim| {
+            claim.key == PathKey::Inputs || self.protected.grants(claim.patterns, path)
+        })
     }
 
     /// Underlines the pattern of each claim, and names a path that both match: a real file if any is.
@@ -185,9 +196,9 @@ impl Graph {
         &self,
         claims: [Claim<'_>; 2],
         example: Overlap,
+        files: &[RepoPath],
         finding: impl FnOnce(&RepoPath) -> Diagnostic,
     ) -> Diagnostic {
-        let files = self.base.files.paths();
         let real = claims[0]
             .patterns
             .overlap_among(claims[1].patterns, files)
@@ -203,9 +214,14 @@ impl Graph {
         )
     }
 
-    fn describe_overlap(&self, claims: [Claim<'_>; 2], example: Overlap) -> Diagnostic {
+    fn describe_overlap(
+        &self,
+        claims: [Claim<'_>; 2],
+        example: Overlap,
+        files: &[RepoPath],
+    ) -> Diagnostic {
         let [a, b] = claims.map(|claim| &self[claim.task]);
-        self.show_meeting(claims, example, |path| {
+        self.show_meeting(claims, example, files, |path| {
             let mut ways = Vec::new();
             if a.group == b.group {
                 ways.push(

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::brief::BriefTexts;
 use super::values::{names_an_item, plain_path, task_value};
-use super::{Graph, NeedResults, TaskIx};
+use super::{Graph, MissingTexts, NeedResults, TaskIx};
 use crate::workflow::{Diagnostic, Diagnostics, Template, TemplateValues, Value};
 
 const MAX_BRIEF_BYTES: usize = 8 << 20;
@@ -57,6 +57,14 @@ impl Graph {
     /// Several tasks are one batch, and must be of one group. A template that uses `item` is then
     /// rendered for each of them, in the workflow's order, and any other once.
     pub fn render(
+        &self,
+        tasks: &[TaskIx],
+        context: &RenderContext<'_>,
+    ) -> Result<Result<Instructions, Diagnostics>, MissingTexts> {
+        self.with_texts(|graph| graph.render_batch(tasks, context))
+    }
+
+    fn render_batch(
         &self,
         tasks: &[TaskIx],
         context: &RenderContext<'_>,
@@ -128,15 +136,21 @@ impl Graph {
     }
 
     /// Whether the task is to run, and not be skipped.
-    pub fn when(&self, task: TaskIx, results: &NeedResults) -> Result<bool, Diagnostics> {
+    pub fn when(
+        &self,
+        task: TaskIx,
+        results: &NeedResults,
+    ) -> Result<Result<bool, Diagnostic>, MissingTexts> {
         match &self.spec(task).when {
-            // Each member will be asked for itself.
-            Some(when) if self.is_placeholder(task) && names_an_item(when.uses()) => Ok(true),
-            Some(when) => Ok(self
-                .workflow
-                .renderer
-                .condition(when, &self.run_values(task, results))?),
-            None => Ok(true),
+            // A `when` about items is left to each member.
+            Some(when) if !(self.is_placeholder(task) && names_an_item(when.uses())) => self
+                .with_texts(|graph| {
+                    graph
+                        .workflow
+                        .renderer
+                        .condition(when, &graph.run_values(task, results))
+                }),
+            _ => Ok(Ok(true)),
         }
     }
 
@@ -148,14 +162,16 @@ impl Graph {
     }
 
     /// One line to head the task's commit.
-    pub fn subject(&self, task: TaskIx, results: &NeedResults) -> String {
-        let (spec, values) = (self.spec(task), self.run_values(task, results));
-        let text = |template: &Option<Template>| self.text(template.as_ref()?, &values).ok();
-        let is_short = |line: &String| line.chars().count() <= MAX_SUBJECT_CHARS;
-        let goal = text(&spec.goal).as_deref().and_then(first_line);
-        goal.or_else(|| first_line(spec.description.as_ref()?).filter(is_short))
-            .or_else(|| first_line(&text(&spec.brief)?).filter(is_short))
-            .unwrap_or_else(|| format!("Run {}", self[task].id))
+    pub fn subject(&self, task: TaskIx, results: &NeedResults) -> Result<String, MissingTexts> {
+        self.with_texts(|graph| {
+            let (spec, values) = (graph.spec(task), graph.run_values(task, results));
+            let text = |template: &Option<Template>| graph.text(template.as_ref()?, &values).ok();
+            let is_short = |line: &String| line.chars().count() <= MAX_SUBJECT_CHARS;
+            let goal = text(&spec.goal).as_deref().and_then(first_line);
+            goal.or_else(|| first_line(spec.description.as_ref()?).filter(is_short))
+                .or_else(|| first_line(&text(&spec.brief)?).filter(is_short))
+                .unwrap_or_else(|| format!("Run {}", graph[task].id))
+        })
     }
 
     pub(super) fn render_one(

@@ -4,18 +4,19 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use super::texts::{TextSource, Texts};
 use super::{Graph, TaskIx};
-use crate::model::{Answer, TaskId, TaskState};
+use crate::model::{Answer, StateKind, TaskId};
 use crate::workflow::{Value, to_value};
 
 /// How a task ended.
 #[derive(Clone)]
 pub struct NeedResult {
-    pub state: TaskState,
+    pub state: StateKind,
     pub answer: Answer,
     pub files: Vec<String>,
-    /// Called at most once, and only if a template reads it.
-    pub diff: Arc<dyn Fn() -> String + Send + Sync>,
+    /// Loaded only if a template reads it.
+    pub diff: Option<TextSource>,
 }
 
 /// The outcomes known so far. A task with none counts as pending, with an empty answer.
@@ -32,7 +33,7 @@ impl NeedResults {
         Arc::make_mut(&mut self.0).insert(graph[task].id.clone(), Arc::new(entry));
     }
 
-    pub(super) fn state(&self, id: &TaskId) -> TaskState {
+    pub(super) fn state(&self, id: &TaskId) -> StateKind {
         self.0
             .get(id)
             .map(|entry| entry.outcome.state)
@@ -44,7 +45,7 @@ impl NeedResults {
         self.0
             .get(id)
             .map(Arc::as_ref)
-            .filter(|entry| entry.outcome.state == TaskState::Done)
+            .filter(|entry| entry.outcome.state == StateKind::Done)
     }
 }
 
@@ -79,24 +80,29 @@ impl Part {
 
 pub struct Entry {
     pub outcome: NeedResult,
-    /// By [`Part`]. Every member of a large group may read the same one.
-    values: [OnceLock<Option<Value>>; 4],
+    /// Converted once: every member of a large group may read them.
+    values: [OnceLock<Option<Value>>; 3],
 }
 
 impl Entry {
-    pub fn value(&self, part: Part) -> Option<Value> {
+    pub(super) fn value(&self, part: Part, texts: &Texts) -> Option<Value> {
         let NeedResult {
             answer,
             files,
             diff,
             ..
         } = &self.outcome;
-        let convert = || match part {
-            Part::Summary => Some(Value::from(answer.summary.trim_end())),
-            Part::Output => answer.output.as_ref().map(to_value),
-            Part::Files => Some(to_value(files)),
-            Part::Diff => Some(Value::from(diff())),
-        };
-        self.values[part as usize].get_or_init(convert).clone()
+        let once =
+            |convert: &dyn Fn() -> _| self.values[part as usize].get_or_init(convert).clone();
+        match part {
+            Part::Summary => once(&|| Some(Value::from(answer.summary.trim_end()))),
+            Part::Output => once(&|| answer.output.as_ref().map(to_value)),
+            Part::Files => once(&|| Some(to_value(files))),
+            Part::Diff => Some(Value::from(
+                diff.as_ref()
+                    .and_then(|it| texts.get(it))
+                    .unwrap_or_default(),
+            )),
+        }
     }
 }

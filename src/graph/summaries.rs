@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::results::Part;
 use super::values::{NEED_FIELDS, plain_path};
-use super::{Graph, GroupIx, Need, NeedResults, TaskIx};
+use super::{Graph, GroupIx, MissingTexts, Need, NeedResults, TaskIx};
 use crate::model::{Digest, Hasher};
 use crate::workflow::{FileReader, Template};
 
@@ -48,7 +48,15 @@ impl Graph {
     }
 
     /// The digest of the part of its needs' answers that reaches its brief or command, if any does.
-    pub fn taken(&self, task: TaskIx, results: &NeedResults) -> Option<Digest> {
+    pub fn consumed(
+        &self,
+        task: TaskIx,
+        results: &NeedResults,
+    ) -> Result<Option<Digest>, MissingTexts> {
+        self.with_texts(|graph| graph.digest_of_answers(task, results))
+    }
+
+    fn digest_of_answers(&self, task: TaskIx, results: &NeedResults) -> Option<Digest> {
         let group = &self[self[task].group];
         let mut templates = group.asking();
         templates.retain(|(_, template, _)| template.uses().needs());
@@ -105,7 +113,7 @@ impl Graph {
                 hasher.field(match Part::named(field) {
                     Some(part) => results
                         .done(id)
-                        .and_then(|entry| entry.value(part))
+                        .and_then(|entry| entry.value(part, &self.texts))
                         .unwrap_or_default()
                         .to_string(),
                     None => results.state(id).to_string(),

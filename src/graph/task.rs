@@ -185,14 +185,6 @@ impl PathKey {
 }
 
 impl Task {
-    /// Whether it may land `path`.
-    pub fn may_change(&self, path: &RepoPath) -> bool {
-        let mut sets = PathKey::WRITTEN
-            .into_iter()
-            .filter_map(|key| self.patterns(key));
-        sets.any(|patterns| patterns.matches(path))
-    }
-
     /// The patterns under `key`, unless they match nothing.
     pub(super) fn patterns(&self, key: PathKey) -> Option<&PatternSet> {
         let patterns = match key {

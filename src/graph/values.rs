@@ -8,10 +8,10 @@ use minijinja::value::{Enumerator, Object, ObjectRepr};
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 
-use super::files::BaseFiles;
 use super::results::Part;
+use super::texts::{TextSource, Texts};
 use super::{Graph, GroupIx, Need, NeedResults, Task, TaskIx, placeholder};
-use crate::model::{RepoPath, TaskId, TaskState};
+use crate::model::{RepoPath, StateKind, TaskId};
 use crate::workflow::{Diagnostic, OutputSchema, Template, TemplateValues, Uses, Value, to_value};
 
 pub const TASK_FIELDS: &[&str] = &["id", "changed"];
@@ -52,11 +52,11 @@ impl Graph {
 
     /// What is known before a group has items.
     pub(super) fn group_values(&self, group: GroupIx) -> TemplateValues {
-        let base = Arc::clone(&self.base);
+        let texts = self.texts.clone();
         TemplateValues {
             vars: Some(self[group].vars.clone()),
             task: Some(task_value(&self[group].id, &[])),
-            file: Some(Arc::new(move |path| Ok(read(&base, path)?.1.to_string()))),
+            file: Some(Arc::new(move |path| Ok(read(&texts, path)?.1.to_string()))),
             ..TemplateValues::default()
         }
     }
@@ -78,9 +78,9 @@ impl Graph {
 
     /// [`Self::task_values`], with stand-ins for what the needs will answer.
     pub(super) fn trial_values(&self, task: TaskIx, trace: &Arc<TrialLog>) -> TemplateValues {
-        let (base, files) = (Arc::clone(&self.base), Arc::clone(trace));
+        let (texts, files) = (self.texts.clone(), Arc::clone(trace));
         let file = move |path: &str| {
-            let (path, text) = read(&base, path)?;
+            let (path, text) = read(&texts, path)?;
             files.files.lock().insert(path, Arc::clone(&text));
             Ok(text.to_string())
         };
@@ -149,10 +149,10 @@ pub fn task_value(id: &TaskId, changed: &[String]) -> Value {
     })
 }
 
-fn read(base: &BaseFiles, path: &str) -> Result<(RepoPath, Arc<str>), String> {
+fn read(texts: &Texts, path: &str) -> Result<(RepoPath, Arc<str>), String> {
     let path = plain_path(path).map_err(|fault| format!("{path:?} {fault}"))?;
-    let text = base
-        .text(&path)
+    let text = texts
+        .get(&TextSource::File(path.clone()))
         .ok_or_else(|| format!("the base has no file `{path}`; it must be committed"))?;
     Ok((path, text))
 }
@@ -324,10 +324,10 @@ impl Object for NeedValue {
                 .as_ref()
                 .map_or_else(|| placeholder::awaited(label(), &Json::Null), to_value),
             (Answers::Known(results), None) => Value::from(results.state(&task.id).as_str()),
-            (Answers::Awaited(_), None) => Value::from(TaskState::Done.as_str()),
+            (Answers::Awaited(_), None) => Value::from(StateKind::Done.as_str()),
             (Answers::Known(results), Some(part)) => results
                 .done(&task.id)
-                .and_then(|entry| entry.value(part))
+                .and_then(|entry| entry.value(part, &graph.texts))
                 .unwrap_or_else(|| match part {
                     Part::Summary | Part::Diff => Value::from(""),
                     Part::Files => Value::from(&[][..] as &[Value]),

@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use bstr::ByteSlice;
 use unicode_normalization::UnicodeNormalization;
 
+use super::overlap::Claim;
 use super::task::PathKey;
-use super::{Graph, GroupIx, TaskIx};
+use super::{Files, FilesError, Graph, GroupIx, TaskIx};
 use crate::model::{RepoPath, TaskId};
-use crate::pattern::{Pattern, PatternSet};
+use crate::pattern::{Overlap, Pattern, PatternSet};
 use crate::workflow::{Diagnostic, Diagnostics, Isolation};
 
 /// How many names are compared, in all, in the search for typos. Many new files in one large
@@ -42,23 +43,28 @@ const EDITING: &[&str] = &[
 ];
 
 impl Graph {
-    /// Worked out when first asked for, since it may have to list the base's files.
-    pub fn warnings(&self) -> &Diagnostics {
-        self.warnings.get_or_init(|| {
-            let mut found = Diagnostics::clone(&self.noted);
-            let mut typos = Typos::new(self);
-            for group in self.declared() {
-                found.extend(self.editing_reader(group));
-                found.extend(
-                    self[group]
-                        .members
-                        .iter()
-                        .find_map(|&task| typos.in_task(task)),
-                );
-            }
-            found.extend(self.unordered_inputs());
-            found
-        })
+    pub fn warnings(&self, files: &dyn Files) -> Result<Diagnostics, FilesError> {
+        let mut found = Diagnostics::clone(&self.noted);
+        let mut typos = Typos {
+            graph: self,
+            files,
+            folders: HashMap::new(),
+            kinds: HashSet::new(),
+            comparisons: 0,
+        };
+        for group in self.declared() {
+            found.extend(self.editing_reader(group));
+            let mut members = self[group].members.iter();
+            found.extend(
+                members
+                    .find_map(|&task| typos.in_task(task).transpose())
+                    .transpose()?,
+            );
+        }
+        for (claims, example) in self.unordered_inputs() {
+            found.push(self.describe_unordered_input(claims, example, files.paths()?));
+        }
+        Ok(found)
     }
 
     /// Warns of groups with no items, unless one of theirs is among the tasks `on_record`: a
@@ -103,7 +109,8 @@ impl Graph {
         })
     }
 
-    fn unordered_inputs(&self) -> Vec<Diagnostic> {
+    /// Pairs of a reader's and a writer's claims that meet, with no order between the two tasks.
+    fn unordered_inputs(&self) -> Vec<([Claim<'_>; 2], Overlap)> {
         let reads_the_branch = |&task: &TaskIx| {
             let spec = self.spec(task);
             spec.inputs.is_some() && spec.at.is_none() && spec.isolation == Isolation::Worktree
@@ -116,34 +123,38 @@ impl Graph {
         // Items of one group cannot be ordered, so there would be nothing to advise.
         let excused = |a, b| a == b;
         self.findings(&inputs, &written, excused, |reader, writer| {
-            self.unordered_input(reader, writer)
+            let read = *self.claims([reader], &[PathKey::Inputs]).first()?;
+            let written = self.claims([writer], &PathKey::SOLE).into_iter();
+            let mut pairs = written.map(|written| [read, written]);
+            pairs.find_map(|claims| Some((claims, self.meeting(claims).ok()??)))
         })
     }
 
-    fn unordered_input(&self, reader: TaskIx, writer: TaskIx) -> Option<Diagnostic> {
-        let read = *self.claims([reader], &[PathKey::Inputs]).first()?;
-        let written = self.claims([writer], &PathKey::SOLE).into_iter();
-        let (claims, example) = written
-            .map(|written| [read, written])
-            .find_map(|claims| Some((claims, self.meeting(claims).ok()??)))?;
-        let (reader, writer) = (&self[reader].id, &self[writer].id);
+    fn describe_unordered_input(
+        &self,
+        claims: [Claim<'_>; 2],
+        example: Overlap,
+        files: &[RepoPath],
+    ) -> Diagnostic {
+        let [reader, writer] = claims.map(|claim| &self[claim.task].id);
         let help = format!(
             "add `{}` to the `needs` of `{}`, or narrow its `inputs`",
             writer.group(),
             reader.group()
         );
-        Some(self.show_meeting(claims, example, |path| {
+        self.show_meeting(claims, example, files, |path| {
             let message = format!(
                 "`{reader}` reads `{path}`, and may run before or after `{writer}` changes it"
             );
             Diagnostic::warning("unordered-input", message).help(help)
-        }))
+        })
     }
 }
 
 /// The search for patterns that match nothing, where a small change would make them match.
 struct Typos<'a> {
     graph: &'a Graph,
+    files: &'a dyn Files,
     /// The names in each folder that was looked at, sorted.
     folders: HashMap<Vec<u8>, Vec<Vec<u8>>>,
     /// Patterns for a kind of file at the root, such as `*.ts`, that were looked at.
@@ -152,16 +163,7 @@ struct Typos<'a> {
 }
 
 impl<'a> Typos<'a> {
-    fn new(graph: &'a Graph) -> Self {
-        Self {
-            graph,
-            folders: HashMap::new(),
-            kinds: HashSet::new(),
-            comparisons: 0,
-        }
-    }
-
-    fn in_task(&mut self, ix: TaskIx) -> Option<Diagnostic> {
+    fn in_task(&mut self, ix: TaskIx) -> Result<Option<Diagnostic>, FilesError> {
         let graph = self.graph;
         let (task, spec) = (&graph[ix], graph.spec(ix));
         let inputs = spec.inputs.as_ref().and(task.inputs.as_ref());
@@ -178,11 +180,11 @@ impl<'a> Typos<'a> {
                 let help = if list.is_empty() {
                     Some(ONLY_EXCLUDES.to_owned())
                 } else {
-                    self.meant(pattern, list)
+                    self.meant(pattern, list)?
                         .map(|meant| format!("did you mean `{meant}`?"))
                 };
                 if let Some(help) = help {
-                    return Some(
+                    return Ok(Some(
                         Diagnostic::warning(
                             "matches-nothing",
                             format!("`{}` matches no file", pattern.text()),
@@ -192,71 +194,80 @@ impl<'a> Typos<'a> {
                             format!("`{}` {} this", task.id, key.verb()),
                         )
                         .help(help),
-                    );
+                    ));
                 }
             }
         }
-        None
+        Ok(None)
     }
 
-    fn meant(&mut self, pattern: &'a Pattern, list: &PatternSet) -> Option<String> {
+    fn meant(
+        &mut self,
+        pattern: &'a Pattern,
+        list: &PatternSet,
+    ) -> Result<Option<String>, FilesError> {
         let text = pattern.text();
         if pattern.excludes() || self.comparisons > MAX_COMPARISONS {
-            return None;
+            return Ok(None);
         }
-        let files = &self.graph.base.files;
-        let matches_a_file = |text: &str| {
-            PatternSet::parse([text]).is_ok_and(|set| set.select(files.paths()).next().is_some())
+        let matches = |text: &str, paths| {
+            PatternSet::parse([text]).is_ok_and(|set| set.select(paths).next().is_some())
         };
         if text.starts_with("*.") && !text.contains('/') && self.kinds.insert(text) {
-            self.comparisons += files.paths().len() / 10;
-            let anywhere = format!("**/{text}");
-            return (!matches_a_file(text) && matches_a_file(&anywhere)).then_some(anywhere);
+            let (paths, anywhere) = (self.files.paths()?, format!("**/{text}"));
+            self.comparisons += paths.len() / 10;
+            return Ok((!matches(text, paths) && matches(&anywhere, paths)).then_some(anywhere));
         }
-        let (wrong, right) = pattern.prefixes().find_map(|prefix| self.mended(&prefix))?;
+        let corrected = pattern
+            .prefixes()
+            .find_map(|prefix| self.corrected(&prefix).transpose());
+        let Some((wrong, right)) = corrected.transpose()? else {
+            return Ok(None);
+        };
         // A task that names both is renaming one to the other.
         let names_both = list
             .prefixes()
             .iter()
             .any(|prefix| prefix.as_bytes().starts_with(right.as_bytes()));
-        let rest = text
-            .strip_prefix(&wrong)
-            .filter(|_| !names_both && !matches_a_file(text))?;
-        Some(format!("{right}{rest}"))
+        Ok(match text.strip_prefix(&wrong) {
+            Some(rest) if !names_both && !matches(text, self.files.paths()?) => {
+                Some(format!("{right}{rest}"))
+            }
+            _ => None,
+        })
     }
 
     /// The path up to its first name that does not exist, and the same with a near name that does.
-    fn mended(&mut self, path: &RepoPath) -> Option<(String, String)> {
+    fn corrected(&mut self, path: &RepoPath) -> Result<Option<(String, String)>, FilesError> {
         let mut start = 0;
         for reached in path
             .folders()
             .chain([path.as_bytes()])
-            .filter(|reached| !reached.is_empty())
+            .filter(|it| !it.is_empty())
         {
             let (folder, name) = reached.split_at(start);
             start = reached.len() + 1;
-            let names = self.folders.entry(folder.to_vec()).or_insert_with(|| {
-                let mut names = self.graph.base.files.names_in(&RepoPath::new(folder));
+            if !self.folders.contains_key(folder) {
+                let mut names = self.files.names_in(&RepoPath::new(folder))?;
                 names.sort_unstable();
-                names
-            });
+                self.folders.insert(folder.to_vec(), names);
+            }
+            let names = &self.folders[folder];
             if names
                 .binary_search_by(|known| known.as_slice().cmp(name))
                 .is_err()
             {
                 self.comparisons += names.len();
-                let near = names.iter().find(|known| is_typo(name, known))?;
-                return Some((
-                    reached.as_bstr().to_string(),
-                    [folder, near].concat().as_bstr().to_string(),
-                ));
+                let near = names.iter().find(|known| is_typo(name, known));
+                let text = |bytes: &[u8]| bytes.as_bstr().to_string();
+                return Ok(near.map(|near| (text(reached), text(&[folder, near].concat()))));
             }
         }
-        None
+        Ok(None)
     }
 }
 
-/// Whether `typed` looks like a slip for `known`, and not like the name of a new file beside it.
+/// Whether `typed` looks like a typo of `known`, and not like the name of a new file beside it.
 fn is_typo(typed: &[u8], known: &[u8]) -> bool {
     let split = |name: &[u8]| name.rfind_byte(b'.').unwrap_or(name.len());
     let ((stem, extension), (known_stem, known_extension)) =

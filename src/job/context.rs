@@ -1,143 +1,140 @@
-//! What every job does: take a worktree, set it up, and run commands in it.
+//! What every job does: take a worktree, and set it up.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{JobError, JobEvent};
+use super::{Ack, EventHandler, JobError, JobEvent, JobProgress, JobRequest, LocalWorker};
 use crate::branch::InputDigests;
-use crate::git::Repo;
-use crate::model::WorkRef;
-use crate::model::{CommitId, FailureKind, Step, TreeId, listing};
-use crate::process::{Controls, Env, Log, Shell, ShellEnd, ShellOutput, Supervisor, awake_now};
+use crate::git::GitError;
+use crate::model::{FailureKind, Step, TreeId, listing};
+use crate::process::{Control, Controls, Env, Log, awake_now};
 use crate::workflow::SetupStep;
-use crate::worktree::{Pool, SetupState, Worktree};
+use crate::worktree::{Saver, SetupState, Worktree};
 
-/// What the jobs of one run share.
-pub struct RunResources {
-    pub repo: Repo,
-    pub pool: Pool,
-    pub supervisor: Supervisor,
-    pub workspace: std::sync::Arc<crate::workflow::Workspace>,
-    pub saver: crate::worktree::Saver,
-}
+pub(super) type Result<T> = std::result::Result<T, JobError>;
 
-/// A job's line to the engine.
-pub struct JobChannel {
-    pub controls: Controls,
-    pub send: Box<dyn Fn(JobEvent) + Send>,
-}
-
-/// How one job's children are run.
-#[derive(Clone)]
-pub struct CommandSettings {
+/// One running job.
+pub(super) struct JobContext<'a> {
+    pub worker: &'a LocalWorker,
+    pub request: &'a JobRequest,
     pub env: Env,
     pub log: Log,
-    /// A private folder outside any worktree.
-    pub scratch: PathBuf,
-    /// The working folder, from the repository's root.
-    pub dir: Option<String>,
-    /// Holds for the setup, the work and the checks, each by itself: a slow agent must not leave
-    /// its checks too little time.
-    pub timeout: Duration,
-    pub stall: Option<Duration>,
+    pub controls: &'a mut Controls,
+    /// The controls that came while a command ran, kept for the agent.
+    pub for_agent: Vec<Control>,
+    /// A stop came as the agent ended. Its answer is saved, and no command starts after that.
+    pub is_stopped: bool,
+    pub on_event: EventHandler,
 }
 
-pub(super) struct JobContext<'a> {
-    pub resources: &'a RunResources,
-    pub settings: &'a CommandSettings,
-    pub channel: JobChannel,
-}
+impl<'a> JobContext<'a> {
+    pub fn new(
+        worker: &'a LocalWorker,
+        request: &'a JobRequest,
+        controls: &'a mut Controls,
+        on_event: EventHandler,
+    ) -> Self {
+        let mut env = Env::new();
+        for (name, value) in &request.env {
+            env.set(name, value);
+        }
+        let emit = Arc::clone(&on_event);
+        let log = Log::new(worker.masker.clone(), move |kind, bytes| {
+            emit(JobEvent::Log(kind, bytes.into()))
+                .map(drop)
+                .map_err(io::Error::other)
+        });
+        Self {
+            worker,
+            request,
+            env,
+            log,
+            controls,
+            for_agent: Vec::new(),
+            is_stopped: false,
+            on_event,
+        }
+    }
 
-impl JobContext<'_> {
-    pub fn emit(&self, news: JobEvent) {
-        (self.channel.send)(news);
+    pub fn emit(&self, event: JobEvent) -> Result<Ack> {
+        (self.on_event)(event)
+    }
+
+    pub fn report(&self, progress: JobProgress) -> Result<()> {
+        self.emit(JobEvent::Progress(progress)).map(drop)
     }
 
     pub fn deadline(&self) -> Instant {
-        awake_now() + self.settings.timeout
+        awake_now() + self.request.timeout
     }
 
-    pub fn working_folder(&self, root: &Path) -> Result<PathBuf, JobError> {
-        let Some(dir) = &self.settings.dir else {
-            return Ok(root.into());
-        };
-        let folder = root.join(dir);
-        if !folder.is_dir() {
-            let message = format!("`dir` names `{dir}`, and there is no such folder");
-            return Err(JobError::failed(FailureKind::Setup, message));
-        }
-        Ok(folder)
-    }
-
-    /// Runs a command, and fails as `kind` unless it exits 0.
-    pub async fn shell(
-        &mut self,
-        kind: FailureKind,
-        script: &str,
-        dir: &Path,
-        deadline: Instant,
-    ) -> Result<ShellOutput, JobError> {
-        let CommandSettings {
-            env,
-            log,
-            timeout,
-            stall,
-            ..
-        } = self.settings;
-        let heading = format!("$ {script}");
-        // Making a file is a fair part of a trivial task's time, and its command is on record anyway.
-        match kind {
-            FailureKind::Command => log.note_with_next(heading),
-            _ => log.note(&heading)?,
-        }
-        // Silence is a sign of trouble only in the task's own command.
-        let stall = stall.filter(|_| kind == FailureKind::Command);
-        let shell = Shell {
-            script,
-            dir,
-            env,
-            log,
-            deadline,
-            stall,
-        };
-        let ran = self
-            .resources
-            .supervisor
-            .shell(shell, &mut self.channel.controls)
-            .await?;
-        let how = match ran.end {
-            ShellEnd::Exited(status) if status.success() => return Ok(ran),
-            ShellEnd::Exited(status) => format!("failed ({status})"),
-            ShellEnd::TimedOut => {
-                format!("timed out after {}", humantime::format_duration(*timeout))
+    pub fn working_folder(&self, root: &Path) -> Result<PathBuf> {
+        match &self.request.dir {
+            None => Ok(root.into()),
+            Some(dir) if root.join(dir).is_dir() => Ok(root.join(dir)),
+            Some(dir) => {
+                let message = format!("`dir` names `{dir}`, and there is no such folder");
+                Err(JobError::failed(FailureKind::Setup, message))
             }
-            ShellEnd::Stalled => format!(
-                "stalled: it printed nothing for {}",
-                humantime::format_duration(stall.unwrap_or_default())
-            ),
-            ShellEnd::Stopped => return Err(JobError::Stopped),
-        };
-        let message = format!("`{}` {how}\n{}", script.trim(), ran.tail);
-        Err(JobError::failed(kind, message.trim_end()))
+        }
     }
 
-    /// The worktree that suits a job which will have about the files of `tree`.
-    pub fn lease(&self, line: Option<&WorkRef>, tree: &TreeId) -> Result<Worktree, JobError> {
-        self.emit(JobEvent::Step(Step::Lease));
-        Ok(self.resources.pool.lease(
-            line,
-            &self.setup_state(tree)?,
-            &self.resources.workspace,
-            &self.resources.saver,
-        )?)
+    /// A worktree with the requested files, ready to build.
+    pub async fn prepare(&mut self) -> Result<Worktree> {
+        let (checkout, tree) = (&self.request.checkout, self.tree()?);
+        let (holder, setup) = (checkout.holder.as_ref(), self.setup_state(&tree)?);
+        self.report(JobProgress::Step(Step::Lease))?;
+        let mut worktree = self.worker.pool.lease(
+            holder,
+            &setup,
+            &checkout.workspace,
+            &saver(self.on_event.clone()),
+        )?;
+        worktree.check_out(holder, &checkout.start, &tree)?;
+        self.set_up(&mut worktree, &setup, &checkout.workspace.setup)
+            .await?;
+        Ok(worktree)
     }
 
-    fn setup_state(&self, tree: &TreeId) -> Result<SetupState, JobError> {
-        let mut inputs = InputDigests::new(&self.resources.repo, tree.clone());
+    pub async fn prewarm(&mut self, wanted: usize) -> Result<()> {
+        let (checkout, tree) = (&self.request.checkout, self.tree()?);
+        let (workspace, setup, saver) = (
+            &checkout.workspace,
+            self.setup_state(&tree)?,
+            saver(self.on_event.clone()),
+        );
+        // A step with no `inputs` runs before every task anyway, and later steps may rely on it.
+        let lasting = workspace
+            .setup
+            .iter()
+            .take_while(|step| step.inputs.is_some())
+            .count();
+        let pool = &self.worker.pool;
+        while let Some(mut worktree) =
+            pool.lease_to_prewarm(wanted, workspace, &saver, || !self.controls.is_empty())?
+        {
+            worktree.check_out(None, &checkout.start, &tree)?;
+            self.set_up(&mut worktree, &setup, &workspace.setup[..lasting])
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn tree(&self) -> Result<TreeId> {
+        let checkout = &self.request.checkout;
+        Ok(checkout
+            .tree
+            .clone()
+            .map_or_else(|| self.worker.repo.tree_of(&checkout.start), Ok)?)
+    }
+
+    fn setup_state(&self, tree: &TreeId) -> Result<SetupState> {
+        let mut inputs = InputDigests::new(&self.worker.repo, tree.clone());
         let mut state = SetupState::new();
-        for step in &self.resources.workspace.setup {
+        for step in &self.request.checkout.workspace.setup {
             if let Some(patterns) = &step.inputs {
                 state.insert(
                     step.run.clone(),
@@ -148,27 +145,13 @@ impl JobContext<'_> {
         Ok(state)
     }
 
-    /// Puts `tree` in the worktree, with HEAD at `head`, ready to build.
-    pub async fn prepare(
+    /// Runs those of `steps` that have no `inputs`, or last ran on others than the `wanted` ones.
+    async fn set_up(
         &mut self,
         worktree: &mut Worktree,
-        line: Option<&WorkRef>,
-        head: &CommitId,
-        tree: &TreeId,
-    ) -> Result<(), JobError> {
-        worktree.check_out(line, head, tree)?;
-        self.set_up(worktree, tree, &self.resources.workspace.setup)
-            .await
-    }
-
-    /// Runs those of `steps` that are due in a worktree that holds `tree`.
-    pub async fn set_up(
-        &mut self,
-        worktree: &mut Worktree,
-        tree: &TreeId,
+        wanted: &SetupState,
         steps: &[SetupStep],
-    ) -> Result<(), JobError> {
-        let wanted = self.setup_state(tree)?;
+    ) -> Result<()> {
         let is_due = |step: &&SetupStep| {
             let digest = wanted.get(&step.run);
             digest.is_none() || digest != worktree.setup().get(&step.run)
@@ -177,52 +160,52 @@ impl JobContext<'_> {
         if due.is_empty() {
             return Ok(());
         }
-        self.emit(JobEvent::Step(Step::Setup));
+        self.report(JobProgress::Step(Step::Setup))?;
         worktree.begin_checks()?;
-        let ran = self.run_setup(worktree, &due, &wanted).await;
-        let made = worktree.undo_checks()?;
-        ran.map_err(|job_error| job_error.about("setup"))?;
-        if !made.is_empty() {
-            // What these steps changed has been undone, so they are due again.
-            due.iter()
-                .try_for_each(|step| worktree.forget_setup(&step.run))?;
-            let files = listing(made.iter().map(|change| &change.path));
+        let ran = self.run_setup(worktree, &due).await;
+        let changes = worktree.undo_checks()?;
+        ran.map_err(|error| error.map_message(|message| format!("setup {message}")))?;
+        if !changes.is_empty() {
+            let files = listing(changes.iter().map(|change| &change.path));
             let message = format!(
                 "setup changed {files}; what it makes must be in .gitignore or under `workspace.discard`"
             );
             return Err(JobError::failed(FailureKind::Setup, message));
         }
+        for (step, digest) in due
+            .iter()
+            .filter_map(|step| wanted.get_key_value(&step.run))
+        {
+            worktree.record_setup(step, *digest);
+        }
         Ok(())
     }
 
-    async fn run_setup(
-        &mut self,
-        worktree: &mut Worktree,
-        steps: &[&SetupStep],
-        wanted: &SetupState,
-    ) -> Result<(), JobError> {
+    async fn run_setup(&mut self, worktree: &mut Worktree, steps: &[&SetupStep]) -> Result<()> {
         let deadline = self.deadline();
         for step in steps {
             worktree.forget_setup(&step.run)?;
-            let inputs = wanted.get(&step.run);
-            let before = inputs.map(|_| worktree.fresh_files()).transpose()?;
+            let before = step
+                .inputs
+                .as_ref()
+                .map(|_| worktree.fresh_files())
+                .transpose()?;
             self.shell(FailureKind::Setup, &step.run, worktree.path(), deadline)
                 .await?;
-            if let Some((inputs, before)) = inputs.zip(before) {
+            if let Some(before) = before {
                 worktree.record_setup_files(&before)?;
-                worktree.record_setup(&step.run, *inputs);
             }
         }
         Ok(())
     }
 }
 
-impl JobError {
-    /// Says which kind of command a failure came from.
-    pub(super) fn about(mut self, what: &str) -> Self {
-        if let Self::Failed(failure) = &mut self {
-            failure.message = format!("{what} {}", failure.message);
-        }
-        self
-    }
+/// Has the pool's unsaved content saved by whoever takes the job's events.
+pub(super) fn saver(on_event: EventHandler) -> Saver {
+    Arc::new(move |unsaved| {
+        let saved = on_event(JobEvent::Unsaved(unsaved));
+        saved
+            .map(drop)
+            .map_err(|error| GitError::NotSaved(error.to_string()))
+    })
 }

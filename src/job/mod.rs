@@ -1,24 +1,17 @@
-//! Jobs: an attempt at a task, a review, a landing.
+//! Jobs: a [`JobRequest`] goes in, [`JobEvent`]s come out, and controls go in.
 //!
-//! A job takes controls in, sends [`JobEvent`] out and ends with a report. It touches neither the store
-//! nor the terminal. It has a thread of its own, and may block on git.
+//! All three are plain data, so a job can run in another process. A job needs only the repository's
+//! objects. It reads and writes no ref, no database and no terminal, and it judges no scope: it
+//! reports trees, and the engine decides.
 
-mod carry;
-mod checks;
-mod completion;
+mod agent_call;
+mod attempt;
+mod commands;
 mod context;
-mod document;
-mod events;
-mod landing;
-mod prewarm;
-mod review;
-mod run;
-mod work;
+mod event;
+mod request;
+mod worker;
 
-pub use carry::{Member, split};
-pub use context::{CommandSettings, JobChannel, RunResources};
-pub use events::{JobError, JobEvent, Passed};
-pub use landing::{LandResult, Landing, LandingReport, check_start};
-pub use prewarm::Prewarm;
-pub use review::Review;
-pub use run::{Attempt, Emptiness};
+pub use event::{Ack, EventHandler, JobError, JobEvent, JobProgress};
+pub use request::{AgentCall, Attempt, CheckoutRequest, JobKind, JobRequest, WorkStep};
+pub use worker::{LocalWorker, Worker};

@@ -15,6 +15,10 @@ impl Digest {
         Hasher::default().field(bytes).finish()
     }
 
+    pub fn to_i64(self) -> i64 {
+        self.0.cast_signed()
+    }
+
     /// The digest of a stream, which is never held in memory whole.
     pub fn of_reader(reader: impl std::io::Read) -> std::io::Result<Self> {
         let mut hasher = Hasher::default();

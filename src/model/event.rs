@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CommitId, Failure, PauseReason, Step, TaskId, TaskState, Usage, Verdict, WaitReason,
-    WorkflowName,
+    CheckResult, CommitId, Failure, PauseReason, StateKind, Step, TaskId, Usage, Verdict,
+    WaitReason, WorkflowName,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,13 +16,6 @@ pub struct Event {
     pub kind: EventKind,
     /// `None` for what concerns the whole run.
     pub task: Option<TaskId>,
-}
-
-impl Event {
-    pub fn now(task: Option<TaskId>, kind: EventKind) -> Self {
-        let time = Timestamp::now();
-        Self { time, kind, task }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,6 +39,10 @@ pub enum EventKind {
     /// The group in `task` now has these members.
     Expanded {
         tasks: Vec<TaskId>,
+    },
+    /// It waits for a slot, or for what `reason` says. This event is neither stored nor printed.
+    Queued {
+        reason: Option<String>,
     },
     Started {
         attempt: u32,
@@ -78,10 +75,7 @@ pub enum EventKind {
         commit: CommitId,
         files: Vec<String>,
     },
-    Checked {
-        command: String,
-        passed: bool,
-    },
+    Checked(CheckResult),
     Reviewed {
         verdict: Verdict,
     },
@@ -96,7 +90,8 @@ pub enum EventKind {
         message: String,
     },
     Waiting {
-        hold: WaitReason,
+        #[serde(rename = "hold")]
+        reason: WaitReason,
     },
     Approved,
     Rejected {
@@ -134,18 +129,26 @@ pub enum EventKind {
 }
 
 impl EventKind {
-    /// The state that it leaves its task in, if it tells.
-    pub fn state(&self) -> Option<TaskState> {
+    /// Whether it only tells what a task is busy with. No checkpoint is written for these alone.
+    pub fn is_progress(&self) -> bool {
+        matches!(
+            self,
+            Self::Queued { .. } | Self::Step { .. } | Self::Doing { .. }
+        )
+    }
+
+    /// The state that the event leaves its task in, if it changes the state.
+    pub fn state(&self) -> Option<StateKind> {
         Some(match self {
-            Self::Started { .. } | Self::Step { .. } => TaskState::Running,
-            Self::Waiting { .. } => TaskState::Waiting,
-            Self::Approved | Self::Rejected { .. } => TaskState::Pending,
-            Self::Done { .. } | Self::Kept => TaskState::Done,
-            Self::Skipped => TaskState::Skipped,
-            Self::Failed { .. } => TaskState::Failed,
-            Self::Blocked { .. } => TaskState::Blocked,
-            Self::Cancelled => TaskState::Cancelled,
-            Self::Interrupted => TaskState::Interrupted,
+            Self::Started { .. } | Self::Step { .. } => StateKind::Running,
+            Self::Waiting { .. } => StateKind::Waiting,
+            Self::Approved | Self::Rejected { .. } => StateKind::Pending,
+            Self::Done { .. } | Self::Kept => StateKind::Done,
+            Self::Skipped => StateKind::Skipped,
+            Self::Failed { .. } => StateKind::Failed,
+            Self::Blocked { .. } => StateKind::Blocked,
+            Self::Cancelled => StateKind::Cancelled,
+            Self::Interrupted => StateKind::Interrupted,
             _ => return None,
         })
     }

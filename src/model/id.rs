@@ -30,6 +30,17 @@ impl TaskId {
         self.0.split_once(':').map(|(_, item)| item)
     }
 
+    /// Whether `text` has this task's item as a whole word or path.
+    pub fn is_named_in(&self, text: &str) -> bool {
+        let is_part = |it: char| it.is_alphanumeric() || matches!(it, '_' | '-' | '/');
+        let item = self.item().unwrap_or(self.as_str());
+        text.match_indices(item).any(|(at, _)| {
+            let (before, after) = (&text[..at], &text[at + item.len()..]);
+            let after = after.strip_prefix('.').unwrap_or(after);
+            !before.ends_with(is_part) && !after.starts_with(is_part)
+        })
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -20,6 +20,12 @@ const MIN_CHARS: usize = 8;
 /// A line of a longer secret is one by itself when it is this much base64, which is no common word.
 const MIN_KEY_LINE_CHARS: usize = 24;
 
+/// The fields whose strings fleet itself makes: names of variants, times, commit ids and digests. A
+/// variable such as `SORT_KEY=interrupted` equals one only by chance, and must not damage it.
+const OWN_FIELDS: &str = "action cause delivery event health kind next on order outcome purpose severity state step \
+    ended last_run since started time commit from seen start tip to \
+    adds_to approved changes checks inputs key made needs reviewed said took";
+
 #[derive(Clone, Default)]
 pub struct Masker(Option<Arc<Secrets>>);
 
@@ -82,27 +88,25 @@ impl Masker {
         Cow::Owned(masked)
     }
 
-    /// Masks every string, key and number in `value`.
-    pub fn mask_json(&self, value: &mut Value) {
-        if self.0.is_some() {
-            rewrite(value, &|text| self.mask(text));
-        }
+    /// Masks the texts in the JSON of one of fleet's types, and leaves its structure as it is.
+    pub fn mask_fields(&self, value: &mut Value) {
+        rewrite_fields(value, "", &|text| self.mask(text));
     }
 
-    /// Masks all the text in `value`.
-    pub fn masked<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
-        let Some(Ok(mut json)) = self.0.is_some().then(|| serde_json::to_value(&value)) else {
-            return value;
-        };
-        self.mask_json(&mut json);
-        // It fails only where the secret is a number or a digest of fleet's own making.
-        serde_json::from_value(json).unwrap_or(value)
+    /// Masks all the text in `value`. On an error, nothing of it may be shown.
+    pub fn masked<T: Serialize + DeserializeOwned>(&self, value: T) -> serde_json::Result<T> {
+        if self.is_empty() || self.leaked(&serde_json::to_vec(&value)?).is_empty() {
+            return Ok(value);
+        }
+        let mut json = serde_json::to_value(&value)?;
+        self.mask_fields(&mut json);
+        serde_json::from_value(json)
     }
 
     /// Replaces each secret in `value` with a reference to its variable. Unlike a mask that can be
     /// undone, so what one task passes to another survives being stored.
     pub fn seal_json(&self, value: &mut Value) {
-        rewrite(value, &|text| {
+        rewrite_fields(value, "", &|text| {
             let sealed = self
                 .references()
                 .fold(Cow::Borrowed(text), |text, (secret, reference)| {
@@ -205,8 +209,35 @@ fn replace<'a>(text: Cow<'a, str>, from: &str, to: &str) -> Cow<'a, str> {
     }
 }
 
+type Rewrite<'f> = &'f dyn for<'a> Fn(&'a str) -> Cow<'a, str>;
+
+/// Passes through `change` all of `value` that a person, an agent or a command may have written.
+/// `field` is the name that `value` stands under.
+fn rewrite_fields(value: &mut Value, field: &str, change: Rewrite) {
+    match value {
+        _ if field == "output" => rewrite(value, change),
+        Value::String(_) if !OWN_FIELDS.split(' ').any(|own| own == field) => {
+            rewrite(value, change)
+        }
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| rewrite_fields(item, "", change)),
+        // Its keys are the ids of tasks.
+        Value::Object(needs) if field == "needs" => {
+            for (id, mut need) in std::mem::take(needs) {
+                rewrite_fields(&mut need, field, change);
+                needs.insert(change(&id).into_owned(), need);
+            }
+        }
+        Value::Object(fields) => fields
+            .iter_mut()
+            .for_each(|(name, it)| rewrite_fields(it, name, change)),
+        _ => {}
+    }
+}
+
 /// Passes every string, key and number in `value` through `change`.
-fn rewrite(value: &mut Value, change: &dyn for<'a> Fn(&'a str) -> Cow<'a, str>) {
+fn rewrite(value: &mut Value, change: Rewrite) {
     match value {
         Value::Null | Value::Bool(_) => {}
         Value::Number(number) => {
@@ -381,7 +412,9 @@ mod tests {
     #[test]
     fn json_is_masked_in_keys_strings_and_numbers() {
         let mut value = json!({ "12345678": ["x12345678", 12_345_678, 7] });
-        masker(&[("PIN_KEY", "12345678")]).mask_json(&mut value);
+        let mut answer = json!({ "output": value.take() });
+        masker(&[("PIN_KEY", "12345678")]).mask_fields(&mut answer);
+        let value = answer["output"].take();
         assert_eq!(value, json!({ "***": ["x***", "***", 7] }));
     }
 

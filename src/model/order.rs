@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TaskId;
 
+/// From `steer`, `approve`, `reject` or `cancel`, the dashboard or the approval prompt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
 pub enum UserOrder {

@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// A [`TaskState`](super::TaskState) without its data.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum TaskState {
+pub enum StateKind {
     #[default]
     Pending,
     Running,
@@ -21,7 +22,7 @@ pub enum TaskState {
     Interrupted,
 }
 
-impl TaskState {
+impl StateKind {
     pub const ALL: [Self; 9] = [
         Self::Done,
         Self::Skipped,
@@ -68,13 +69,13 @@ impl TaskState {
     }
 }
 
-impl fmt::Display for TaskState {
+impl fmt::Display for StateKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
 }
 
-/// The part of its life that a running task is in.
+/// What a running task is busy with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
@@ -172,4 +173,17 @@ pub enum PauseReason {
         message: String,
         help: String,
     },
+}
+
+impl PauseReason {
+    /// The pause for an error that is no task's fault.
+    pub fn of(error: &dyn miette::Diagnostic) -> Self {
+        Self::obstacle(error.to_string(), error.help().map(|help| help.to_string()))
+    }
+
+    pub fn obstacle(message: String, help: Option<String>) -> Self {
+        let help = help
+            .unwrap_or_else(|| "nothing is lost; mend that, then run `fleet apply` again".into());
+        Self::Obstacle { message, help }
+    }
 }

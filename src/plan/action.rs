@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{Stage, TaskId, TaskState, WaitReason, listing};
+use crate::model::{Stage, StateKind, TaskId, WaitReason, listing};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -48,6 +48,15 @@ impl Decision {
         })
     }
 
+    /// The reasons, on one line.
+    pub fn reasons_text(&self) -> String {
+        let reasons = self
+            .reasons
+            .iter()
+            .map(|reason| reason.to_string().replace('\n', " "));
+        reasons.collect::<Vec<_>>().join("; ")
+    }
+
     pub fn has(&self, reason: &Reason) -> bool {
         self.reasons.contains(reason)
     }
@@ -74,9 +83,9 @@ pub enum Reason {
     /// Its answer is needed, and is on another machine.
     AnswerMissing,
     Unfinished {
-        state: TaskState,
+        state: StateKind,
         next: Stage,
-        hold: Option<WaitReason>,
+        waits: Option<WaitReason>,
     },
     Steered,
     OffBranch,
@@ -147,12 +156,12 @@ impl fmt::Display for Reason {
                 "a task that will run needs its result, which is not on this machine"
             }
             Self::Unfinished {
-                hold: Some(hold), ..
-            } => return write!(f, "{hold}"),
+                waits: Some(waits), ..
+            } => return write!(f, "{waits}"),
             Self::Unfinished { state, next, .. } => {
                 let since = match state {
-                    TaskState::Failed | TaskState::Blocked | TaskState::Cancelled => state.as_str(),
-                    TaskState::Running | TaskState::Interrupted => "interrupted",
+                    StateKind::Failed | StateKind::Blocked | StateKind::Cancelled => state.as_str(),
+                    StateKind::Running | StateKind::Interrupted => "interrupted",
                     _ => "started",
                 };
                 let next = match next {

@@ -2,57 +2,76 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::waiting::{next_step, standing_hold};
+use super::waiting::{current_wait_reason, next_stage};
 use super::{Action, Decision, DependencyResults, Facts, PlanRequest, Reason};
-use crate::graph::{Graph, TaskIx};
+use crate::graph::{Graph, MissingTexts, TaskIx};
 use crate::model::{Digest, Receipt, TaskId, TaskProgress, TaskRecord, TaskResult};
+
+type Result<T> = std::result::Result<T, MissingTexts>;
 
 /// How the tasks that a task needs stand.
 #[derive(Debug, Clone, Copy)]
 pub enum Needs<'a> {
     /// Their results are final, and are in the [`DependencyResults`].
-    Settled,
+    Final,
     /// These may come out different.
     WillRun(&'a [TaskId]),
 }
 
-#[derive(Clone, Copy)]
-pub struct Decider<'a> {
-    pub graph: &'a Graph,
-    pub facts: &'a Facts,
-    pub request: &'a PlanRequest,
+pub fn decide(
+    graph: &Graph,
+    facts: &Facts,
+    request: &PlanRequest,
+    dependencies: &mut DependencyResults,
+    task: TaskIx,
+    needs: Needs,
+) -> Result<Decision> {
+    let (id, blank) = (&graph[task].id, TaskRecord::default());
+    let record = facts.records.get(id).unwrap_or(&blank);
+    let decision = Decider {
+        graph,
+        facts,
+        request,
+        dependencies,
+        task,
+        id,
+        record,
+        needs,
+    }
+    .decide()?;
+    let is_answer_wanted = request.answers.contains(id);
+    Ok(
+        if is_answer_wanted && matches!(decision.action, Action::Keep | Action::Maybe) {
+            Decision::new(Action::Run, Reason::AnswerMissing)
+        } else if !is_answer_wanted
+            && decision.has(&Reason::NeverDone)
+            && has_run_elsewhere(graph, facts, task)
+        {
+            Decision::new(Action::Keep, Reason::NotNeeded)
+        } else {
+            decision
+        },
+    )
 }
 
-impl Decider<'_> {
-    pub fn decide(
-        self,
-        dependencies: &mut DependencyResults,
-        task: TaskIx,
-        needs: Needs,
-    ) -> Decision {
-        let Self {
-            graph,
-            facts,
-            request,
-        } = self;
-        let (id, blank) = (&graph[task].id, TaskRecord::default());
-        let record = facts.records.get(id).unwrap_or(&blank);
-        Case {
-            graph,
-            facts,
-            request,
-            dependencies,
-            task,
-            id,
-            record,
-            needs,
-        }
-        .decide()
-    }
+/// Whether a reader with no result must have had one: all that need it have finished, and are known
+/// only by their commits, which say nothing of readers.
+fn has_run_elsewhere(graph: &Graph, facts: &Facts, task: TaskIx) -> bool {
+    let dependents = graph.dependents(graph[task].group);
+    let is_bare_commit = |task: &TaskIx| {
+        facts
+            .finished(&graph[*task].id)
+            .is_some_and(|it| !it.in_lock_file && it.key_text.is_empty())
+    };
+    !graph.spec(task).is_writer()
+        && !dependents.is_empty()
+        && dependents.iter().all(|&group| {
+            !graph[group].members.is_empty() && graph[group].members.iter().all(is_bare_commit)
+        })
 }
 
 /// One task, with all that bears on it.
-struct Case<'a> {
+struct Decider<'a> {
     graph: &'a Graph,
     facts: &'a Facts,
     request: &'a PlanRequest,
@@ -64,29 +83,36 @@ struct Case<'a> {
 }
 
 /// What some work, finished or not, was started with.
-struct Terms<'a> {
+struct StartedWith<'a> {
     receipt: &'a Receipt,
     /// Empty for work that another machine did.
     key_text: &'a str,
-    given: &'a BTreeMap<String, Digest>,
+    by_need: &'a BTreeMap<String, Digest>,
 }
 
-impl<'a> Case<'a> {
-    fn decide(mut self) -> Decision {
-        if self.is_skipped() {
+impl<'a> Decider<'a> {
+    fn decide(mut self) -> Result<Decision> {
+        if self.is_skipped()? {
             let is_on_branch = self.facts.unmerged.contains(self.id);
             let action = if is_on_branch {
                 Action::Drop
             } else {
                 Action::Keep
             };
-            return Decision::new(action, Reason::Skipped);
+            return Ok(Decision::new(action, Reason::Skipped));
         }
-        let progress = self.record.progress.as_ref();
-        self.as_ordered()
-            .or_else(|| self.as_unfinished(progress?))
-            .or_else(|| Some(self.as_finished(self.result()?)))
-            .unwrap_or_else(|| self.as_new())
+        if let Some(decision) = self.as_requested() {
+            return Ok(decision);
+        }
+        if let Some(progress) = self.record.progress()
+            && let Some(decision) = self.as_unfinished(progress)?
+        {
+            return Ok(decision);
+        }
+        match self.result() {
+            Some(finished) => self.as_finished(finished),
+            None => Ok(self.as_new()),
+        }
     }
 
     /// Its result, unless that came off the branch together with earlier work that it added to.
@@ -101,7 +127,7 @@ impl<'a> Case<'a> {
     }
 
     /// What `--force` and `--keep` say. An earlier run's `--force` holds until the task has started.
-    fn as_ordered(&self) -> Option<Decision> {
+    fn as_requested(&self) -> Option<Decision> {
         let (graph, task) = (self.graph, self.task);
         if self.request.keep.contains(graph, task) {
             let action = if self.facts.is_off_branch(self.id) {
@@ -125,48 +151,53 @@ impl<'a> Case<'a> {
     }
 
     /// `None` if the work is out of date, and an earlier result may not be.
-    fn as_unfinished(&mut self, progress: &TaskProgress) -> Option<Decision> {
-        // It was only ever in line.
-        if self.record.started.is_none() && self.record.finished.is_none() {
-            return None;
+    fn as_unfinished(&mut self, progress: &TaskProgress) -> Result<Option<Decision>> {
+        // The task was queued, and never started.
+        if self.record.history.started.is_none() && self.record.finished.is_none() {
+            return Ok(None);
         }
-        let terms = Terms {
+        let started = StartedWith {
             receipt: &progress.receipt,
             key_text: &progress.key_text,
-            given: &progress.needs,
+            by_need: &progress.needs,
         };
-        if let Some(change) = self.change_since(&terms) {
-            return self
+        if let Some(change) = self.change_since(&started)? {
+            return Ok(self
                 .result()
                 .is_none()
-                .then(|| Decision::new(Action::Run, change));
+                .then(|| Decision::new(Action::Run, change)));
         }
         let group = &self.graph[self.graph[self.task].group];
         let reason = if self.record.steers.is_empty() {
             Reason::Unfinished {
-                state: self.record.state,
-                next: next_step(group, progress),
-                hold: standing_hold(group, self.record),
+                state: self.record.state(),
+                next: next_stage(group, progress),
+                waits: current_wait_reason(group, progress),
             }
         } else {
             Reason::Steered
         };
-        Some(self.unless_needs_change(Action::Resume, vec![reason]))
+        Ok(Some(self.unless_needs_change(Action::Resume, vec![reason])))
     }
 
-    fn as_finished(&mut self, finished: &TaskResult) -> Decision {
-        let reasons = self.reasons_to_redo(finished);
+    fn as_finished(&mut self, finished: &TaskResult) -> Result<Decision> {
+        let reasons = self.reasons_to_redo(finished)?;
         let is_asked_otherwise =
             |it: &Reason| matches!(it, Reason::KeyChanged { .. } | Reason::NeedsChanged(_));
-        if !reasons.is_empty() {
-            if reasons.iter().all(is_asked_otherwise) && self.can_go_back_from(finished) {
-                return Decision::new(Action::Drop, Reason::BackToMerged);
-            }
-            return Decision {
+        Ok(if reasons.is_empty() {
+            self.as_valid(finished)
+        } else if reasons.iter().all(is_asked_otherwise) && self.can_go_back_from(finished)? {
+            Decision::new(Action::Drop, Reason::BackToMerged)
+        } else {
+            Decision {
                 action: Action::Redo,
                 reasons,
-            };
-        }
+            }
+        })
+    }
+
+    /// For a result that need not be redone.
+    fn as_valid(&self, finished: &TaskResult) -> Decision {
         if !self.record.steers.is_empty() {
             return self.unless_needs_change(Action::Resume, vec![Reason::Steered]);
         }
@@ -178,9 +209,9 @@ impl<'a> Case<'a> {
         let is_off_branch = self.facts.is_off_branch(self.id);
         let action = match self.needs {
             Needs::WillRun(_) => Action::Maybe,
-            Needs::Settled if is_off_branch => Action::Restore,
-            Needs::Settled if has_new_checks => Action::Recheck,
-            Needs::Settled => return self.as_up_to_date(finished),
+            Needs::Final if is_off_branch => Action::Restore,
+            Needs::Final if has_new_checks => Action::Recheck,
+            Needs::Final => return self.as_up_to_date(finished),
         };
         let chores = [
             has_new_checks.then_some(Reason::ChecksChanged),
@@ -189,24 +220,24 @@ impl<'a> Case<'a> {
         self.unless_needs_change(action, chores.into_iter().flatten().collect())
     }
 
-    /// Whether the base's earlier result would be up to date. Its answer is gone, so that is no
-    /// way for a task whose output others read.
-    fn can_go_back_from(&mut self, finished: &TaskResult) -> bool {
-        let (Some(merged), Needs::Settled) = (self.facts.merged.get(self.id), self.needs) else {
-            return false;
+    /// Whether the earlier result that the base has would be up to date. That result's answer is gone,
+    /// so a task with `output` cannot go back to it.
+    fn can_go_back_from(&mut self, finished: &TaskResult) -> Result<bool> {
+        let (Some(merged), Needs::Final) = (self.facts.merged.get(self.id), self.needs) else {
+            return Ok(false);
         };
-        let terms = Terms {
+        let started = StartedWith {
             receipt: merged,
             key_text: "",
-            given: &BTreeMap::new(),
+            by_need: &BTreeMap::new(),
         };
-        merged.diff.is_some()
+        Ok(merged.diff.is_some()
             && merged.diff != finished.receipt.diff
             && (merged.checks, merged.inputs)
                 == (self.graph[self.task].checks, finished.receipt.inputs)
             && self.graph.spec(self.task).output.is_none()
             && self.record.steers.is_empty()
-            && self.change_since(&terms).is_none()
+            && self.change_since(&started)?.is_none())
     }
 
     fn as_up_to_date(&self, finished: &TaskResult) -> Decision {
@@ -241,51 +272,47 @@ impl<'a> Case<'a> {
         Decision { action, reasons }
     }
 
-    fn is_skipped(&mut self) -> bool {
+    fn is_skipped(&mut self) -> Result<bool> {
         let (graph, task) = (self.graph, self.task);
-        if graph.spec(task).when.is_none() {
-            return false;
-        }
         if graph.when_uses_needs(task) {
-            let Needs::Settled = self.needs else {
-                return false;
+            let Needs::Final = self.needs else {
+                return Ok(false);
             };
-            let input_digest = self
+            let needs = self
                 .dependencies
-                .input_digest(graph, self.facts, graph[task].group);
-            if !input_digest.is_known {
+                .needs_digest(graph, self.facts, graph[task].group);
+            if !needs.has_answers {
                 let earlier = self.record.finished.as_ref();
-                return earlier
-                    .is_some_and(|it| it.is_skipped() && it.receipt.needs == input_digest.digest);
+                return Ok(
+                    earlier.is_some_and(|it| it.is_skipped() && it.receipt.needs == needs.digest)
+                );
             }
         }
         // A `when` that cannot be worked out fails the task when it starts.
-        graph
-            .when(task, &self.dependencies.results)
-            .is_ok_and(|holds| !holds)
+        Ok(graph
+            .when(task, &self.dependencies.results)?
+            .is_ok_and(|holds| !holds))
     }
 
-    fn reasons_to_redo(&mut self, finished: &TaskResult) -> Vec<Reason> {
-        let terms = Terms {
+    fn reasons_to_redo(&mut self, finished: &TaskResult) -> Result<Vec<Reason>> {
+        let started = StartedWith {
             receipt: &finished.receipt,
             key_text: &finished.key_text,
-            given: &finished.needs,
+            by_need: &finished.needs,
         };
         let inputs = Some(&self.record.changed_inputs).filter(|files| !files.is_empty());
         let inputs = inputs.or(self.facts.stale_inputs.get(self.id)).cloned();
         let spec = self.graph.spec(self.task);
-        let standing = match spec.always {
+        let never_kept = match spec.always {
             true => Some(Reason::Always),
             false => spec.reads_checkout().then_some(Reason::ReadsCheckout),
         };
-        [
-            self.change_since(&terms),
+        let reasons = [
+            self.change_since(&started)?,
             inputs.map(Reason::InputsChanged),
-            standing,
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+            never_kept,
+        ];
+        Ok(reasons.into_iter().flatten().collect())
     }
 
     /// Whether it stands for a group whose items cannot be listed here, and some item has work to do.
@@ -297,37 +324,32 @@ impl<'a> Case<'a> {
                 || self.facts.family(self.id).any(is_steered))
     }
 
-    /// How what the task would be given now differs from `terms`.
-    fn change_since(&mut self, terms: &Terms) -> Option<Reason> {
+    /// How the task's key or the results of its needs differ from those that it `started` with.
+    fn change_since(&mut self, started: &StartedWith) -> Result<Option<Reason>> {
         let task = &self.graph[self.task];
-        let is_own = !terms.key_text.is_empty();
-        if terms.receipt.key != task.key {
-            let before = is_own.then(|| terms.key_text.into());
-            return Some(Reason::KeyChanged {
-                before,
-                after: task.key_text.clone(),
-            });
+        let is_own = !started.key_text.is_empty();
+        if started.receipt.key != task.key {
+            let (before, after) = (
+                is_own.then(|| started.key_text.into()),
+                task.key_text.clone(),
+            );
+            return Ok(Some(Reason::KeyChanged { before, after }));
         }
-        let Needs::Settled = self.needs else {
-            return None;
+        let Needs::Final = self.needs else {
+            return Ok(None);
         };
-        let input_digest = self
+        let needs = self
             .dependencies
-            .input_digest(self.graph, self.facts, task.group);
-        let is_same = input_digest.is_lost
-            || input_digest.digest == terms.receipt.needs
-            || self
-                .dependencies
-                .consumed(self.graph, &input_digest, self.task)
-                == terms.receipt.consumed;
-        let names = || {
-            if is_own {
-                differing(terms.given, &input_digest.by_need)
-            } else {
-                Vec::new()
-            }
-        };
-        (!is_same).then(|| Reason::NeedsChanged(names()))
+            .needs_digest(self.graph, self.facts, task.group);
+        if needs.has_unknown_reader
+            || needs.digest == started.receipt.needs
+            || self.dependencies.consumed(self.graph, &needs, self.task)?
+                == started.receipt.consumed
+        {
+            return Ok(None);
+        }
+        let names = is_own.then(|| differing(started.by_need, &needs.by_need));
+        Ok(Some(Reason::NeedsChanged(names.unwrap_or_default())))
     }
 }
 

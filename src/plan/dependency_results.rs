@@ -1,73 +1,60 @@
-//! What passes from tasks to those that need them.
+//! The results that pass from tasks to their dependents, and the digests of those.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Facts;
-use crate::graph::{Graph, GroupIx, Need, NeedResult, NeedResults, TaskIx};
-use crate::model::{CapturedWork, Digest, Hasher, Receipt, TaskId, TaskState};
+use crate::graph::{
+    Graph, GroupIx, MissingTexts, Need, NeedResult, NeedResults, TaskIx, TextSource,
+};
+use crate::model::{CapturedWork, Digest, Hasher, Receipt, StateKind, TaskId};
 
-/// Makes the text of a task's diff, for a template that asks for it.
-pub type Differ = Arc<dyn Fn(&CapturedWork) -> String + Send + Sync>;
-
-/// The results so far. A group may be asked about only once all that it needs has been noted.
+/// The results so far. A group's digests are cached, so ask only once all of its needs have been added.
+#[derive(Default)]
 pub struct DependencyResults {
     pub results: NeedResults,
-    differ: Differ,
     /// Skipped tasks and failed optional ones, whatever earlier result they have.
-    silent: HashSet<TaskId>,
+    without_answer: HashSet<TaskId>,
     /// Readers that have finished somewhere, and of which nothing is known here.
-    lost: HashSet<TaskId>,
+    unknown_readers: HashSet<TaskId>,
     outputs: HashMap<Need, OutputDigest>,
-    inputs: HashMap<GroupIx, Arc<InputDigest>>,
+    inputs: HashMap<GroupIx, Arc<NeedsDigest>>,
 }
 
-/// What a task or a whole group gives.
+/// The digests of what a task, or a whole group, gives its dependents.
 #[derive(Clone, Copy)]
 struct OutputDigest {
     diff: Option<Digest>,
     answer: Option<Digest>,
-    is_known: bool,
+    has_answers: bool,
 }
 
-/// What a group gets from all that it needs.
-pub(super) struct InputDigest {
+/// The digests of what a group gets from all that it needs.
+pub(super) struct NeedsDigest {
     pub digest: Option<Digest>,
     pub by_need: BTreeMap<String, Digest>,
     diffs: Option<Digest>,
     /// Every answer that reaches it is on this machine.
-    pub is_known: bool,
-    /// Not even the digest of some answer is, so there is nothing to compare.
-    pub is_lost: bool,
+    pub has_answers: bool,
+    /// Some answer is not even known by its digest, so there is nothing to compare.
+    pub has_unknown_reader: bool,
 }
 
 /// Past this many needs, a record does not keep each one's digest just to name the one that changed.
 const NEEDS_REMEMBERED: usize = 32;
 
 impl DependencyResults {
-    pub fn new(differ: Differ) -> Self {
-        Self {
-            results: NeedResults::default(),
-            differ,
-            silent: HashSet::new(),
-            lost: HashSet::new(),
-            outputs: HashMap::new(),
-            inputs: HashMap::new(),
-        }
-    }
-
     /// Notes that `task` is over, as far as its dependents are concerned.
-    pub fn note(&mut self, graph: &Graph, facts: &Facts, task: TaskIx, state: TaskState) {
+    pub fn add(&mut self, graph: &Graph, facts: &Facts, task: TaskIx, state: StateKind) {
         let id = &graph[task].id;
-        let finished = facts.finished(id).filter(|_| state == TaskState::Done);
+        let finished = facts.finished(id).filter(|_| state == StateKind::Done);
         if finished.is_none() {
-            self.silent.insert(id.clone());
+            self.without_answer.insert(id.clone());
         }
         if graph.dependents(graph[task].group).is_empty() {
             return;
         }
         let work = finished.and_then(|it| it.work.clone());
-        let differ = Arc::clone(&self.differ);
         let outcome = NeedResult {
             state,
             answer: finished
@@ -75,44 +62,45 @@ impl DependencyResults {
                 .map(|it| it.answer.clone())
                 .unwrap_or_default(),
             files: finished.map(|it| it.files().to_vec()).unwrap_or_default(),
-            diff: Arc::new(move || work.as_ref().map(|work| differ(work)).unwrap_or_default()),
+            diff: work.map(|CapturedWork { start, commit, .. }| TextSource::Diff { start, commit }),
         };
         self.results.set(graph, task, outcome);
     }
 
     /// Notes that `task` is a reader which is not run, although it has no result here.
-    pub fn note_lost(&mut self, graph: &Graph, task: TaskIx) {
-        self.lost.insert(graph[task].id.clone());
+    pub fn add_unknown_reader(&mut self, graph: &Graph, task: TaskIx) {
+        self.unknown_readers.insert(graph[task].id.clone());
     }
 
-    /// The receipt that `task` would get now, less what only its result can tell, and what each of
-    /// its needs gave.
+    /// The receipt that `task` would start with now, and the digest of each of its needs.
     pub fn receipt(
         &mut self,
         graph: &Graph,
         facts: &Facts,
         task: TaskIx,
-    ) -> (Receipt, BTreeMap<String, Digest>) {
-        let input_digest = self.input_digest(graph, facts, graph[task].group);
+    ) -> Result<(Receipt, BTreeMap<String, Digest>), MissingTexts> {
+        let needs_digest = self.needs_digest(graph, facts, graph[task].group);
         let receipt = Receipt {
             checks: graph[task].checks,
-            needs: input_digest.digest,
-            consumed: self.consumed(graph, &input_digest, task),
+            needs: needs_digest.digest,
+            consumed: self.consumed(graph, &needs_digest, task)?,
             ..Receipt::new(graph[task].key)
         };
-        (receipt, input_digest.by_need.clone())
+        Ok((receipt, needs_digest.by_need.clone()))
     }
 
     pub(super) fn consumed(
         &self,
         graph: &Graph,
-        input_digest: &InputDigest,
+        needs_digest: &NeedsDigest,
         task: TaskIx,
-    ) -> Option<Digest> {
-        match (input_digest.diffs, graph.taken(task, &self.results)) {
-            (None, None) => None,
-            (diffs, text) => Some(Hasher::default().digest(diffs).digest(text).finish()),
-        }
+    ) -> Result<Option<Digest>, MissingTexts> {
+        Ok(
+            match (needs_digest.diffs, graph.consumed(task, &self.results)?) {
+                (None, None) => None,
+                (diffs, text) => Some(Hasher::default().digest(diffs).digest(text).finish()),
+            },
+        )
     }
 
     /// Whether what `group` needs has given other results than `receipt` is for, as far as is known.
@@ -123,30 +111,30 @@ impl DependencyResults {
         group: GroupIx,
         receipt: &Receipt,
     ) -> bool {
-        let input_digest = self.input_digest(graph, facts, group);
-        !input_digest.is_lost && input_digest.digest != receipt.needs
+        let needs_digest = self.needs_digest(graph, facts, group);
+        !needs_digest.has_unknown_reader && needs_digest.digest != receipt.needs
     }
 
     /// Whether every answer that reaches `group` is on this machine.
     pub fn has_answers_for(&mut self, graph: &Graph, facts: &Facts, group: GroupIx) -> bool {
-        self.input_digest(graph, facts, group).is_known
+        self.needs_digest(graph, facts, group).has_answers
     }
 
-    pub(super) fn input_digest(
+    pub(super) fn needs_digest(
         &mut self,
         graph: &Graph,
         facts: &Facts,
         group: GroupIx,
-    ) -> Arc<InputDigest> {
-        if let Some(input_digest) = self.inputs.get(&group) {
-            return Arc::clone(input_digest);
+    ) -> Arc<NeedsDigest> {
+        if let Some(needs_digest) = self.inputs.get(&group) {
+            return Arc::clone(needs_digest);
         }
-        let (mut diffs, mut by_need, mut is_known) = (Vec::new(), BTreeMap::new(), true);
+        let (mut diffs, mut by_need, mut has_answers) = (Vec::new(), BTreeMap::new(), true);
         for &need in &graph[group].needs {
             let output_digest = self.output_digest(graph, facts, need);
             let is_read = graph.reads_answer(group, need);
             let answer = output_digest.answer.filter(|_| is_read);
-            is_known &= output_digest.is_known || !is_read;
+            has_answers &= output_digest.has_answers || !is_read;
             diffs.extend(output_digest.diff);
             if output_digest.diff.or(answer).is_some() {
                 by_need.insert(
@@ -163,29 +151,31 @@ impl DependencyResults {
             by_need.clear();
         }
         let mut needed = (graph[group].needs.iter()).flat_map(|&need| graph.members(need));
-        let is_lost = !self.lost.is_empty() && needed.any(|&it| self.lost.contains(&graph[it].id));
-        let input_digest = Arc::new(InputDigest {
+        let has_unknown_reader = !self.unknown_readers.is_empty()
+            && needed.any(|&it| self.unknown_readers.contains(&graph[it].id));
+        let needs_digest = Arc::new(NeedsDigest {
             digest,
             by_need,
             diffs: of_all(diffs),
-            is_known: is_known && !is_lost,
-            is_lost,
+            has_answers: has_answers && !has_unknown_reader,
+            has_unknown_reader,
         });
-        self.inputs.insert(group, Arc::clone(&input_digest));
-        input_digest
+        self.inputs.insert(group, Arc::clone(&needs_digest));
+        needs_digest
     }
 
     fn output_digest(&mut self, graph: &Graph, facts: &Facts, need: Need) -> OutputDigest {
         if let Some(output_digest) = self.outputs.get(&need) {
             return *output_digest;
         }
-        let (mut diff, mut answer, mut is_known) = (Vec::new(), Vec::new(), true);
+        let (mut diff, mut answer, mut has_answers) = (Vec::new(), Vec::new(), true);
         // Items that have left the group count too, or merging a task that empties its own group
         // would make its dependents stale.
         let is_item =
             |id: &TaskId| id.item().is_some() || graph[graph.group_of(need)].placeholder.is_none();
         for (id, record) in facts.family(graph.id(need)).filter(|(id, _)| is_item(id)) {
-            let (Some(finished), false) = (&record.finished, self.silent.contains(id)) else {
+            let (Some(finished), false) = (&record.finished, self.without_answer.contains(id))
+            else {
                 diff.extend(facts.diff.get(id));
                 continue;
             };
@@ -193,17 +183,17 @@ impl DependencyResults {
             if let digest @ Some(_) = finished.receipt.answer {
                 answer.push(Hasher::default().field(id.as_str()).digest(digest).finish());
             }
-            is_known &= finished.has_answer();
+            has_answers &= finished.has_answer();
         }
         // Which items a run-time group has now follows from what it was given.
         let group = graph.group_of(need);
         if graph[group].placeholder.is_some() {
-            answer.extend(self.input_digest(graph, facts, group).digest);
+            answer.extend(self.needs_digest(graph, facts, group).digest);
         }
         let output_digest = OutputDigest {
             diff: of_all(diff),
             answer: of_all(answer),
-            is_known,
+            has_answers,
         };
         self.outputs.insert(need, output_digest);
         output_digest

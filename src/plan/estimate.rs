@@ -62,11 +62,11 @@ impl Estimate {
     pub fn new(plan: &Plan, facts: &Facts, concurrency: usize) -> Self {
         let graph = &plan.graph;
         // What a task took until it was stopped does not say what it takes.
-        let is_whole = |record: &TaskRecord| record.progress.is_none();
+        let is_whole = |record: &TaskRecord| record.progress().is_none();
         let time_of = |record: &TaskRecord| {
             (is_whole(record) && record.busy_ms > 0).then_some(record.busy_ms as f64)
         };
-        let cost_of = |record: &TaskRecord| record.usage.usd.filter(|_| is_whole(record));
+        let cost_of = |record: &TaskRecord| record.history.usage.usd.filter(|_| is_whole(record));
         let (times, costs) = (History::of(facts, time_of), History::of(facts, cost_of));
         let mut estimate = Self {
             typical_millis: times.mean(None).map_or(UNKNOWN_MILLIS, |mean| mean as u64),

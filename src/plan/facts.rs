@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
 
+use crate::graph::Task;
 use crate::model::{
-    CommitId, Digest, Hasher, Receipt, Stage, TaskId, TaskRecord, TaskResult, TaskState,
+    CommitId, Digest, Hasher, Receipt, Stage, StateKind, TaskId, TaskRecord, TaskResult, Transition,
 };
 
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
     pub records: BTreeMap<TaskId, TaskRecord>,
-    /// What each task has made in the tree that the run starts from.
+    /// The `diff` digest of each task's result in the tree that the run starts from.
     pub diff: HashMap<TaskId, Digest>,
     /// The results that the base has.
     pub merged: BTreeMap<TaskId, Receipt>,
@@ -31,19 +32,19 @@ pub struct GitResult {
 
 impl Facts {
     /// Git is the truth about what has landed; a record adds what only this machine knows.
-    /// `asked` gives a task's present key, to choose between two results that both could stand.
+    /// `current_key` gives a task's present key, to choose between two results that both could stand.
     pub fn reconcile(
         mut records: BTreeMap<TaskId, TaskRecord>,
         git_results: &BTreeMap<TaskId, GitResult>,
         merged: BTreeMap<TaskId, Receipt>,
-        key_text: impl Fn(&TaskId) -> Option<Digest>,
+        current_key: impl Fn(&TaskId) -> Option<Digest>,
     ) -> Self {
         for id in git_results.keys() {
             records.entry(id.clone()).or_default();
         }
         for (id, record) in &mut records {
             reconcile_progress(record, git_results.get(id));
-            reconcile_result(record, git_results.get(id), || key_text(id));
+            reconcile_result(record, git_results.get(id), || current_key(id));
         }
         Self {
             records,
@@ -61,7 +62,7 @@ impl Facts {
         }
     }
 
-    /// The records taken at their word, for when git cannot be asked.
+    /// The records alone, for when git cannot be read.
     pub fn unchecked(records: BTreeMap<TaskId, TaskRecord>) -> Self {
         let diff = records
             .iter()
@@ -77,15 +78,49 @@ impl Facts {
         self.records.get(id)?.finished.as_ref()
     }
 
-    /// What the task has made in the base.
+    /// Brings each task's state up to date with what git shows, and with whether a run is live.
+    pub fn refresh_states(&mut self, is_live: bool) {
+        use StateKind::{Done, Pending, Running, Skipped};
+        let off_branch: HashSet<TaskId> = self
+            .records
+            .keys()
+            .filter(|id| self.is_off_branch(id))
+            .cloned()
+            .collect();
+        for (id, record) in &mut self.records {
+            let result = record
+                .finished
+                .as_ref()
+                .filter(|_| !off_branch.contains(id));
+            record.transition(match (record.state(), result) {
+                (Running, _) if !is_live => Transition::Interrupt,
+                (Pending, _) if record.progress().is_some() => continue,
+                // The live run has yet to decide whether this machine's own result stands.
+                (Pending, Some(own)) if is_live && !own.key_text.is_empty() => continue,
+                (Pending | Done | Skipped, Some(_)) => Transition::Keep,
+                (Done | Skipped, None) => Transition::Reset,
+                _ => continue,
+            });
+        }
+    }
+
+    /// The `diff` digest of the task's result in the base.
     pub fn diff_in_base(&self, id: &TaskId) -> Option<Digest> {
         self.merged.get(id)?.diff
     }
 
-    /// Whether the base has all that the task has made in the tree.
+    /// Whether the base has all of the task's changes that the tree has.
     pub fn is_merged(&self, id: &TaskId) -> bool {
         self.diff_in_base(id)
             .is_some_and(|diff| self.diff.get(id) == Some(&diff))
+    }
+
+    /// Whether the task has a `branch` of its own on which it has never landed.
+    pub fn is_new_on_branch(&self, task: &Task) -> bool {
+        let has_landed = |it: &TaskRecord| it.finished.is_some() && it.branch == task.branch;
+        task.branch.is_some()
+            && !self.merged.contains_key(&task.id)
+            && !self.records.get(&task.id).is_some_and(has_landed)
     }
 
     /// Whether the task has a result that the tree lacks.
@@ -104,8 +139,8 @@ impl Facts {
         self.records.get_key_value(group).into_iter().chain(items)
     }
 
-    /// A digest of the items of a group that the tree has. It is what a run-time group itself has
-    /// said, by which a machine that cannot list the items knows that none has gone missing.
+    /// A digest of the items of a group that the tree has. A run-time group's receipt holds it as its
+    /// `answer`, so that a clone which cannot list the items knows that none has gone missing.
     pub fn items_digest(&self, group: &TaskId) -> Digest {
         let mut hasher = Hasher::default();
         for (id, record) in self.family(group).filter(|(id, _)| *id != group) {
@@ -131,36 +166,31 @@ impl Facts {
     }
 }
 
-/// Work in progress goes on only if what it builds on is still there.
+/// Unfinished work goes on only if the earlier result that it builds on is still in the tree.
 fn reconcile_progress(record: &mut TaskRecord, git_result: Option<&GitResult>) {
     let in_tree = git_result.and_then(|it| it.receipt.diff);
-    let Some(progress) = record
-        .progress
-        .as_ref()
-        .filter(|it| it.earlier_diff != in_tree)
-    else {
+    let Some(progress) = record.progress().filter(|it| it.earlier_diff != in_tree) else {
         return;
     };
+    // The branch may have moved just before fleet was killed.
     let has_landed = progress.next == Stage::Land && progress.final_receipt().diff == in_tree;
-    if has_landed {
-        // The branch moved, and fleet was killed before it could note that.
-        record.finish(git_result.and_then(|it| it.commit.clone()));
+    let commit = git_result.and_then(|it| it.commit.clone());
+    record.transition(if has_landed {
+        Transition::Finish(commit)
     } else {
-        record.progress = None;
-        record.hold = None;
-        record.state = TaskState::Pending;
-    }
+        Transition::Discard
+    });
 }
 
 fn reconcile_result(
     record: &mut TaskRecord,
     git_result: Option<&GitResult>,
-    key_text: impl Fn() -> Option<Digest>,
+    current_key: impl Fn() -> Option<Digest>,
 ) {
     let in_tree = git_result.and_then(|it| it.receipt.diff);
     let own = record.finished.take().filter(|own| fits(own, in_tree));
     record.finished = match (own, git_result) {
-        (Some(own), Some(git_result)) => Some(choose(own, git_result, key_text)),
+        (Some(own), Some(git_result)) => Some(choose(own, git_result, current_key)),
         (Some(own), None) => Some(not_in_lock_file(own)),
         (None, Some(git_result)) => {
             record.changed_inputs.clear();
@@ -179,11 +209,11 @@ fn fits(own: &TaskResult, in_tree: Option<Digest>) -> bool {
 fn choose(
     own: TaskResult,
     git_result: &GitResult,
-    key_text: impl Fn() -> Option<Digest>,
+    current_key: impl Fn() -> Option<Digest>,
 ) -> TaskResult {
     let seen = git_result.receipt;
     let is_same_work = own.receipt.diff == seen.diff;
-    let is_outdated = own.receipt.key != seen.key && key_text() == Some(seen.key);
+    let is_outdated = own.receipt.key != seen.key && current_key() == Some(seen.key);
     // Once a lock file has carried a receipt, one that differs from it came later.
     let is_overtaken = own.in_lock_file && git_result.in_lock_file;
     match is_same_work {

@@ -11,6 +11,9 @@ pub struct PlanRequest {
     pub targets: Option<Selection>,
     pub force: Selection,
     pub keep: Selection,
+    /// Finished tasks that run again, because a task that will run needs their answers and this
+    /// machine lacks those. The planner works them out.
+    pub answers: HashSet<TaskId>,
 }
 
 impl PlanRequest {
@@ -28,6 +31,7 @@ impl PlanRequest {
             targets: targets.map(|targets| targets.with_needs(graph)),
             force: Selection::named(graph, force)?,
             keep: Selection::named(graph, keep)?,
+            answers: HashSet::new(),
         })
     }
 
@@ -56,13 +60,11 @@ pub struct Selection {
 
 impl Selection {
     pub fn named(graph: &Graph, names: &[String]) -> Result<Self, UnknownTask> {
-        let is_unexpanded =
-            |group: GroupIx| (graph[group].members.iter()).any(|&it| graph.is_placeholder(it));
         let mut selection = Self::default();
         for name in names {
             let id = TaskId::new(name.as_str());
             match graph.find(id.group()) {
-                Some(Need::Group(group)) if id.item().is_some() && is_unexpanded(group) => {
+                Some(Need::Group(group)) if id.item().is_some() && graph.awaits_items(group) => {
                     selection.tasks.insert(id);
                     selection.touched.insert(group);
                 }
@@ -96,12 +98,7 @@ impl Selection {
 
     /// Whether it names `id` itself, which is an item that has left its group.
     pub fn names_former_item(&self, graph: &Graph, id: &TaskId) -> bool {
-        let is_expanded = |need| {
-            !graph
-                .members(need)
-                .iter()
-                .any(|&it| graph.is_placeholder(it))
-        };
+        let is_expanded = |need| !graph.awaits_items(graph.group_of(need));
         self.tasks.contains(id)
             && graph.find(id.as_str()).is_none()
             && graph.find(id.group()).is_some_and(is_expanded)

@@ -48,7 +48,7 @@ enum Group {
 }
 
 impl Child {
-    /// Registers a process that waits at its gate, and lets it through.
+    /// Registers a process that waits at its start barrier, and lets it through.
     pub(super) fn adopt(
         mut process: tokio::process::Child,
         supervisor: Supervisor,
@@ -138,6 +138,7 @@ impl Child {
                 () = self.stdin.write(), if !self.stdin.queued.is_empty() => {}
                 status = self.process.wait(), if self.status.is_none() => {
                     self.status = Some(status?);
+                    tracing::debug!("process {} ended: {:?}", self.group, self.status.and_then(|it| it.code()));
                     self.stop_leftovers();
                 }
                 stopped = self.state.stopped() => if stopped {

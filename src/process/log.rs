@@ -1,4 +1,4 @@
-//! A task's log file.
+//! A task's log: the masked stream that a job writes, and the files that it ends up in.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::Tail;
 use crate::model::{MaskStream, Masker};
@@ -14,61 +15,73 @@ use crate::model::{MaskStream, Masker};
 /// How much of the end of the output an error message gets.
 const TAIL_BYTES: usize = 4096;
 
-/// A file that is only appended to, with secrets masked. The first write creates it.
-#[derive(Debug, Clone)]
-pub struct Log(Arc<Shared>);
-
-#[derive(Debug)]
-struct Shared {
-    path: PathBuf,
-    masker: Masker,
-    open: Mutex<Option<Open>>,
-    held_back: Mutex<Option<String>>,
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum LogKind {
+    /// What `fleet logs` shows.
+    Text,
+    /// An agent's own stream of events.
+    Raw,
 }
 
-#[derive(Debug)]
-struct Open {
-    file: File,
-    mid_line: bool,
+type Sink = dyn Fn(LogKind, &[u8]) -> io::Result<()> + Send + Sync;
+
+/// Masks secrets in what is written to it, and passes the rest on to a sink.
+#[derive(Clone)]
+pub struct Log {
+    sink: Arc<Sink>,
+    kind: LogKind,
+    masker: Masker,
+    position: Arc<Mutex<Position>>,
+}
+
+#[derive(Default)]
+struct Position {
+    is_mid_line: bool,
+    /// A note that is written only if something follows it.
+    heading: Option<String>,
 }
 
 impl Log {
-    pub fn new(path: impl Into<PathBuf>, masker: Masker) -> Self {
-        Self(Arc::new(Shared {
-            path: path.into(),
+    pub fn new(
+        masker: Masker,
+        sink: impl Fn(LogKind, &[u8]) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            sink: Arc::new(sink),
+            kind: LogKind::Text,
             masker,
-            open: Mutex::default(),
-            held_back: Mutex::default(),
-        }))
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.0.path
+            position: Arc::default(),
+        }
     }
 
     pub fn masker(&self) -> &Masker {
-        &self.0.masker
+        &self.masker
     }
 
-    /// The log beside this one whose name ends in `extension`.
-    pub fn sibling(&self, extension: &str) -> Self {
-        let path = self.path().with_added_extension(extension);
-        Self::new(path, self.masker().clone())
+    /// The log of [`LogKind::Raw`] beside this one.
+    pub fn raw(&self) -> Self {
+        Self {
+            kind: LogKind::Raw,
+            position: Arc::default(),
+            ..self.clone()
+        }
     }
 
     /// Writes `text` on a line of its own.
     pub fn note(&self, text: &str) -> io::Result<()> {
-        let masked = self.masker().mask(text);
-        let line = masked.trim_end_matches('\n');
-        self.with_file(|open| {
-            let break_before = if open.mid_line { "\n" } else { "" };
-            open.append(format!("{break_before}{line}\n").as_bytes())
-        })
+        self.write_heading()?;
+        let break_before = if self.position.lock().is_mid_line {
+            "\n"
+        } else {
+            ""
+        };
+        let masked = self.masker.mask(text);
+        self.append(format!("{break_before}{}\n", masked.trim_end_matches('\n')).as_bytes())
     }
 
     /// A note that is written only before whatever comes next.
     pub fn note_with_next(&self, text: String) {
-        *self.0.held_back.lock() = Some(text);
+        self.position.lock().heading = Some(text);
     }
 
     /// A writer for one stream of a child's output.
@@ -80,45 +93,66 @@ impl Log {
         }
     }
 
-    fn with_file(&self, write: impl FnOnce(&mut Open) -> io::Result<()>) -> io::Result<()> {
-        let held_back = self.0.held_back.lock().take();
-        held_back.map_or(Ok(()), |text| self.note(&text))?;
-        let mut slot = self.0.open.lock();
-        let written = match &mut *slot {
-            Some(open) => write(open),
-            None => Open::create(self.path()).and_then(|open| write(slot.insert(open))),
+    fn write_heading(&self) -> io::Result<()> {
+        let heading = self.position.lock().heading.take();
+        heading.map_or(Ok(()), |text| self.note(&text))
+    }
+
+    fn append(&self, masked: &[u8]) -> io::Result<()> {
+        self.write_heading()?;
+        self.position.lock().is_mid_line = !masked.ends_with(b"\n");
+        (self.sink)(self.kind, masked)
+    }
+}
+
+/// The files of a log, which are only appended to. The first write creates each.
+pub struct LogFile {
+    path: PathBuf,
+    /// By [`LogKind`].
+    files: Mutex<[Option<File>; 2]>,
+}
+
+impl LogFile {
+    pub fn new(path: PathBuf) -> Self {
+        let files = Mutex::default();
+        Self { path, files }
+    }
+
+    pub fn append(&self, kind: LogKind, bytes: &[u8]) -> io::Result<()> {
+        let path = || match kind {
+            LogKind::Text => self.path.clone(),
+            LogKind::Raw => self.path.with_added_extension("jsonl"),
+        };
+        let written = match &mut self.files.lock()[kind as usize] {
+            Some(file) => file.write_all(bytes),
+            unopened => {
+                open_at_new_line(&path()).and_then(|file| unopened.insert(file).write_all(bytes))
+            }
         };
         written.map_err(|error| {
-            let path = self.path().display();
-            io::Error::new(error.kind(), format!("cannot write `{path}`: {error}"))
+            io::Error::new(
+                error.kind(),
+                format!("cannot write `{}`: {error}", path().display()),
+            )
         })
     }
 }
 
-impl Open {
-    fn create(path: &Path) -> io::Result<Self> {
-        if let Some(folder) = path.parent() {
-            fs::create_dir_all(folder)?;
-        }
-        let file = File::options()
-            .create(true)
-            .read(true)
-            .append(true)
-            .open(path)?;
-        let mut last = [b'\n'];
-        if let Some(end) = file.metadata()?.len().checked_sub(1) {
-            file.read_exact_at(&mut last, end)?;
-        }
-        Ok(Self {
-            file,
-            mid_line: last != [b'\n'],
-        })
+fn open_at_new_line(path: &Path) -> io::Result<File> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut file = File::options()
+        .create(true)
+        .read(true)
+        .append(true)
+        .open(path)?;
+    let mut last = [b'\n'];
+    if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, end)?;
     }
-
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.mid_line = !bytes.ends_with(b"\n");
-        self.file.write_all(bytes)
+    if last != [b'\n'] {
+        file.write_all(b"\n")?;
     }
+    Ok(file)
 }
 
 /// Each stream is masked by itself, so that another's output cannot hide a secret by splitting it.
@@ -153,6 +187,6 @@ impl LogStream {
             return Ok(());
         }
         self.tail.push(masked);
-        self.log.with_file(|open| open.append(masked))
+        self.log.append(masked)
     }
 }

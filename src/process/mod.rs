@@ -2,12 +2,11 @@
 
 mod child;
 mod clock;
+mod daemons;
 mod env;
 mod lock;
 mod log;
 mod shell;
-mod signals;
-mod stray;
 mod supervisor;
 mod system;
 mod tail;
@@ -21,9 +20,8 @@ pub use child::{Child, Output};
 pub use clock::awake_now;
 pub use env::{Env, GIT_REPOSITORY_VARS, unicode_vars};
 pub use lock::{try_lock, wait_for_lock};
-pub use log::{Log, LogStream};
-pub use shell::{Shell, ShellEnd, ShellOutput};
-pub use signals::{STOP_SIGNALS, forward_stop_signals};
+pub use log::{Log, LogFile, LogKind, LogStream};
+pub use shell::{Shell, ShellEnd};
 pub use supervisor::Supervisor;
 pub use system::in_turn;
 pub use tail::Tail;

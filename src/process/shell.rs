@@ -14,7 +14,7 @@ use super::{Alarm, Child, Control, Controls, Env, Log, Output, Supervisor, Tail,
 const ARGUMENT_BYTES: usize = 100_000;
 
 /// A script for `sh -e`.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct Shell<'a> {
     pub script: &'a str,
     pub dir: &'a Path,
@@ -32,6 +32,8 @@ pub struct ShellOutput {
     pub stdout: String,
     /// The end of stdout and then of stderr, masked, for an error message.
     pub tail: String,
+    /// The controls that came meanwhile, and that only an agent can act on.
+    pub for_agent: Vec<Control>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,7 +56,7 @@ impl Supervisor {
         let mut watch = Watch::new(controls, shell.deadline, shell.stall);
         let (mut stdout_log, mut stderr_log) = (shell.log.stream(), shell.log.stream());
         let mut stdout = Tail::default();
-        let mut early_end = None;
+        let (mut early_end, mut for_agent) = (None, Vec::new());
         let status = loop {
             tokio::select! {
                 output = child.next() => {
@@ -70,8 +72,11 @@ impl Supervisor {
                 }
                 alarm = watch.alarm(), if early_end.is_none() => {
                     early_end = Some(match alarm {
-                        Alarm::Control(Control::Steer(_) | Control::WindDown) => continue,
                         Alarm::Control(Control::Stop) => ShellEnd::Stopped,
+                        Alarm::Control(control) => {
+                            for_agent.push(control);
+                            continue;
+                        }
                         Alarm::TimedOut => ShellEnd::TimedOut,
                         Alarm::Stalled => ShellEnd::Stalled,
                     });
@@ -88,6 +93,7 @@ impl Supervisor {
             end: early_end.unwrap_or(ShellEnd::Exited(status)),
             stdout: stdout.into_text(),
             tail: tail + &errors,
+            for_agent,
         })
     }
 

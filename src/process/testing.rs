@@ -8,7 +8,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 
-use super::{Log, Supervisor};
+use super::{Log, LogFile, Supervisor};
 use crate::model::Masker;
 
 pub const SECRET: &str = "hunter2\"hunter2";
@@ -30,14 +30,18 @@ impl TestBed {
         let masker = Masker::new(secrets.into_iter(), &[]);
         Self {
             supervisor: Supervisor::start(&outside.path().join("lock")).unwrap(),
-            log: Log::new(outside.path().join("logs/task.log"), masker),
+            log: log_to(outside.path().join("logs/task.log"), masker),
             dir,
             outside,
         }
     }
 
+    pub fn log_path(&self) -> PathBuf {
+        self.outside.path().join("logs/task.log")
+    }
+
     pub fn logged(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.log.path()).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&fs::read(self.log_path()).unwrap_or_default()).into_owned()
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -48,6 +52,11 @@ impl TestBed {
     pub async fn written(&self, name: &str) {
         until(|| self.read(name).ends_with('\n')).await;
     }
+}
+
+pub fn log_to(path: impl Into<PathBuf>, masker: Masker) -> Log {
+    let file = LogFile::new(path.into());
+    Log::new(masker, move |kind, bytes| file.append(kind, bytes))
 }
 
 /// A deadline that only a hang reaches.

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::testing::{SECRET, TestBed, far_off, is_alive, until};
 use super::{
-    Control, Env, GIT_REPOSITORY_VARS, Log, Shell, ShellEnd, ShellOutput, Supervisor, Tail,
+    Control, Env, GIT_REPOSITORY_VARS, Shell, ShellEnd, Supervisor, Tail, shell::ShellOutput,
 };
 use crate::model::Masker;
 
@@ -61,7 +61,7 @@ async fn a_script_stops_at_its_first_failure() {
 async fn a_silent_script_has_no_input_and_makes_no_log() {
     let bench = TestBed::new();
     assert!(run(&bench, "# a comment\ncat").await.end.is_success());
-    assert!(!bench.log.path().parent().unwrap().exists());
+    assert!(!bench.log_path().parent().unwrap().exists());
 }
 
 #[tokio::test]
@@ -149,7 +149,7 @@ async fn a_daemon_that_holds_the_pipes_hangs_nothing_and_is_found_by_its_mark() 
         (elsewhere.path(), "mine", true),
         (&*bench.dir, "mine", false),
     ] {
-        let stopping = bench.supervisor.stop_strays(root, "MARK", Path::new(mark));
+        let stopping = bench.supervisor.stop_daemons(root, "MARK", Path::new(mark));
         stopping.await.unwrap();
         assert_eq!(is_alive(&bench.dir.join("pid")), survives);
     }
@@ -163,7 +163,7 @@ async fn a_run_does_not_start_beside_the_children_of_a_killed_one() {
         let dir = Path::new(&dir);
         let bench = TestBed {
             supervisor: Supervisor::start(&dir.join("lock")).unwrap(),
-            log: Log::new(dir.join("log"), Masker::default()),
+            log: super::testing::log_to(dir.join("log"), Masker::default()),
             dir: dir.into(),
             outside: tempfile::tempdir_in(dir).unwrap(),
         };
@@ -196,13 +196,13 @@ async fn huge_and_invalid_output_is_logged_whole_and_kept_bounded() {
     assert!(ran.stdout.starts_with("[earlier output is in the log]\nxx"));
     assert!(ran.stdout.ends_with("x\u{fffd}\x1b[2Jend"));
     assert!(ran.tail.len() < 5000);
-    assert_eq!(fs::metadata(bench.log.path()).unwrap().len(), 5_000_008);
+    assert_eq!(fs::metadata(bench.log_path()).unwrap().len(), 5_000_008);
 }
 
 #[tokio::test]
 async fn a_secret_in_two_writes_is_masked_in_the_log_but_not_in_the_data() {
     let (bench, mut env) = (TestBed::new(), Env::new());
-    env.set("LOG", bench.log.path());
+    env.set("LOG", bench.log_path());
     let script = r#"printf 'a hunter2'
         until [ -s "$LOG" ]; do sleep 0.01; done
         printf '"hunter2 hunter2\\"hunter2'"#;
@@ -219,7 +219,7 @@ async fn a_secret_in_two_writes_is_masked_in_the_log_but_not_in_the_data() {
 #[tokio::test]
 async fn a_full_disk_is_an_error_that_ends_the_script() {
     let (mut bench, env) = (TestBed::new(), Env::new());
-    bench.log = Log::new("/dev/full", Masker::default());
+    bench.log = super::testing::log_to("/dev/full", Masker::default());
     let script = format!("{STUBBORN}; echo hello; wait");
     let failed = run_shell(&bench, shell(&bench, &script, &env)).await;
     assert_eq!(failed.unwrap_err().kind(), io::ErrorKind::StorageFull);

@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use super::clock::{awake_now, sleep_until_awake};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// What a running job can be told.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Control {
     Stop,
     Steer(String),

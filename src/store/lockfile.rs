@@ -69,7 +69,7 @@ impl LockFile {
     }
 
     /// Tells a lock file of fleet's from another tool's by its first line.
-    pub fn is_one(bytes: &[u8]) -> bool {
+    pub fn has_header(bytes: &[u8]) -> bool {
         bytes.starts_with(HEADER.as_bytes())
     }
 

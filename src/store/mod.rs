@@ -11,4 +11,4 @@ mod write;
 pub use database::Store;
 pub use error::{Result, StoreError};
 pub use lockfile::{LockError, LockFile, Receipts};
-pub use read::{LiveStep, RunId, RunRow, WorkflowRow};
+pub use read::{RunId, RunRow, WorkflowRow};

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Result, Store};
 use crate::model::{
-    Event, PauseReason, RunOutcome, Step, TaskId, TaskRecord, Usage, UserOrder, WorkflowName,
+    Event, LiveStep, PauseReason, RunOutcome, TaskId, TaskRecord, Usage, UserOrder, WorkflowName,
 };
 
 /// How a workflow was last run.
@@ -38,16 +38,6 @@ pub struct RunRow {
     pub outcome: Option<RunOutcome>,
     pub pause: Option<PauseReason>,
     pub usage: Usage,
-}
-
-/// What a task of a live run is at.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct LiveStep {
-    /// When it left the queue, or without a `step` when it joined it.
-    pub since: Timestamp,
-    pub step: Option<Step>,
-    /// Its agent's last activity, or without a `step` what it is queued behind.
-    pub text: Option<String>,
 }
 
 impl Store {

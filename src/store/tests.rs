@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{LiveStep, RunRow, Store, WorkflowRow};
+use super::{RunRow, Store, WorkflowRow};
 use crate::model::{
-    Digest, Event, FailureKind, PauseReason, RunOutcome, Stage, Step, TaskRecord, TaskState,
-    UserOrder, WaitReason, WorkPurpose,
+    Digest, Event, FailureKind, LiveStep, PauseReason, RunOutcome, Stage, StateKind, Step,
+    StoredState, TaskRecord, UserOrder, WaitReason, WorkPurpose,
 };
 
 /// Whether `new` says all that `old` does. A field that has a default may be added.
@@ -35,14 +35,14 @@ fn still_reads<T: Serialize + DeserializeOwned>(name: &str) {
 #[test]
 fn released_rows_lose_nothing_when_read_and_written_again() {
     still_reads::<WorkflowRow>("WorkflowRow");
-    still_reads::<TaskRecord>("TaskRecord");
+    still_reads::<TaskRecord<StoredState>>("TaskRecord");
     still_reads::<LiveStep>("Live");
     still_reads::<RunRow>("Run");
     still_reads::<Event>("Event");
     still_reads::<UserOrder>("Order");
     still_reads::<WaitReason>("Hold");
     still_reads::<PauseReason>("Pause");
-    still_reads::<TaskState>("TaskState");
+    still_reads::<StateKind>("TaskState");
     still_reads::<Step>("Activity");
     still_reads::<WorkPurpose>("Purpose");
     still_reads::<Stage>("Step");

@@ -2,8 +2,8 @@
 
 use rusqlite::{Params, Transaction, TransactionBehavior, params};
 
-use super::{LiveStep, Result, RunId, RunRow, Store, WorkflowRow};
-use crate::model::{Event, TaskId, TaskRecord, UserOrder, WorkflowName};
+use super::{Result, RunId, RunRow, Store, WorkflowRow};
+use crate::model::{Digest, Event, LiveStep, TaskId, TaskRecord, UserOrder, WorkflowName};
 
 /// One transaction on one workflow's rows.
 pub struct Checkpoint<'a> {
@@ -62,7 +62,18 @@ impl Checkpoint<'_> {
         self.run("DELETE FROM live WHERE workflow = ?", [self.workflow])?;
         let sql = "INSERT INTO runs (workflow, json) VALUES (?, ?)";
         self.run(sql, [self.workflow, &self.store.encode(run)?])?;
-        Ok(self.transaction.last_insert_rowid())
+        let id = self.transaction.last_insert_rowid();
+        self.run(
+            "UPDATE events SET run = ? WHERE run = ?",
+            [id, self.between_runs()],
+        )?;
+        Ok(id)
+    }
+
+    /// The events of orders that came with no live run are filed under this number, which is no run's,
+    /// until the workflow's next run takes them as its own.
+    fn between_runs(&self) -> RunId {
+        Digest::of(self.workflow).to_i64() | i64::MIN
     }
 
     pub fn update_run(&self, id: RunId, run: &RunRow) -> Result<()> {
@@ -72,10 +83,13 @@ impl Checkpoint<'_> {
         )
     }
 
-    pub fn event(&self, run: RunId, event: &Event) -> Result<()> {
+    pub fn event(&self, run: Option<RunId>, event: &Event) -> Result<()> {
         self.run(
             "INSERT INTO events (run, json) VALUES (?, ?)",
-            params![run, self.store.encode(event)?],
+            params![
+                run.unwrap_or_else(|| self.between_runs()),
+                self.store.encode(event)?
+            ],
         )
     }
 

@@ -72,7 +72,7 @@ impl Console {
         if !self.masker.leaked(line.as_bytes()).is_empty()
             && let Ok(mut value) = serde_json::to_value(value)
         {
-            self.masker.mask_json(&mut value);
+            self.masker.mask_fields(&mut value);
             line = value.to_string();
         }
         line.push('\n');

@@ -80,7 +80,11 @@ fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
         EventKind::Retrying { failure } => (Tone::Caution, "retrying", failure.message.clone()),
         EventKind::Requeued { reason } => (Tone::Caution, "requeued", reason.clone()),
         EventKind::Steered { message } => (Tone::Active, "steered", message.clone()),
-        EventKind::Waiting { hold } => (Tone::Caution, "waiting", bulleted(hold, hold.findings())),
+        EventKind::Waiting { reason } => (
+            Tone::Caution,
+            "waiting",
+            bulleted(reason, reason.findings()),
+        ),
         EventKind::Approved => (Tone::Good, "approved", String::new()),
         EventKind::Rejected { message } => (Tone::Caution, "rejected", message.clone()),
         EventKind::Done {
@@ -115,6 +119,7 @@ fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
         EventKind::Paused { pause } => (Tone::Caution, "pausing", explain(pause).0),
         EventKind::RunStarted { .. }
         | EventKind::RunEnded { .. }
+        | EventKind::Queued { .. }
         | EventKind::Step { .. }
         | EventKind::Doing { .. }
         | EventKind::Spent { .. }

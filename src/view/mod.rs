@@ -12,7 +12,6 @@ mod event;
 mod figures;
 mod footer;
 mod graph;
-pub mod json;
 mod outline;
 mod page;
 mod plan;

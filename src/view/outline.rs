@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use serde::Serialize;
 
 use crate::graph::{Graph, Group};
 use crate::model::{Masker, TaskId, counted};
@@ -40,12 +41,34 @@ impl Edge {
 
 impl Outline {
     pub fn of(graph: &Graph, masker: &Masker) -> Self {
-        let mut outline = Self::of_needs(&masker.masked(graph.needs_by_id()));
+        let mask = |id: &TaskId| TaskId::new(masker.mask(id.as_str()));
+        let needs = graph.needs_by_id().into_iter();
+        let needs = needs.map(|(id, needed)| (mask(&id), needed.iter().map(mask).collect()));
+        let mut outline = Self::of_needs(&needs.collect());
         for (node, group) in outline.nodes.iter_mut().zip(graph.groups()) {
             node.caption = masker.mask(&caption(&graph[group])).into();
             node.is_group = graph[group].spec.for_each.is_some();
         }
         outline
+    }
+
+    pub fn json(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct NodeJson<'a> {
+            id: &'a str,
+            wave: usize,
+            group: bool,
+            caption: &'a str,
+            needs: Vec<String>,
+        }
+        let nodes = self.nodes.iter().map(|node| NodeJson {
+            id: &node.id,
+            wave: node.wave,
+            group: node.is_group,
+            caption: &node.caption,
+            needs: self.needs_of(node),
+        });
+        BTreeMap::from([("nodes", Vec::from_iter(nodes))])
     }
 
     /// With no captions.

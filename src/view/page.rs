@@ -6,7 +6,7 @@ use std::fmt::{Display, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::text::{defused, wrapped};
-use crate::model::{Masker, TaskState};
+use crate::model::{Masker, StateKind};
 
 /// What a piece of text means, which decides its colour.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,13 +21,13 @@ pub enum Tone {
 }
 
 impl Tone {
-    pub(super) fn of(state: TaskState) -> Self {
+    pub(super) fn of(state: StateKind) -> Self {
         match state {
-            TaskState::Done => Self::Good,
-            TaskState::Failed | TaskState::Blocked => Self::Bad,
-            TaskState::Waiting | TaskState::Cancelled | TaskState::Interrupted => Self::Caution,
-            TaskState::Running => Self::Active,
-            TaskState::Pending | TaskState::Skipped => Self::Faint,
+            StateKind::Done => Self::Good,
+            StateKind::Failed | StateKind::Blocked => Self::Bad,
+            StateKind::Waiting | StateKind::Cancelled | StateKind::Interrupted => Self::Caution,
+            StateKind::Running => Self::Active,
+            StateKind::Pending | StateKind::Skipped => Self::Faint,
         }
     }
 

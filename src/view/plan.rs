@@ -9,7 +9,8 @@ use super::figures::{dollars, duration};
 use super::text::{one_line, padded, shortened, wrapped};
 use super::{Page, Tone};
 use crate::agent::command_line;
-use crate::engine::{PreparedPlan, Project};
+use crate::engine::{PreparedPlan, Project, TaskInstructions};
+use crate::graph::{Instructions, TaskIx};
 use crate::model::{Masker, counted, listing, shell_word};
 use crate::plan::{Action, PlannedTask};
 
@@ -22,16 +23,16 @@ const WIDEST_PADDED_ID: usize = 60;
 const NARROWEST_ID: usize = 20;
 const DETAIL: &str = "        ";
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Detail {
+#[derive(Clone, Copy)]
+pub enum Detail<'a> {
     /// In a large plan, the items of a group that have the same reasons are only counted.
     Overview,
     Reasons,
     /// Also each task's brief and command line.
-    Briefs,
+    Briefs(&'a TaskInstructions),
 }
 
-fn look(action: Action) -> (char, &'static str, Tone) {
+fn style_of(action: Action) -> (char, &'static str, Tone) {
     match action {
         Action::Run => ('+', "run", Tone::Good),
         Action::Resume => ('>', "resume", Tone::Active),
@@ -44,7 +45,12 @@ fn look(action: Action) -> (char, &'static str, Tone) {
     }
 }
 
-pub fn plan_page(project: &Project, planned: &PreparedPlan, detail: Detail, width: usize) -> Page {
+pub fn plan_page(
+    project: &Project,
+    planned: &PreparedPlan,
+    detail: Detail<'_>,
+    width: usize,
+) -> Page {
     let mut page = Page::default();
     heading(&mut page, project, planned);
     waves(&mut page, planned, detail, &project.masker, width);
@@ -89,7 +95,13 @@ fn heading(page: &mut Page, project: &Project, planned: &PreparedPlan) {
     }
 }
 
-fn waves(page: &mut Page, planned: &PreparedPlan, detail: Detail, masker: &Masker, width: usize) {
+fn waves(
+    page: &mut Page,
+    planned: &PreparedPlan,
+    detail: Detail<'_>,
+    masker: &Masker,
+    width: usize,
+) {
     let name = |task: &PlannedTask| {
         let id = one_line(&masker.mask(task.id.as_str()));
         shortened(&id, (width / 2).max(NARROWEST_ID))
@@ -98,7 +110,7 @@ fn waves(page: &mut Page, planned: &PreparedPlan, detail: Detail, masker: &Maske
     let is_listed = |task: &&PlannedTask| {
         task.decision.action != Action::Keep
             || plan.tasks.len() <= MOST_LISTED_WHOLE
-            || detail == Detail::Briefs
+            || matches!(detail, Detail::Briefs(_))
     };
     let listed = plan.tasks.iter().filter(is_listed);
     let id_width = listed.map(|task| name(task).width()).max().unwrap_or(0);
@@ -111,25 +123,25 @@ fn waves(page: &mut Page, planned: &PreparedPlan, detail: Detail, masker: &Maske
         }
         let mut diffs: HashMap<&str, usize> = HashMap::new();
         let (tasks, counted_only) =
-            if detail == Detail::Overview && plan.tasks.len() > MOST_LISTED_WHOLE {
+            if matches!(detail, Detail::Overview) && plan.tasks.len() > MOST_LISTED_WHOLE {
                 first_of_each_kind(tasks)
             } else {
                 (tasks, 0)
             };
         for task in tasks {
             let name = padded(&name(task), id_width.min(WIDEST_PADDED_ID));
-            let reasons = reasons(task);
+            let reasons = task.decision.reasons_text();
             let reasons = masker.mask(&reasons);
             task_line(page, task.decision.action, &name, &reasons, width);
             if let Some((before, after)) = task.decision.request_change() {
                 let shown = diffs.entry(task.id.group()).or_default();
                 *shown += 1;
-                if *shown <= MOST_DIFFS_OF_A_GROUP || detail == Detail::Briefs {
+                if *shown <= MOST_DIFFS_OF_A_GROUP || matches!(detail, Detail::Briefs(_)) {
                     text_diff(page, DETAIL, before, after);
                 }
             }
-            if detail == Detail::Briefs {
-                brief_lines(page, planned, task);
+            if let (Detail::Briefs(all), Some(task)) = (detail, task.task) {
+                brief_lines(page, planned, task, &all[&task]);
             }
         }
         if counted_only > 0 {
@@ -145,7 +157,11 @@ fn waves(page: &mut Page, planned: &PreparedPlan, detail: Detail, masker: &Maske
 fn first_of_each_kind(mut tasks: Vec<&PlannedTask>) -> (Vec<&PlannedTask>, usize) {
     let (all, mut seen) = (tasks.len(), BTreeMap::new());
     tasks.retain(|&task| {
-        let kind = (task.id.group(), task.decision.action, reasons(task));
+        let kind = (
+            task.id.group(),
+            task.decision.action,
+            task.decision.reasons_text(),
+        );
         let count: &mut usize = seen.entry(kind).or_default();
         *count += 1;
         *count <= MOST_ALIKE_IN_OVERVIEW
@@ -154,14 +170,8 @@ fn first_of_each_kind(mut tasks: Vec<&PlannedTask>) -> (Vec<&PlannedTask>, usize
     (tasks, left_out)
 }
 
-fn reasons(task: &PlannedTask) -> String {
-    let reasons = task.decision.reasons.iter();
-    let reasons = reasons.map(|reason| reason.to_string().replace('\n', " "));
-    reasons.collect::<Vec<_>>().join("; ")
-}
-
 fn task_line(page: &mut Page, action: Action, name: &str, reasons: &str, width: usize) {
-    let (mark, word, tone) = look(action);
+    let (mark, word, tone) = style_of(action);
     let lead = format!("  {mark} {name}  {word:7}  ");
     let lines = wrapped(reasons, width.saturating_sub(lead.width()));
     let next_line = format!("\n{}", " ".repeat(lead.width()));
@@ -169,10 +179,8 @@ fn task_line(page: &mut Page, action: Action, name: &str, reasons: &str, width: 
         .line(Tone::Faint, lines.join(&next_line));
 }
 
-fn brief_lines(page: &mut Page, planned: &PreparedPlan, listed: &PlannedTask) {
-    let Some(task) = listed.task else { return };
+fn brief_lines(page: &mut Page, planned: &PreparedPlan, task: TaskIx, instructions: &Instructions) {
     let spec = planned.plan.graph.spec(task);
-    let instructions = planned.instructions(task, &listed.decision.reasons);
     if let Some(command) = &instructions.command {
         page.block(Tone::Active, DETAIL, &format!("$ {command}"));
     }
@@ -181,8 +189,8 @@ fn brief_lines(page: &mut Page, planned: &PreparedPlan, listed: &PlannedTask) {
         let words = command_line(agent, planned.cli, model, &instructions.judging_commands());
         let line = words.iter().map(shell_word).collect::<Vec<_>>().join(" ");
         page.block(Tone::Active, DETAIL, &format!("$ {line}"));
-        let brief = planned.brief(task, &instructions);
-        page.block(Tone::Plain, &format!("{DETAIL}│ "), &brief);
+        let brief = instructions.brief.as_deref().unwrap_or_default();
+        page.block(Tone::Plain, &format!("{DETAIL}│ "), brief);
     } else {
         for command in &instructions.verify {
             page.block(Tone::Faint, DETAIL, &format!("verify: {command}"));
@@ -209,7 +217,7 @@ fn totals(page: &mut Page, planned: &PreparedPlan) {
     let part = |(action, count): (Action, usize)| match action {
         Action::Maybe => format!("{count} maybe"),
         Action::Keep => format!("{count} up to date"),
-        _ => format!("{count} to {}", look(action).1),
+        _ => format!("{count} to {}", style_of(action).1),
     };
     let counts = counts.into_iter().map(part).collect::<Vec<_>>().join(", ");
     let launches = match planned.plan.most_launches() {

@@ -1,11 +1,11 @@
 //! A run as it goes: a line for each event, and on a terminal the running tasks below them.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use indexmap::IndexMap;
+use jiff::Timestamp;
+use parking_lot::Mutex;
 use unicode_width::UnicodeWidthStr;
 
 use super::event::event_page;
@@ -13,7 +13,7 @@ use super::figures::{duration, short_cost};
 use super::footer::Footer;
 use super::text::{headline, padded, shortened};
 use super::{Console, Page, Tone};
-use crate::model::{Event, EventKind, Step, TaskId, TaskState, Usage};
+use crate::model::{Event, EventKind, LiveStep, RunTimeline, StateKind, Step, TaskId};
 
 const REDRAW: Duration = Duration::from_millis(100);
 const MOST_ROWS: usize = 10;
@@ -31,19 +31,7 @@ struct Screen {
     unprinted: Page,
     is_held: bool,
     began: Instant,
-    estimate: Option<Duration>,
-    open: HashSet<TaskId>,
-    over: usize,
-    failed: usize,
-    waiting: HashSet<TaskId>,
-    running: IndexMap<TaskId, RunningRow>,
-    usage: Usage,
-}
-
-struct RunningRow {
-    since: Instant,
-    step: Step,
-    doing: String,
+    run: RunTimeline,
 }
 
 impl ProgressDisplay {
@@ -56,19 +44,13 @@ impl ProgressDisplay {
             unprinted: Page::default(),
             is_held: false,
             began: Instant::now(),
-            estimate: None,
-            open: HashSet::new(),
-            over: 0,
-            failed: 0,
-            waiting: HashSet::new(),
-            running: IndexMap::new(),
-            usage: Usage::default(),
+            run: RunTimeline::default(),
         })));
         if is_live {
             let display = Arc::downgrade(&progress.0);
             thread::spawn(move || {
                 while let Some(display) = display.upgrade() {
-                    Self(display).display().draw();
+                    display.lock().draw();
                     thread::sleep(REDRAW);
                 }
             });
@@ -76,13 +58,9 @@ impl ProgressDisplay {
         progress
     }
 
-    fn display(&self) -> MutexGuard<'_, Screen> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn event(&self, event: &Event) {
-        let mut display = self.display();
-        display.follow(event);
+        let mut display = self.0.lock();
+        display.run.apply(event);
         // On a terminal, the footer says what has started.
         let is_in_footer =
             display.footer.is_some() && matches!(event.kind, EventKind::Started { .. });
@@ -97,76 +75,39 @@ impl ProgressDisplay {
 
     /// Keeps the screen still while `ask` has it.
     pub fn hold<T>(&self, ask: impl FnOnce() -> T) -> T {
-        self.display().clear();
+        self.0.lock().clear();
         let answer = ask();
-        self.display().is_held = false;
+        self.0.lock().is_held = false;
         answer
     }
 
     pub fn finish(&self) {
-        let mut display = self.display();
+        let mut display = self.0.lock();
         display.is_held = false;
         display.clear();
     }
 }
 
 impl Screen {
-    fn follow(&mut self, Event { kind, task, .. }: &Event) {
-        match (kind, task) {
-            (
-                EventKind::RunStarted {
-                    tasks, estimate_ms, ..
-                },
-                _,
-            ) => {
-                self.open = tasks.iter().cloned().collect();
-                self.estimate = estimate_ms.map(Duration::from_millis);
-            }
-            (EventKind::Spent { usage }, _) => self.usage += *usage,
-            (EventKind::Warning { .. }, _) | (_, None) => {}
-            (_, Some(task)) => self.follow_task(task, kind),
-        }
+    /// The tasks that are at a step, the longest-running first.
+    fn running(&self) -> Vec<(&TaskId, Step, &LiveStep)> {
+        let live = self
+            .run
+            .tasks
+            .iter()
+            .filter_map(|(id, task)| Some((id, task.live.as_ref()?)));
+        let mut running =
+            Vec::from_iter(live.filter_map(|(id, live)| Some((id, live.step?, live))));
+        running.sort_by_key(|(_, _, live)| live.since);
+        running
     }
 
-    fn follow_task(&mut self, task: &TaskId, kind: &EventKind) {
-        self.waiting.remove(task);
-        match kind {
-            EventKind::Expanded { tasks } if self.open.remove(task) => {
-                self.open.extend(tasks.iter().cloned());
-            }
-            EventKind::Step { step } => {
-                let since = self
-                    .running
-                    .get(task)
-                    .map_or_else(Instant::now, |it| it.since);
-                let (step, doing) = (*step, String::new());
-                self.running
-                    .insert(task.clone(), RunningRow { since, step, doing });
-            }
-            EventKind::Doing { text } => {
-                if let Some(row) = self.running.get_mut(task) {
-                    row.doing.clone_from(text);
-                }
-            }
-            EventKind::Waiting { .. } => {
-                self.running.shift_remove(task);
-                self.waiting.insert(task.clone());
-            }
-            EventKind::Requeued { .. } | EventKind::Interrupted => {
-                self.running.shift_remove(task);
-            }
-            _ => {}
-        }
-        if let Some(state) = kind
-            .state()
-            .filter(|it| it.is_finished() || it.is_given_up())
-        {
-            self.running.shift_remove(task);
-            if self.open.remove(task) {
-                self.over += 1;
-                self.failed += usize::from(state == TaskState::Failed);
-            }
-        }
+    fn count(&self, counts: impl Fn(StateKind) -> bool) -> usize {
+        self.run
+            .tasks
+            .values()
+            .filter(|task| counts(task.state))
+            .count()
     }
 
     fn draw(&mut self) {
@@ -195,46 +136,52 @@ impl Screen {
     fn footer_page(&self) -> Page {
         let width = self.console.width().saturating_sub(1);
         let most_rows = MOST_ROWS.min((self.console.height() / 2).saturating_sub(2));
-        let rows = self.running.iter().take(most_rows);
+        let running = self.running();
+        let rows = running.iter().take(most_rows);
         let names: Vec<String> = (rows.clone())
-            .map(|(task, _)| self.console.safe_line(task.as_str()))
+            .map(|(task, ..)| self.console.safe_line(task.as_str()))
             .collect();
         let name_width = names.iter().map(|name| name.width()).max();
         let name_width = name_width.unwrap_or(0).min(width * 2 / 5);
         let room = width.saturating_sub(BAR_WIDTH + 1);
 
         let mut page = Page::default();
-        for (name, (_, RunningRow { since, step, doing })) in names.iter().zip(rows) {
+        for (name, (_, step, live)) in names.iter().zip(rows) {
             let name = padded(&shortened(name, name_width), name_width);
             let rest = format!(
                 "{name}  {:>6}  {}",
-                duration(since.elapsed()),
-                headline(doing, room)
+                duration(Timestamp::now().duration_since(live.since).unsigned_abs()),
+                headline(live.text.as_deref().unwrap_or_default(), room)
             );
             page.put(Tone::Active, format_args!("{step:>BAR_WIDTH$} "))
                 .line(Tone::Plain, headline(&rest, room));
         }
-        let filled = BAR_WIDTH * self.over / (self.over + self.open.len()).max(1);
+        let ended = self.count(|state| state.is_finished() || state.is_given_up());
+        let filled = BAR_WIDTH * ended / self.run.tasks.len().max(1);
         page.put(Tone::Active, "━".repeat(filled))
             .put(Tone::Faint, "─".repeat(BAR_WIDTH - filled))
             .line(
                 Tone::Plain,
-                format_args!(" {}", headline(&self.totals(), room)),
+                format_args!(" {}", headline(&self.totals(ended, running.len()), room)),
             );
         page
     }
 
-    fn totals(&self) -> String {
+    fn totals(&self, ended: usize, running: usize) -> String {
         let count = |count: usize, what: &str| (count > 0).then(|| format!("{count} {what}"));
         let elapsed = self.began.elapsed();
-        let left = self.estimate.and_then(|whole| whole.checked_sub(elapsed));
+        let left = self
+            .run
+            .estimate_ms
+            .and_then(|whole| Duration::from_millis(whole).checked_sub(elapsed));
+        let usage = self.run.tasks.values().map(|task| task.history.usage).sum();
         let parts = [
-            Some(format!("{}/{}", self.over, self.over + self.open.len())),
-            count(self.running.len(), "running"),
-            count(self.waiting.len(), "waiting"),
-            count(self.failed, "failed"),
+            Some(format!("{ended}/{}", self.run.tasks.len())),
+            count(running, "running"),
+            count(self.count(|state| state == StateKind::Waiting), "waiting"),
+            count(self.count(|state| state == StateKind::Failed), "failed"),
             Some(duration(elapsed)),
-            Some(short_cost(self.usage)).filter(|cost| !cost.is_empty()),
+            Some(short_cost(usage)).filter(|cost| !cost.is_empty()),
             left.map(|left| format!("about {} left", duration(left))),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")

@@ -11,7 +11,7 @@ use super::table::{Cell, table};
 use super::text::{gist, headline};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
-use crate::model::{Step, TaskState, Usage, counted};
+use crate::model::{StateKind, Step, Usage, counted};
 
 pub fn status_page(status: &Status, width: usize) -> Page {
     let mut page = Page::default();
@@ -50,14 +50,17 @@ pub(super) fn task_table<'a>(
 fn row(task: &TaskStatus) -> [Cell; 7] {
     let record = &task.record;
     let time = time_taken(task).map(duration);
-    let is_quiet = record.state.is_finished();
+    let is_quiet = record.state().is_finished();
     [
         (Tone::Plain, task.name.clone()),
-        (Tone::of(record.state), record.state.to_string()),
-        (Tone::Plain, count_or_blank(record.attempts as usize)),
+        (Tone::of(record.state()), record.state().to_string()),
+        (
+            Tone::Plain,
+            count_or_blank(record.history.attempts as usize),
+        ),
         (Tone::Plain, time.unwrap_or_default()),
         (Tone::Plain, count_or_blank(task.files().len())),
-        (Tone::Plain, short_cost(record.usage)),
+        (Tone::Plain, short_cost(record.history.usage)),
         (if is_quiet { Tone::Faint } else { Tone::Plain }, note(task)),
     ]
 }
@@ -84,7 +87,7 @@ pub(super) fn time_taken(task: &TaskStatus) -> Option<Duration> {
 /// What a person most wants to know about a task in its state.
 pub(super) fn note(task: &TaskStatus) -> String {
     let record = &task.record;
-    let error = (record.error.as_ref()).filter(|_| !record.state.is_finished());
+    let error = (record.error()).filter(|_| !record.state().is_finished());
     if let Some(activity) = activity(task) {
         activity
     } else if let Some(error) = error {
@@ -116,11 +119,11 @@ pub fn changes_page(before: &Status, now: &Status, width: usize) -> Page {
     let states = before
         .tasks
         .iter()
-        .map(|task| (&task.id, task.record.state));
+        .map(|task| (&task.id, task.record.state()));
     let states: HashMap<_, _> = states.collect();
     let mut page = Page::default();
     for task in &now.tasks {
-        let state = task.record.state;
+        let state = task.record.state();
         if states.get(&task.id) != Some(&state) {
             let note = headline(&note(task), width);
             page.put(Tone::of(state), format_args!("{state:>11} "))
@@ -138,8 +141,8 @@ pub fn changes_page(before: &Status, now: &Status, width: usize) -> Page {
 /// "5 tasks: 3 done, 2 pending. 12.0k tokens, $0.40."
 pub(super) fn tally(status: &Status) -> String {
     let records = || status.tasks.iter().map(|task| &task.record);
-    let states = state_counts(records().map(|record| record.state));
-    let cost = total_cost(records().map(|record| record.usage));
+    let states = state_counts(records().map(|record| record.state()));
+    let cost = total_cost(records().map(|record| record.history.usage));
     format!(
         "{}{}{states}.{}",
         counted(status.tasks.len(), "task"),
@@ -149,17 +152,17 @@ pub(super) fn tally(status: &Status) -> String {
 }
 
 /// Each state that occurs, and how often.
-pub(super) fn count_states(states: impl Iterator<Item = TaskState>) -> Vec<(TaskState, usize)> {
-    let mut counts: HashMap<TaskState, usize> = HashMap::new();
+pub(super) fn count_states(states: impl Iterator<Item = StateKind>) -> Vec<(StateKind, usize)> {
+    let mut counts: HashMap<StateKind, usize> = HashMap::new();
     for state in states {
         *counts.entry(state).or_default() += 1;
     }
     let count = |state| Some((state, *counts.get(&state)?));
-    TaskState::ALL.into_iter().filter_map(count).collect()
+    StateKind::ALL.into_iter().filter_map(count).collect()
 }
 
 /// "3 done, 2 pending".
-pub(super) fn state_counts(states: impl Iterator<Item = TaskState>) -> String {
+pub(super) fn state_counts(states: impl Iterator<Item = StateKind>) -> String {
     let counts = count_states(states).into_iter();
     let counts = counts.map(|(state, count)| format!("{count} {state}"));
     counts.collect::<Vec<_>>().join(", ")

@@ -9,7 +9,7 @@ use super::status::{tally, task_table};
 use super::text::{with_commands_for, wrapped};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
-use crate::model::{RunOutcome, TaskState, WaitReason, shell_word};
+use crate::model::{RunOutcome, StateKind, WaitReason, shell_word};
 
 /// In a larger workflow, the table has only the tasks that are in trouble.
 const MOST_LISTED_WHOLE: usize = 30;
@@ -42,7 +42,9 @@ fn hints(page: &mut Page, status: &Status, fleet: &str) {
     let hints = (status.tasks.iter())
         .filter_map(|task| Some((task, hint(task, fleet)?)))
         // The table has the other items that failed, and the advice for them is the same.
-        .filter(|(task, _)| task.record.state == TaskState::Waiting || advised.insert(task.group));
+        .filter(|(task, _)| {
+            task.record.state() == StateKind::Waiting || advised.insert(task.group)
+        });
     for (task, hint) in hints.take(MOST_HINTS) {
         page.line(Tone::Strong, format_args!("  {}", task.id))
             .block(Tone::Plain, "    ", &hint);
@@ -61,7 +63,7 @@ fn own_branches(page: &mut Page, status: &Status) {
 }
 
 fn next_step(page: &mut Page, status: &Status, outcome: RunOutcome, fleet: &str) {
-    let is_over = |task: &TaskStatus| task.record.state.is_finished() || task.is_passed_over();
+    let is_over = |task: &TaskStatus| task.record.state().is_finished() || task.is_passed_over();
     let advice = match outcome {
         RunOutcome::Done if status.tip.is_none() => return,
         RunOutcome::Done if status.tasks.iter().all(is_over) => {
@@ -89,9 +91,9 @@ fn results(page: &mut Page, status: &Status, fleet: &str, width: usize) {
     let mut tasks: Vec<&TaskStatus> = status.tasks.iter().collect();
     let mut more = 0;
     if tasks.len() > MOST_LISTED_WHOLE {
-        tasks.retain(|task| task.record.state.is_troubled());
+        tasks.retain(|task| task.record.state().is_troubled());
         // Those that only followed from another's trouble come last.
-        tasks.sort_by_key(|task| task.record.progress.is_none());
+        tasks.sort_by_key(|task| task.record.progress().is_none());
         more = tasks.len().saturating_sub(MOST_LISTED);
         tasks.truncate(MOST_LISTED);
     }
@@ -108,8 +110,13 @@ fn results(page: &mut Page, status: &Status, fleet: &str, width: usize) {
 
 fn follow_ups(page: &mut Page, status: &Status, fleet: &str, width: usize) {
     let tasks = status.tasks.iter();
-    let mut notes =
-        tasks.flat_map(|task| task.record.follow_ups.iter().map(move |note| (task, note)));
+    let mut notes = tasks.flat_map(|task| {
+        task.record
+            .history
+            .follow_ups
+            .iter()
+            .map(move |note| (task, note))
+    });
     for (number, (task, note)) in notes.by_ref().take(MOST_LISTED).enumerate() {
         if number == 0 {
             page.end().line(Tone::Strong, "Follow-ups");
@@ -131,21 +138,21 @@ fn follow_ups(page: &mut Page, status: &Status, fleet: &str, width: usize) {
 
 fn hint(task: &TaskStatus, fleet: &str) -> Option<String> {
     let id = shell_word(&task.id);
-    let advice = match (task.record.state, &task.record.hold) {
-        (TaskState::Waiting, Some(WaitReason::Approval | WaitReason::Review { .. })) => {
+    let advice = match (task.record.state(), task.record.wait_reason()) {
+        (StateKind::Waiting, Some(WaitReason::Approval | WaitReason::Review { .. })) => {
             format!(
                 "read `{fleet} diff {id}`,\nthen `{fleet} approve {id}`\nor `{fleet} reject {id} MESSAGE`"
             )
         }
-        (TaskState::Waiting, Some(WaitReason::Question { .. })) => {
+        (StateKind::Waiting, Some(WaitReason::Question { .. })) => {
             format!("answer with `{fleet} steer {id} MESSAGE`")
         }
-        (TaskState::Waiting, Some(WaitReason::Conflict { .. })) => {
+        (StateKind::Waiting, Some(WaitReason::Conflict { .. })) => {
             format!(
                 "have its agent redo those files with `{fleet} steer {id} MESSAGE`,\nor start again with `{fleet} apply --force {id}`"
             )
         }
-        (TaskState::Failed | TaskState::Blocked, _) if task.record.progress.is_some() => {
+        (StateKind::Failed | StateKind::Blocked, _) if task.record.progress().is_some() => {
             let edit = task
                 .worktree
                 .as_ref()

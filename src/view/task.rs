@@ -19,7 +19,7 @@ pub fn task_page(task: &TaskStatus) -> Page {
     let mut page = Page::default();
     page.put(Tone::Strong, &task.id)
         .put(Tone::Plain, ": ")
-        .line(Tone::of(record.state), record.state);
+        .line(Tone::of(record.state()), record.state());
     for (name, value) in facts(task) {
         if let Some(value) = value {
             page.put(Tone::Faint, format_args!("{INDENT}{name:9} "))
@@ -27,33 +27,51 @@ pub fn task_page(task: &TaskStatus) -> Page {
         }
     }
     let verdict = |it: &Verdict| bulleted(verdict_title(it), &it.findings);
-    let output = task.answer().and_then(|answer| answer.output.as_ref());
-    section(&mut page, "Error", &record.error);
-    section(&mut page, "Warnings", &record.warnings);
+    let output = task
+        .answer
+        .as_ref()
+        .and_then(|answer| answer.output.as_ref());
+    section(&mut page, "Error", record.error());
+    section(&mut page, "Warnings", &record.history.warnings);
     section(&mut page, "Files", task.files());
-    section(&mut page, "Checks", record.checks.iter().map(check));
-    section(&mut page, "Reviews", record.verdicts.iter().map(verdict));
-    section(&mut page, "Decisions", record.decisions.iter().map(dated));
-    section(&mut page, "Follow-ups", record.follow_ups.iter().map(dated));
+    section(&mut page, "Checks", record.history.checks.iter().map(check));
+    section(
+        &mut page,
+        "Reviews",
+        record.history.verdicts.iter().map(verdict),
+    );
+    section(
+        &mut page,
+        "Decisions",
+        record.history.decisions.iter().map(dated),
+    );
+    section(
+        &mut page,
+        "Follow-ups",
+        record.history.follow_ups.iter().map(dated),
+    );
     section(&mut page, "To be told", &record.steers);
     section(&mut page, "Summary", task.summary());
     section(&mut page, "Output", output.map(|it| format!("{it:#}")));
-    section(&mut page, "Brief", &record.brief);
+    section(&mut page, "Brief", &record.history.brief);
     page
 }
 
 fn facts(task: &TaskStatus) -> [(&'static str, Option<String>); 9] {
     let record = &task.record;
-    let attempts = (record.attempts > 0).then(|| record.attempts.to_string());
+    let attempts = (record.history.attempts > 0).then(|| record.history.attempts.to_string());
     let on_branch = |commit: &CommitId| format!("{} on {}", commit.short(), task.branch);
-    let unfinished = record.progress.as_ref().and(task.work());
+    let unfinished = record.progress().and(task.work());
     let worktree = task.worktree.as_ref();
     [
         ("waits", task.waits.clone()),
         ("doing", activity(task)),
         ("attempts", attempts),
         ("time", time_taken(task).map(duration)),
-        ("cost", Some(cost(record.usage)).filter(|it| !it.is_empty())),
+        (
+            "cost",
+            Some(cost(record.history.usage)).filter(|it| !it.is_empty()),
+        ),
         ("commit", task.commit().map(on_branch)),
         ("merged", task.is_merged.then(|| "yes".into())),
         ("saved as", unfinished.map(|it| it.commit.short().into())),
@@ -82,7 +100,11 @@ pub fn decision_page(task: &TaskStatus) -> Page {
         "Files",
         files.iter().take(MOST_FILES).chain(&more),
     );
-    let findings = task.record.hold.iter().flat_map(WaitReason::findings);
+    let findings = task
+        .record
+        .wait_reason()
+        .into_iter()
+        .flat_map(WaitReason::findings);
     section(&mut page, "Findings", findings);
     page.end();
     page

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Agent {
     pub name: String,
     pub program: Program,
@@ -44,7 +44,7 @@ impl Agent {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Program {
     /// `None` leaves the choice to `--cli`, then `FLEET_CLI`, then what is installed.
     Cli(Option<Cli>),
@@ -111,7 +111,7 @@ impl FromStr for Cli {
 
 /// How fleet talks to a `command`: `text` puts the brief on stdin and takes the answer from
 /// stdout, and `acp` is the Agent Client Protocol.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
     #[default]
@@ -120,7 +120,7 @@ pub enum Protocol {
 }
 
 /// The shell commands that an agent may run besides its task's `verify`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Allow {
     /// Lifts the CLI's limits, its own sub-agents included.
     All,

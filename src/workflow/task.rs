@@ -69,6 +69,16 @@ impl TaskSpec {
         !self.owns.is_empty() || !self.shares.is_empty()
     }
 
+    /// Whether it may put a commit on a branch.
+    pub fn may_land(&self) -> bool {
+        self.is_writer() || self.save.is_some()
+    }
+
+    /// Whether one agent takes several of its items at once.
+    pub fn is_agents_batch(&self) -> bool {
+        self.batch.is_some() && matches!(self.executor, Executor::Agent(_))
+    }
+
     /// Whether the task is a command run in the user's checkout, so that no git tree describes its
     /// inputs.
     pub fn reads_checkout(&self) -> bool {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Agent, Diagnostic, Renderer, TaskSpec};
 use crate::model::{RepoPath, WorkflowName};
@@ -50,7 +50,7 @@ pub struct Workflow {
     /// Loading has checked that every writer has a `ticket`; one may still render as empty.
     pub require_ticket: bool,
     pub lockfile: bool,
-    pub workspace: Workspace,
+    pub workspace: Arc<Workspace>,
     /// The built-in agents and the file's own, by name.
     pub agents: BTreeMap<String, Arc<Agent>>,
     /// In the file's order.
@@ -106,7 +106,7 @@ pub struct Budget {
     pub tokens: Option<u64>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Workspace {
     /// Untracked files to copy from the user's checkout at each lease.
     pub copy: PatternSet,
@@ -115,11 +115,12 @@ pub struct Workspace {
     pub discard: PatternSet,
     /// Ignored files to remove between tasks.
     pub fresh: PatternSet,
-    /// Where the worktrees live: absolute, and outside the checkout.
+    /// Where the worktrees live: absolute, and outside the checkout. A job is not told: each worker has its own.
+    #[serde(skip)]
     pub root: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SetupStep {
     pub run: String,
     /// Run only when these files differ from the last time in that worktree. `None`: every time.

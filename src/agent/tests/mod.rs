@@ -132,7 +132,7 @@ impl Stub {
     }
 
     fn raw_log(&self) -> String {
-        let raw = fs::read(self.bench.log.sibling("jsonl").path()).unwrap();
+        let raw = fs::read(self.bench.log_path().with_added_extension("jsonl")).unwrap();
         String::from_utf8_lossy(&raw).into_owned()
     }
 }

@@ -1,4 +1,4 @@
-//! Plays back what the real CLIs printed. `tests/real/run` makes the recordings.
+//! Plays back what the real CLIs printed. `scripts/test-real-clis` makes the recordings.
 
 use std::time::Duration;
 

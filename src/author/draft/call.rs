@@ -1,119 +1,94 @@
-//! A conversation with a read-only agent, in a worktree of the pool.
+//! A conversation with a read-only agent. Each turn is a review job.
 
-use std::io;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
-use tokio::runtime::{Builder, Runtime};
-use tokio::sync::mpsc::unbounded_channel;
-use tokio::time::timeout;
+use parking_lot::Mutex;
 
-use super::{DraftError, DraftEvent};
-use crate::agent::{AgentEvent, AgentLaunch, Driver, TurnOutcome};
-use crate::model::{AgentSession, Usage};
-use crate::process::{Control, Controls, Env, Log, Supervisor, awake_now, forward_stop_signals};
+use super::{DraftError, DraftEvent, DraftObserver};
+use crate::agent::AgentEvent;
+use crate::engine::saving_handler;
+use crate::git::Repo;
+use crate::job::{Ack, JobError, JobEvent, JobKind, JobProgress, JobRequest, LocalWorker, Worker};
+use crate::model::{AgentSession, PauseReason, Usage};
+use crate::process::Controls;
+use crate::run::{BackOff, RateLimits};
 
-const TIMEOUT: Duration = Duration::from_secs(30 * 60);
-const MOST_RATE_LIMITS: usize = 3;
-const USUAL_WAIT: Duration = Duration::from_secs(15);
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(50);
 
-pub(super) struct Caller {
-    driver: Driver,
-    log: Log,
-    scratch: PathBuf,
-    supervisor: Supervisor,
-    controls: Controls,
-    session: Option<AgentSession>,
-    runtime: Runtime,
-    pub spent: Usage,
+pub(super) struct Conversation {
+    pub repo: Repo,
+    pub worker: LocalWorker,
+    pub request: JobRequest,
+    pub log: PathBuf,
+    pub controls: Controls,
+    pub observer: DraftObserver,
+    pub transcript: Arc<Mutex<Transcript>>,
 }
 
-impl Caller {
-    /// From here on, a signal stops the agent and not fleet.
-    pub fn new(driver: Driver, log: Log, scratch: PathBuf) -> io::Result<Self> {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        let (stop, controls) = unbounded_channel();
-        runtime.block_on(async { forward_stop_signals(&stop, || Control::Stop) })?;
-        Ok(Self {
-            supervisor: Supervisor::start(log.sibling("lock").path())?,
-            driver,
-            log,
-            scratch,
-            controls,
-            session: None,
-            runtime,
-            spent: Usage::default(),
-        })
-    }
+/// What the turns so far have reported.
+#[derive(Default)]
+pub(super) struct Transcript {
+    session: Option<AgentSession>,
+    pub spent: Usage,
+    /// A turn that fails may have one too.
+    pub last_message: String,
+}
 
-    /// The agent's last message, which may be empty, and why the call failed if it did.
-    pub fn ask(
-        &mut self,
-        root: &Path,
-        brief: &str,
-        follow_up: Option<&str>,
-        tell: &mut dyn FnMut(DraftEvent<'_>),
-    ) -> io::Result<(String, Option<DraftError>)> {
-        let mut env = Env::new();
-        env.set("FLEET_TASK", "draft");
-        let mut rate_limits = 0;
+impl Conversation {
+    /// Takes one turn, and waits out rate limits.
+    pub fn ask(&mut self, feedback: Option<&String>) -> Result<(), DraftError> {
+        let mut rate_limits = RateLimits::default();
         loop {
-            let resume = self.session.clone();
-            let launch = AgentLaunch {
-                supervisor: &self.supervisor,
-                brief,
-                follow_up,
-                resume: resume.as_ref(),
-                model: None,
-                readonly: true,
-                allowed: &[],
-                root,
-                dir: root,
-                scratch: &self.scratch,
-                env: &env,
-                log: &self.log,
-                deadline: awake_now() + TIMEOUT,
-                stall: None,
+            let asked = match self.run_job(feedback) {
+                Ok(()) => return Ok(()),
+                Err(JobError::RateLimited(asked)) => asked,
+                Err(JobError::Stopped) => return Err(DraftError::Interrupted),
+                Err(JobError::Paused(
+                    PauseReason::Quota { message, .. } | PauseReason::Login { message, .. },
+                )) => return Err(DraftError::Limit(message)),
+                Err(other) => return Err(DraftError::Agent(other.to_string())),
             };
-            let mut on_update = |update| match update {
-                AgentEvent::Session(session) => self.session = Some(session),
-                AgentEvent::Spent(usage) => self.spent += usage,
-                AgentEvent::Doing(what) => tell(DraftEvent::Doing(&what)),
-                AgentEvent::Steered(_) => {}
+            let BackOff::For(delay) = rate_limits.limited("", asked) else {
+                return Err(DraftError::Limit("its rate limit did not lift".into()));
             };
-            let call = self.driver.run(launch, &mut self.controls, &mut on_update);
-            let reply = self.runtime.block_on(call)?;
-            let failure = match reply.end {
-                TurnOutcome::Answered => None,
-                TurnOutcome::RateLimited { retry_after } if rate_limits < MOST_RATE_LIMITS => {
-                    rate_limits += 1;
-                    let wait = retry_after.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT);
-                    tell(DraftEvent::RateLimited(wait));
-                    let stopped = async { timeout(wait, self.controls.recv()).await.is_ok() };
-                    if !self.runtime.block_on(stopped) {
-                        continue;
-                    }
-                    Some(DraftError::Interrupted)
-                }
-                TurnOutcome::RateLimited { .. } => {
-                    Some(DraftError::Limit("its rate limit did not lift".into()))
-                }
-                TurnOutcome::Quota(why) | TurnOutcome::Login(why) => Some(DraftError::Limit(why)),
-                TurnOutcome::Failed(why) => Some(DraftError::Agent(why)),
-                TurnOutcome::TimedOut | TurnOutcome::Stalled => Some(DraftError::Agent(format!(
-                    "it had no answer after {}",
-                    humantime::format_duration(TIMEOUT)
-                ))),
-                TurnOutcome::Stopped => Some(DraftError::Interrupted),
-            };
-            return Ok((reply.message, failure));
+            (self.observer)(DraftEvent::RateLimited(delay));
+            let since = Instant::now();
+            while since.elapsed() < delay && self.controls.is_empty() {
+                sleep(POLL);
+            }
+            rate_limits.reopen("");
         }
     }
-}
 
-impl Drop for Caller {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.scratch);
+    fn run_job(&mut self, feedback: Option<&String>) -> Result<(), JobError> {
+        let mut request = self.request.clone();
+        if let JobKind::Review(call) = &mut request.kind {
+            call.feedback.extend(feedback.cloned());
+            call.session.clone_from(&self.transcript.lock().session);
+        }
+        let (transcript, observer) = (Arc::clone(&self.transcript), Arc::clone(&self.observer));
+        let on_event = saving_handler(&self.repo, self.log.clone(), move |event| {
+            let mut transcript = transcript.lock();
+            match event {
+                JobEvent::Progress(JobProgress::Agent(event)) => match event {
+                    AgentEvent::Session(session) => transcript.session = Some(session),
+                    AgentEvent::Spent(usage) => transcript.spent += usage,
+                    AgentEvent::Doing(what) => observer(DraftEvent::Doing(&what)),
+                    AgentEvent::Steered(_) => {}
+                },
+                JobEvent::Reviewed { message, edited } => {
+                    transcript.last_message = message;
+                    if !edited.is_empty() {
+                        observer(DraftEvent::Undone(&edited));
+                    }
+                }
+                _ => {}
+            }
+            Ok(Ack::default())
+        });
+        self.worker.run(request, &mut self.controls, on_event)
     }
 }

@@ -3,25 +3,37 @@
 mod call;
 mod exchange;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, mem};
 
-use call::Caller;
+use call::Conversation;
 pub use exchange::workflow_in;
 
 use super::{Error, NewFile, Result, Toolchain};
-use crate::agent::Driver;
-use crate::engine::find_base;
+use crate::engine::{self, find_base};
 use crate::git::{Repo, TreeFiles};
+use crate::graph::GraphError;
+use crate::job::{AgentCall, CheckoutRequest, JobKind, JobRequest, LocalWorker};
 use crate::model::{Masker, RepoPath, TaskId, Usage, WorkflowName};
-use crate::process::{Log, unicode_vars};
-use crate::workflow::{Diagnostic, Diagnostics};
-use crate::worktree::{Pool, SetupState, Worktree};
+use crate::process::{Controls, unicode_vars};
+use crate::workflow::{Agent, Cli, Diagnostic, Diagnostics};
 
+const TIMEOUT: Duration = Duration::from_mins(30);
 /// How many answers an agent may give.
 pub const ROUNDS: usize = 4;
+
+pub struct DraftRequest<'a> {
+    pub file: &'a NewFile,
+    pub base: Option<&'a str>,
+    pub goal: &'a str,
+    pub agent: Agent,
+    /// For an agent that names no CLI.
+    pub default_cli: Option<Cli>,
+}
+
+pub type DraftObserver = Arc<dyn Fn(DraftEvent<'_>) + Send + Sync>;
 
 pub enum DraftEvent<'a> {
     Asking {
@@ -55,36 +67,28 @@ pub struct DraftOutcome {
     pub changed_meanwhile: Vec<RepoPath>,
 }
 
-struct Drafting<'a> {
+struct Drafter<'a> {
     file: &'a NewFile,
-    files: Arc<TreeFiles>,
+    files: TreeFiles,
     masker: Masker,
     folder: PathBuf,
-    caller: Caller,
-    worktree: Worktree,
+    conversation: Conversation,
     kept: Option<PathBuf>,
 }
 
 /// An error means that no agent was called.
 pub fn draft(
-    file: &NewFile,
-    base: Option<&str>,
-    goal: &str,
-    driver: Driver,
-    tell: &mut dyn FnMut(DraftEvent<'_>),
+    request: DraftRequest<'_>,
+    controls: Controls,
+    observer: DraftObserver,
 ) -> Result<DraftOutcome> {
-    let repo = Repo::discover(&file.root)?;
-    let commit = find_base(&repo, base)?.commit;
-    let tree = repo.tree_of(&commit)?;
-    let pool = Pool::open(&repo, None, 1)?;
-    let mut worktree = pool.lease(
-        None,
-        &SetupState::new(),
-        &Arc::default(),
-        &crate::engine::saver(&repo),
-    )?;
-    worktree.check_out(None, &commit, &tree)?;
-
+    let repo = Repo::discover(&request.file.root)?;
+    let start = find_base(&repo, request.base)?.commit;
+    let files = TreeFiles::new(repo.clone(), repo.tree_of(&start)?);
+    let brief = exchange::brief(
+        request.goal,
+        &Toolchain::of(&files).map_err(engine::Error::from)?,
+    );
     let name = format!(
         "{}-{}",
         jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
@@ -92,84 +96,92 @@ pub fn draft(
     );
     let folder = repo.state_dir().join("drafts").join(&name);
     fs::create_dir_all(&folder).map_err(Error::writing(&folder))?;
-    let (masker, log) = (Masker::new(unicode_vars(), &[]), folder.join("agent.log"));
-    let scratch = pool.scratch(&WorkflowName::new("draft"), &TaskId::new(name));
-    let before = repo.checkout_snapshot()?;
-    let mut drafting = Drafting {
-        file,
-        files: Arc::new(TreeFiles::new(repo.clone(), tree)),
-        caller: Caller::new(driver, Log::new(&log, masker.clone()), scratch)
-            .map_err(Error::writing(&folder))?,
+    let (masker, before) = (Masker::new(unicode_vars(), &[]), repo.checkout_snapshot()?);
+    let conversation = Conversation {
+        worker: LocalWorker::start(&repo, None, 1, masker.clone(), &folder.join("agent.lock"))?,
+        request: JobRequest {
+            workflow: WorkflowName::new("draft"),
+            name: TaskId::new(name),
+            checkout: CheckoutRequest {
+                start,
+                tree: None,
+                holder: None,
+                workspace: Arc::default(),
+            },
+            env: [("FLEET_TASK".into(), "draft".into())].into(),
+            dir: None,
+            timeout: TIMEOUT,
+            stall: None,
+            kind: JobKind::Review(Box::new(AgentCall::new(
+                request.agent.into(),
+                request.default_cli,
+                brief,
+            ))),
+        },
+        repo,
+        log: folder.join("agent.log"),
+        controls,
+        observer,
+        transcript: Arc::default(),
+    };
+    let mut drafter = Drafter {
+        file: request.file,
+        files,
         masker,
         folder,
-        worktree,
+        conversation,
         kept: None,
     };
-    let valid = drafting.until_valid(goal, tell);
+    let valid = drafter.until_valid();
+    let Conversation {
+        repo,
+        log,
+        transcript,
+        ..
+    } = drafter.conversation;
     let after = repo.checkout_snapshot();
     Ok(DraftOutcome {
-        failure: valid.and_then(|text| Ok(file.write(&text)?)).err(),
-        kept: drafting.kept,
+        failure: valid.and_then(|text| Ok(request.file.write(&text)?)).err(),
+        kept: drafter.kept,
         log,
-        spent: drafting.caller.spent,
+        spent: transcript.lock().spent,
         changed_meanwhile: after
             .map(|it| it.files_changed_since(&before))
             .unwrap_or_default(),
     })
 }
 
-impl Drafting<'_> {
-    fn until_valid(
-        &mut self,
-        goal: &str,
-        tell: &mut dyn FnMut(DraftEvent<'_>),
-    ) -> std::result::Result<String, DraftError> {
-        let brief = exchange::brief(goal, &Toolchain::of(&*self.files));
+impl Drafter<'_> {
+    fn until_valid(&mut self) -> std::result::Result<String, DraftError> {
         let mut feedback = None;
         for round in 1..=ROUNDS {
-            tell(DraftEvent::Asking { round });
-            let text = self.ask(round, &brief, feedback.as_deref(), tell)?;
-            let findings = match self.file.check(&text, self.files.clone()) {
+            (self.conversation.observer)(DraftEvent::Asking { round });
+            let asked = self.conversation.ask(feedback.as_ref());
+            let text = self.keep_last_draft(round)?;
+            asked?;
+            let findings = match self.file.check(&text, &self.files) {
                 Ok(graph) if graph.group_count() > 0 => return Ok(text),
                 Ok(_) => Diagnostic::error("no-tasks", "the workflow has no tasks").into(),
-                Err(findings) => findings,
+                Err(GraphError::Invalid(findings)) => findings,
+                Err(other) => return Err(Error::from(engine::Error::from(other)).into()),
             };
-            self.files.check().map_err(Error::from)?;
-            tell(DraftEvent::Invalid(&findings));
+            (self.conversation.observer)(DraftEvent::Invalid(&findings));
             feedback = Some(exchange::feedback(&text, &findings));
         }
         Err(DraftError::Invalid)
     }
 
-    fn ask(
-        &mut self,
-        round: usize,
-        brief: &str,
-        feedback: Option<&str>,
-        tell: &mut dyn FnMut(DraftEvent<'_>),
-    ) -> std::result::Result<String, DraftError> {
-        self.worktree.begin_checks().map_err(Error::from)?;
-        let asked = self.caller.ask(self.worktree.path(), brief, feedback, tell);
-        let (answer, failure) = asked.map_err(Error::writing(&self.folder))?;
+    fn keep_last_draft(&mut self, round: usize) -> Result<String> {
+        let answer = mem::take(&mut self.conversation.transcript.lock().last_message);
         // The file is meant to be committed, so no secret may reach it.
         let text = workflow_in(&self.masker.mask(&answer));
         // An apology or an error must not take the place of the last real draft.
         if text.contains("tasks:") {
-            self.keep(&self.folder.join(format!("{round}.yaml")), &text)?;
+            let path = self.folder.join(format!("{round}.yaml"));
+            fs::write(&path, &text).map_err(Error::writing(&path))?;
+            self.kept = Some(path);
         }
-        // A worktree that cannot be put back is set aside by the pool, and the draft is still good.
-        let edits = self.worktree.undo_checks().unwrap_or_default();
-        if !edits.is_empty() {
-            let paths: Vec<_> = edits.into_iter().map(|edit| edit.path).collect();
-            tell(DraftEvent::Undone(&paths));
-        }
-        failure.map_or(Ok(text), Err)
-    }
-
-    fn keep(&mut self, path: &Path, text: &str) -> Result<()> {
-        fs::write(path, text).map_err(Error::writing(path))?;
-        self.kept = Some(path.into());
-        Ok(())
+        Ok(text)
     }
 }
 

@@ -31,10 +31,10 @@ const TICK: Duration = Duration::from_millis(250);
 
 /// All that the dashboard's thread waits for. Whatever may be slow is done on another.
 enum DashboardInput {
-    Input(Event),
+    Terminal(Event),
     Signal(i32),
-    Seen(Arc<Snapshot>, Board),
-    News(DashboardUpdate),
+    Snapshot(Arc<Snapshot>, Board),
+    Update(DashboardUpdate),
 }
 
 pub fn watch(context: &mut Context) -> CliResult {
@@ -53,13 +53,13 @@ pub fn watch(context: &mut Context) -> CliResult {
         reader: reader::start(sender.clone()),
         read: None,
         fleet: context.fleet(),
-        givers: Vec::new(),
+        order_threads: Vec::new(),
         sender: sender.clone(),
     };
-    let ended = listen(sender).and_then(|()| watch.attend(&messages));
+    let ended = listen(sender).and_then(|()| watch.run(&messages));
     // Quitting must not lose an order that is on its way.
-    for giver in watch.givers {
-        let _ = giver.join();
+    for thread in watch.order_threads {
+        let _ = thread.join();
     }
     ended.map_err(|error| {
         CliError::new(
@@ -79,7 +79,7 @@ fn listen(sender: Sender<DashboardInput>) -> io::Result<()> {
     });
     thread::spawn(move || {
         while let Ok(event) = event::read() {
-            let _ = sender.send(DashboardInput::Input(event));
+            let _ = sender.send(DashboardInput::Terminal(event));
         }
         let _ = sender.send(DashboardInput::Signal(SIGHUP));
     });
@@ -90,16 +90,16 @@ struct Watch {
     dashboard: Dashboard,
     snapshot: Arc<Snapshot>,
     reader: Sender<(Arc<Snapshot>, Focus)>,
-    /// What the reader was last asked for with this sight, and when.
+    /// What the reader was last asked for with this snapshot, and when.
     read: Option<(Focus, Instant)>,
     /// How the person would call fleet on this workflow.
     fleet: String,
-    givers: Vec<JoinHandle<()>>,
+    order_threads: Vec<JoinHandle<()>>,
     sender: Sender<DashboardInput>,
 }
 
 impl Watch {
-    fn attend(&mut self, messages: &Receiver<DashboardInput>) -> io::Result<Exit> {
+    fn run(&mut self, messages: &Receiver<DashboardInput>) -> io::Result<Exit> {
         let mut screen = Screen::take()?;
         loop {
             self.refresh_pane();
@@ -132,8 +132,8 @@ impl Watch {
     fn give(&mut self, order: UserOrder) {
         let (snapshot, sender) = (Arc::clone(&self.snapshot), self.sender.clone());
         let fleet = self.fleet.clone();
-        self.givers.push(thread::spawn(move || {
-            let _ = sender.send(DashboardInput::News(orders::give(
+        self.order_threads.push(thread::spawn(move || {
+            let _ = sender.send(DashboardInput::Update(orders::give(
                 &snapshot, &fleet, &order,
             )));
         }));
@@ -141,11 +141,11 @@ impl Watch {
 
     fn handle(&mut self, message: DashboardInput) -> Option<DashboardAction> {
         match message {
-            DashboardInput::Input(event) => return self.dashboard.input(&event),
+            DashboardInput::Terminal(event) => return self.dashboard.input(&event),
             DashboardInput::Signal(SIGTSTP) => return Some(DashboardAction::Suspend),
             DashboardInput::Signal(_) => return Some(DashboardAction::Interrupt),
-            DashboardInput::News(update) => self.dashboard.handle(update),
-            DashboardInput::Seen(snapshot, board) => {
+            DashboardInput::Update(update) => self.dashboard.handle(update),
+            DashboardInput::Snapshot(snapshot, board) => {
                 let masker = snapshot.project.masker.clone();
                 self.dashboard.handle(DashboardUpdate::Board(board, masker));
                 (self.snapshot, self.read) = (snapshot, None);

@@ -1,9 +1,7 @@
 //! The orders that the dashboard's keys give.
 
-use std::slice;
-
 use super::poller::Snapshot;
-use crate::cli::orders::receipt;
+use crate::cli::orders::receipt_text;
 use crate::model::UserOrder;
 use crate::view::Tone;
 use crate::view::dashboard::DashboardUpdate;
@@ -24,13 +22,14 @@ pub(super) fn check(snapshot: &Snapshot, order: &UserOrder) -> Result<(), String
 pub(super) fn give(snapshot: &Snapshot, fleet: &str, order: &UserOrder) -> DashboardUpdate {
     // The task may have moved on while the person typed.
     let given = check(snapshot, order).and_then(|()| {
-        (snapshot.project.give(slice::from_ref(order))).map_err(|error| error.to_string())
+        let receipt = match order.task().and_then(|id| snapshot.task(id)) {
+            Some(task) => snapshot.project.order(&[task], |_| order.clone()),
+            None => snapshot.project.cancel_run(),
+        };
+        receipt.map_err(|error| error.to_string())
     });
-    let task = order.task().and_then(|id| snapshot.task(id));
     match given {
-        Ok(delivery) => {
-            DashboardUpdate::Notice(Tone::Good, receipt(fleet, order, task.as_slice(), delivery))
-        }
+        Ok(receipt) => DashboardUpdate::Notice(Tone::Good, receipt_text(fleet, order, &receipt)),
         Err(error) => DashboardUpdate::Notice(Tone::Bad, error),
     }
 }

@@ -60,7 +60,7 @@ pub(super) fn start(
             let (seen, error) = look(&args, &snapshot);
             if let Some(seen) = seen {
                 snapshot = Arc::new(seen);
-                let _ = sender.send(DashboardInput::Seen(
+                let _ = sender.send(DashboardInput::Snapshot(
                     Arc::clone(&snapshot),
                     snapshot.board(),
                 ));
@@ -72,7 +72,7 @@ pub(super) fn start(
                     }
                     None => DashboardUpdate::Notice(Tone::Good, "Up to date again.".into()),
                 };
-                let _ = sender.send(DashboardInput::News(notice));
+                let _ = sender.send(DashboardInput::Update(notice));
                 last_error = error;
             }
             (took, looked) = (began.elapsed(), Instant::now());

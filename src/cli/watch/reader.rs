@@ -16,7 +16,7 @@ pub(super) fn start(sender: Sender<DashboardInput>) -> Sender<(Arc<Snapshot>, Fo
             // A held key passes over tasks faster than git can show them.
             let (snapshot, focus) = asked.try_iter().last().unwrap_or(first);
             let page = read(&snapshot, &focus);
-            let _ = sender.send(DashboardInput::News(DashboardUpdate::Pane(focus, page)));
+            let _ = sender.send(DashboardInput::Update(DashboardUpdate::Pane(focus, page)));
         }
     });
     asker

@@ -6,13 +6,14 @@ use super::poller::rest;
 use crate::cli::Context;
 use crate::cli::exit::{CliResult, Exit};
 use crate::engine::Project;
-use crate::view::{changes_page, json, status_page};
+use crate::engine::json::StatusJson;
+use crate::view::{changes_page, status_page};
 
 pub(super) fn follow(context: &Context, project: &Project) -> CliResult {
     let (console, is_json) = (&context.console, context.globals.json);
     let mut status = project.status()?;
     let mut is_read = if is_json {
-        console.data(&json::status(&status))
+        console.data(&StatusJson::of(&status))
     } else {
         console.show(&status_page(&status, console.width()))
     };
@@ -22,8 +23,8 @@ pub(super) fn follow(context: &Context, project: &Project) -> CliResult {
         let began = Instant::now();
         let before = std::mem::replace(&mut status, project.status()?);
         is_read = if is_json {
-            let now = json::status(&status);
-            now == json::status(&before) || console.data(&now)
+            let now = StatusJson::of(&status);
+            now == StatusJson::of(&before) || console.data(&now)
         } else {
             console.show(&changes_page(&before, &status, console.width()))
         };

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::{error, graph, underlined};
 use crate::graph::review_brief;
-use crate::model::TaskState;
+use crate::model::StateKind;
 
 const FULL: &str = "review: { agent: code-review, brief: Mind the public API. }
 tasks:
@@ -212,7 +212,7 @@ fn a_skipped_or_failed_need_is_empty_all_the_way_down() {
     );
     loaded.end(
         "a",
-        TaskState::Failed,
+        StateKind::Failed,
         "half done",
         Some(json!({ "name": "x", "n": 1 })),
     );
@@ -226,12 +226,14 @@ fn a_skipped_or_failed_need_is_empty_all_the_way_down() {
             .graph
             .when(loaded.task("t"), &loaded.results)
             .unwrap()
+            .unwrap()
     );
     loaded.output("a", json!({ "n": 1 }));
     assert!(
         loaded
             .graph
             .when(loaded.task("t"), &loaded.results)
+            .unwrap()
             .unwrap()
     );
 }
@@ -367,6 +369,11 @@ fn a_subject_is_one_line() {
         "tasks:\n  a: { goal: \"Do it\\nwell\" }\n  b: { brief: \"\\n# Tidy up\\nNow\" }\n  c: { run: make }",
         &[],
     );
-    let subjects = ["a", "b", "c"].map(|id| loaded.graph.subject(loaded.task(id), &loaded.results));
+    let subjects = ["a", "b", "c"].map(|id| {
+        loaded
+            .graph
+            .subject(loaded.task(id), &loaded.results)
+            .unwrap()
+    });
     assert_eq!(subjects, ["Do it", "Tidy up", "Run c"]);
 }

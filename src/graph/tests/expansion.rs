@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::{Loaded, error, graph};
-use crate::graph::ExpandError;
-use crate::model::{RepoPath, TaskState};
+use crate::graph::GraphError;
+use crate::model::{RepoPath, StateKind};
 
 #[test]
 fn items_come_from_lists_files_and_vars() {
@@ -46,7 +46,8 @@ fn an_item_is_a_literal_path() {
         loaded
             .graph
             .scope(loaded.task("a"))
-            .allows(&RepoPath::new(path))
+            .allows(&RepoPath::new(path), &loaded.files())
+            .unwrap()
     };
     assert!(allows("*.{a,b}") && !allows("x.a"));
 }
@@ -70,9 +71,10 @@ fn scouted() -> Loaded {
     )
 }
 
-fn expand(loaded: &mut Loaded) -> Result<(), ExpandError> {
+fn expand(loaded: &mut Loaded) -> Result<(), GraphError> {
     let group = loaded.group("fix");
-    loaded.graph.expand(group, &loaded.results)
+    let files = loaded.files();
+    loaded.graph.expand(group, &loaded.results, &files)
 }
 
 #[test]
@@ -120,7 +122,7 @@ fn a_run_replaces_the_placeholder_and_marks_the_overlaps_that_it_brings() {
 #[test]
 fn a_skipped_scout_gives_no_items() {
     let mut loaded = scouted();
-    loaded.end("scout", TaskState::Skipped, "", None);
+    loaded.end("scout", StateKind::Skipped, "", None);
     expand(&mut loaded).unwrap();
     assert!(loaded.graph[loaded.group("fix")].members.is_empty());
 }
@@ -145,7 +147,7 @@ fn bad_items_get_a_clear_message_and_change_nothing() {
         let error = expand(&mut loaded).unwrap_err();
         assert!(error.to_string().contains(message), "{error}");
         assert_eq!(
-            matches!(error, ExpandError::TooMany { .. }),
+            matches!(error, GraphError::TooManyItems { .. }),
             message.contains("max")
         );
         assert!(loaded.graph.is_placeholder(loaded.task("fix")));

@@ -194,9 +194,10 @@ fn only_what_reaches_a_task_counts_as_taken() {
         &[],
     );
     let mut taken = |summary, output| {
-        loaded.end("a", crate::model::TaskState::Done, summary, Some(output));
-        let Loaded { graph, results, .. } = &loaded;
-        ["field", "appended", "command"].map(|id| graph.taken(loaded.task(id), results))
+        loaded.end("a", crate::model::StateKind::Done, summary, Some(output));
+        let Loaded { results, .. } = &loaded;
+        ["field", "appended", "command"]
+            .map(|id| loaded.loading(|graph| graph.consumed(loaded.task(id), results)))
     };
     let first = taken("one", json!({ "x": 1, "y": 1 }));
     let same = |other: [_; 3]| [0, 1, 2].map(|n| first[n] == other[n]);

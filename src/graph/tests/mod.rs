@@ -7,21 +7,26 @@ mod warnings;
 
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::{
-    DiskFiles, Graph, GroupIx, Instructions, Need, NeedResult, NeedResults, RenderContext, TaskIx,
+    DiskFiles, Files, Graph, GraphError, GroupIx, Instructions, MissingTexts, Need, NeedResult,
+    NeedResults, RenderContext, TaskIx, TextSource,
 };
-use crate::model::{Answer, TaskState};
+use crate::model::{Answer, CommitId, StateKind};
 use crate::workflow::{Diagnostic, Diagnostics, Workflow};
 
 impl Graph {
     /// The `fleet.yaml` in `root`, laid over the files there.
     pub(crate) fn of_folder(root: &Path) -> Result<Self, Diagnostics> {
         match Workflow::read(&root.join("fleet.yaml"), root, &[]) {
-            (Some(workflow), found) => Self::build(workflow, found, Arc::new(DiskFiles::new(root))),
+            (Some(workflow), found) => {
+                Self::build(workflow, found, &DiskFiles::new(root)).map_err(|error| match error {
+                    GraphError::Invalid(found) => found,
+                    other => panic!("{other}"),
+                })
+            }
             (None, found) => Err(found),
         }
     }
@@ -94,6 +99,26 @@ impl Loaded {
         self.graph.members(self.graph.find(id).unwrap())[0]
     }
 
+    fn files(&self) -> DiskFiles {
+        DiskFiles::new(self.folder.path())
+    }
+
+    /// Supplies the texts that `render` asks for, as the engine does.
+    fn loading<T>(&self, render: impl Fn(&Graph) -> Result<T, MissingTexts>) -> T {
+        render(&self.graph).unwrap_or_else(|MissingTexts(sources)| {
+            for source in sources {
+                let text = match &source {
+                    TextSource::File(path) => self.files().text(path).unwrap(),
+                    TextSource::Diff { commit, .. } | TextSource::BranchDiff(commit) => {
+                        Some(format!("the diff of {commit}"))
+                    }
+                };
+                self.graph.supply(source, text);
+            }
+            self.loading(render)
+        })
+    }
+
     fn group(&self, id: &str) -> GroupIx {
         self.graph.group_of(self.graph.find(id).unwrap())
     }
@@ -112,29 +137,32 @@ impl Loaded {
             .collect()
     }
 
-    fn end(&mut self, id: &str, state: TaskState, summary: &str, output: Option<Value>) {
+    fn end(&mut self, id: &str, state: StateKind, summary: &str, output: Option<Value>) {
         let answer = Answer {
             summary: summary.into(),
             output,
             no_change: None,
         };
-        let diff = format!("the diff of {id}");
+        let diff = TextSource::Diff {
+            start: CommitId::new(""),
+            commit: CommitId::new(id),
+        };
         let outcome = NeedResult {
             state,
             answer,
             files: vec!["f.rs".into()],
-            diff: Arc::new(move || diff.clone()),
+            diff: Some(diff),
         };
         let task = self.task(id);
         self.results.set(&self.graph, task, outcome);
     }
 
     fn say(&mut self, id: &str, summary: &str) {
-        self.end(id, TaskState::Done, summary, None);
+        self.end(id, StateKind::Done, summary, None);
     }
 
     fn output(&mut self, id: &str, output: Value) {
-        self.end(id, TaskState::Done, "", Some(output));
+        self.end(id, StateKind::Done, "", Some(output));
     }
 
     #[track_caller]
@@ -145,8 +173,7 @@ impl Loaded {
             changed: &[],
             whole_diff: Some("+the whole diff"),
         };
-        self.graph
-            .render(&tasks, &context)
+        self.loading(|graph| graph.render(&tasks, &context))
             .unwrap_or_else(|found| panic!("{:#?}", messages(&found)))
     }
 

@@ -107,7 +107,8 @@ fn no_task_gets_a_lock_file_and_only_a_literal_path_gets_the_workflow() {
         loaded
             .graph
             .scope(loaded.task(id))
-            .allows(&RepoPath::new(path))
+            .allows(&RepoPath::new(path), &loaded.files())
+            .unwrap()
     };
     for path in ["fleet.yaml", "brief.md"] {
         assert!(!allows("all", path) && allows("named", path), "{path}");
@@ -140,7 +141,8 @@ fn brackets_name_a_folder_and_stars_match_dotfiles() {
         loaded
             .graph
             .scope(loaded.task("shop"))
-            .allows(&RepoPath::new(path))
+            .allows(&RepoPath::new(path), &loaded.files())
+            .unwrap()
     };
     assert!(allows("src/a.ts") && allows("src/.a.ts") && allows("app/(shop)/[id]/page.tsx"));
     assert!(!allows("app/(shop)/i/page.tsx"));

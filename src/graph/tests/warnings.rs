@@ -10,7 +10,7 @@ fn helps(tasks: &str, code: &str) -> Vec<String> {
         "README.md",
     ];
     let loaded = graph(&format!("tasks:\n  {tasks}"), &files);
-    let warnings = loaded.graph.warnings().iter();
+    let warnings = loaded.graph.warnings(&loaded.files()).unwrap().into_iter();
     warnings
         .inspect(|warning| assert_eq!(warning.code, code))
         .filter_map(|warning| warning.help.clone())

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::engine::{Project, Status, TaskStatus};
-use crate::model::{TaskId, TaskState};
+use crate::model::{StateKind, TaskId};
 use crate::view::Tone;
 use crate::view::event::{explain, run_standing};
 use crate::view::figures::{duration, short_cost};
@@ -32,7 +32,7 @@ pub(super) struct TaskCard {
     pub name: String,
     /// From 1.
     pub wave: usize,
-    pub state: TaskState,
+    pub state: StateKind,
     pub time: String,
     pub cost: String,
     pub note: String,
@@ -45,9 +45,9 @@ impl Board {
             id: task.id.clone(),
             name: one_line(&task.name),
             wave: project.graph[task.group].wave + 1,
-            state: task.record.state,
+            state: task.record.state(),
             time: time_taken(task).map(duration).unwrap_or_default(),
-            cost: short_cost(task.record.usage),
+            cost: short_cost(task.record.history.usage),
             note: headline(&project.masker.mask(&note(task)), LONGEST_NOTE),
         };
         let mut cards: Vec<TaskCard> = status.tasks.iter().map(card).collect();

@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::board::TaskCard;
 use super::keys::{HELP, Mode, message};
 use super::{Dashboard, Tab};
-use crate::model::{TaskState, UserOrder};
+use crate::model::{StateKind, UserOrder};
 use crate::view::Tone;
 use crate::view::status::count_states;
 use crate::view::text::{headline, last_columns, one_line, padded, shortened};
@@ -188,7 +188,7 @@ impl Dashboard {
             ),
             self.span(Tone::Plain, figures),
         ]);
-        let is_quiet = card.state.is_finished() || card.state == TaskState::Pending;
+        let is_quiet = card.state.is_finished() || card.state == StateKind::Pending;
         let note = headline(&card.note, width.saturating_sub(line.width()));
         line.push_span(self.span(if is_quiet { Tone::Faint } else { Tone::Plain }, note));
         line
@@ -275,8 +275,8 @@ impl Dashboard {
                 .into();
         }
         let state = self.card().map(|card| card.state);
-        let is_waiting = state == Some(TaskState::Waiting);
-        let is_open = state.is_some_and(|it| !it.is_finished() && it != TaskState::Cancelled);
+        let is_waiting = state == Some(StateKind::Waiting);
+        let is_open = state.is_some_and(|it| !it.is_finished() && it != StateKind::Cancelled);
         let clear = format!("clear /{}", headline(&self.filter, 12));
         let hints = [
             (true, "q", "quit"),

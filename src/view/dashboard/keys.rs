@@ -5,7 +5,7 @@ use std::mem;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::{Dashboard, Tab};
-use crate::model::{TaskId, TaskState, UserOrder};
+use crate::model::{StateKind, TaskId, UserOrder};
 
 /// What the dashboard cannot do itself.
 #[derive(Debug, PartialEq)]
@@ -175,7 +175,7 @@ impl Dashboard {
             let state = self.board.cards[self.shown[place]].state;
             matches!(
                 state,
-                TaskState::Running | TaskState::Waiting | TaskState::Failed
+                StateKind::Running | StateKind::Waiting | StateKind::Failed
             )
         });
         self.chosen = found.unwrap_or(self.chosen);

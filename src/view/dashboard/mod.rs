@@ -15,7 +15,7 @@ pub use pane::{Tab, diff_view, log_view};
 pub use screen::Screen;
 
 use super::{Page, Tone};
-use crate::model::{Masker, TaskId, TaskState};
+use crate::model::{Masker, StateKind, TaskId};
 use board::TaskCard;
 use keys::Mode;
 use pane::Pane;
@@ -120,14 +120,14 @@ impl Dashboard {
         let kept = (self.cards()).position(|card| Some(&card.id) == chosen.as_ref());
         self.chosen = kept.unwrap_or(0);
 
-        let is_busy = |state| matches!(state, TaskState::Running | TaskState::Waiting);
+        let is_busy = |state| matches!(state, StateKind::Running | StateKind::Waiting);
         let may_move = self.is_following && self.mode == Mode::Browsing;
         if may_move
             && !kept
                 .and(self.card())
                 .is_some_and(|card| is_busy(card.state))
         {
-            let states = [TaskState::Waiting, TaskState::Running, TaskState::Failed];
+            let states = [StateKind::Waiting, StateKind::Running, StateKind::Failed];
             let first = |state| self.cards().position(|card| card.state == state);
             self.chosen = states.into_iter().find_map(first).unwrap_or(self.chosen);
         }

@@ -9,13 +9,13 @@ use ratatui::style::Color;
 
 use super::board::TaskCard;
 use super::{Board, Dashboard, DashboardAction, DashboardUpdate, log_view};
-use crate::model::{Masker, TaskId, TaskState, UserOrder};
+use crate::model::{Masker, StateKind, TaskId, UserOrder};
 use crate::view::{Page, Tone};
 
 const SECRET: &str = "hunter2-hunter2";
 
-fn card(id: &str, wave: usize, state: TaskState, note: &str) -> TaskCard {
-    let has_run = state != TaskState::Pending;
+fn card(id: &str, wave: usize, state: StateKind, note: &str) -> TaskCard {
+    let has_run = state != StateKind::Pending;
     TaskCard {
         id: TaskId::new(id),
         name: id.into(),
@@ -43,9 +43,9 @@ fn masker() -> Masker {
 
 fn three() -> Dashboard {
     let cards = vec![
-        card("types", 1, TaskState::Done, "Typed every model"),
-        card("api", 2, TaskState::Running, "agent: Edit src/api.ts"),
-        card("notes", 3, TaskState::Pending, "needs `api`"),
+        card("types", 1, StateKind::Done, "Typed every model"),
+        card("api", 2, StateKind::Running, "agent: Edit src/api.ts"),
+        card("notes", 3, StateKind::Pending, "needs `api`"),
     ];
     Dashboard::new(board(cards), masker(), true)
 }
@@ -53,9 +53,9 @@ fn three() -> Dashboard {
 fn many(running: usize) -> Board {
     let item = |number| {
         let state = match usize::cmp(&number, &running) {
-            std::cmp::Ordering::Less => TaskState::Done,
-            std::cmp::Ordering::Equal => TaskState::Running,
-            std::cmp::Ordering::Greater => TaskState::Pending,
+            std::cmp::Ordering::Less => StateKind::Done,
+            std::cmp::Ordering::Equal => StateKind::Running,
+            std::cmp::Ordering::Greater => StateKind::Pending,
         };
         card(&format!("types:{number}"), 1, state, "")
     };

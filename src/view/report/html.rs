@@ -5,7 +5,8 @@ use unicode_width::UnicodeWidthStr;
 use super::markup::{Text, class, put};
 use super::timeline::{LEGEND, timeline};
 use super::{drawing, notices, standing, time, total_time, whole_cost};
-use crate::engine::{Changes, Report, TaskOutcome, TaskReport};
+use crate::engine::{Report, TaskOutcome, TaskReport};
+use crate::model::RevisionRange;
 use crate::model::counted;
 use crate::view::figures::{short_cost, size};
 use crate::view::status::state_counts;
@@ -22,7 +23,7 @@ const WIDEST_ID: usize = 64;
 /// `diff_of` gives `None` for changes that git no longer has.
 pub fn html<E>(
     report: &Report,
-    diff_of: impl Fn(&Changes) -> Result<Option<String>, E>,
+    diff_of: impl Fn(&RevisionRange) -> Result<Option<String>, E>,
 ) -> Result<String, E> {
     let run = report.run.map(|number| format!(", run {number}"));
     let title = format!("{}{}", report.name, run.unwrap_or_default());
@@ -255,7 +256,7 @@ fn block(text: &str) -> String {
     )
 }
 
-fn diff(page: &mut String, patch: Option<&str>, Changes { from, to }: &Changes) {
+fn diff(page: &mut String, patch: Option<&str>, RevisionRange { from, to }: &RevisionRange) {
     *page += "<h3>Diff</h3>";
     let Some(patch) = patch else {
         return *page += "<p class=\"faint\">Git has since pruned these commits.</p>\n";

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::prose::{block, code, code_in_table, sentence};
 use super::{notices, outline, standing, time, total_time, whole_cost};
 use crate::engine::{Report, TaskOutcome, TaskReport};
-use crate::model::{TaskState, counted};
+use crate::model::{StateKind, counted};
 use crate::view::figures::short_cost;
 use crate::view::status::{count_or_blank, state_counts};
 use crate::view::text::excerpt;
@@ -178,7 +178,7 @@ fn order(report: &Report) -> Vec<String> {
 }
 
 fn details(TaskReport { id, result }: &TaskReport) -> Option<String> {
-    let has_failed = matches!(result.state, TaskState::Failed | TaskState::Blocked);
+    let has_failed = matches!(result.state, StateKind::Failed | StateKind::Blocked);
     let error = (result.reason.as_ref()).filter(|it| has_failed && it.trim().contains('\n'));
     let texts = [result.summary.as_ref(), error].into_iter().flatten();
     let mut parts: Vec<String> = texts

@@ -24,7 +24,7 @@ use super::status::{state_counts, total_cost};
 use super::table::table;
 use super::{Page, Tone};
 use crate::engine::{Report, RunSummary, TaskOutcome};
-use crate::model::{TaskState, counted};
+use crate::model::{StateKind, counted};
 
 pub fn runs_page(runs: &[RunSummary], width: usize) -> Page {
     if runs.is_empty() {
@@ -96,7 +96,7 @@ fn notices(report: &Report) -> impl Iterator<Item = String> {
 
 /// The graph with what became of each node as its caption, and each node's tone.
 fn outline(report: &Report) -> (Outline, Vec<Tone>) {
-    let mut members: HashMap<&str, (bool, Vec<TaskState>)> = HashMap::new();
+    let mut members: HashMap<&str, (bool, Vec<StateKind>)> = HashMap::new();
     for task in &report.tasks {
         let (is_group, states) = members.entry(task.id.group()).or_default();
         *is_group = task.id.item().is_some();

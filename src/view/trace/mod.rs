@@ -7,13 +7,14 @@ use std::collections::HashMap;
 use std::env;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use jiff::Timestamp;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{SpanBuilder, Status, TraceContextExt};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::SdkTracer;
 
-use crate::model::{Event, EventKind, RunOutcome, Step, TaskId, TaskState, Usage};
+use crate::model::{Event, EventKind, RunOutcome, StateKind, Step, TaskId, TaskTimeline, Usage};
 
 use export::Export;
 pub use export::TraceError;
@@ -29,12 +30,7 @@ pub struct Trace {
 
 struct TaskSpan {
     span: Context,
-    step: Option<Context>,
-    /// When the step's last command ended. The task may then have had to queue.
-    step_done: Option<SystemTime>,
-    usage: Usage,
-    /// Set at the end, since setting a key again would send it twice.
-    last_attempt: Vec<KeyValue>,
+    timeline: TaskTimeline,
 }
 
 impl Trace {
@@ -67,10 +63,9 @@ impl Trace {
     }
 
     pub fn event(&mut self, event: &Event) {
-        let time = UNIX_EPOCH + event.time.as_duration().unsigned_abs();
         match &event.task {
-            Some(task) => self.task_event(task, &event.kind, time),
-            None => self.run_event(&event.kind, time),
+            Some(task) => self.task_event(task, &event.kind, event.time),
+            None => self.run_event(&event.kind, system_time(event.time)),
         }
     }
 
@@ -95,18 +90,18 @@ impl Trace {
         }
     }
 
-    fn task_event(&mut self, id: &TaskId, kind: &EventKind, time: SystemTime) {
+    fn task_event(&mut self, id: &TaskId, kind: &EventKind, time: Timestamp) {
         let tracer = &self.export.tracer;
         // A task that was approved in an earlier run only lands, and one that is blocked never starts.
-        let is_first_sign = matches!(
+        let opens_span = matches!(
             kind,
             EventKind::Started { .. }
                 | EventKind::Failed { .. }
                 | EventKind::Blocked { .. }
                 | EventKind::Step { step: Step::Land }
         );
-        if is_first_sign && !self.tasks.contains_key(id) {
-            let task = TaskSpan::open(tracer, id, &self.run, time);
+        if opens_span && !self.tasks.contains_key(id) {
+            let task = TaskSpan::open(tracer, id, &self.run, system_time(time));
             self.tasks.insert(id.clone(), task);
         }
         if let Some(task) = self.tasks.get_mut(id) {
@@ -116,14 +111,18 @@ impl Trace {
             && (state.is_finished() || state.is_troubled())
             && let Some(task) = self.tasks.remove(id)
         {
-            task.end(state, time);
+            task.end(tracer, state, time);
         }
     }
 
     /// Sends what is left. It does not wait for a collector that is not answering.
     pub fn finish(self) -> Result<(), TraceError> {
         for task in self.tasks.into_values() {
-            task.end(TaskState::Interrupted, SystemTime::now());
+            task.end(
+                &self.export.tracer,
+                StateKind::Interrupted,
+                Timestamp::now(),
+            );
         }
         self.run.span().end();
         self.export.finish()
@@ -137,75 +136,67 @@ impl TaskSpan {
             .with_attributes([KeyValue::new("fleet.task", id.to_string())]);
         Self {
             span: open(tracer, span, run),
-            step: None,
-            step_done: None,
-            usage: Usage::default(),
-            last_attempt: Vec::new(),
+            timeline: TaskTimeline::default(),
         }
     }
 
-    fn handle(&mut self, tracer: &SdkTracer, kind: &EventKind, time: SystemTime) {
+    fn handle(&mut self, tracer: &SdkTracer, kind: &EventKind, time: Timestamp) {
+        self.timeline.apply(time, kind);
+        // After a gate, the timeline adds a second `land` for the commit. A trace has only announced steps.
+        self.timeline.spans.truncate(1);
+        self.send_ended_steps(tracer);
+        let (span, cause) = (self.span.span(), |kind| {
+            KeyValue::new("error.type", word(kind))
+        });
         match kind {
-            EventKind::Started { attempt, agent, .. } => {
-                let agent = agent.clone().map(|name| KeyValue::new("fleet.agent", name));
-                self.last_attempt = vec![KeyValue::new("fleet.attempts", i64::from(*attempt))];
-                self.last_attempt.extend(agent);
-            }
-            EventKind::Step { step } => {
-                self.end_step(time);
-                let span = SpanBuilder::from_name(step.to_string()).with_start_time(time);
-                self.step = Some(open(tracer, span, &self.span));
-            }
-            EventKind::Spent { usage } => self.usage += *usage,
-            EventKind::Checked { passed, .. } => {
-                self.step_done = Some(time);
-                if let Some(step) = self.step.as_ref().filter(|_| !passed) {
-                    step.span().set_status(Status::error("a command failed"));
-                }
-            }
-            EventKind::Reviewed { .. } => self.end_step(time),
-            EventKind::Retrying { failure } => {
-                self.end_step(time);
-                let cause = vec![KeyValue::new("error.type", word(&failure.kind))];
-                self.span
-                    .span()
-                    .add_event_with_timestamp("retrying", time, cause);
-            }
+            EventKind::Retrying { failure } => span.add_event_with_timestamp(
+                "retrying",
+                system_time(time),
+                vec![cause(&failure.kind)],
+            ),
             EventKind::Requeued { .. } => {
-                self.end_step(time);
-                self.span
-                    .span()
-                    .add_event_with_timestamp("requeued", time, Vec::new());
+                span.add_event_with_timestamp("requeued", system_time(time), Vec::new())
             }
-            EventKind::Failed { failure } => {
-                let cause = KeyValue::new("error.type", word(&failure.kind));
-                self.span.span().set_attribute(cause);
-            }
+            EventKind::Failed { failure } => span.set_attribute(cause(&failure.kind)),
             _ => {}
         }
     }
 
-    fn end_step(&mut self, time: SystemTime) {
-        let time = self.step_done.take().unwrap_or(time);
-        if let Some(step) = self.step.take() {
-            step.span().end_with_timestamp(time);
+    fn send_ended_steps(&mut self, tracer: &SdkTracer) {
+        for ended in self.timeline.spans.drain(..) {
+            let Some(step) = ended.step else { continue };
+            let span =
+                SpanBuilder::from_name(step.to_string()).with_start_time(system_time(ended.from));
+            let step = open(tracer, span, &self.span);
+            if ended.has_failed_check {
+                step.span().set_status(Status::error("a command failed"));
+            }
+            step.span().end_with_timestamp(system_time(ended.to));
         }
     }
 
-    fn end(mut self, state: TaskState, time: SystemTime) {
-        self.end_step(time);
-        let span = self.span.span();
-        span.set_attributes(figures(self.usage).chain(self.last_attempt));
+    fn end(mut self, tracer: &SdkTracer, state: StateKind, time: Timestamp) {
+        self.timeline.close_span(time);
+        self.send_ended_steps(tracer);
+        let (span, TaskTimeline { history, agent, .. }) = (self.span.span(), self.timeline);
+        let attempts = (history.attempts > 0)
+            .then(|| KeyValue::new("fleet.attempts", i64::from(history.attempts)));
+        let agent = agent.map(|name| KeyValue::new("fleet.agent", name));
+        span.set_attributes(figures(history.usage).chain(attempts).chain(agent));
         span.set_attribute(KeyValue::new("fleet.state", state.as_str()));
-        if matches!(state, TaskState::Failed | TaskState::Blocked) {
+        if matches!(state, StateKind::Failed | StateKind::Blocked) {
             span.set_status(Status::error(state.as_str()));
         }
-        span.end_with_timestamp(time);
+        span.end_with_timestamp(system_time(time));
     }
 }
 
 fn open(tracer: &SdkTracer, span: SpanBuilder, parent: &Context) -> Context {
     parent.with_span(span.start_with_context(tracer, parent))
+}
+
+fn system_time(time: Timestamp) -> SystemTime {
+    UNIX_EPOCH + time.as_duration().unsigned_abs()
 }
 
 /// What is unknown is left out.

@@ -223,7 +223,7 @@ impl Loader<'_> {
             review,
             require_ticket: file.require_ticket.unwrap_or(false),
             lockfile: file.lockfile.unwrap_or(true),
-            workspace: workspace.unwrap_or_default(),
+            workspace: workspace.unwrap_or_default().into(),
             agents: self.agents,
             tasks,
             renderer: Arc::new(self.compiler.finish()),

@@ -1,0 +1,44 @@
+//! Printing on a thread of its own, so that a reader who stalls does not stall the run.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::time::Duration;
+use std::{process, thread};
+
+use super::exit::Exit;
+
+/// After an interrupt, the reader has this long to take what is left.
+const STALL_LIMIT: Duration = Duration::from_secs(2);
+
+pub struct Printer<T> {
+    queue: Sender<T>,
+    /// Nothing is sent on it. It closes when the thread ends.
+    ended: Receiver<()>,
+}
+
+impl<T: Send + 'static> Printer<T> {
+    pub fn start(print_all: impl FnOnce(Receiver<T>) + Send + 'static) -> Self {
+        let ((queue, items), (alive, ended)) = (channel(), channel());
+        thread::spawn(move || {
+            print_all(items);
+            drop(alive);
+        });
+        Self { queue, ended }
+    }
+
+    pub fn print(&self, item: T) {
+        let _ = self.queue.send(item);
+    }
+
+    /// Waits until all is printed. An interrupted fleet exits if its reader takes too long.
+    pub fn finish(self, is_interrupted: bool) {
+        drop(self.queue);
+        let limit = if is_interrupted {
+            STALL_LIMIT
+        } else {
+            Duration::MAX
+        };
+        if self.ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+            process::exit(Exit::Interrupted as i32);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Pure: the coordinator of a run, its scheduler and each task's state machine.
+//!
+//! Nothing here reads a clock, git or the database, or prints. [`Coordinator::handle`] takes an
+//! [`Input`] and gives the [`Effect`]s that follow from it, and the engine performs those.
+
+mod assignment;
+mod coordinator;
+mod effect;
+mod machine;
+mod rate_limits;
+mod scheduler;
+mod start_record;
+#[cfg(test)]
+mod tests;
+
+pub use assignment::{
+    Assignment, AttemptRules, JobResult, JobRole, LandResult, Landing, Member, ReviewSubject,
+};
+pub use coordinator::{Coordinator, RunSettings};
+pub use effect::{Effect, GitAnswer, GitRequest, Input, JobId, JobUpdate, RunEnd, UnfinishedWork};
+pub use machine::{OrderRefusal, check_order};
+pub use rate_limits::{BackOff, RateLimits};
