@@ -117,3 +117,24 @@ fn a_secret_in_the_diff_fails_the_task_and_is_named() {
     project.fleet("diff a").says("+***");
     assert_eq!(project.git("branch --list fleet/*"), "");
 }
+
+#[test]
+fn a_secret_that_is_one_of_fleets_own_words_damages_nothing() {
+    for word in ["finished", "approval", "interrupted", "attempts"] {
+        let project = Project::new(
+            r#"tasks:
+  a: { brief: "do: printf '%s %s' $SORT_KEY $API_TOKEN" }
+  b: { needs: a, brief: "do: echo b > b", owns: b, approve: true }"#,
+        );
+        let project = project
+            .with_env("SORT_KEY", word)
+            .with_env("API_TOKEN", TOKEN);
+        project.apply().exits(3).never_says(TELLTALE);
+        assert_eq!(project.task("a")["summary"], "*** ***");
+        assert_nowhere(&project, TELLTALE);
+
+        let other_terminal = project.at(&project.root).with_env("SORT_KEY", "");
+        other_terminal.fleet("plan").exits(0).never_says("damaged");
+        assert_eq!(other_terminal.states(), "a=done b=waiting");
+    }
+}

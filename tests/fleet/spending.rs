@@ -261,3 +261,21 @@ fn an_agent_that_stays_silent_or_runs_too_long_fails() {
         assert_eq!(ran.events("started").len() + nudges, launches);
     }
 }
+
+#[test]
+fn no_agent_starts_after_a_command_during_which_the_budget_ran_out() {
+    let project = metered(
+        r#"budget: { usd: 1 }
+tasks:
+  a: { brief: "do: wait_for began; spend 1; say Done" }
+  b:
+    run: touch $PROBE/began; until [ -e $PROBE/spent ]; do sleep 0.05; done; false
+    fix: general-purpose
+    owns: b.txt"#,
+    );
+    let run = project.start("apply --yes");
+    wait_until("a to end", || project.task("a")["state"] == "done");
+    project.signal("spent");
+    run.wait().exits(3).says("the budget is spent");
+    assert_eq!(project.launches(), "a");
+}

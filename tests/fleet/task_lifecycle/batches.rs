@@ -89,6 +89,23 @@ fn a_kill_in_a_batch_keeps_each_items_work() {
 }
 
 #[test]
+fn an_order_after_a_kill_in_a_batch_costs_no_item_its_work() {
+    let work =
+        "[ -e $item ] || echo $FLEET_ATTEMPT > $item; [ $item != b ] || { signal b; wait_for go; }";
+    let project = batched(work, "");
+    project.edit(", d, e]", "]");
+    project.apply_and_kill_at("b");
+    project.fleet("cancel t:a").exits(0);
+
+    project.signal("go");
+    project.apply().exits(0);
+    assert_eq!(
+        ["a", "b", "c"].map(|file| project.landed(file)),
+        ["1", "1", "2"]
+    );
+}
+
+#[test]
 fn a_kill_in_a_batchs_checks_calls_no_agent_again() {
     let check = "verify: touch $PROBE/checking; until_signal go; cat a b c";
     let project = batched("echo x >> $item", check);
