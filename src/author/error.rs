@@ -30,10 +30,8 @@ pub enum Error {
 
 impl Error {
     pub fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |reason| Self::Unwritable {
-            path: path.into(),
-            reason,
-        }
+        let path = path.to_owned();
+        |reason| Self::Unwritable { path, reason }
     }
 }
 

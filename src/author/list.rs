@@ -2,29 +2,9 @@
 
 use std::borrow::Cow;
 use std::mem;
-use std::sync::LazyLock;
 
 use anstream::adapter::strip_str;
-use regex::Regex;
-
-/// A bullet or a number, then a checkbox. Any of them may be missing.
-static MARKS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?x) ^ (?: (?: [-*+•◦‣–—] | \(?\d{1,4}[.)] ) (?: \s+ | $ ) | [•・] | \d{1,4}[、．）] )? \s*
-        (?: (?<box> \[ (?: \s*[xX✓✔]\s* | \s* ) \] | [☐☑☒✅] ) (?: \s+ | $ ) )?",
-    )
-    .expect("a test uses the pattern")
-});
-
-/// What a Markdown page does not show: its front matter, and comments that are not in fenced code.
-static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?xmsR) \A --- \r?\n [\w-]+: .*? ^---$
-        | (?<code> ^[\ \t]*``` .*? ^[\ \t]*``` )
-        | ^[\ \t]* <!-- .*? --> (?: [\ \t]*\r?\n )?",
-    )
-    .expect("a test uses the pattern")
-});
+use regex::regex;
 
 /// How much further in than a task a line must start to belong to it.
 const NESTING: usize = 2;
@@ -61,7 +41,12 @@ impl<'a> Line<'a> {
     fn new(whole: &'a str) -> Self {
         let body = whole.trim_start();
         let margin = whole[..whole.len() - body.len()].chars();
-        let marks = MARKS.captures(body).expect("every mark is optional");
+        // A bullet or a number, then a checkbox. Any of them may be missing.
+        let marks = regex!(
+            r"(?x) ^ (?: (?: [-*+•◦‣–—] | \(?\d{1,4}[.)] ) (?: \s+ | $ ) | [•・] | \d{1,4}[、．）] )? \s*
+            (?: (?<box> \[ (?: \s*[xX✓✔]\s* | \s* ) \] | [☐☑☒✅] ) (?: \s+ | $ ) )?"
+        );
+        let marks = marks.captures(body).expect("every mark is optional");
         let tick = marks.name("box").map_or("", |it| it.as_str());
         let text = body[marks[0].len()..].trim_end();
         let between = |mark| text.strip_prefix(mark)?.strip_suffix(mark);
@@ -179,11 +164,17 @@ impl TaskList {
     }
 }
 
+/// Removes what a Markdown page does not show: front matter, and comments outside fenced code.
 pub(super) fn without_unseen(markdown: &str) -> Cow<'_, str> {
-    UNSEEN.replace_all(markdown, "$code")
+    let hidden = regex!(
+        r"(?xmsR) \A --- \r?\n [\w-]+: .*? ^---$
+        | (?<code> ^[\ \t]*``` .*? ^[\ \t]*``` )
+        | ^[\ \t]* <!-- .*? --> (?: [\ \t]*\r?\n )?"
+    );
+    hidden.replace_all(markdown, "$code")
 }
 
-pub(super) fn closer_of(opener: char) -> Option<char> {
+fn closer_of(opener: char) -> Option<char> {
     let mut pairs = "\"`“([{".chars().zip("\"`”)]}".chars());
     pairs.find_map(|(open, close)| (open == opener).then_some(close))
 }

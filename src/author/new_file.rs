@@ -73,14 +73,10 @@ impl NewFile {
         let below = below
             .to_str()
             .filter(|it| !it.contains(char::is_whitespace))?;
+        let up = if up == 0 { "./" } else { &"../".repeat(up) };
         Some(format!(
-            "# yaml-language-server: $schema={}{below}\n\
-             # In another clone, `fleet schema > .git/{SCHEMA_FILE}` makes that file for your editor.\n",
-            if up == 0 {
-                "./".into()
-            } else {
-                "../".repeat(up)
-            }
+            "# yaml-language-server: $schema={up}{below}\n\
+             # In another clone, `fleet schema > .git/{SCHEMA_FILE}` makes that file for your editor.\n"
         ))
     }
 }

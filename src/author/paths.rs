@@ -1,35 +1,14 @@
 //! Finding the paths that a sentence names.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
 use bstr::ByteSlice;
-use regex::Regex;
+use regex::{Regex, regex};
 use unicode_normalization::UnicodeNormalization;
 
-use super::list::closer_of;
 use crate::model::RepoPath;
 use crate::pattern::{PatternSet, escape};
 use crate::workflow::is_letter;
-
-/// Quoted text, or a word.
-static PIECE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"`[^`\n]+`|"[^"\n]+"|“[^”\n]+”|\B'[^'\n]+'\B|[^\s`"“”]+"#)
-        .expect("a test uses the pattern")
-});
-
-/// What follows a path to point into it: `:12`, `#L3-L9`, `::name` or `'s`.
-static POINTER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(:\d[\d:-]*|#[\w-]+|::\S+|['’]s)$").expect("a test uses the pattern")
-});
-
-/// Scripts that put no space between a path and the next word, and marks that often stand for one.
-static JOINT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}，：；（）,;—→]+|\]\(|->",
-    )
-    .expect("a test uses the pattern")
-});
 
 /// With the repository's own, the extensions that make a word the name of a new file.
 const EXTENSIONS: [&str; 7] = ["md", "txt", "json", "toml", "yaml", "yml", "sh"];
@@ -62,7 +41,9 @@ impl<'a> PathFinder<'a> {
         let mut found = indexmap::IndexSet::new();
         // An accent that was typed apart from its letter is in one piece in git's names.
         let text: String = text.nfc().collect();
-        for piece in PIECE.find_iter(&text).map(|piece| piece.as_str()) {
+        // Quoted text, or a word.
+        let pieces = regex!(r#"`[^`\n]+`|"[^"\n]+"|“[^”\n]+”|\B'[^'\n]+'\B|[^\s`"“”]+"#);
+        for piece in pieces.find_iter(&text).map(|piece| piece.as_str()) {
             let inside = piece.trim_matches(['`', '"', '“', '”', '\'']);
             if inside != piece && self.exists(inside) {
                 found.insert(self.literal(inside));
@@ -70,8 +51,12 @@ impl<'a> PathFinder<'a> {
             }
             for word in inside.split_whitespace().filter(|it| !it.contains("://")) {
                 let whole = self.in_word(word, false);
-                if whole.is_empty() && JOINT.is_match(word) {
-                    found.extend(JOINT.split(word).flat_map(|part| self.in_word(part, true)));
+                if whole.is_empty() && word_break().is_match(word) {
+                    found.extend(
+                        word_break()
+                            .split(word)
+                            .flat_map(|part| self.in_word(part, true)),
+                    );
                 }
                 found.extend(whole);
             }
@@ -81,9 +66,11 @@ impl<'a> PathFinder<'a> {
     }
 
     fn in_word(&self, word: &str, is_part: bool) -> Vec<String> {
-        let pointer = POINTER.find(bare(word)).map_or("", |it| it.as_str());
+        // A suffix that points into a file: `:12`, `#L3-L9`, `::name` or `'s`.
+        let suffix = regex!(r"(:\d[\d:-]*|#[\w-]+|::\S+|['’]s)$");
+        let pointer = suffix.find(bare(word)).map_or("", |it| it.as_str());
         let has_line = pointer.ends_with(|c: char| c.is_ascii_digit());
-        let word = POINTER.replace(bare(word), "").replace('\\', "/");
+        let word = suffix.replace(bare(word), "").replace('\\', "/");
         let word = bare(&word);
         let path = word.strip_prefix("./").unwrap_or(word);
         let (first, has_slash) = (path.split('/').next().unwrap_or(""), word.contains('/'));
@@ -116,7 +103,8 @@ impl<'a> PathFinder<'a> {
         if first.is_empty() || is_host && !is_placed || path.contains(is_odd) {
             return Vec::new();
         }
-        if JOINT.is_match(path) && !is_part && !(is_placed && self.has_known_extension(path)) {
+        if word_break().is_match(path) && !is_part && !(is_placed && self.has_known_extension(path))
+        {
             return Vec::new();
         }
         let name = last_name(path.as_bytes());
@@ -136,10 +124,6 @@ impl<'a> PathFinder<'a> {
     }
 
     fn glob(&self, pattern: &str, is_placed: bool) -> Option<String> {
-        let matches_a_file = |pattern: &String| {
-            let set = PatternSet::parse([pattern]);
-            set.is_ok_and(|set| set.select(self.paths).next().is_some())
-        };
         if is_placed {
             return Some(pattern.into());
         }
@@ -147,7 +131,7 @@ impl<'a> PathFinder<'a> {
         let anywhere = pattern.starts_with("*.").then(|| format!("**/{pattern}"));
         Some(anywhere.unwrap_or(pattern.into()))
             .filter(|_| pattern.contains(['.', '/']) && pattern.contains(char::is_alphanumeric))
-            .filter(matches_a_file)
+            .filter(|pattern| matches_any(pattern, self.paths))
     }
 
     /// Every file that a partial path could mean. `README` means `README.md`.
@@ -174,8 +158,7 @@ impl<'a> PathFinder<'a> {
     }
 
     fn is_file(&self, path: &str) -> bool {
-        let paths = self.paths;
-        paths.binary_search(&RepoPath::new(path)).is_ok()
+        self.paths.binary_search(&RepoPath::new(path)).is_ok()
     }
 
     fn exists(&self, path: &str) -> bool {
@@ -195,6 +178,17 @@ impl<'a> PathFinder<'a> {
     }
 }
 
+/// Scripts that put no space between a path and the next word, and marks that often stand for one.
+fn word_break() -> &'static Regex {
+    regex!(
+        r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}，：；（）,;—→]+|\]\(|->"
+    )
+}
+
+pub(super) fn matches_any(pattern: &str, paths: &[RepoPath]) -> bool {
+    PatternSet::parse([pattern]).is_ok_and(|set| set.select(paths).next().is_some())
+}
+
 fn as_folder(path: &str) -> String {
     format!("{}/", path.trim_end_matches('/'))
 }
@@ -210,10 +204,7 @@ fn bare(word: &str) -> &str {
     if let Some(bold) = word.strip_prefix("**").and_then(|it| it.strip_suffix("**")) {
         word = bold;
     }
-    for (opener, closer) in ['(', '[']
-        .into_iter()
-        .filter_map(|it| Some((it, closer_of(it)?)))
-    {
+    for (opener, closer) in [('(', ')'), ('[', ']')] {
         let (opened, closed) = (word.matches(opener).count(), word.matches(closer).count());
         let is_wrapped = word.starts_with(opener) && word.ends_with(closer);
         if opened > closed || is_wrapped {

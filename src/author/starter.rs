@@ -1,7 +1,6 @@
 //! The text of a first workflow.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use super::tasks::Task;
 use super::toolchain::Toolchain;
@@ -85,22 +84,18 @@ pub(super) fn commands(toolchain: &Toolchain) -> String {
     }
     for (command, inputs) in &toolchain.setup {
         let inputs = inputs.join(", ");
-        let _ = writeln!(text, "    - run: {command}\n      inputs: [{inputs}]");
+        text += &format!("    - run: {command}\n      inputs: [{inputs}]\n");
     }
     if !toolchain.litter.is_empty() {
-        let _ = writeln!(
-            text,
-            "  # Builds make these, and .gitignore does not have them.\n  discard: {:?}",
-            toolchain.litter
-        );
+        text += "  # Builds make these, and .gitignore does not have them.\n";
+        text += &format!("  discard: {:?}\n", toolchain.litter);
     }
-    text.push_str("\n# Work lands only if this passes. A failure goes back to the agent.\n");
-    let _ = match &toolchain.tests[..] {
-        [] => writeln!(text, "# defaults:\n#   verify: ./run-tests"),
-        [test] => writeln!(text, "defaults:\n  verify: {test}"),
-        tests => writeln!(text, "defaults:\n  verify: [{}]", tests.join(", ")),
-    };
-    text
+    text += "\n# Work lands only if this passes. A failure goes back to the agent.\n";
+    text + &match &toolchain.tests[..] {
+        [] => "# defaults:\n#   verify: ./run-tests\n".into(),
+        [test] => format!("defaults:\n  verify: {test}\n"),
+        tests => format!("defaults:\n  verify: [{}]\n", tests.join(", ")),
+    }
 }
 
 fn entry(task: &Task) -> String {

@@ -31,9 +31,8 @@ pub fn read_ticket(dir: &Path, number: u64) -> Result<Item> {
             _ => failed(error.to_string()),
         })?;
     if !output.status.success() {
-        return Err(failed(
-            String::from_utf8_lossy(&output.stderr).trim().into(),
-        ));
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(failed(stderr.trim().into()));
     }
     let Issue { title, body } =
         serde_json::from_slice(&output.stdout).map_err(|error| failed(error.to_string()))?;

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::paths::matches_any;
 use crate::graph::{Files, FilesError};
 use crate::model::RepoPath;
-use crate::pattern::PatternSet;
 
 const READ_FILES: [&str; 4] = ["package.json", "pyproject.toml", "Makefile", ".gitignore"];
 const REQUIREMENTS: [&str; 4] = [
@@ -29,17 +29,17 @@ impl Toolchain {
         for &name in REQUIREMENTS.iter().chain(&READ_FILES) {
             texts.insert(name, files.text(&RepoPath::new(name))?.unwrap_or_default());
         }
-        let mut project_files = ProjectFiles {
-            texts,
+        let mut detector = Detector {
+            texts: &texts,
             paths: files.paths()?,
             found: Self::default(),
         };
-        project_files.javascript();
-        project_files.python();
-        project_files.ruby();
-        project_files.compiled();
-        project_files.others();
-        Ok(project_files.found)
+        detector.javascript();
+        detector.python();
+        detector.ruby();
+        detector.compiled();
+        detector.others();
+        Ok(detector.found)
     }
 }
 
@@ -53,29 +53,25 @@ fn test_extras(project: &str) -> impl Iterator<Item = &str> {
         .filter(|name| ["dev", "test", "tests", "testing"].contains(name))
 }
 
-struct ProjectFiles<'a> {
+struct Detector<'a> {
     /// Of [`REQUIREMENTS`] and [`READ_FILES`]. A file that is not there is empty.
-    texts: HashMap<&'static str, String>,
+    texts: &'a HashMap<&'static str, String>,
     paths: &'a [RepoPath],
     found: Toolchain,
 }
 
-impl ProjectFiles<'_> {
+impl<'a> Detector<'a> {
     fn javascript(&mut self) {
-        let Ok(package) = serde_json::from_str::<serde_json::Value>(&self.text("package.json"))
-        else {
+        let Ok(package) = self.text("package.json").parse::<serde_json::Value>() else {
             return;
         };
+        let pnpm = "pnpm install --frozen-lockfile";
         let yarn = match self.has(".yarnrc.yml") {
             true => "yarn install --immutable",
             false => "yarn install --frozen-lockfile",
         };
         let managers = [
-            (
-                "pnpm-lock.yaml",
-                "pnpm install --frozen-lockfile",
-                "pnpm test",
-            ),
+            ("pnpm-lock.yaml", pnpm, "pnpm test"),
             ("yarn.lock", yarn, "yarn test"),
             ("bun.lock", "bun install --frozen-lockfile", "bun run test"),
             ("bun.lockb", "bun install --frozen-lockfile", "bun run test"),
@@ -101,31 +97,29 @@ impl ProjectFiles<'_> {
         let project = self.text("pyproject.toml");
         let pip =
             |what: &str| format!("python3 -m venv .venv && .venv/bin/pip install {what} pytest");
-        let pytest = ".venv/bin/python -m pytest";
-        let (install, inputs, test): (String, &[_], _) = if self.has("uv.lock") {
-            let extras = test_extras(&project).map(|name| format!(" --extra {name}"));
-            let install = format!("uv sync --locked{}", extras.collect::<String>());
-            (install, &["uv.lock"], "uv run pytest")
+        let mut test = ".venv/bin/python -m pytest";
+        if self.has("uv.lock") {
+            let extras: String = test_extras(project)
+                .map(|it| format!(" --extra {it}"))
+                .collect();
+            self.install(format!("uv sync --locked{extras}"), &["uv.lock"]);
+            test = "uv run pytest";
         } else if self.has("poetry.lock") {
-            (
-                "poetry install".into(),
-                &["poetry.lock"],
-                "poetry run pytest",
-            )
+            self.install("poetry install", &["poetry.lock"]);
+            test = "poetry run pytest";
         } else if self.has("requirements.txt") {
             let lists = REQUIREMENTS.iter().filter(|list| self.has(list));
             let lists: Vec<_> = lists.map(|list| format!("-r {list}")).collect();
-            (pip(&lists.join(" ")), &REQUIREMENTS, pytest)
+            self.install(pip(&lists.join(" ")), &REQUIREMENTS);
         } else if self.has("setup.py") || project.contains("[project]") {
-            let install = match &*test_extras(&project).collect::<Vec<_>>().join(",") {
+            let install = match &*test_extras(project).collect::<Vec<_>>().join(",") {
                 "" => pip("-e ."),
                 extras => pip(&format!("-e '.[{extras}]'")),
             };
-            (install, &["pyproject.toml", "setup.py"], pytest)
+            self.install(install, &["pyproject.toml", "setup.py"]);
         } else {
             return;
         };
-        self.install(install, inputs);
         self.leaves(&[".venv/", "**/__pycache__/", "**/*.egg-info/"]);
         self.found.tests.extend(uses_pytest.then_some(test));
     }
@@ -143,53 +137,34 @@ impl ProjectFiles<'_> {
         }
     }
 
-    /// Those whose test command fetches what it needs.
+    /// These need no setup, because their test command fetches what it needs.
     fn compiled(&mut self) {
-        let (maven, gradle) = (
-            if self.has("mvnw") {
-                "./mvnw -B test"
-            } else {
-                "mvn -B test"
-            },
-            if self.has("gradlew") {
-                "./gradlew test"
-            } else {
-                "gradle test"
-            },
-        );
-        let tools: [(_, _, &[_]); 6] = [
-            (
-                "Cargo.toml",
-                "cargo test --workspace",
-                &["target/", "Cargo.lock"],
-            ),
-            ("go.mod", "go test ./...", &[]),
-            ("pom.xml", maven, &["**/target/"]),
-            (
-                "{build,settings}.gradle{,.kts}",
-                gradle,
-                &[".gradle/", "**/build/"],
-            ),
-            (
-                "*.{sln,slnx,csproj,fsproj}",
-                "dotnet test",
-                &["**/bin/", "**/obj/"],
-            ),
-            ("Package.swift", "swift test", &[".build/"]),
-        ];
-        for (marker, test, litter) in tools {
-            if self.has(marker) {
-                self.found.tests.push(test);
-                self.leaves(litter);
-            }
+        if self.has("Cargo.toml") {
+            self.test_with("cargo test --workspace", &["target/", "Cargo.lock"]);
+        }
+        if self.has("go.mod") {
+            self.test_with("go test ./...", &[]);
+        }
+        if self.has("pom.xml") {
+            let wrapper = self.has("mvnw").then_some("./mvnw -B test");
+            self.test_with(wrapper.unwrap_or("mvn -B test"), &["**/target/"]);
+        }
+        if self.has("{build,settings}.gradle{,.kts}") {
+            let wrapper = self.has("gradlew").then_some("./gradlew test");
+            self.test_with(wrapper.unwrap_or("gradle test"), &[".gradle/", "**/build/"]);
+        }
+        if self.has("*.{sln,slnx,csproj,fsproj}") {
+            self.test_with("dotnet test", &["**/bin/", "**/obj/"]);
+        }
+        if self.has("Package.swift") {
+            self.test_with("swift test", &[".build/"]);
         }
     }
 
     fn others(&mut self) {
         if self.has("mix.exs") {
             self.install("mix deps.get", &["mix.exs", "mix.lock"]);
-            self.leaves(&["deps/", "_build/"]);
-            self.found.tests.push("mix test");
+            self.test_with("mix test", &["deps/", "_build/"]);
         }
         if self.has("composer.json") {
             self.install("composer install", &["composer.json", "composer.lock"]);
@@ -209,7 +184,12 @@ impl ProjectFiles<'_> {
         self.found.setup.push((command.into(), present.collect()));
     }
 
-    /// Nothing that the repository has a file in is litter: a task's change to it would be dropped.
+    fn test_with(&mut self, command: &'static str, litter: &[&'static str]) {
+        self.found.tests.push(command);
+        self.leaves(litter);
+    }
+
+    /// Skips a pattern that matches a committed file, since a task's change to it would be dropped.
     fn leaves(&mut self, patterns: &[&'static str]) {
         let ignored = self.text(".gitignore");
         let name = |pattern: &'_ str| pattern.trim().trim_matches(['/', '*']).to_owned();
@@ -222,11 +202,10 @@ impl ProjectFiles<'_> {
     }
 
     fn has(&self, pattern: &str) -> bool {
-        let set = PatternSet::parse([pattern]);
-        set.is_ok_and(|set| set.select(self.paths).next().is_some())
+        matches_any(pattern, self.paths)
     }
 
-    fn text(&self, name: &str) -> String {
-        self.texts[name].clone()
+    fn text(&self, name: &str) -> &'a str {
+        &self.texts[name]
     }
 }

@@ -4,15 +4,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
+use std::{fs, mem};
 
 use parking_lot::Mutex;
 
-use super::{DraftError, DraftEvent, DraftObserver};
+use super::{DraftError, DraftEvent, DraftObserver, workflow_in};
 use crate::agent::AgentEvent;
+use crate::author::Error;
 use crate::engine::saving_handler;
 use crate::git::Repo;
 use crate::job::{Ack, JobError, JobEvent, JobKind, JobProgress, JobRequest, LocalWorker, Worker};
-use crate::model::{AgentSession, PauseReason, Usage};
+use crate::model::{AgentSession, Masker, PauseReason, Usage};
 use crate::process::Controls;
 use crate::run::{BackOff, RateLimits};
 
@@ -23,6 +25,11 @@ pub(super) struct Conversation {
     pub worker: LocalWorker,
     pub request: JobRequest,
     pub log: PathBuf,
+    /// Where drafts are saved.
+    pub folder: PathBuf,
+    pub masker: Masker,
+    /// The latest saved draft.
+    pub kept: Option<PathBuf>,
     pub controls: Controls,
     pub observer: DraftObserver,
     pub transcript: Arc<Mutex<Transcript>>,
@@ -34,7 +41,7 @@ pub(super) struct Transcript {
     session: Option<AgentSession>,
     pub spent: Usage,
     /// A turn that fails may have one too.
-    pub last_message: String,
+    last_message: String,
 }
 
 impl Conversation {
@@ -61,6 +68,20 @@ impl Conversation {
             }
             rate_limits.reopen("");
         }
+    }
+
+    /// Takes the workflow out of the last answer, and saves it if it has tasks.
+    pub fn save_draft(&mut self, round: usize) -> Result<String, Error> {
+        let answer = mem::take(&mut self.transcript.lock().last_message);
+        // The file is meant to be committed, so no secret may reach it.
+        let text = workflow_in(&self.masker.mask(&answer));
+        // An apology or an error must not take the place of the last real draft.
+        if text.contains("tasks:") {
+            let path = self.folder.join(format!("{round}.yaml"));
+            fs::write(&path, &text).map_err(Error::writing(&path))?;
+            self.kept = Some(path);
+        }
+        Ok(text)
     }
 
     fn run_job(&mut self, feedback: Option<&String>) -> Result<(), JobError> {

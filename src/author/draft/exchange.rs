@@ -1,7 +1,5 @@
 //! What the drafting agent is told, and how its answer is read.
 
-use std::fmt::Write;
-
 use crate::author::starter::commands;
 use crate::author::toolchain::Toolchain;
 use crate::workflow::Diagnostics;
@@ -13,10 +11,7 @@ pub fn brief(goal: &str, toolchain: &Toolchain) -> String {
     let mut brief = format!("{INSTRUCTIONS}\n");
     if *toolchain != Toolchain::default() {
         let keys = commands(toolchain);
-        let _ = writeln!(
-            brief,
-            "## What the repository's files suggest\n\n```yaml\n{keys}```\n"
-        );
+        brief += &format!("## What the repository's files suggest\n\n```yaml\n{keys}```\n\n");
     }
     brief + "## The goal\n\n" + goal
 }
@@ -25,13 +20,13 @@ pub fn brief(goal: &str, toolchain: &Toolchain) -> String {
 pub fn feedback(draft: &str, findings: &Diagnostics) -> String {
     let mut text = format!("This workflow of yours is not valid:\n\n````yaml\n{draft}````\n\n");
     for finding in findings.iter().take(MOST_FINDINGS) {
-        let _ = writeln!(text, "- {} ({})", finding.message, finding.code);
+        text += &format!("- {} ({})\n", finding.message, finding.code);
         for label in &finding.labels {
             let (line, place) = (label.line, label.underlined());
-            let _ = writeln!(text, "  line {line}, `{place}`: {}", label.text);
+            text += &format!("  line {line}, `{place}`: {}\n", label.text);
         }
         if let Some(help) = &finding.help {
-            let _ = writeln!(text, "  fix: {help}");
+            text += &format!("  fix: {help}\n");
         }
     }
     text + "\nAnswer with the whole corrected workflow in one fenced `yaml` block."

@@ -3,10 +3,10 @@
 mod call;
 mod exchange;
 
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, mem};
 
 use call::Conversation;
 pub use exchange::workflow_in;
@@ -67,15 +67,6 @@ pub struct DraftOutcome {
     pub changed_meanwhile: Vec<RepoPath>,
 }
 
-struct Drafter<'a> {
-    file: &'a NewFile,
-    files: TreeFiles,
-    masker: Masker,
-    folder: PathBuf,
-    conversation: Conversation,
-    kept: Option<PathBuf>,
-}
-
 /// An error means that no agent was called.
 pub fn draft(
     request: DraftRequest<'_>,
@@ -85,19 +76,15 @@ pub fn draft(
     let repo = Repo::discover(&request.file.root)?;
     let start = find_base(&repo, request.base)?.commit;
     let files = TreeFiles::new(repo.clone(), repo.tree_of(&start)?);
-    let brief = exchange::brief(
-        request.goal,
-        &Toolchain::of(&files).map_err(engine::Error::from)?,
-    );
-    let name = format!(
-        "{}-{}",
-        jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
-        std::process::id()
-    );
+    let toolchain = Toolchain::of(&files).map_err(engine::Error::from)?;
+    let brief = exchange::brief(request.goal, &toolchain);
+    let call = AgentCall::new(request.agent.into(), request.default_cli, brief);
+    let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    let name = format!("{time}-{}", std::process::id());
     let folder = repo.state_dir().join("drafts").join(&name);
     fs::create_dir_all(&folder).map_err(Error::writing(&folder))?;
     let (masker, before) = (Masker::new(unicode_vars(), &[]), repo.checkout_snapshot()?);
-    let conversation = Conversation {
+    let mut conversation = Conversation {
         worker: LocalWorker::start(&repo, None, 1, masker.clone(), &folder.join("agent.lock"))?,
         request: JobRequest {
             workflow: WorkflowName::new("draft"),
@@ -112,77 +99,50 @@ pub fn draft(
             dir: None,
             timeout: TIMEOUT,
             stall: None,
-            kind: JobKind::Review(Box::new(AgentCall::new(
-                request.agent.into(),
-                request.default_cli,
-                brief,
-            ))),
+            kind: JobKind::Review(Box::new(call)),
         },
         repo,
         log: folder.join("agent.log"),
+        folder,
+        masker,
+        kept: None,
         controls,
         observer,
         transcript: Arc::default(),
     };
-    let mut drafter = Drafter {
-        file: request.file,
-        files,
-        masker,
-        folder,
-        conversation,
-        kept: None,
-    };
-    let valid = drafter.until_valid();
-    let Conversation {
-        repo,
-        log,
-        transcript,
-        ..
-    } = drafter.conversation;
-    let after = repo.checkout_snapshot();
+    let valid = ask_until_valid(&mut conversation, request.file, &files);
+    let after = conversation.repo.checkout_snapshot();
+    let changed = after.map(|it| it.files_changed_since(&before));
     Ok(DraftOutcome {
         failure: valid.and_then(|text| Ok(request.file.write(&text)?)).err(),
-        kept: drafter.kept,
-        log,
-        spent: transcript.lock().spent,
-        changed_meanwhile: after
-            .map(|it| it.files_changed_since(&before))
-            .unwrap_or_default(),
+        kept: conversation.kept,
+        log: conversation.log,
+        spent: conversation.transcript.lock().spent,
+        changed_meanwhile: changed.unwrap_or_default(),
     })
 }
 
-impl Drafter<'_> {
-    fn until_valid(&mut self) -> std::result::Result<String, DraftError> {
-        let mut feedback = None;
-        for round in 1..=ROUNDS {
-            (self.conversation.observer)(DraftEvent::Asking { round });
-            let asked = self.conversation.ask(feedback.as_ref());
-            let text = self.keep_last_draft(round)?;
-            asked?;
-            let findings = match self.file.check(&text, &self.files) {
-                Ok(graph) if graph.group_count() > 0 => return Ok(text),
-                Ok(_) => Diagnostic::error("no-tasks", "the workflow has no tasks").into(),
-                Err(GraphError::Invalid(findings)) => findings,
-                Err(other) => return Err(Error::from(engine::Error::from(other)).into()),
-            };
-            (self.conversation.observer)(DraftEvent::Invalid(&findings));
-            feedback = Some(exchange::feedback(&text, &findings));
-        }
-        Err(DraftError::Invalid)
+fn ask_until_valid(
+    conversation: &mut Conversation,
+    file: &NewFile,
+    files: &TreeFiles,
+) -> std::result::Result<String, DraftError> {
+    let mut feedback = None;
+    for round in 1..=ROUNDS {
+        (conversation.observer)(DraftEvent::Asking { round });
+        let asked = conversation.ask(feedback.as_ref());
+        let text = conversation.save_draft(round)?;
+        asked?;
+        let findings = match file.check(&text, files) {
+            Ok(graph) if graph.group_count() > 0 => return Ok(text),
+            Ok(_) => Diagnostic::error("no-tasks", "the workflow has no tasks").into(),
+            Err(GraphError::Invalid(findings)) => findings,
+            Err(other) => return Err(Error::from(engine::Error::from(other)).into()),
+        };
+        (conversation.observer)(DraftEvent::Invalid(&findings));
+        feedback = Some(exchange::feedback(&text, &findings));
     }
-
-    fn keep_last_draft(&mut self, round: usize) -> Result<String> {
-        let answer = mem::take(&mut self.conversation.transcript.lock().last_message);
-        // The file is meant to be committed, so no secret may reach it.
-        let text = workflow_in(&self.masker.mask(&answer));
-        // An apology or an error must not take the place of the last real draft.
-        if text.contains("tasks:") {
-            let path = self.folder.join(format!("{round}.yaml"));
-            fs::write(&path, &text).map_err(Error::writing(&path))?;
-            self.kept = Some(path);
-        }
-        Ok(text)
-    }
+    Err(DraftError::Invalid)
 }
 
 impl From<Error> for DraftError {
