@@ -26,11 +26,9 @@ impl Console {
         }
     }
 
-    pub fn suggesting(self, fleet: String) -> Self {
-        Self {
-            fleet: Some(fleet),
-            ..self
-        }
+    pub fn suggesting(mut self, fleet: String) -> Self {
+        self.fleet = Some(fleet);
+        self
     }
 
     /// Fleet's own `advice`, with the commands in it as they must be typed for this workflow.
@@ -40,10 +38,8 @@ impl Console {
 
     /// The command's result. Says whether anyone is still reading.
     pub fn show(&self, page: &Page) -> bool {
-        anstream::stdout()
-            .write_all(self.render(page).as_bytes())
-            .and_then(|()| io::stdout().flush())
-            .is_ok()
+        let written = anstream::stdout().write_all(self.render(page).as_bytes());
+        written.is_ok() && io::stdout().flush().is_ok()
     }
 
     /// What is said beside the result: warnings, errors and questions.
@@ -80,7 +76,7 @@ impl Console {
     }
 
     pub(super) fn render(&self, page: &Page) -> String {
-        page.render(|text| self.masker.mask(text))
+        page.render(&self.masker)
     }
 
     /// Text that may be cut to fit.

@@ -15,17 +15,14 @@ impl Console {
     pub fn error(&self, error: &dyn miette::Diagnostic) {
         let mut page = Page::default();
         page.put(Tone::Bad, "error")
-            .put(Tone::Plain, ": ")
+            .plain(": ")
             .line(Tone::Strong, error);
-        for help in error
-            .help()
-            .map(|help| self.advice(&help.to_string()))
-            .iter()
-            .flat_map(|help| help.lines())
-        {
+        let help = error.help().map(|help| self.advice(&help.to_string()));
+        for line in help.unwrap_or_default().lines() {
             page.put(Tone::Active, "  help")
-                .put(Tone::Plain, ": ")
-                .line(Tone::Plain, help);
+                .plain(": ")
+                .plain(line)
+                .end();
         }
         self.remark(&page);
     }
@@ -37,14 +34,14 @@ impl Console {
             if self.has_colour() && defused(&plain) == plain {
                 self.remark_styled(&self.draw(finding, GraphicalTheme::unicode()));
             } else {
-                self.remark(Page::default().put(Tone::Plain, plain));
+                self.remark(Page::default().plain(plain));
             }
         }
         if findings.len() > MOST_SHOWN {
             let more = counted(findings.len() - MOST_SHOWN, "more finding");
             self.note(
                 Tone::Faint,
-                format_args!("{more}; `fleet validate --json` lists them all"),
+                more + "; `fleet validate --json` lists them all",
             );
         }
     }

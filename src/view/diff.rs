@@ -35,7 +35,7 @@ pub(super) fn text_diff(page: &mut Page, indent: &str, before: &str, after: &str
         .diff_lines(before, after);
     for (number, hunk) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
         if number > 0 {
-            page.put(Tone::Plain, indent).line(Tone::Faint, "  ⋮");
+            page.plain(indent).line(Tone::Faint, "  ⋮");
         }
         let mut changes: Vec<_> = hunk.iter().flat_map(|op| diff.iter_changes(op)).collect();
         // A line that is not indented is a heading, and says nothing about what comes before it.
@@ -43,8 +43,7 @@ pub(super) fn text_diff(page: &mut Page, indent: &str, before: &str, after: &str
         let above = before.lines().take(hunk[0].old_range().start);
         let heading = above.filter(|line| line.starts_with(|it| it != ' ')).last();
         if let Some(heading) = heading.filter(|_| changes[0].value().starts_with(' ')) {
-            page.put(Tone::Plain, indent)
-                .line(Tone::Faint, format_args!("  {heading}"));
+            page.plain(indent).line(Tone::Faint, format!("  {heading}"));
         }
         for change in changes {
             let (tone, sign) = match change.tag() {
@@ -52,8 +51,8 @@ pub(super) fn text_diff(page: &mut Page, indent: &str, before: &str, after: &str
                 ChangeTag::Insert => (Tone::Good, '+'),
                 ChangeTag::Equal => (Tone::Faint, ' '),
             };
-            page.put(Tone::Plain, indent)
-                .line(tone, format!("{sign} {}", change.value()).trim_end());
+            let line = format!("{sign} {}", change.value());
+            page.plain(indent).line(tone, line.trim_end());
         }
     }
 }

@@ -26,7 +26,7 @@ pub fn doctor_page(findings: &[DoctorFinding]) -> Page {
         let help = finding.help.as_deref().unwrap_or_default();
         page.put(tone, format_args!("{mark:>MARK_WIDTH$}  "))
             .put(Tone::Strong, format_args!("{check:width$}  "))
-            .put(Tone::Plain, first)
+            .plain(first)
             .line(Tone::Plain, space.unwrap_or_default())
             .block(Tone::Plain, &indent, rest)
             .block(Tone::Faint, &indent, help);

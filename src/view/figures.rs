@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use crate::model::Usage;
 
 pub(super) fn duration(time: Duration) -> String {
@@ -13,14 +15,19 @@ pub(super) fn duration(time: Duration) -> String {
     }
 }
 
+pub(super) fn millis(millis: u64) -> String {
+    duration(Duration::from_millis(millis))
+}
+
+pub(super) fn elapsed_since(start: Timestamp) -> Duration {
+    Timestamp::now().duration_since(start).unsigned_abs()
+}
+
 fn scaled(count: u64, units: [&str; 4]) -> String {
     let power = (count.max(1).ilog10() / 3).min(3);
     let decimals = usize::from(power > 0);
-    format!(
-        "{:.decimals$}{}",
-        count as f64 / 1000f64.powi(power as i32),
-        units[power as usize]
-    )
+    let value = count as f64 / 1000f64.powi(power as i32);
+    format!("{value:.decimals$}{}", units[power as usize])
 }
 
 pub fn size(bytes: u64) -> String {
@@ -28,28 +35,25 @@ pub fn size(bytes: u64) -> String {
 }
 
 pub(super) fn dollars(usd: f64) -> String {
-    format!(
-        "${usd:.decimals$}",
-        decimals = if usd > 0.0 && usd < 0.01 { 3 } else { 2 }
-    )
+    let decimals = if usd > 0.0 && usd < 0.01 { 3 } else { 2 };
+    format!("${usd:.decimals$}")
+}
+
+fn tokens(usage: Usage) -> Option<String> {
+    Some(scaled(usage.tokens()?, ["", "k", "M", "G"]))
 }
 
 /// For a column: dollars where they are known, and otherwise tokens.
 pub(super) fn short_cost(usage: Usage) -> String {
-    let tokens = usage
-        .tokens()
-        .map(|it| format!("{} tok", scaled(it, ["", "k", "M", "G"])));
+    let tokens = tokens(usage).map(|count| count + " tok");
     usage.usd.map(dollars).or(tokens).unwrap_or_default()
 }
 
 /// Empty when nothing was reported. What an agent does not report is unknown, never zero.
 pub fn cost(usage: Usage) -> String {
-    let tokens = usage
-        .tokens()
-        .map(|tokens| format!("{} tokens", scaled(tokens, ["", "k", "M", "G"])));
-    match (tokens, usage.usd) {
-        (Some(tokens), Some(usd)) => format!("{tokens}, {}", dollars(usd)),
-        (Some(tokens), None) => format!("{tokens}, $ unknown"),
-        (None, usd) => usd.map(dollars).unwrap_or_default(),
+    match (tokens(usage), usage.usd.map(dollars)) {
+        (Some(count), Some(usd)) => format!("{count} tokens, {usd}"),
+        (Some(count), None) => format!("{count} tokens, $ unknown"),
+        (None, usd) => usd.unwrap_or_default(),
     }
 }

@@ -32,9 +32,8 @@ impl Footer {
             text += &format!("\n{}\r{}", footer.trim_end_matches('\n'), MoveUp(height));
         }
         let mut stdout = io::stdout().lock();
-        let _ = stdout
-            .write_all(text.as_bytes())
-            .and_then(|()| stdout.flush());
+        let _ = stdout.write_all(text.as_bytes());
+        let _ = stdout.flush();
         self.drawn = footer;
     }
 }

@@ -1,7 +1,5 @@
 //! An outline as text, Mermaid and DOT.
 
-use std::fmt::Write;
-
 use unicode_width::UnicodeWidthStr;
 
 use super::outline::{Node, Outline};
@@ -24,12 +22,12 @@ impl Outline {
             page.line(Tone::Strong, format_args!("Wave {number}"));
             for node in wave.into_iter().map(|place| &self.nodes[place]) {
                 let Node { id, caption, .. } = node;
-                page.put(Tone::Plain, format_args!("  {id}{}", gap(id, id_width)))
+                page.plain(format_args!("  {id}{}", gap(id, id_width)))
                     .put(Tone::Faint, one_line(caption));
-                if !node.edges.is_empty() {
-                    page.put(Tone::Plain, gap(caption, caption_width))
+                if !node.needs.is_empty() {
+                    page.plain(gap(caption, caption_width))
                         .put(Tone::Active, "← ")
-                        .put(Tone::Plain, self.needs_of(node).join(", "));
+                        .plain(self.needs_of(node).join(", "));
                 }
                 page.end();
             }
@@ -42,17 +40,14 @@ impl Outline {
         let mut text = String::from("flowchart LR\n");
         for (place, node) in self.nodes.iter().enumerate() {
             let label = label(node, mermaid_text, "<br>");
-            let (open, close) = if node.is_group {
-                ("[[", "]]")
-            } else {
-                ("(", ")")
+            text += &match node.is_group {
+                true => format!("  t{place}[[\"{label}\"]]\n"),
+                false => format!("  t{place}(\"{label}\")\n"),
             };
-            let _ = writeln!(text, "  t{place}{open}\"{label}\"{close}");
         }
-        for (edge, to) in self.edges() {
-            let label = (edge.label()).map(|label| format!("|\"{}\"|", mermaid_text(&label)));
-            let label = label.unwrap_or_default();
-            let _ = writeln!(text, "  t{} -->{label} t{to}", edge.from);
+        for (from, to, label) in self.edges() {
+            let label = label.map(|label| format!("|\"{}\"|", mermaid_text(&label)));
+            text += &format!("  t{from} -->{} t{to}\n", label.unwrap_or_default());
         }
         text
     }
@@ -67,12 +62,11 @@ impl Outline {
         for (place, node) in self.nodes.iter().enumerate() {
             let label = label(node, dot_text, "\\n");
             let border = if node.is_group { ", peripheries=2" } else { "" };
-            let _ = writeln!(text, "  t{place} [label=\"{label}\"{border}]");
+            text += &format!("  t{place} [label=\"{label}\"{border}]\n");
         }
-        for (edge, to) in self.edges() {
-            let label = (edge.label()).map(|label| format!(" [label=\"{}\"]", dot_text(&label)));
-            let label = label.unwrap_or_default();
-            let _ = writeln!(text, "  t{} -> t{to}{label}", edge.from);
+        for (from, to, label) in self.edges() {
+            let label = label.map(|label| format!(" [label=\"{}\"]", dot_text(&label)));
+            text += &format!("  t{from} -> t{to}{}\n", label.unwrap_or_default());
         }
         text + "}\n"
     }
@@ -93,7 +87,7 @@ fn mermaid_text(text: &str) -> String {
         if c.is_alphanumeric() || c == ',' || (follows_word && matches!(c, ' ' | '-')) {
             quoted.push(c);
         } else {
-            let _ = write!(quoted, "#{};", u32::from(c));
+            quoted += &format!("#{};", u32::from(c));
         }
         follows_word = c.is_alphanumeric() || c == ',';
     }

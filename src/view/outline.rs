@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde_json::{Value, json};
 
+use super::text::join;
 use crate::graph::{Graph, Group};
 use crate::model::{Masker, TaskId, counted};
 use crate::workflow::Executor;
@@ -14,30 +15,19 @@ pub struct Outline {
     pub(super) nodes: Vec<Node>,
 }
 
+#[derive(Default)]
 pub(super) struct Node {
     pub id: String,
     /// From 1.
     pub wave: usize,
     pub caption: String,
     pub is_group: bool,
-    pub edges: Vec<Edge>,
+    /// By the index of the node that is needed.
+    pub needs: BTreeMap<usize, NeededItems>,
 }
 
-pub(super) struct Edge {
-    pub from: usize,
-    /// The items that are needed, unless the whole group is.
-    pub items: Vec<String>,
-}
-
-impl Edge {
-    pub fn label(&self) -> Option<String> {
-        match &self.items[..] {
-            [] => None,
-            [item] => Some(item.clone()),
-            items => Some(counted(items.len(), "item")),
-        }
-    }
-}
+/// The items of a group that a node needs. It is empty when the whole group is needed.
+type NeededItems = Vec<String>;
 
 impl Outline {
     pub fn of(graph: &Graph, masker: &Masker) -> Self {
@@ -52,30 +42,24 @@ impl Outline {
         outline
     }
 
-    pub fn json(&self) -> impl Serialize {
-        #[derive(Serialize)]
-        struct NodeJson<'a> {
-            id: &'a str,
-            wave: usize,
-            group: bool,
-            caption: &'a str,
-            needs: Vec<String>,
-        }
-        let nodes = self.nodes.iter().map(|node| NodeJson {
-            id: &node.id,
-            wave: node.wave,
-            group: node.is_group,
-            caption: &node.caption,
-            needs: self.needs_of(node),
+    pub fn json(&self) -> Value {
+        let nodes = self.nodes.iter().map(|node| {
+            json!({
+                "id": node.id,
+                "wave": node.wave,
+                "group": node.is_group,
+                "caption": node.caption,
+                "needs": self.needs_of(node),
+            })
         });
-        BTreeMap::from([("nodes", Vec::from_iter(nodes))])
+        json!({ "nodes": Vec::from_iter(nodes) })
     }
 
     /// With no captions.
     pub(super) fn of_needs(needs: &IndexMap<TaskId, Vec<TaskId>>) -> Self {
         let mut nodes: Vec<Node> = Vec::with_capacity(needs.len());
         for (id, needed) in needs {
-            let mut items: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+            let mut items: BTreeMap<usize, NeededItems> = BTreeMap::new();
             for need in needed {
                 let from = needs.get_index_of(need.group());
                 if let Some(from) = from.filter(|&from| from < nodes.len()) {
@@ -86,11 +70,8 @@ impl Outline {
             nodes.push(Node {
                 id: id.to_string(),
                 wave: last_needed.unwrap_or(0) + 1,
-                caption: String::new(),
-                is_group: false,
-                edges: (items.into_iter())
-                    .map(|(from, items)| Edge { from, items })
-                    .collect(),
+                needs: items,
+                ..Node::default()
             });
         }
         Self { nodes }
@@ -106,22 +87,28 @@ impl Outline {
         waves
     }
 
-    /// Each edge, with the place of the node that it leads to.
-    pub(super) fn edges(&self) -> impl Iterator<Item = (&Edge, usize)> {
-        let nodes = self.nodes.iter().enumerate();
-        nodes.flat_map(|(to, node)| node.edges.iter().map(move |edge| (edge, to)))
+    /// Each edge as its two nodes' indices, and a label if only some items are needed.
+    pub(super) fn edges(&self) -> impl Iterator<Item = (usize, usize, Option<String>)> {
+        let label = |items: &[String]| match items {
+            [] => None,
+            [item] => Some(item.clone()),
+            items => Some(counted(items.len(), "item")),
+        };
+        self.nodes.iter().enumerate().flat_map(move |(to, node)| {
+            (node.needs.iter()).map(move |(&from, items)| (from, to, label(items)))
+        })
     }
 
     /// The ids that a node needs, as the file would name them.
     pub(super) fn needs_of(&self, node: &Node) -> Vec<String> {
-        let ids = |edge: &Edge| {
-            let group = &self.nodes[edge.from].id;
-            match &edge.items[..] {
+        let ids = |(&from, items): (&usize, &NeededItems)| {
+            let group = &self.nodes[from].id;
+            match &items[..] {
                 [] => vec![group.clone()],
                 items => items.iter().map(|item| format!("{group}:{item}")).collect(),
             }
         };
-        node.edges.iter().flat_map(ids).collect()
+        node.needs.iter().flat_map(ids).collect()
     }
 }
 
@@ -137,13 +124,12 @@ fn caption(group: &Group) -> String {
         Executor::Command { .. } => "command",
     };
     let parts = [
-        (spec.for_each.is_some(), items.as_str()),
-        (true, executor),
-        (spec.review.is_some(), "reviewed"),
-        (spec.approve, "needs approval"),
-        (spec.when.is_some(), "conditional"),
-        (spec.optional, "optional"),
+        spec.for_each.is_some().then_some(items.as_str()),
+        Some(executor),
+        spec.review.is_some().then_some("reviewed"),
+        spec.approve.then_some("needs approval"),
+        spec.when.is_some().then_some("conditional"),
+        spec.optional.then_some("optional"),
     ];
-    let parts = parts.into_iter().filter(|(holds, _)| *holds);
-    parts.map(|(_, part)| part).collect::<Vec<_>>().join(", ")
+    join(parts.into_iter().flatten(), ", ")
 }

@@ -1,6 +1,5 @@
 //! Text with tones, which is not yet for any terminal.
 
-use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -72,6 +71,10 @@ impl Page {
         self
     }
 
+    pub(super) fn plain(&mut self, text: impl Display) -> &mut Self {
+        self.put(Tone::Plain, text)
+    }
+
     pub fn line(&mut self, tone: Tone, text: impl Display) -> &mut Self {
         self.put(tone, text).end()
     }
@@ -84,29 +87,20 @@ impl Page {
     /// Each line of `text` after `indent`, so that none can pass for a line of fleet's own.
     pub fn block(&mut self, tone: Tone, indent: &str, text: &str) -> &mut Self {
         for line in text.lines() {
-            self.put(
-                Tone::Plain,
-                if line.is_empty() {
-                    indent.trim_end()
-                } else {
-                    indent
-                },
-            )
-            .line(tone, line);
+            let indent = if line.is_empty() {
+                indent.trim_end()
+            } else {
+                indent
+            };
+            self.plain(indent).line(tone, line);
         }
         self
     }
 
     /// As [`Self::block`], with lines broken between words to fit `width`.
-    pub(super) fn prose(
-        &mut self,
-        tone: Tone,
-        indent: &str,
-        text: &str,
-        width: usize,
-    ) -> &mut Self {
+    pub(super) fn wrap(&mut self, tone: Tone, indent: &str, text: &str, width: usize) {
         let lines = wrapped(text, width.saturating_sub(indent.len()));
-        self.block(tone, indent, &lines.join("\n"))
+        self.block(tone, indent, &lines.join("\n"));
     }
 
     pub fn append(&mut self, other: Self) -> &mut Self {
@@ -122,10 +116,8 @@ impl Page {
         let (mut rows, mut row) = (Vec::new(), Row::new());
         for (tone, span) in self.spans() {
             for piece in defused(&masker.mask(span)).split_inclusive('\n') {
-                row.push((
-                    tone,
-                    piece.trim_end_matches(['\r', '\n']).replace('\t', "    "),
-                ));
+                let text = piece.trim_end_matches(['\r', '\n']).replace('\t', "    ");
+                row.push((tone, text));
                 if piece.ends_with('\n') {
                     rows.push(std::mem::take(&mut row));
                 }
@@ -135,12 +127,12 @@ impl Page {
         rows
     }
 
-    /// With colours, and with each span first passed through `mask`.
-    pub(super) fn render(&self, mask: impl Fn(&str) -> Cow<'_, str>) -> String {
+    /// The text with colour escapes, masked and defused.
+    pub(super) fn render(&self, masker: &Masker) -> String {
         let mut text = String::new();
         for (tone, span) in &self.spans {
             let style = tone.style();
-            let _ = write!(text, "{style}{}{style:#}", defused(&mask(span)));
+            let _ = write!(text, "{style}{}{style:#}", defused(&masker.mask(span)));
         }
         text
     }

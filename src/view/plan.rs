@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::diff::text_diff;
 use super::figures::{dollars, duration};
-use super::text::{one_line, padded, shortened, wrapped};
+use super::text::{join, one_line, padded, shortened, wrapped};
 use super::{Page, Tone};
 use crate::agent::command_line;
 use crate::engine::{PreparedPlan, Project, TaskInstructions};
@@ -45,12 +45,7 @@ fn style_of(action: Action) -> (char, &'static str, Tone) {
     }
 }
 
-pub fn plan_page(
-    project: &Project,
-    planned: &PreparedPlan,
-    detail: Detail<'_>,
-    width: usize,
-) -> Page {
+pub fn plan_page(project: &Project, planned: &PreparedPlan, detail: Detail, width: usize) -> Page {
     let mut page = Page::default();
     heading(&mut page, project, planned);
     waves(&mut page, planned, detail, &project.masker, width);
@@ -76,9 +71,9 @@ fn heading(page: &mut Page, project: &Project, planned: &PreparedPlan) {
     page.put(Tone::Strong, project.name());
     page.line(Tone::Plain, format!(": from {from}, onto {onto}"));
     if !project.given_vars().is_empty() {
-        page.put(Tone::Plain, "With");
+        page.plain("With");
         for (name, value) in project.given_vars() {
-            page.put(Tone::Plain, format!(" --var {name}={}", shell_word(value)));
+            page.plain(format!(" --var {name}={}", shell_word(value)));
         }
         page.end();
     }
@@ -95,13 +90,7 @@ fn heading(page: &mut Page, project: &Project, planned: &PreparedPlan) {
     }
 }
 
-fn waves(
-    page: &mut Page,
-    planned: &PreparedPlan,
-    detail: Detail<'_>,
-    masker: &Masker,
-    width: usize,
-) {
+fn waves(page: &mut Page, planned: &PreparedPlan, detail: Detail, masker: &Masker, width: usize) {
     let name = |task: &PlannedTask| {
         let id = one_line(&masker.mask(task.id.as_str()));
         shortened(&id, (width / 2).max(NARROWEST_ID))
@@ -116,18 +105,17 @@ fn waves(
     let id_width = listed.map(|task| name(task).width()).max().unwrap_or(0);
     let dropped = plan.tasks.iter().filter(|it| it.task.is_none()).collect();
     let waves = (1..).map(|wave| format!("wave {wave}")).zip(plan.waves());
-    for (title, tasks) in waves.chain([("no longer in the workflow".into(), dropped)]) {
-        let tasks: Vec<_> = tasks.into_iter().filter(is_listed).collect();
+    for (title, mut tasks) in waves.chain([("no longer in the workflow".into(), dropped)]) {
+        tasks.retain(is_listed);
         if !tasks.is_empty() {
             page.end().line(Tone::Faint, title);
         }
         let mut diffs: HashMap<&str, usize> = HashMap::new();
-        let (tasks, counted_only) =
-            if matches!(detail, Detail::Overview) && plan.tasks.len() > MOST_LISTED_WHOLE {
-                first_of_each_kind(tasks)
-            } else {
-                (tasks, 0)
-            };
+        let listed = tasks.len();
+        if matches!(detail, Detail::Overview) && plan.tasks.len() > MOST_LISTED_WHOLE {
+            keep_a_few_of_each_kind(&mut tasks);
+        }
+        let more = listed - tasks.len();
         for task in tasks {
             let name = padded(&name(task), id_width.min(WIDEST_PADDED_ID));
             let reasons = task.decision.reasons_text();
@@ -144,30 +132,22 @@ fn waves(
                 brief_lines(page, planned, task, &all[&task]);
             }
         }
-        if counted_only > 0 {
-            page.line(
-                Tone::Faint,
-                format_args!("    and {counted_only} more like these, which `fleet plan` lists"),
-            );
+        if more > 0 {
+            let note = format!("    and {more} more like these, which `fleet plan` lists");
+            page.line(Tone::Faint, note);
         }
     }
 }
 
-/// A few of each group's items that have the same action and reasons, and how many that leaves out.
-fn first_of_each_kind(mut tasks: Vec<&PlannedTask>) -> (Vec<&PlannedTask>, usize) {
-    let (all, mut seen) = (tasks.len(), BTreeMap::new());
-    tasks.retain(|&task| {
-        let kind = (
-            task.id.group(),
-            task.decision.action,
-            task.decision.reasons_text(),
-        );
+/// Tasks are of one kind if they have the same group, action and reasons.
+fn keep_a_few_of_each_kind(tasks: &mut Vec<&PlannedTask>) {
+    let mut seen = BTreeMap::new();
+    tasks.retain(|&PlannedTask { id, decision, .. }| {
+        let kind = (id.group(), decision.action, decision.reasons_text());
         let count: &mut usize = seen.entry(kind).or_default();
         *count += 1;
         *count <= MOST_ALIKE_IN_OVERVIEW
     });
-    let left_out = all - tasks.len();
-    (tasks, left_out)
 }
 
 fn task_line(page: &mut Page, action: Action, name: &str, reasons: &str, width: usize) {
@@ -187,7 +167,7 @@ fn brief_lines(page: &mut Page, planned: &PreparedPlan, task: TaskIx, instructio
     if let Some(agent) = spec.agent() {
         let model = spec.model.as_deref();
         let words = command_line(agent, planned.cli, model, &instructions.judging_commands());
-        let line = words.iter().map(shell_word).collect::<Vec<_>>().join(" ");
+        let line = join(words.iter().map(shell_word), " ");
         page.block(Tone::Active, DETAIL, &format!("$ {line}"));
         let brief = instructions.brief.as_deref().unwrap_or_default();
         page.block(Tone::Plain, &format!("{DETAIL}│ "), brief);
@@ -204,10 +184,9 @@ fn totals(page: &mut Page, planned: &PreparedPlan) {
         *counts.entry(task.decision.action).or_default() += 1;
     }
     if !planned.plan.has_work() {
-        let verdict = if planned.branch_state.base_moved() {
-            "No task to run"
-        } else {
-            "Nothing to do"
+        let verdict = match planned.branch_state.base_moved() {
+            true => "No task to run",
+            false => "Nothing to do",
         };
         let tasks = counted(planned.plan.tasks.len(), "task");
         page.put(Tone::Good, verdict);
@@ -219,23 +198,22 @@ fn totals(page: &mut Page, planned: &PreparedPlan) {
         Action::Keep => format!("{count} up to date"),
         _ => format!("{count} to {}", style_of(action).1),
     };
-    let counts = counts.into_iter().map(part).collect::<Vec<_>>().join(", ");
+    let counts = join(counts.into_iter().map(part), ", ");
     let launches = match planned.plan.most_launches() {
         0 => "No agent is launched".into(),
         1 => "At most 1 agent launch".into(),
         most => format!("At most {most} agent launches"),
     };
     page.put(Tone::Strong, "Plan: ");
-    page.put(Tone::Plain, format!("{counts}. {launches}."));
+    page.plain(format!("{counts}. {launches}."));
     let time = planned.estimate.duration.filter(|time| time.as_secs() > 0);
     let cost = planned.estimate.usd.filter(|usd| *usd > 0.0);
-    let estimates = [time.map(duration), cost.map(dollars)];
-    let about = Vec::from_iter(estimates.into_iter().flatten()).join(" and ");
+    let about = join(
+        [time.map(duration), cost.map(dollars)].iter().flatten(),
+        " and ",
+    );
     if !about.is_empty() {
-        page.put(
-            Tone::Plain,
-            format!(" About {about}, going by earlier runs."),
-        );
+        page.plain(format!(" About {about}, going by earlier runs."));
     }
     page.end();
 }

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use unicode_width::UnicodeWidthStr;
 
 use super::event::event_page;
-use super::figures::{duration, short_cost};
+use super::figures::{duration, elapsed_since, short_cost};
 use super::footer::Footer;
-use super::text::{headline, padded, shortened};
+use super::text::{headline, join, non_empty, padded, shortened};
 use super::{Console, Page, Tone};
 use crate::model::{Event, EventKind, LiveStep, RunTimeline, StateKind, Step, TaskId};
 
@@ -36,26 +35,24 @@ struct Screen {
 
 impl ProgressDisplay {
     pub fn new(console: Console) -> Self {
-        let footer = console.has_screen().then(Footer::default);
-        let is_live = footer.is_some();
-        let progress = Self(Arc::new(Mutex::new(Screen {
+        let screen = Arc::new(Mutex::new(Screen {
+            footer: console.has_screen().then(Footer::default),
             console,
-            footer,
             unprinted: Page::default(),
             is_held: false,
             began: Instant::now(),
             run: RunTimeline::default(),
-        })));
-        if is_live {
-            let display = Arc::downgrade(&progress.0);
+        }));
+        if screen.lock().footer.is_some() {
+            let screen = Arc::downgrade(&screen);
             thread::spawn(move || {
-                while let Some(display) = display.upgrade() {
-                    display.lock().draw();
+                while let Some(screen) = screen.upgrade() {
+                    screen.lock().draw();
                     thread::sleep(REDRAW);
                 }
             });
         }
-        progress
+        Self(screen)
     }
 
     pub fn event(&self, event: &Event) {
@@ -82,32 +79,24 @@ impl ProgressDisplay {
     }
 
     pub fn finish(&self) {
-        let mut display = self.0.lock();
-        display.is_held = false;
-        display.clear();
+        self.0.lock().clear();
     }
 }
 
 impl Screen {
     /// The tasks that are at a step, the longest-running first.
     fn running(&self) -> Vec<(&TaskId, Step, &LiveStep)> {
-        let live = self
-            .run
-            .tasks
-            .iter()
-            .filter_map(|(id, task)| Some((id, task.live.as_ref()?)));
-        let mut running =
-            Vec::from_iter(live.filter_map(|(id, live)| Some((id, live.step?, live))));
+        let mut running = Vec::from_iter(self.run.tasks.iter().filter_map(|(id, task)| {
+            let live = task.live.as_ref()?;
+            Some((id, live.step?, live))
+        }));
         running.sort_by_key(|(_, _, live)| live.since);
         running
     }
 
     fn count(&self, counts: impl Fn(StateKind) -> bool) -> usize {
-        self.run
-            .tasks
-            .values()
-            .filter(|task| counts(task.state))
-            .count()
+        let tasks = self.run.tasks.values();
+        tasks.filter(|task| counts(task.state)).count()
     }
 
     fn draw(&mut self) {
@@ -148,32 +137,26 @@ impl Screen {
         let mut page = Page::default();
         for (name, (_, step, live)) in names.iter().zip(rows) {
             let name = padded(&shortened(name, name_width), name_width);
-            let rest = format!(
-                "{name}  {:>6}  {}",
-                duration(Timestamp::now().duration_since(live.since).unsigned_abs()),
-                headline(live.text.as_deref().unwrap_or_default(), room)
-            );
+            let time = duration(elapsed_since(live.since));
+            let activity = headline(live.text.as_deref().unwrap_or_default(), room);
+            let rest = format!("{name}  {time:>6}  {activity}");
             page.put(Tone::Active, format_args!("{step:>BAR_WIDTH$} "))
                 .line(Tone::Plain, headline(&rest, room));
         }
         let ended = self.count(|state| state.is_finished() || state.is_given_up());
         let filled = BAR_WIDTH * ended / self.run.tasks.len().max(1);
+        let totals = headline(&self.totals(ended, running.len()), room);
         page.put(Tone::Active, "━".repeat(filled))
             .put(Tone::Faint, "─".repeat(BAR_WIDTH - filled))
-            .line(
-                Tone::Plain,
-                format_args!(" {}", headline(&self.totals(ended, running.len()), room)),
-            );
+            .line(Tone::Plain, format!(" {totals}"));
         page
     }
 
     fn totals(&self, ended: usize, running: usize) -> String {
         let count = |count: usize, what: &str| (count > 0).then(|| format!("{count} {what}"));
         let elapsed = self.began.elapsed();
-        let left = self
-            .run
-            .estimate_ms
-            .and_then(|whole| Duration::from_millis(whole).checked_sub(elapsed));
+        let estimate = self.run.estimate_ms.map(Duration::from_millis);
+        let left = estimate.and_then(|whole| whole.checked_sub(elapsed));
         let usage = self.run.tasks.values().map(|task| task.history.usage).sum();
         let parts = [
             Some(format!("{ended}/{}", self.run.tasks.len())),
@@ -181,9 +164,9 @@ impl Screen {
             count(self.count(|state| state == StateKind::Waiting), "waiting"),
             count(self.count(|state| state == StateKind::Failed), "failed"),
             Some(duration(elapsed)),
-            Some(short_cost(usage)).filter(|cost| !cost.is_empty()),
+            non_empty(short_cost(usage)),
             left.map(|left| format!("about {} left", duration(left))),
         ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+        join(parts.into_iter().flatten(), " · ")
     }
 }

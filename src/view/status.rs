@@ -3,28 +3,23 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::event::explain;
-use super::figures::{cost, duration, short_cost};
+use super::figures::{cost, duration, elapsed_since, short_cost};
 use super::table::{Cell, table};
-use super::text::{gist, headline};
+use super::text::{gist, headline, join};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
 use crate::model::{StateKind, Step, Usage, counted};
 
 pub fn status_page(status: &Status, width: usize) -> Page {
     let mut page = Page::default();
-    let live = if status.is_running() {
-        ", running now"
-    } else {
-        ""
-    };
-    page.put(Tone::Strong, &status.name)
-        .line(Tone::Plain, format_args!(" on {}{live}", status.branch))
-        .end();
-    task_table(&mut page, status.tasks.iter(), width);
-    page.end().prose(Tone::Plain, "", &tally(status), width);
+    page.put(Tone::Strong, &status.name);
+    page.plain(format!(" on {}", status.branch));
+    if status.is_running() {
+        page.plain(", running now");
+    }
+    task_table(page.end().end(), &status.tasks, width);
+    page.end().wrap(Tone::Plain, "", &tally(status), width);
     if let Some(pause) = status.pause() {
         let (why, help) = explain(pause);
         page.put(Tone::Caution, "Paused: ")
@@ -36,50 +31,39 @@ pub fn status_page(status: &Status, width: usize) -> Page {
 
 pub(super) fn task_table<'a>(
     page: &mut Page,
-    tasks: impl Iterator<Item = &'a TaskStatus>,
+    tasks: impl IntoIterator<Item = &'a TaskStatus>,
     width: usize,
 ) {
-    table(
-        page,
-        ["TASK", "STATE", "TRIES", "TIME", "FILES", "COST", "NOTE"],
-        tasks.map(row).collect(),
-        width,
-    );
+    let header = ["TASK", "STATE", "TRIES", "TIME", "FILES", "COST", "NOTE"];
+    table(page, header, tasks.into_iter().map(row).collect(), width);
 }
 
 fn row(task: &TaskStatus) -> [Cell; 7] {
-    let record = &task.record;
+    let (state, history) = (task.record.state(), &task.record.history);
     let time = time_taken(task).map(duration);
-    let is_quiet = record.state().is_finished();
+    let is_quiet = state.is_finished();
     [
         (Tone::Plain, task.name.clone()),
-        (Tone::of(record.state()), record.state().to_string()),
-        (
-            Tone::Plain,
-            count_or_blank(record.history.attempts as usize),
-        ),
+        (Tone::of(state), state.to_string()),
+        (Tone::Plain, count_or_blank(history.attempts as usize)),
         (Tone::Plain, time.unwrap_or_default()),
         (Tone::Plain, count_or_blank(task.files().len())),
-        (Tone::Plain, short_cost(record.history.usage)),
+        (Tone::Plain, short_cost(history.usage)),
         (if is_quiet { Tone::Faint } else { Tone::Plain }, note(task)),
     ]
 }
 
 pub(super) fn count_or_blank(count: usize) -> String {
-    if count == 0 {
-        String::new()
-    } else {
-        count.to_string()
+    match count {
+        0 => String::new(),
+        count => count.to_string(),
     }
 }
 
 /// Its time at work, which leaves out queues, people and the time between runs.
 pub(super) fn time_taken(task: &TaskStatus) -> Option<Duration> {
-    let job = task
-        .live
-        .as_ref()
-        .filter(|live| live.step.is_some_and(Step::is_work));
-    let job = job.map(|live| Timestamp::now().duration_since(live.since).unsigned_abs());
+    let job = (task.live.as_ref()).filter(|live| live.step.is_some_and(Step::is_work));
+    let job = job.map(|live| elapsed_since(live.since));
     let earlier = Duration::from_millis(task.record.busy_ms);
     Some(earlier + job.unwrap_or_default()).filter(|time| !time.is_zero())
 }
@@ -116,10 +100,7 @@ pub(super) fn activity(task: &TaskStatus) -> Option<String> {
 
 /// A line for each task whose state is not what it was `before`.
 pub fn changes_page(before: &Status, now: &Status, width: usize) -> Page {
-    let states = before
-        .tasks
-        .iter()
-        .map(|task| (&task.id, task.record.state()));
+    let states = before.tasks.iter().map(|it| (&it.id, it.record.state()));
     let states: HashMap<_, _> = states.collect();
     let mut page = Page::default();
     for task in &now.tasks {
@@ -128,7 +109,7 @@ pub fn changes_page(before: &Status, now: &Status, width: usize) -> Page {
             let note = headline(&note(task), width);
             page.put(Tone::of(state), format_args!("{state:>11} "))
                 .put(Tone::Strong, &task.id)
-                .put(Tone::Plain, if note.is_empty() { "" } else { ": " })
+                .plain(if note.is_empty() { "" } else { ": " })
                 .line(Tone::Plain, note);
         }
     }
@@ -143,40 +124,33 @@ pub(super) fn tally(status: &Status) -> String {
     let records = || status.tasks.iter().map(|task| &task.record);
     let states = state_counts(records().map(|record| record.state()));
     let cost = total_cost(records().map(|record| record.history.usage));
-    format!(
-        "{}{}{states}.{}",
-        counted(status.tasks.len(), "task"),
-        if states.is_empty() { "" } else { ": " },
-        cost.map(|cost| format!(" {cost}.")).unwrap_or_default(),
-    )
+    let tasks = counted(status.tasks.len(), "task");
+    let colon = if states.is_empty() { "" } else { ": " };
+    let cost = cost.map(|cost| format!(" {cost}.")).unwrap_or_default();
+    format!("{tasks}{colon}{states}.{cost}")
 }
 
 /// Each state that occurs, and how often.
 pub(super) fn count_states(states: impl Iterator<Item = StateKind>) -> Vec<(StateKind, usize)> {
-    let mut counts: HashMap<StateKind, usize> = HashMap::new();
-    for state in states {
-        *counts.entry(state).or_default() += 1;
-    }
-    let count = |state| Some((state, *counts.get(&state)?));
-    StateKind::ALL.into_iter().filter_map(count).collect()
+    let states = Vec::from_iter(states);
+    let count = |state| (state, states.iter().filter(|&&it| it == state).count());
+    Vec::from_iter(StateKind::ALL.map(count).into_iter().filter(|it| it.1 > 0))
 }
 
 /// "3 done, 2 pending".
 pub(super) fn state_counts(states: impl Iterator<Item = StateKind>) -> String {
     let counts = count_states(states).into_iter();
-    let counts = counts.map(|(state, count)| format!("{count} {state}"));
-    counts.collect::<Vec<_>>().join(", ")
+    join(
+        counts.map(|(state, count)| format!("{count} {state}")),
+        ", ",
+    )
 }
 
-/// The sum, which says so when it lacks some tasks' dollars.
-pub(super) fn total_cost(usages: impl Iterator<Item = Usage> + Clone) -> Option<String> {
+/// The sum, with a note if some tasks report tokens but no dollars.
+pub(super) fn total_cost(mut usages: impl Iterator<Item = Usage> + Clone) -> Option<String> {
     let sum: Usage = usages.clone().sum();
-    let mut unpriced = usages.filter(|usage| usage.tokens().is_some() && usage.usd.is_none());
-    let is_partial = sum.usd.is_some() && unpriced.next().is_some();
-    let more = if is_partial {
-        ", and more that some agents do not report"
-    } else {
-        ""
-    };
-    (!sum.is_unknown()).then(|| cost(sum) + more)
+    if sum.usd.is_some() && usages.any(|it| it.tokens().is_some() && it.usd.is_none()) {
+        return Some(cost(sum) + ", and more that some agents do not report");
+    }
+    (!sum.is_unknown()).then(|| cost(sum))
 }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
-use super::event::{ending, explain};
+use super::event::{explain, run_standing};
 use super::status::{tally, task_table};
-use super::text::{with_commands_for, wrapped};
+use super::text::{join, with_commands_for, wrapped};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
 use crate::model::{RunOutcome, StateKind, WaitReason, shell_word};
@@ -22,11 +22,10 @@ pub fn summary_page(status: &Status, outcome: RunOutcome, fleet: &str, width: us
     results(&mut page, status, fleet, width);
     follow_ups(&mut page, status, fleet, width);
 
-    let (tone, word) = ending(outcome);
+    let (tone, word) = run_standing(Some(outcome), false);
     let verdict = wrapped(&format!("{word}. {}", tally(status)), width).join("\n");
-    page.end()
-        .put(tone, word)
-        .line(Tone::Plain, verdict.strip_prefix(word).unwrap_or(&verdict));
+    let totals = verdict.strip_prefix(word).unwrap_or(&verdict);
+    page.end().put(tone, word).line(Tone::Plain, totals);
     if let Some((why, help)) = status.pause().map(explain) {
         page.block(Tone::Caution, "  ", &why);
         page.block(Tone::Plain, "  ", &with_commands_for(fleet, &help));
@@ -57,7 +56,7 @@ fn own_branches(page: &mut Page, status: &Status) {
         .map(|task| task.branch.as_str())
         .collect();
     if !names.is_empty() {
-        let names = Vec::from_iter(names).join(", ");
+        let names = join(names, ", ");
         page.line(Tone::Plain, format!("Branches of their own: {names}."));
     }
 }
@@ -80,9 +79,9 @@ fn next_step(page: &mut Page, status: &Status, outcome: RunOutcome, fleet: &str)
         _ => "`fleet apply` goes on from here, and repeats no finished task.",
     };
     if outcome == RunOutcome::Done {
-        page.put(Tone::Plain, "The work is on ")
+        page.plain("The work is on ")
             .put(Tone::Strong, &status.branch)
-            .line(Tone::Plain, ".");
+            .plain(".\n");
     }
     page.line(Tone::Plain, with_commands_for(fleet, advice));
 }
@@ -98,72 +97,51 @@ fn results(page: &mut Page, status: &Status, fleet: &str, width: usize) {
         tasks.truncate(MOST_LISTED);
     }
     if !tasks.is_empty() {
-        task_table(page.end(), tasks.into_iter(), width);
+        task_table(page.end(), tasks, width);
     }
     if more > 0 {
-        page.line(
-            Tone::Faint,
-            format_args!("and {more} more, which `{fleet} status` lists"),
-        );
+        let note = format!("and {more} more, which `{fleet} status` lists");
+        page.line(Tone::Faint, note);
     }
 }
 
 fn follow_ups(page: &mut Page, status: &Status, fleet: &str, width: usize) {
-    let tasks = status.tasks.iter();
-    let mut notes = tasks.flat_map(|task| {
-        task.record
-            .history
-            .follow_ups
-            .iter()
-            .map(move |note| (task, note))
-    });
-    for (number, (task, note)) in notes.by_ref().take(MOST_LISTED).enumerate() {
-        if number == 0 {
-            page.end().line(Tone::Strong, "Follow-ups");
-        }
-        page.prose(
-            Tone::Plain,
-            "  ",
-            &format!("{}: {}", task.id, note.text),
-            width,
-        );
+    let notes = Vec::from_iter(status.tasks.iter().flat_map(|task| {
+        let notes = task.record.history.follow_ups.iter();
+        notes.map(|note| format!("{}: {}", task.id, note.text))
+    }));
+    if !notes.is_empty() {
+        page.end().line(Tone::Strong, "Follow-ups");
     }
-    if let more @ 1.. = notes.count() {
-        page.line(
-            Tone::Faint,
-            format_args!("  and {more} more, which `{fleet} report` lists"),
-        );
+    for note in notes.iter().take(MOST_LISTED) {
+        page.wrap(Tone::Plain, "  ", note, width);
+    }
+    if let more @ 1.. = notes.len().saturating_sub(MOST_LISTED) {
+        let note = format!("  and {more} more, which `{fleet} report` lists");
+        page.line(Tone::Faint, note);
     }
 }
 
 fn hint(task: &TaskStatus, fleet: &str) -> Option<String> {
     let id = shell_word(&task.id);
-    let advice = match (task.record.state(), task.record.wait_reason()) {
-        (StateKind::Waiting, Some(WaitReason::Approval | WaitReason::Review { .. })) => {
-            format!(
+    let steer = format!("`{fleet} steer {id} MESSAGE`");
+    Some(match task.record.state() {
+        StateKind::Waiting => match task.record.wait_reason()? {
+            WaitReason::Approval | WaitReason::Review { .. } => format!(
                 "read `{fleet} diff {id}`,\nthen `{fleet} approve {id}`\nor `{fleet} reject {id} MESSAGE`"
-            )
-        }
-        (StateKind::Waiting, Some(WaitReason::Question { .. })) => {
-            format!("answer with `{fleet} steer {id} MESSAGE`")
-        }
-        (StateKind::Waiting, Some(WaitReason::Conflict { .. })) => {
-            format!(
-                "have its agent redo those files with `{fleet} steer {id} MESSAGE`,\nor start again with `{fleet} apply --force {id}`"
-            )
-        }
-        (StateKind::Failed | StateKind::Blocked, _) if task.record.progress().is_some() => {
-            let edit = task
-                .worktree
-                .as_ref()
-                .filter(|_| task.work().is_some())
-                .map(|path| format!("\nthe next run picks up your edits in\n{}", path.display()));
-            format!(
-                "see `{fleet} show {id}`\nand `{fleet} logs {id}`{}",
-                edit.unwrap_or_default()
-            )
+            ),
+            WaitReason::Question { .. } => format!("answer with {steer}"),
+            WaitReason::Conflict { .. } => format!(
+                "have its agent redo those files with {steer},\nor start again with `{fleet} apply --force {id}`"
+            ),
+        },
+        StateKind::Failed | StateKind::Blocked if task.record.progress().is_some() => {
+            let mut hint = format!("see `{fleet} show {id}`\nand `{fleet} logs {id}`");
+            if let Some(path) = task.work().and(task.worktree.as_ref()) {
+                hint += &format!("\nthe next run picks up your edits in\n{}", path.display());
+            }
+            hint
         }
         _ => return None,
-    };
-    Some(advice)
+    })
 }

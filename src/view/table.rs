@@ -42,7 +42,7 @@ pub(super) fn table<const N: usize>(
             if is_last && is_cramped {
                 if tone != Tone::Faint && !text.is_empty() {
                     let text = headline(&text, width.saturating_sub(BELOW.len()));
-                    page.end().put(Tone::Plain, BELOW).put(tone, text);
+                    page.end().plain(BELOW).put(tone, text);
                 }
             } else if widths[column] > 0 && !text.is_empty() {
                 let text = match column {
@@ -50,8 +50,7 @@ pub(super) fn table<const N: usize>(
                     _ if is_last => headline(&text, (width - start).min(WIDEST_LAST)),
                     _ => text,
                 };
-                page.put(Tone::Plain, " ".repeat(start - used))
-                    .put(tone, &text);
+                page.plain(" ".repeat(start - used)).put(tone, &text);
                 used = start + text.width();
             }
             start += widths[column];

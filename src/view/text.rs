@@ -1,6 +1,7 @@
 //! Making text safe to show, and making it fit. Mask it first: a secret that is cut is not found.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
 use textwrap::{Options, WordSeparator, WordSplitter};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -12,19 +13,13 @@ pub(super) fn defused(text: &str) -> Cow<'_, str> {
     if !text.contains(is_obeyed) {
         return Cow::Borrowed(text);
     }
-    let mut chars = text.chars().peekable();
-    let mut safe = String::with_capacity(text.len());
-    while let Some(c) = chars.next() {
-        let is_harmless = !is_obeyed(c) || (c == '\r' && chars.peek() == Some(&'\n'));
+    let sign = |(at, c): (usize, char)| match c {
+        _ if !is_obeyed(c) || text[at..].starts_with("\r\n") => c,
         // Unicode has a picture for each of the first 32 control characters.
-        let picture = char::from_u32(0x2400 + u32::from(c)).filter(|_| c < ' ');
-        safe.push(if is_harmless {
-            c
-        } else {
-            picture.unwrap_or(char::REPLACEMENT_CHARACTER)
-        });
-    }
-    Cow::Owned(safe)
+        ..' ' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER),
+        _ => char::REPLACEMENT_CHARACTER,
+    };
+    text.char_indices().map(sign).collect()
 }
 
 /// `text`, defused, with a visible sign for each line break too.
@@ -104,6 +99,14 @@ pub(super) fn wrapped(text: &str, width: usize) -> Vec<Cow<'_, str>> {
         .word_separator(WordSeparator::AsciiSpace)
         .word_splitter(WordSplitter::NoHyphenation);
     (text.lines().flat_map(|line| textwrap::wrap(line, &options))).collect()
+}
+
+pub(super) fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
+}
+
+pub(super) fn non_empty(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
 }
 
 /// `advice` with `fleet`, which may hold options, at the start of each command that it suggests.

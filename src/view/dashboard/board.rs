@@ -1,7 +1,5 @@
 //! As much of a status as the dashboard lists.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 
 use crate::engine::{Project, Status, TaskStatus};
@@ -59,7 +57,7 @@ impl Board {
             Some(run) => run_standing(run.outcome, false),
             None => (Tone::Faint, "no run yet"),
         };
-        let time: Option<Duration> = run.and_then(|run| {
+        let time = run.and_then(|run| {
             let until = run.ended.or(status.is_live.then(Timestamp::now))?;
             Some(until.duration_since(run.started).unsigned_abs())
         });

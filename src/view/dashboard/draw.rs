@@ -1,7 +1,8 @@
 //! The dashboard on a frame.
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders};
@@ -20,6 +21,7 @@ const SIDE_BY_SIDE: u16 = 150;
 const STATE_WIDTH: usize = "interrupted".len();
 const TIME_WIDTH: usize = "59m59s".len();
 
+#[derive(PartialEq)]
 enum Entry {
     Wave(usize),
     /// A place among the cards that are shown.
@@ -29,12 +31,8 @@ enum Entry {
 impl Dashboard {
     pub fn draw(&mut self, frame: &mut Frame) {
         let header = self.header(frame.area().width.into());
-        let [top, body, bottom] = Layout::vertical([
-            Constraint::Length(header.len() as u16),
-            Constraint::Fill(1),
-            Constraint::Length(1),
-        ])
-        .areas(frame.area());
+        let rows = Layout::vertical([Length(header.len() as u16), Fill(1), Length(1)]);
+        let [top, body, bottom] = rows.areas(frame.area());
         frame.render_widget(Text::from(header), top);
         self.draw_footer(frame, bottom);
         if self.mode == Mode::Help {
@@ -46,16 +44,15 @@ impl Dashboard {
 
         let entries = self.entries();
         let [list, pane] = if body.width >= SIDE_BY_SIDE {
-            let [list, pane] = Layout::horizontal([Constraint::Fill(1); 2])
-                .spacing(1)
-                .areas(body);
+            let columns = Layout::horizontal([Fill(1); 2]).spacing(1);
+            let [list, pane] = columns.areas(body);
             let rule = Block::new().borders(Borders::LEFT);
             let rule = rule.border_style(self.style(Tone::Faint));
             frame.render_widget(&rule, pane);
             [list, rule.inner(pane)]
         } else {
             let height = (entries.len() + 1).min(usize::from(body.height) * 3 / 5);
-            Layout::vertical([Constraint::Length(height as u16), Constraint::Fill(1)]).areas(body)
+            Layout::vertical([Length(height as u16), Fill(1)]).areas(body)
         };
         self.draw_list(frame, list, &entries);
         self.draw_pane(frame, pane);
@@ -90,15 +87,18 @@ impl Dashboard {
         for (state, count) in count_states(board.cards.iter().map(|card| card.state)) {
             counts.push_span(self.span(Tone::of(state), format!(" {count} {state} ")));
         }
-        let pause = board.pause.as_ref().map(|pause| {
-            let text = headline(pause, width.saturating_sub(1));
-            Line::from(self.span(Tone::Caution, format!(" {text}")))
-        });
-        [title, counts]
-            .into_iter()
-            .chain(pause)
-            .chain([Line::default()])
-            .collect()
+        let mut lines = vec![title, counts];
+        lines.extend(
+            (board.pause.iter()).map(|pause| self.message_line(Tone::Caution, pause, width)),
+        );
+        lines.push(Line::default());
+        lines
+    }
+
+    /// The first line of `text`, after a margin and cut to `width`.
+    fn message_line(&self, tone: Tone, text: &str, width: usize) -> Line<'static> {
+        let text = headline(text, width.saturating_sub(1));
+        self.span(tone, format!(" {text}")).into()
     }
 
     fn help(&self) -> Text<'static> {
@@ -126,14 +126,13 @@ impl Dashboard {
             return frame.render_widget(self.span(Tone::Faint, " No task matches."), area);
         }
         let (width, height) = (usize::from(area.width), usize::from(area.height).max(1));
-        let is_chosen = |entry: &Entry| matches!(entry, Entry::Task(it) if *it == self.chosen);
-        let chosen = entries.iter().position(is_chosen).unwrap_or(0);
+        let chosen = Entry::Task(self.chosen);
+        let chosen = entries.iter().position(|it| *it == chosen).unwrap_or(0);
         // Tasks start in order, so while it follows the run the others that run are below it.
         let above = (height / 6).max(usize::from(height > 2));
-        let below = if self.is_following {
-            height - above - 1
-        } else {
-            height / 6
+        let below = match self.is_following {
+            true => height - above - 1,
+            false => height / 6,
         };
         self.list_height = height;
         self.list_top = (self.list_top)
@@ -148,46 +147,32 @@ impl Dashboard {
             Entry::Wave(wave) => Line::from(self.span(Tone::Strong, format!(" Wave {wave}"))),
             Entry::Task(place) => self.task_line(place, [name_width, cost_width, width]),
         };
-        let mut lines: Vec<Line> = entries
-            .iter()
-            .skip(self.list_top)
-            .take(height)
-            .map(line)
-            .collect();
+        let visible = entries.iter().skip(self.list_top).take(height);
+        let mut lines: Vec<Line> = visible.map(line).collect();
         // The heading of the wave at the top stays in view.
         let is_wave = |entry: &&Entry| matches!(entry, Entry::Wave(_));
-        if let Some(wave) = entries[..=self.list_top]
-            .iter()
-            .rfind(is_wave)
-            .filter(|_| self.list_top < chosen)
-        {
+        let wave = entries[..=self.list_top].iter().rfind(is_wave);
+        if let Some(wave) = wave.filter(|_| self.list_top < chosen) {
             lines[0] = line(wave);
         }
         frame.render_widget(Text::from(lines), area);
     }
 
-    fn task_line(
-        &self,
-        place: usize,
-        [name_width, cost_width, width]: [usize; 3],
-    ) -> Line<'static> {
+    fn task_line(&self, place: usize, widths: [usize; 3]) -> Line<'static> {
+        let [name_width, cost_width, width] = widths;
         let card = &self.board.cards[self.shown[place]];
-        let is_chosen = place == self.chosen;
         let name = padded(&shortened(&card.name, name_width), name_width);
         let cost_width = if cost_width == 0 { 0 } else { cost_width + 2 };
-        let name = match is_chosen {
+        let name = match place == self.chosen {
             true => Span::styled(format!(" › {name} "), Style::new().reversed()),
             false => Span::raw(format!("   {name} ")),
         };
         let figures = format!("{:>TIME_WIDTH$}{:>cost_width$}  ", card.time, card.cost);
-        let mut line = Line::from(vec![
-            name,
-            self.span(
-                Tone::of(card.state),
-                format!(" {:STATE_WIDTH$}", card.state),
-            ),
-            self.span(Tone::Plain, figures),
-        ]);
+        let state = self.span(
+            Tone::of(card.state),
+            format!(" {:STATE_WIDTH$}", card.state),
+        );
+        let mut line = Line::from(vec![name, state, figures.into()]);
         let is_quiet = card.state.is_finished() || card.state == StateKind::Pending;
         let note = headline(&card.note, width.saturating_sub(line.width()));
         line.push_span(self.span(if is_quiet { Tone::Faint } else { Tone::Plain }, note));
@@ -195,8 +180,7 @@ impl Dashboard {
     }
 
     fn draw_pane(&mut self, frame: &mut Frame, area: Rect) {
-        let [top, body] =
-            Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
+        let [top, body] = Layout::vertical([Length(1), Fill(1)]).areas(area);
         let body = body.inner(Margin::new(1, 0));
         let (mut rows, mut below) = (Vec::new(), 0);
         if self.pane.focus == self.focus() {
@@ -213,10 +197,9 @@ impl Dashboard {
             self.span(Tone::Faint, " ─"),
         ]);
         for tab in Tab::ALL {
-            let style = if tab == self.tab {
-                Style::new().reversed()
-            } else {
-                self.style(Tone::Faint)
+            let style = match tab == self.tab {
+                true => Style::new().reversed(),
+                false => self.style(Tone::Faint),
             };
             title.push_span(Span::styled(format!(" {} ", tab.title()), style));
         }
@@ -245,10 +228,8 @@ impl Dashboard {
         let mut line = Line::from(self.span(Tone::Strong, format!(" {question} ")));
         let room = width.saturating_sub(line.width() + 1);
         line.push_span(last_columns(&one_line(typed), room).to_owned());
-        frame.set_cursor_position((
-            area.x + line.width().min(width.saturating_sub(1)) as u16,
-            area.y,
-        ));
+        let cursor = line.width().min(width.saturating_sub(1)) as u16;
+        frame.set_cursor_position((area.x + cursor, area.y));
         frame.render_widget(line, area);
     }
 
@@ -267,25 +248,17 @@ impl Dashboard {
     /// The last notice, or the keys that matter most for the chosen task.
     fn hints(&self, width: usize) -> Line<'static> {
         if let Some((tone, text)) = &self.notice {
-            return self
-                .span(
-                    *tone,
-                    format!(" {}", headline(text, width.saturating_sub(1))),
-                )
-                .into();
+            return self.message_line(*tone, text, width);
         }
         let state = self.card().map(|card| card.state);
         let is_waiting = state == Some(StateKind::Waiting);
         let is_open = state.is_some_and(|it| !it.is_finished() && it != StateKind::Cancelled);
+        let can_clear = !self.filter.is_empty() && !self.is_zoomed;
         let clear = format!("clear /{}", headline(&self.filter, 12));
         let hints = [
             (true, "q", "quit"),
             (true, "?", "keys"),
-            (
-                !self.filter.is_empty() && !self.is_zoomed,
-                "Esc",
-                clear.as_str(),
-            ),
+            (can_clear, "Esc", clear.as_str()),
             (is_waiting, "a", "approve"),
             (is_waiting, "r", "reject"),
             (state.is_some(), "s", "steer"),

@@ -107,12 +107,10 @@ impl Dashboard {
     }
 
     fn browse(&mut self, code: KeyCode) -> Option<DashboardAction> {
-        let screenful = if self.is_zoomed {
-            self.pane.height
-        } else {
-            self.list_height
+        let screenful = match self.is_zoomed {
+            true => self.pane.height.cast_signed(),
+            false => self.list_height.cast_signed(),
         };
-        let screenful = screenful.cast_signed();
         let half_pane = self.pane.height.div_ceil(2).cast_signed();
         let message = String::new();
         match code {
@@ -169,15 +167,10 @@ impl Dashboard {
 
     fn choose_next_of_note(&mut self) {
         self.is_following = false;
+        let states = [StateKind::Running, StateKind::Waiting, StateKind::Failed];
         let count = self.shown.len();
         let mut onwards = (1..=count).map(|step| (self.chosen + step) % count);
-        let found = onwards.find(|&place| {
-            let state = self.board.cards[self.shown[place]].state;
-            matches!(
-                state,
-                StateKind::Running | StateKind::Waiting | StateKind::Failed
-            )
-        });
+        let found = onwards.find(|&it| states.contains(&self.board.cards[self.shown[it]].state));
         self.chosen = found.unwrap_or(self.chosen);
     }
 

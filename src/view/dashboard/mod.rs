@@ -122,11 +122,8 @@ impl Dashboard {
 
         let is_busy = |state| matches!(state, StateKind::Running | StateKind::Waiting);
         let may_move = self.is_following && self.mode == Mode::Browsing;
-        if may_move
-            && !kept
-                .and(self.card())
-                .is_some_and(|card| is_busy(card.state))
-        {
+        let stays = kept.is_some() && self.card().is_some_and(|card| is_busy(card.state));
+        if may_move && !stays {
             let states = [StateKind::Waiting, StateKind::Running, StateKind::Failed];
             let first = |state| self.cards().position(|card| card.state == state);
             self.chosen = states.into_iter().find_map(first).unwrap_or(self.chosen);

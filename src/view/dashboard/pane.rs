@@ -37,32 +37,28 @@ impl Tab {
 }
 
 pub fn log_view(path: &Path) -> Page {
-    match read_end(path) {
-        Ok((0, bytes)) => Page::of(Tone::Plain, String::from_utf8_lossy(&bytes).trim_end()),
-        Ok((skipped, bytes)) => {
-            let text = String::from_utf8_lossy(&bytes);
-            let text = text.trim_end();
-            let whole_lines = text.split_once('\n').map_or(text, |(_, rest)| rest);
-            let note = format!("`fleet logs` has the {} before this.", size(skipped));
-            let mut page = Page::of(Tone::Faint, note);
-            page.line(Tone::Plain, whole_lines);
-            page
-        }
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            Page::of(Tone::Faint, "Nothing has been logged.")
-        }
-        Err(error) => Page::of(Tone::Bad, format_args!("cannot read the log: {error}")),
-    }
+    read_tail(path).unwrap_or_else(|error| match error.kind() {
+        io::ErrorKind::NotFound => Page::of(Tone::Faint, "Nothing has been logged."),
+        _ => Page::of(Tone::Bad, format_args!("cannot read the log: {error}")),
+    })
 }
 
-/// How many bytes were skipped, and the rest.
-fn read_end(path: &Path) -> io::Result<(u64, Vec<u8>)> {
+fn read_tail(path: &Path) -> io::Result<Page> {
     let mut file = File::open(path)?;
     let skipped = file.metadata()?.len().saturating_sub(LOG_BYTES);
     file.seek(SeekFrom::Start(skipped))?;
     let mut bytes = Vec::new();
     file.take(LOG_BYTES).read_to_end(&mut bytes)?;
-    Ok((skipped, bytes))
+    let text = String::from_utf8_lossy(&bytes);
+    let (mut page, mut text) = (Page::default(), text.trim_end());
+    if skipped > 0 {
+        let note = format!("`fleet logs` has the {} before this.", size(skipped));
+        page.line(Tone::Faint, note);
+        // The first line is probably cut.
+        text = text.split_once('\n').map_or(text, |(_, rest)| rest);
+    }
+    page.line(Tone::Plain, text);
+    Ok(page)
 }
 
 /// `patch` is masked already, as a secret could not be found once cut.

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use unicode_width::UnicodeWidthStr;
 
 use super::layout::{Layout, NODE_HEIGHT};
-use super::markup::{LETTER_WIDTH, Text, class, put};
+use super::markup::{LETTER_WIDTH, class, escape};
 use super::{gravest, outline};
 use crate::engine::Report;
 use crate::model::{TaskId, counted};
 use crate::view::Tone;
-use crate::view::outline::{Edge, Node, Outline};
+use crate::view::outline::{Node, Outline};
 use crate::view::text::{headline, shortened};
 
 /// With more, each wave is one node.
@@ -31,30 +31,24 @@ pub(super) fn graph(report: &Report) -> String {
         (outline, tones) = by_wave(&outline, &tones);
     }
     let (layout, columns) = (Layout::of(&outline), columns(&outline));
-    let (width, height) = (
-        columns.last().map_or(0.0, |it| it.right) + 8.0,
-        layout.height,
-    );
+    let width = columns.last().map_or(0.0, |it| it.right) + 8.0;
+    let height = layout.height;
     let mut svg = format!(
         r#"<svg class="graph" width="{width}" height="{height}" viewBox="0 0 {width} {height}" role="img" aria-label="What each task needs">"#
     );
 
-    let path: HashMap<&str, usize> = (report.critical_path.iter().map(TaskId::group))
-        .zip(0..)
-        .collect();
+    let groups = report.critical_path.iter().map(TaskId::group);
+    let path: HashMap<&str, usize> = groups.zip(0..).collect();
     let place_on_path = |node: usize| path.get(outline.nodes[node].id.as_str()).copied();
     let is_critical = |&(from, to): &(usize, usize)| {
         place_on_path(from).is_some_and(|from| place_on_path(to) == Some(from + 1))
     };
     let mut edges = layout.edges.clone();
     edges.sort_by_key(is_critical);
-    for edge in edges {
-        let line = route(&outline, &layout, &columns, edge);
+    for edge @ (from, to) in edges {
+        let line = route(&outline, &layout, &columns, from, to);
         let critical = if is_critical(&edge) { " critical" } else { "" };
-        put!(
-            svg,
-            r#"<path class="edge{critical}" d="{line}m-5 -4l5 4l-5 4"/>"#
-        );
+        svg += &format!(r#"<path class="edge{critical}" d="{line}m-5 -4l5 4l-5 4"/>"#);
     }
 
     for (place, (node, tone)) in outline.nodes.iter().zip(tones).enumerate() {
@@ -78,12 +72,7 @@ fn columns(outline: &Outline) -> Vec<Column> {
 }
 
 /// An edge's path, through its lane in each wave that it passes.
-fn route(
-    outline: &Outline,
-    layout: &Layout,
-    columns: &[Column],
-    (from, to): (usize, usize),
-) -> String {
+fn route(outline: &Outline, layout: &Layout, columns: &[Column], from: usize, to: usize) -> String {
     let (first, last) = (outline.nodes[from].wave, outline.nodes[to].wave);
     let (mut x, mut y) = (columns[first - 1].right, layout.middle(from, first));
     let mut line = format!("M{x} {y}");
@@ -91,46 +80,39 @@ fn route(
         let Column { left, right } = columns[wave - 1];
         let next = layout.middle(if wave == last { to } else { from }, wave);
         let bend = (x + left) / 2.0;
-        put!(line, "C{bend} {y} {bend} {next} {} {next}", left - 8.0);
+        line += &format!("C{bend} {y} {bend} {next} {} {next}", left - 8.0);
         (x, y) = (if wave == last { left - 1.0 } else { right }, next);
-        put!(line, "H{x}");
+        line += &format!("H{x}");
     }
     line
 }
 
 fn card(node: &Node, tone: Tone, Column { left, right }: Column, top: f64) -> String {
     let (class, width) = (class(tone), right - left);
-    let (id, caption) = (Text(&node.id), Text(&node.caption));
+    let (id, caption) = (escape(&node.id), escape(&node.caption));
     let mut svg = format!("\n<g class=\"node {class}\" transform=\"translate({left} {top})\">");
-    put!(svg, "<title>{id}: {caption}</title>");
+    svg += &format!("<title>{id}: {caption}</title>");
+    let size = format!(r#"width="{width}" height="{NODE_HEIGHT}" rx="7""#);
     // A group is a stack of cards.
-    for shift in [4, 0].into_iter().skip(usize::from(!node.is_group)) {
-        put!(
-            svg,
-            r#"<rect x="{shift}" y="{shift}" width="{width}" height="{NODE_HEIGHT}" rx="7"/>"#
-        );
+    if node.is_group {
+        svg += &format!(r#"<rect x="4" y="4" {size}/>"#);
     }
-    put!(
-        svg,
-        r#"<text class="name" x="13" y="20">{}</text><text x="13" y="36">{}</text></g>"#,
-        Text(&shortened(&node.id, WIDEST_NODE)),
-        Text(&headline(&node.caption, WIDEST_NODE)),
-    );
-    svg
+    svg += &format!(r#"<rect x="0" y="0" {size}/>"#);
+    let id = escape(shortened(&node.id, WIDEST_NODE));
+    let caption = escape(headline(&node.caption, WIDEST_NODE));
+    svg += &format!(r#"<text class="name" x="13" y="20">{id}</text>"#);
+    svg + &format!(r#"<text x="13" y="36">{caption}</text></g>"#)
 }
 
 fn by_wave(outline: &Outline, tones: &[Tone]) -> (Outline, Vec<Tone>) {
     let node = |(place, wave): (usize, Vec<usize>)| {
-        let before = place.checked_sub(1).map(|from| Edge {
-            from,
-            items: Vec::new(),
-        });
+        let previous = place.checked_sub(1).map(|from| (from, Vec::new()));
         let node = Node {
             id: format!("wave {}", place + 1),
             wave: place + 1,
             caption: counted(wave.len(), "task"),
             is_group: true,
-            edges: before.into_iter().collect(),
+            needs: previous.into_iter().collect(),
         };
         (node, gravest(wave.iter().map(|&node| tones[node])))
     };

@@ -22,48 +22,34 @@ impl Layout {
     pub fn of(outline: &Outline) -> Self {
         let edges = direct_edges(outline);
         let wave_of = |node: usize| outline.nodes[node].wave;
-        let mut columns: Vec<BTreeSet<usize>> = outline
-            .waves()
-            .into_iter()
-            .map(Vec::into_iter)
-            .map(Iterator::collect)
-            .collect();
+        let mut columns = Vec::from_iter(outline.waves().into_iter().map(BTreeSet::from_iter));
         for &(from, to) in &edges {
             for column in &mut columns[wave_of(from)..wave_of(to) - 1] {
                 column.insert(from);
             }
         }
-        let room = |node, wave| {
-            GAP + if wave_of(node) == wave {
-                NODE_HEIGHT
-            } else {
-                LANE_HEIGHT
-            }
+        let room = |node, wave| match wave_of(node) == wave {
+            true => GAP + NODE_HEIGHT,
+            false => GAP + LANE_HEIGHT,
         };
-        let heights: Vec<f64> = (1..)
-            .zip(&columns)
-            .map(|(wave, column)| column.iter().map(|&node| room(node, wave)).sum())
-            .collect();
+        let column_height = |wave: usize| columns[wave - 1].iter().map(|&it| room(it, wave)).sum();
+        let heights: Vec<f64> = (1..=columns.len()).map(column_height).collect();
         let height = heights.iter().copied().fold(0.0, f64::max);
 
         let mut middles = HashMap::new();
         for (wave, column) in (1..).zip(columns) {
-            // Each goes level with what leads to it, which keeps most edges from crossing.
-            let pull = |node: usize| {
-                let needs = edges
-                    .iter()
-                    .filter(|(_, to)| *to == node)
-                    .map(|(from, _)| *from);
-                let sources: Vec<usize> = if wave_of(node) == wave {
-                    needs.collect()
-                } else {
-                    vec![node]
-                };
-                let sum: f64 = sources.iter().map(|&from| middles[&(from, wave - 1)]).sum();
-                (sum / sources.len().max(1) as f64) as u64
+            // Sorting by the mean height of a node's sources keeps most edges from crossing.
+            let source_height = |&node: &usize| {
+                let height_of = |from: usize| middles[&(from, wave - 1)];
+                if wave_of(node) != wave {
+                    return height_of(node) as u64;
+                }
+                let incoming = edges.iter().filter(|(_, to)| *to == node);
+                let sum: f64 = incoming.clone().map(|&(from, _)| height_of(from)).sum();
+                (sum / incoming.count().max(1) as f64) as u64
             };
-            let mut column: Vec<usize> = column.into_iter().collect();
-            column.sort_by_cached_key(|&node| pull(node));
+            let mut column = Vec::from_iter(column);
+            column.sort_by_cached_key(source_height);
             let mut top = (height - heights[wave - 1]) / 2.0;
             for node in column {
                 middles.insert((node, wave), top + room(node, wave) / 2.0);
@@ -88,12 +74,12 @@ fn direct_edges(outline: &Outline) -> Vec<(usize, usize)> {
     let mut edges = Vec::new();
     for (to, node) in outline.nodes.iter().enumerate() {
         let mut reached = FixedBitSet::with_capacity(outline.nodes.len());
-        for edge in &node.edges {
-            reached.union_with(&ancestors[edge.from]);
+        for &from in node.needs.keys() {
+            reached.union_with(&ancestors[from]);
         }
-        for edge in &node.edges {
-            if !reached.put(edge.from) {
-                edges.push((edge.from, to));
+        for &from in node.needs.keys() {
+            if !reached.put(from) {
+                edges.push((from, to));
             }
         }
         ancestors.push(reached);

@@ -3,12 +3,12 @@
 use indexmap::IndexMap;
 
 use super::prose::{block, code, code_in_table, sentence};
-use super::{notices, outline, standing, time, total_time, whole_cost};
+use super::{notices, outline, run_suffix, standing, totals};
 use crate::engine::{Report, TaskOutcome, TaskReport};
 use crate::model::{StateKind, counted};
-use crate::view::figures::short_cost;
+use crate::view::figures::{millis, short_cost};
 use crate::view::status::{count_or_blank, state_counts};
-use crate::view::text::excerpt;
+use crate::view::text::{excerpt, join, non_empty};
 
 /// GitHub refuses a description of more than 65,536 characters. The rest is room for a person's own.
 const MOST_BYTES: usize = 60_000;
@@ -23,82 +23,71 @@ const LONGEST_NOTE: usize = 500;
 const LONGEST_BLOCK: usize = 2_000;
 
 pub fn markdown(report: &Report) -> String {
-    let mut text = Text(opening(report));
-    text.section("", notices(report).map(|it| item("Note", &it)));
-    text.table(report);
-    text.section("Not finished", report.tasks.iter().filter_map(trouble));
-    text.section("Review findings", report.tasks.iter().flat_map(findings));
-    text.section("Decisions", notes(report, |it| &it.decisions));
-    text.section("Follow-ups", notes(report, |it| &it.follow_ups));
-    text.section("Warnings", notes(report, |it| &it.warnings));
-    text.section("Order", order(report).into_iter());
-    let details = report.tasks.iter().filter_map(details);
-    text.fill("\n### What each task did\n", details, MOST_BYTES);
-    text.0
+    let (mut text, tasks) = (opening(report), &report.tasks);
+    let notices = notices(report).map(|it| item("Note", &it)).collect();
+    append(&mut text, "\n", notices, MOST_SECTION_BYTES);
+    let (head, rows) = table(report);
+    append(&mut text, &head, rows, MOST_SECTION_BYTES);
+    let sections = [
+        ("Not finished", tasks.iter().filter_map(trouble).collect()),
+        ("Review findings", tasks.iter().flat_map(findings).collect()),
+        ("Decisions", notes(report, |it| &it.decisions).collect()),
+        ("Follow-ups", notes(report, |it| &it.follow_ups).collect()),
+        ("Warnings", notes(report, |it| &it.warnings).collect()),
+        ("Order", order(report)),
+    ];
+    for (title, entries) in sections {
+        let head = format!("\n### {title}\n\n");
+        append(&mut text, &head, entries, MOST_SECTION_BYTES);
+    }
+    let details = tasks.iter().filter_map(details).collect();
+    append(&mut text, "\n### What each task did\n", details, MOST_BYTES);
+    text
 }
 
-struct Text(String);
-
-impl Text {
-    fn section(&mut self, title: &str, entries: impl Iterator<Item = String>) {
-        let head = match title {
-            "" => "\n".into(),
-            title => format!("\n### {title}\n\n"),
-        };
-        self.fill(&head, entries, MOST_SECTION_BYTES);
+/// Adds `head` and the whole entries that fit in `room` bytes, and says how many did not.
+fn append(text: &mut String, head: &str, entries: Vec<String>, room: usize) {
+    if entries.is_empty() {
+        return;
     }
-
-    /// Adds `head` and the entries that fit in `room`, whole, and says how many did not.
-    fn fill(&mut self, head: &str, entries: impl Iterator<Item = String>, room: usize) {
-        let mut entries = entries.peekable();
-        if entries.peek().is_none() {
-            return;
-        }
-        let limit = MOST_BYTES.min(self.0.len() + room);
-        self.0 += head;
-        while let Some(entry) = entries.next_if(|entry| self.0.len() + entry.len() <= limit) {
-            self.0 += &entry;
-        }
-        if let more @ 1.. = entries.count() {
-            self.0 += &format!("\nAnd {more} more, which `fleet report --html FILE` has.\n");
-        }
+    let limit = MOST_BYTES.min(text.len() + room);
+    *text += head;
+    let mut entries = entries.iter().peekable();
+    while let Some(entry) = entries.next_if(|entry| text.len() + entry.len() <= limit) {
+        *text += entry;
     }
-
-    fn table(&mut self, report: &Report) {
-        let mut groups: IndexMap<&str, Vec<&TaskOutcome>> = IndexMap::new();
-        for TaskReport { id, result } in &report.tasks {
-            let is_folded = report.tasks.len() > MOST_ROWS;
-            let name = if is_folded { id.group() } else { id.as_str() };
-            groups.entry(name).or_default().push(result);
-        }
-        let rows: Vec<_> = groups.iter().map(|(name, all)| row(name, all)).collect();
-        let line = |cells: [&str; 7]| {
-            let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
-            let used = (0..cells.len()).filter(is_used).map(|column| cells[column]);
-            format!("| {} |\n", used.collect::<Vec<_>>().join(" | "))
-        };
-        let titles = line(["Task", "State", "Tries", "Time", "Files", "Checks", "Cost"]);
-        let rule = line(["---", "---", "--:", "--:", "--:", "---", "--:"]);
-        let lines = (rows.iter()).map(|row| line(row.each_ref().map(String::as_str)));
-        self.fill(&format!("\n{titles}{rule}"), lines, MOST_SECTION_BYTES);
+    if let more @ 1.. = entries.count() {
+        *text += &format!("\nAnd {more} more, which `fleet report --html FILE` has.\n");
     }
+}
+
+/// The head and the rows of the table of tasks, without its empty columns.
+fn table(report: &Report) -> (String, Vec<String>) {
+    let mut groups: IndexMap<&str, Vec<&TaskOutcome>> = IndexMap::new();
+    for TaskReport { id, result } in &report.tasks {
+        let is_folded = report.tasks.len() > MOST_ROWS;
+        let name = if is_folded { id.group() } else { id.as_str() };
+        groups.entry(name).or_default().push(result);
+    }
+    let rows: Vec<_> = groups.iter().map(|(name, all)| row(name, all)).collect();
+    let line = |cells: [&str; 7]| {
+        let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
+        let used = (0..cells.len()).filter(is_used).map(|column| cells[column]);
+        format!("| {} |\n", join(used, " | "))
+    };
+    let titles = line(["Task", "State", "Tries", "Time", "Files", "Checks", "Cost"]);
+    let rule = line(["---", "---", "--:", "--:", "--:", "---", "--:"]);
+    let lines = (rows.iter()).map(|row| line(row.each_ref().map(String::as_str)));
+    (format!("\n{titles}{rule}"), lines.collect())
 }
 
 fn opening(report: &Report) -> String {
-    let run = report.run.map(|number| format!(", run {number}"));
-    let states = state_counts(report.tasks.iter().map(|task| task.result.state));
-    let facts = [
-        Some(states).filter(|states| !states.is_empty()),
-        total_time(report),
-        whole_cost(report),
-    ];
-    let facts: String = (facts.iter().flatten())
-        .map(|fact| format!(" · {fact}"))
-        .collect();
+    let totals = totals(report).into_iter().filter_map(|(_, value)| value);
+    let facts: String = totals.map(|fact| format!(" · {fact}")).collect();
     format!(
         "## {}{}: {}\n\n{} on {}{facts}\n",
         code(report.name.as_str()),
-        run.unwrap_or_default(),
+        run_suffix(report),
         standing(report).1.to_lowercase(),
         counted(report.tasks.len(), "task"),
         code(&report.branch),
@@ -107,7 +96,7 @@ fn opening(report: &Report) -> String {
 
 fn row(name: &str, results: &[&TaskOutcome]) -> [String; 7] {
     let all = || results.iter().copied();
-    let millis = all().filter_map(TaskOutcome::millis).reduce(|a, b| a + b);
+    let time = all().filter_map(TaskOutcome::millis).reduce(|a, b| a + b);
     [
         code_in_table(name),
         match results {
@@ -116,7 +105,7 @@ fn row(name: &str, results: &[&TaskOutcome]) -> [String; 7] {
             _ => state_counts(all().map(|it| it.state)),
         },
         count_or_blank(all().map(|it| it.attempts as usize).sum()),
-        millis.map(time).unwrap_or_default(),
+        time.map(millis).unwrap_or_default(),
         count_or_blank(all().map(|it| it.files.len()).sum()),
         checks_brief(all()),
         short_cost(all().map(|it| it.usage).sum()),
@@ -125,14 +114,12 @@ fn row(name: &str, results: &[&TaskOutcome]) -> [String; 7] {
 
 /// "2 passed", "1 of 2 failed", or nothing.
 fn checks_brief<'a>(results: impl Iterator<Item = &'a TaskOutcome>) -> String {
-    let checks = results.flat_map(|result| &result.checks);
-    let (all, failed) = checks.fold((0, 0), |(all, failed), check| {
-        (all + 1, failed + usize::from(!check.passed))
-    });
-    match (all, failed) {
+    let checks = Vec::from_iter(results.flat_map(|result| &result.checks));
+    let failed = checks.iter().filter(|check| !check.passed).count();
+    match (checks.len(), failed) {
         (0, _) => String::new(),
-        (_, 0) => format!("{all} passed"),
-        _ => format!("{failed} of {all} failed"),
+        (all, 0) => format!("{all} passed"),
+        (all, _) => format!("{failed} of {all} failed"),
     }
 }
 
@@ -171,8 +158,7 @@ fn order(report: &Report) -> Vec<String> {
     }
     if (2..=MOST_ON_PATH).contains(&report.critical_path.len()) {
         let path = report.critical_path.iter().map(|id| code(id.as_str()));
-        let path = path.collect::<Vec<_>>().join(" → ");
-        entries.push(format!("Critical path: {path}\n"));
+        entries.push(format!("Critical path: {}\n", join(path, " → ")));
     }
     entries
 }
@@ -189,7 +175,7 @@ fn details(TaskReport { id, result }: &TaskReport) -> Option<String> {
     let mut facts = String::new();
     if !result.files.is_empty() {
         let named = result.files.iter().take(MOST_FILES).map(|it| code(it));
-        facts += &format!("- Changed {}", named.collect::<Vec<_>>().join(", "));
+        facts += &format!("- Changed {}", join(named, ", "));
         if result.files.len() > MOST_FILES {
             facts += &format!(" and {} more", result.files.len() - MOST_FILES);
         }
@@ -203,6 +189,6 @@ fn details(TaskReport { id, result }: &TaskReport) -> Option<String> {
         let command = excerpt(check.command.trim(), LONGEST_NOTE);
         facts += &format!("- {verdict} {}\n", code(&command));
     }
-    parts.extend(Some(facts).filter(|facts| !facts.is_empty()));
+    parts.extend(non_empty(facts));
     (!parts.is_empty()).then(|| format!("\n#### {}\n\n{}", code(id.as_str()), parts.join("\n")))
 }

@@ -1,6 +1,6 @@
 //! What the page and its drawings share.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::Display;
 
 use crate::view::Tone;
 use crate::view::text::defused;
@@ -8,39 +8,16 @@ use crate::view::text::defused;
 /// Of the monospaced fonts that browsers choose, at the drawings' size.
 pub(super) const LETTER_WIDTH: f64 = 7.3;
 
-/// Text, fit for an element or a quoted attribute.
-pub(super) struct Text<'a>(pub &'a str);
-
-impl Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        defused(self.0).chars().try_for_each(|c| match c {
-            '&' => f.write_str("&amp;"),
-            '<' => f.write_str("&lt;"),
-            '>' => f.write_str("&gt;"),
-            '"' => f.write_str("&quot;"),
-            c => f.write_char(c),
-        })
-    }
+/// `text` as it is written in an element or a quoted attribute.
+pub(super) fn escape(text: impl Display) -> String {
+    defused(&text.to_string())
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
 }
 
-/// The style sheet's name for a tone.
-pub(super) fn class(tone: Tone) -> &'static str {
-    match tone {
-        Tone::Plain => "plain",
-        Tone::Strong => "strong",
-        Tone::Faint => "faint",
-        Tone::Good => "good",
-        Tone::Bad => "bad",
-        Tone::Caution => "caution",
-        Tone::Active => "active",
-    }
+/// The style sheet has a class for each tone, which is its name in lower case.
+pub(super) fn class(tone: Tone) -> String {
+    format!("{tone:?}").to_lowercase()
 }
-
-/// `write!` to a `String`, which cannot fail.
-macro_rules! put {
-    ($text:expr, $($format:tt)*) => {
-        $text.push_str(&format!($($format)*))
-    };
-}
-
-pub(super) use put;

@@ -9,19 +9,18 @@ mod prose;
 mod timeline;
 
 use std::collections::HashMap;
-use std::time::Duration;
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 pub use html::html;
 pub use markdown::markdown;
 
 use super::event::{explain, run_standing};
-use super::figures::{cost, duration};
+use super::figures::{cost, millis};
 use super::outline::Outline;
 use super::status::{state_counts, total_cost};
 use super::table::table;
+use super::text::non_empty;
 use super::{Page, Tone};
 use crate::engine::{Report, RunSummary, TaskOutcome};
 use crate::model::{StateKind, counted};
@@ -33,11 +32,12 @@ pub fn runs_page(runs: &[RunSummary], width: usize) -> Page {
     let row = |run: &RunSummary| {
         let (tone, outcome) = outcome(run);
         let pause = run.pause.as_ref().map(|pause| explain(pause).0);
+        let started = run.started.to_zoned_datetime(TimeZone::system());
         [
             (Tone::Plain, run.number.to_string()),
-            (Tone::Plain, moment(run.started)),
+            (Tone::Plain, started.strftime("%F %R").to_string()),
             (tone, outcome.into()),
-            (Tone::Plain, run.millis.map(time).unwrap_or_default()),
+            (Tone::Plain, run.millis.map(millis).unwrap_or_default()),
             (Tone::Plain, cost(run.usage)),
             (Tone::Plain, pause.unwrap_or_default()),
         ]
@@ -52,13 +52,9 @@ fn outcome(run: &RunSummary) -> (Tone, &'static str) {
     run_standing(run.outcome, run.live)
 }
 
-fn moment(time: Timestamp) -> String {
-    let local = time.to_zoned_datetime(TimeZone::system());
-    local.strftime("%F %R").to_string()
-}
-
-fn time(millis: u64) -> String {
-    duration(Duration::from_millis(millis))
+/// ", run 2" if the report is limited to one run.
+fn run_suffix(report: &Report) -> String {
+    (report.run).map_or_else(String::new, |number| format!(", run {number}"))
 }
 
 /// How the whole stands, in a word. Tasks may be undone, or added, after a run that ended well.
@@ -73,18 +69,17 @@ fn standing(report: &Report) -> (Tone, &'static str) {
     }
 }
 
-/// "4m02s", or "4m02s over 3 runs".
-fn total_time(report: &Report) -> Option<String> {
-    let time = time(report.millis());
-    match report.runs.len() {
+/// The tasks' states, the time and the cost, each with its label, where they are known.
+fn totals(report: &Report) -> [(&'static str, Option<String>); 3] {
+    let results = report.tasks.iter().map(|task| &task.result);
+    let states = state_counts(results.clone().map(|it| it.state));
+    let time = match report.runs.len() {
         0 => None,
-        1 => Some(time),
-        runs => Some(format!("{time} over {runs} runs")),
-    }
-}
-
-fn whole_cost(report: &Report) -> Option<String> {
-    total_cost(report.tasks.iter().map(|task| task.result.usage))
+        1 => Some(millis(report.millis())),
+        runs => Some(format!("{} over {runs} runs", millis(report.millis()))),
+    };
+    let cost = total_cost(results.map(|it| it.usage));
+    [("Tasks", non_empty(states)), ("Time", time), ("Cost", cost)]
 }
 
 /// Why the last run paused, and what it warned of.

@@ -3,25 +3,12 @@
 //! GitHub looks for mentions, issue numbers and addresses after it has undone escapes, so no
 //! backslash stops them. Only code is left alone: whatever could mean something is set as code.
 
-use std::sync::LazyLock;
+use regex::regex;
 
-use regex::Regex;
-
-use crate::view::text::{defused, one_line, wrapped};
+use crate::view::text::{defused, join, one_line, wrapped};
 
 /// About what GitHub shows of a fenced block without scrolling sideways.
 const BLOCK_WIDTH: usize = 100;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
-
-/// Spaces between backticks do not end a word.
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:`[^`]*`|\S)+"));
-static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\(?)`([^`]+)`(\)?[,.;:]?)$"));
-static PLAIN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^[("']?[\p{L}\p{N}][\p{L}\p{N}\p{M}'’-]*[)"'%]?[,.;:!?]?$"#));
-static ISSUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)gh-\d"));
 
 pub(super) fn code(text: &str) -> String {
     let text = one_line(text);
@@ -39,14 +26,18 @@ pub(super) fn code_in_table(text: &str) -> String {
 
 /// One line that reads as a sentence. It must follow words of fleet's own, or "1." would start a list.
 pub(super) fn sentence(text: &str) -> String {
-    let set = |word: &str| match QUOTED.captures(word) {
+    let quoted = regex!(r"^(\(?)`([^`]+)`(\)?[,.;:]?)$");
+    let plain = regex!(r#"^[("']?[\p{L}\p{N}][\p{L}\p{N}\p{M}'’-]*[)"'%]?[,.;:!?]?$"#);
+    let issue = regex!(r"(?i)gh-\d");
+    let escape = |word: &str| match quoted.captures(word) {
         Some(parts) => format!("{}{}{}", &parts[1], code(&parts[2]), &parts[3]),
-        None if PLAIN.is_match(word) && !ISSUE.is_match(word) => word.into(),
+        None if plain.is_match(word) && !issue.is_match(word) => word.into(),
         None => code(word),
     };
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let words = WORD.find_iter(&line).map(|word| set(word.as_str()));
-    words.collect::<Vec<_>>().join(" ")
+    let line = join(text.split_whitespace(), " ");
+    // Spaces between backticks do not end a word.
+    let words = regex!(r"(?:`[^`]*`|\S)+").find_iter(&line);
+    join(words.map(|word| escape(word.as_str())), " ")
 }
 
 pub(super) fn block(text: &str) -> String {

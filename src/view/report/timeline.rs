@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use unicode_width::UnicodeWidthStr;
 
-use super::markup::{LETTER_WIDTH, Text, class, put};
-use super::time;
+use super::markup::{LETTER_WIDTH, class, escape};
 use crate::engine::{Report, TaskReport};
 use crate::model::{Step, TaskId};
 use crate::view::Tone;
+use crate::view::figures::millis;
 use crate::view::text::shortened;
 
 const LONGEST_LABEL: usize = 30;
@@ -34,60 +34,36 @@ pub(super) fn timeline(report: &Report) -> Option<String> {
         labelled.truncate(MOST_FULL_ROWS);
     }
     let thin = (THIN_ROWS_HEIGHT / rows.len() as f64).min(6.0);
-    let letters = labelled
-        .values()
-        .map(|task| task.id.as_str().width())
-        .max()?;
+    let letters = labelled.values().map(|it| it.id.as_str().width()).max()?;
     let left = (letters.min(LONGEST_LABEL) as f64 * LETTER_WIDTH).round() + 16.0;
     let whole = report.millis().max(1);
-    let x = |millis: u64| left + (TIMELINE_WIDTH - left - 24.0) * millis as f64 / whole as f64;
+    let x = |time: u64| left + (TIMELINE_WIDTH - left - 24.0) * time as f64 / whole as f64;
 
     let (mut bars, mut top) = (String::new(), AXIS_HEIGHT);
     for (place, TaskReport { id, result }) in rows {
         let is_labelled = labelled.contains_key(&place);
-        let (height, inset) = if is_labelled {
-            (ROW_HEIGHT, 4.0)
-        } else {
-            (thin, thin / 8.0)
-        };
-        put!(bars, "\n<a href=\"#task-{place}\">");
+        let height = if is_labelled { ROW_HEIGHT } else { thin };
+        let inset = if is_labelled { 4.0 } else { thin / 8.0 };
+        bars += &format!("\n<a href=\"#task-{place}\">");
         if critical.contains(id) {
-            put!(
-                bars,
-                r#"<rect class="band" y="{top:.2}" width="{TIMELINE_WIDTH}" height="{height}"/>"#
-            );
+            let size = format!(r#"width="{TIMELINE_WIDTH}" height="{height}""#);
+            bars += &format!(r#"<rect class="band" y="{top:.2}" {size}/>"#);
         }
         if is_labelled {
-            let tone = if result.state.is_troubled() {
-                Tone::of(result.state)
-            } else {
-                Tone::Plain
-            };
+            let trouble = result.state.is_troubled().then(|| Tone::of(result.state));
+            let class = class(trouble.unwrap_or(Tone::Plain));
             let mark = if critical.contains(id) { " name" } else { "" };
-            let label = shortened(id.as_str(), LONGEST_LABEL);
-            put!(
-                bars,
-                r#"<text class="{}{mark}" x="6" y="{:.2}">{}</text>"#,
-                class(tone),
-                top + 15.0,
-                Text(&label)
-            );
+            let (label, y) = (escape(shortened(id.as_str(), LONGEST_LABEL)), top + 15.0);
+            bars += &format!(r#"<text class="{class}{mark}" x="6" y="{y:.2}">{label}</text>"#);
         }
+        let (id, y, bar_height) = (escape(id), top + inset, height - 2.0 * inset);
         for span in &result.spans {
-            let step = span
-                .step
-                .map_or_else(|| "waiting".into(), |step| step.to_string());
-            put!(
-                bars,
-                r#"<rect class="{}" x="{:.1}" y="{:.2}" width="{:.1}" height="{:.2}"><title>{}: {step}, {}</title></rect>"#,
-                step_class(span.step),
-                x(span.from_ms),
-                top + inset,
-                (x(span.to_ms) - x(span.from_ms)).max(0.5),
-                height - 2.0 * inset,
-                Text(id.as_str()),
-                time(span.to_ms - span.from_ms),
-            );
+            let step = span.step.map_or("waiting".into(), |step| step.to_string());
+            let (class, time) = (step_class(span.step), millis(span.to_ms - span.from_ms));
+            let (x, width) = (x(span.from_ms), (x(span.to_ms) - x(span.from_ms)).max(0.5));
+            let size = format!(r#"width="{width:.1}" height="{bar_height:.2}""#);
+            bars += &format!(r#"<rect class="{class}" x="{x:.1}" y="{y:.2}" {size}>"#);
+            bars += &format!("<title>{id}: {step}, {time}</title></rect>");
         }
         bars += "</a>";
         top += height;
@@ -104,42 +80,32 @@ fn frame(report: &Report, bottom: f64, x: impl Fn(u64) -> f64) -> String {
         r#"<svg class="timeline" viewBox="0 0 {TIMELINE_WIDTH} {height}" role="img" aria-label="When each task ran">"#
     );
     for tick in (0..=whole).step_by(tick_millis(whole) as usize) {
-        let (x, label) = (x(tick), time(tick).replace(".0s", "s"));
-        put!(
-            svg,
-            r#"<path class="grid" d="M{x:.1} 20V{bottom}"/><text class="tick" x="{x:.1}" y="13">{label}</text>"#
-        );
+        let (x, label) = (x(tick), millis(tick).replace(".0s", "s"));
+        svg += &format!(r#"<path class="grid" d="M{x:.1} 20V{bottom}"/>"#);
+        svg += &format!(r#"<text class="tick" x="{x:.1}" y="13">{label}</text>"#);
     }
     let mut start = 0;
     for run in report.runs.iter().filter(|_| report.runs.len() > 1) {
         let end = start + run.millis.unwrap_or(0);
-        put!(
-            svg,
-            r#"<path class="seam" d="M{:.1} 20V{height}"/>"#,
-            x(start)
-        );
+        svg += &format!(r#"<path class="seam" d="M{:.1} 20V{height}"/>"#, x(start));
         if x(end) - x(start) > 8.0 * LETTER_WIDTH {
-            put!(
-                svg,
-                r#"<text class="faint" x="{:.1}" y="{}">run {}</text>"#,
-                x(start) + 5.0,
-                height - 4.0,
-                run.number
-            );
+            let (x, y, number) = (x(start) + 5.0, height - 4.0, run.number);
+            svg += &format!(r#"<text class="faint" x="{x:.1}" y="{y}">run {number}</text>"#);
         }
         start = end;
     }
     svg
 }
 
-/// Each class of bar, and what it stands for.
-pub(super) const LEGEND: [(&str, &str); 6] = [
+/// Each class of bar or band, and what it stands for.
+pub(super) const LEGEND: [(&str, &str); 7] = [
     ("prepare", "worktree and setup"),
     ("work", "agent or command"),
     ("verify", "checks"),
     ("review", "review"),
     ("person", "waiting for a person"),
     ("land", "gate and landing"),
+    ("band", "critical path"),
 ];
 
 fn step_class(step: Option<Step>) -> &'static str {

@@ -43,18 +43,15 @@ impl Export {
         if !is_wanted() {
             return Ok(None);
         }
-        let protocol = match otlp_setting("PROTOCOL")
-            .map(|it| it.to_lowercase())
-            .as_deref()
-        {
+        let protocol = otlp_setting("PROTOCOL").map(|it| it.to_lowercase());
+        let protocol = match protocol.as_deref() {
             None | Some("http/protobuf") => Protocol::HttpBinary,
             Some("http/json") => Protocol::HttpJson,
             Some(other) => return Err(TraceError::Protocol(other.into())),
         };
         let timeout = otlp_setting("TIMEOUT").and_then(|millis| millis.parse().ok());
-        let transport = Transport::new(
-            timeout.map_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, Duration::from_millis),
-        );
+        let timeout = timeout.map_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, Duration::from_millis);
+        let transport = Transport::new(timeout);
         let exporter = SpanExporter::builder()
             .with_http()
             .with_protocol(protocol)
@@ -79,16 +76,14 @@ impl Export {
     }
 
     pub fn finish(self) -> Result<(), TraceError> {
-        let ended = self
-            .provider
-            .shutdown_with_timeout(self.transport.patience());
-        let silence = || {
-            ended
-                .err()
-                .map(|_| "the collector did not answer".to_owned())
-        };
-        let trouble = self.transport.failure().or_else(silence);
-        trouble.map(TraceError::Undelivered).map_or(Ok(()), Err)
+        let timeout = self.transport.patience();
+        let ended = self.provider.shutdown_with_timeout(timeout);
+        match self.transport.failure() {
+            Some(failure) => Err(TraceError::Undelivered(failure)),
+            None => {
+                ended.map_err(|_| TraceError::Undelivered("the collector did not answer".into()))
+            }
+        }
     }
 }
 
@@ -96,18 +91,16 @@ fn is_wanted() -> bool {
     if setting("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
         return false;
     }
+    let is_otlp = |name: &str| name.trim().eq_ignore_ascii_case("otlp");
     match setting("OTEL_TRACES_EXPORTER") {
-        Some(list) => list
-            .split(',')
-            .any(|it| it.trim().eq_ignore_ascii_case("otlp")),
+        Some(list) => list.split(',').any(is_otlp),
         None => otlp_setting("ENDPOINT").is_some(),
     }
 }
 
 fn resource() -> Resource {
-    let listed = EnvResourceDetector::new()
-        .detect()
-        .get(&Key::new("service.name"));
+    let detected = EnvResourceDetector::new().detect();
+    let listed = detected.get(&Key::new("service.name"));
     let name = setting("OTEL_SERVICE_NAME").map(Into::into).or(listed);
     Resource::builder()
         .with_service_name(name.unwrap_or("fleet".into()))

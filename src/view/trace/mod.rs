@@ -39,10 +39,9 @@ impl Trace {
         let Some(export) = Export::from_env()? else {
             return Ok(None);
         };
-        let inherited: HashMap<String, String> = [TRACEPARENT, "tracestate"]
-            .into_iter()
-            .filter_map(|name| Some((name.into(), env::var(name.to_uppercase()).ok()?)))
-            .collect();
+        let variable = |name: &str| Some((name.into(), env::var(name.to_uppercase()).ok()?));
+        let inherited = [TRACEPARENT, "tracestate"].into_iter().filter_map(variable);
+        let inherited: HashMap<String, String> = inherited.collect();
         let parent = TraceContextPropagator::new().extract(&inherited);
         let span = SpanBuilder::from_name(format!("apply {workflow}"))
             .with_attributes([KeyValue::new("fleet.workflow", workflow.to_owned())]);
@@ -100,9 +99,9 @@ impl Trace {
                 | EventKind::Blocked { .. }
                 | EventKind::Step { step: Step::Land }
         );
-        if opens_span && !self.tasks.contains_key(id) {
-            let task = TaskSpan::open(tracer, id, &self.run, system_time(time));
-            self.tasks.insert(id.clone(), task);
+        if opens_span {
+            let open = || TaskSpan::open(tracer, id, &self.run, system_time(time));
+            self.tasks.entry(id.clone()).or_insert_with(open);
         }
         if let Some(task) = self.tasks.get_mut(id) {
             task.handle(tracer, kind, time);
@@ -117,12 +116,9 @@ impl Trace {
 
     /// Sends what is left. It does not wait for a collector that is not answering.
     pub fn finish(self) -> Result<(), TraceError> {
+        let tracer = &self.export.tracer;
         for task in self.tasks.into_values() {
-            task.end(
-                &self.export.tracer,
-                StateKind::Interrupted,
-                Timestamp::now(),
-            );
+            task.end(tracer, StateKind::Interrupted, Timestamp::now());
         }
         self.run.span().end();
         self.export.finish()
@@ -145,18 +141,13 @@ impl TaskSpan {
         // After a gate, the timeline adds a second `land` for the commit. A trace has only announced steps.
         self.timeline.spans.truncate(1);
         self.send_ended_steps(tracer);
-        let (span, cause) = (self.span.span(), |kind| {
-            KeyValue::new("error.type", word(kind))
-        });
+        let span = self.span.span();
+        let cause = |kind| KeyValue::new("error.type", word(kind));
+        let add_event =
+            |name, causes| span.add_event_with_timestamp(name, system_time(time), causes);
         match kind {
-            EventKind::Retrying { failure } => span.add_event_with_timestamp(
-                "retrying",
-                system_time(time),
-                vec![cause(&failure.kind)],
-            ),
-            EventKind::Requeued { .. } => {
-                span.add_event_with_timestamp("requeued", system_time(time), Vec::new())
-            }
+            EventKind::Retrying { failure } => add_event("retrying", vec![cause(&failure.kind)]),
+            EventKind::Requeued { .. } => add_event("requeued", Vec::new()),
             EventKind::Failed { failure } => span.set_attribute(cause(&failure.kind)),
             _ => {}
         }

@@ -1,16 +1,17 @@
 //! Carries spans to the collector, and keeps track of whether that is worth waiting for.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
+use parking_lot::Mutex;
 use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
 
 /// How long a request may go unanswered before the end of a run stops waiting for it.
-const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_WAIT: Duration = Duration::from_secs(3);
 /// The same for a collector that has never answered.
-const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+const FIRST_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub(super) struct Transport {
@@ -47,26 +48,19 @@ impl Transport {
 
     /// How long to wait, from now, for the last spans to be taken.
     pub fn patience(&self) -> Duration {
-        let health = self.health();
-        let whole = if health.has_answered {
-            PATIENCE
+        let health = self.health.lock();
+        let silent_for = health.silent_since.map(|since| since.elapsed());
+        let limit = if health.has_answered {
+            MAX_WAIT
         } else {
-            FIRST_PATIENCE
+            FIRST_WAIT
         };
-        whole.saturating_sub(
-            health
-                .silent_since
-                .map_or(Duration::ZERO, |since| since.elapsed()),
-        )
+        limit.saturating_sub(silent_for.unwrap_or_default())
     }
 
     /// Why some spans were lost.
     pub fn failure(&self) -> Option<String> {
-        self.health().failure.clone()
-    }
-
-    fn health(&self) -> MutexGuard<'_, Health> {
-        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+        self.health.lock().failure.clone()
     }
 
     fn post(&self, request: Request<Bytes>) -> Result<Response<Bytes>, ureq::Error> {
@@ -81,9 +75,12 @@ impl Transport {
 impl HttpClient for Transport {
     /// It blocks, on the exporter's own thread.
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        self.health().silent_since.get_or_insert_with(Instant::now);
+        self.health
+            .lock()
+            .silent_since
+            .get_or_insert_with(Instant::now);
         let result = self.post(request);
-        let mut health = self.health();
+        let mut health = self.health.lock();
         if !matches!(result, Err(ureq::Error::Timeout(_))) {
             health.silent_since = None;
         }
