@@ -68,15 +68,15 @@ impl<'a> Line<'a> {
     }
 
     /// A blank line, a heading, a comment, a rule or an empty bullet.
-    fn says_nothing(&self) -> bool {
+    fn has_no_content(&self) -> bool {
         self.whole.trim().starts_with('#') || self.text.chars().all(|c| "-=*_|: ".contains(c))
     }
 
-    /// Whether it makes a heading of `above`. A shorter row of dashes only parts two tasks.
+    /// Whether this line makes `above` a heading. A shorter row of dashes only separates two tasks.
     fn underlines(&self, above: &str) -> bool {
         let row = self.whole.trim();
         let is_of = |mark| row.len() >= 3 && row.chars().all(|c| c == mark);
-        let is_table_rule = row.contains('|') && row.contains('-') && self.says_nothing();
+        let is_table_rule = row.contains('|') && row.contains('-') && self.has_no_content();
         is_table_rule || is_of('=') || is_of('-') && row.len() >= above.chars().count()
     }
 }
@@ -86,7 +86,7 @@ impl TaskList {
     pub fn from_lines(text: &str) -> Self {
         // A list that was piped from another tool may be in colour.
         let text = strip_str(text).to_string();
-        let text = without_unseen(&text);
+        let text = strip_hidden(&text);
         let mut list = Self::default();
         // Under a title, sentences that come before the first bullet introduce it.
         let mut may_be_introduction = text.trim_start().starts_with('#');
@@ -107,7 +107,7 @@ impl TaskList {
                 continue;
             }
             in_fence = false;
-            if line.says_nothing() || line.is_fence() {
+            if line.has_no_content() || line.is_fence() {
                 continue;
             }
             if line.is_marked
@@ -165,7 +165,7 @@ impl TaskList {
 }
 
 /// Removes what a Markdown page does not show: front matter, and comments outside fenced code.
-pub(super) fn without_unseen(markdown: &str) -> Cow<'_, str> {
+pub(super) fn strip_hidden(markdown: &str) -> Cow<'_, str> {
     let hidden = regex!(
         r"(?xmsR) \A --- \r?\n [\w-]+: .*? ^---$
         | (?<code> ^[\ \t]*``` .*? ^[\ \t]*``` )

@@ -1,4 +1,4 @@
-//! How a first workflow comes to be: a demo, a starter, a task list or an agent's draft.
+//! Creating a first workflow: a demo, a starter, a task list or an agent's draft.
 
 mod demo;
 mod draft;

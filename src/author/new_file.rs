@@ -10,10 +10,10 @@ use crate::git::{GitError, Repo};
 use crate::graph::{Files, Graph, GraphError};
 use crate::workflow::{self, Workflow};
 
-/// In the git folder, where it is no file of the checkout's.
+/// The schema is saved in the git folder, so that it adds no file to the checkout.
 const SCHEMA_FILE: &str = "fleet.schema.json";
 
-/// A place for a workflow, at which nothing is yet.
+/// The path of a workflow file that does not exist yet.
 pub struct NewFile {
     pub path: PathBuf,
     /// The repository's root, or outside one the current folder.
@@ -39,7 +39,7 @@ impl NewFile {
         Ok(Self { path, root, repo })
     }
 
-    /// What `plan` would make of `text` in this place.
+    /// Validates `text` as `plan` would if it were saved at this path.
     pub fn check(&self, text: &str, files: &dyn Files) -> std::result::Result<Graph, GraphError> {
         match Workflow::read_source(text, &self.path, &self.root, &[]) {
             (Some(workflow), found) => Graph::build(workflow, found, files),
@@ -62,7 +62,7 @@ impl NewFile {
         })
     }
 
-    /// Saves the schema. A workflow is as good without it, so a failure only leaves the line out.
+    /// Saves the schema. It is optional, so a failure only leaves the line out.
     fn schema_line(&self, folder: &Path) -> Option<String> {
         let schema = self.repo.as_ref()?.common_dir().join(SCHEMA_FILE);
         fs::write(&schema, format!("{:#}\n", workflow::schema())).ok()?;

@@ -10,7 +10,7 @@ use crate::model::RepoPath;
 use crate::pattern::{PatternSet, escape};
 use crate::workflow::is_letter;
 
-/// With the repository's own, the extensions that make a word the name of a new file.
+/// A word names a new file if it has one of these extensions, or one that the repository uses.
 const EXTENSIONS: [&str; 7] = ["md", "txt", "json", "toml", "yaml", "yml", "sh"];
 
 pub(super) struct PathFinder<'a> {
@@ -39,7 +39,7 @@ impl<'a> PathFinder<'a> {
     /// A pattern for each path that `text` names, in order.
     pub fn patterns(&self, text: &str) -> Vec<String> {
         let mut found = indexmap::IndexSet::new();
-        // An accent that was typed apart from its letter is in one piece in git's names.
+        // Git's paths usually have composed accents, so the text is composed to match.
         let text: String = text.nfc().collect();
         // Quoted text, or a word.
         let pieces = regex!(r#"`[^`\n]+`|"[^"\n]+"|“[^”\n]+”|\B'[^'\n]+'\B|[^\s`"“”]+"#);
@@ -68,10 +68,10 @@ impl<'a> PathFinder<'a> {
     fn in_word(&self, word: &str, is_part: bool) -> Vec<String> {
         // A suffix that points into a file: `:12`, `#L3-L9`, `::name` or `'s`.
         let suffix = regex!(r"(:\d[\d:-]*|#[\w-]+|::\S+|['’]s)$");
-        let pointer = suffix.find(bare(word)).map_or("", |it| it.as_str());
+        let pointer = suffix.find(unwrap_word(word)).map_or("", |it| it.as_str());
         let has_line = pointer.ends_with(|c: char| c.is_ascii_digit());
-        let word = suffix.replace(bare(word), "").replace('\\', "/");
-        let word = bare(&word);
+        let word = suffix.replace(unwrap_word(word), "").replace('\\', "/");
+        let word = unwrap_word(&word);
         let path = word.strip_prefix("./").unwrap_or(word);
         let (first, has_slash) = (path.split('/').next().unwrap_or(""), word.contains('/'));
         let rooted = path.trim_start_matches('/');
@@ -87,23 +87,25 @@ impl<'a> PathFinder<'a> {
         if self.is_file(rooted) || has_slash && self.exists(rooted) {
             return vec![self.literal(rooted)];
         }
-        let is_placed = has_slash && self.exists(first);
+        let starts_in_repo = has_slash && self.exists(first);
         if path.contains(['*', '{']) {
-            return self.glob(path, is_placed).into_iter().collect();
+            return self.glob(path, starts_in_repo).into_iter().collect();
         }
-        if let Some(files) = self.ending_in(path).filter(|_| !is_placed) {
+        if let Some(files) = self.ending_in(path).filter(|_| !starts_in_repo) {
             return files;
         }
-        // Only a file that exists has lines, so this is another's, as in a stack trace.
+        // A missing file with a line number is from elsewhere, such as a stack trace.
         if has_line {
             return Vec::new();
         }
         let is_odd = |c: char| !is_letter(c) && !"/._-+@$[]()".contains(c);
         let is_host = has_slash && first.rfind('.').is_some_and(|dot| dot > 0);
-        if first.is_empty() || is_host && !is_placed || path.contains(is_odd) {
+        if first.is_empty() || is_host && !starts_in_repo || path.contains(is_odd) {
             return Vec::new();
         }
-        if word_break().is_match(path) && !is_part && !(is_placed && self.has_known_extension(path))
+        if word_break().is_match(path)
+            && !is_part
+            && !(starts_in_repo && self.has_known_extension(path))
         {
             return Vec::new();
         }
@@ -114,8 +116,8 @@ impl<'a> PathFinder<'a> {
             Some(([first, ..], b"js")) if first.is_ascii_uppercase() => false,
             Some(([], _)) => path.len() > 3 && !self.has_known_extension(path),
             Some(_) => self.has_known_extension(path),
-            // It could become a folder or a file.
-            None if is_placed && !name.is_empty() => {
+            // A new name with no extension could become a folder or a file.
+            None if starts_in_repo && !name.is_empty() => {
                 return vec![format!("{path}/"), format!("{path}.*"), path.into()];
             }
             None => has_slash && name.is_empty(),
@@ -123,8 +125,8 @@ impl<'a> PathFinder<'a> {
         is_new.then(|| escape(path)).into_iter().collect()
     }
 
-    fn glob(&self, pattern: &str, is_placed: bool) -> Option<String> {
-        if is_placed {
+    fn glob(&self, pattern: &str, starts_in_repo: bool) -> Option<String> {
+        if starts_in_repo {
             return Some(pattern.into());
         }
         // People who write `*.ts` mean it at any depth.
@@ -141,8 +143,8 @@ impl<'a> PathFinder<'a> {
             return Some(vec![titled]);
         }
         let ending = format!("/{path}");
-        let namesakes = self.by_name.get(last_name(path.as_bytes()))?.iter();
-        let files: Vec<_> = namesakes
+        let same_name = self.by_name.get(last_name(path.as_bytes()))?.iter();
+        let files: Vec<_> = same_name
             .filter_map(|file| file.as_bytes().to_str().ok())
             .filter(|file| file.ends_with(&ending) && path.contains(['.', '/']))
             .map(escape)
@@ -198,7 +200,7 @@ fn last_name(path: &[u8]) -> &[u8] {
 }
 
 /// `word` without the punctuation and emphasis of the sentence around it.
-fn bare(word: &str) -> &str {
+fn unwrap_word(word: &str) -> &str {
     let is_mark = |c| ".,;:!?'’>»。、，".contains(c);
     let mut word = (word.trim_start_matches(['\'', '‘', '<', '«'])).trim_end_matches(is_mark);
     if let Some(bold) = word.strip_prefix("**").and_then(|it| it.strip_suffix("**")) {

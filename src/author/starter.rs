@@ -37,7 +37,7 @@ const SERIALIZE: &str = "\
 on_overlap: serialize
 ";
 
-/// With no `tasks`, it has an example.
+/// The workflow's text. It has example tasks if `tasks` is empty.
 pub fn starter(toolchain: &Toolchain, cli: Option<Cli>, tasks: &[Task]) -> String {
     let mut sections = vec![INTRODUCTION.into(), agents(cli), commands(toolchain)];
     if tasks.len() > 1 && tasks.iter().any(|task| task.is_unplaced) {
@@ -74,7 +74,7 @@ fn agents(cli: Option<Cli>) -> String {
 pub(super) fn commands(toolchain: &Toolchain) -> String {
     let mut text =
         String::from("# Each task works in a git worktree, which has only committed files.\n");
-    if toolchain.setup.is_empty() && toolchain.litter.is_empty() {
+    if toolchain.setup.is_empty() && toolchain.artifacts.is_empty() {
         text.push_str("# workspace:\n#   copy: [.env]\n#   setup: [./install-dependencies]\n");
     } else {
         text.push_str("workspace:\n  # copy: [.env]\n");
@@ -86,9 +86,9 @@ pub(super) fn commands(toolchain: &Toolchain) -> String {
         let inputs = inputs.join(", ");
         text += &format!("    - run: {command}\n      inputs: [{inputs}]\n");
     }
-    if !toolchain.litter.is_empty() {
+    if !toolchain.artifacts.is_empty() {
         text += "  # Builds make these, and .gitignore does not have them.\n";
-        text += &format!("  discard: {:?}\n", toolchain.litter);
+        text += &format!("  discard: {:?}\n", toolchain.artifacts);
     }
     text += "\n# Work lands only if this passes. A failure goes back to the agent.\n";
     text + &match &toolchain.tests[..] {

@@ -14,17 +14,17 @@ use crate::pattern::{PatternSet, candidates};
 use crate::workflow::is_letter;
 
 const WORDS_IN_ID: usize = 4;
-const LONGEST_WORD_IN_ID: usize = 16;
-const FILLERS: [&str; 10] = [
+const MAX_WORD_IN_ID: usize = 16;
+const STOP_WORDS: [&str; 10] = [
     "a", "an", "and", "for", "in", "of", "on", "the", "to", "with",
 ];
 
-/// It serializes as the task's keys.
+/// A task, which serializes as its entry in the workflow file.
 #[derive(Debug, Serialize)]
 pub struct Task {
     #[serde(skip)]
     pub id: String,
-    /// Its text names no path, so it owns them all.
+    /// The task's text names no path, so it owns every file.
     #[serde(skip)]
     pub is_unplaced: bool,
     goal: String,
@@ -45,22 +45,22 @@ pub fn tasks(items: &[Item], files: &[RepoPath]) -> Vec<Task> {
         .collect();
     let ids = ids(items);
     let needs = needs(&named);
-    let task = |(place, item): (usize, &Item)| Task {
-        id: ids[place].clone(),
-        is_unplaced: named[place].is_empty(),
+    let task = |(index, item): (usize, &Item)| Task {
+        id: ids[index].clone(),
+        is_unplaced: named[index].is_empty(),
         goal: verbatim(&item.title),
         brief: verbatim(&item.details),
         ticket: item.ticket.map(|number| format!("#{number}")),
-        owns: match &named[place][..] {
+        owns: match &named[index][..] {
             [] => vec!["**".into()],
             owns => owns.iter().map(|pattern| verbatim(pattern)).collect(),
         },
-        needs: needs[place].iter().map(|&need| ids[need].clone()).collect(),
+        needs: needs[index].iter().map(|&need| ids[need].clone()).collect(),
     };
     items.iter().enumerate().map(task).collect()
 }
 
-/// Ids come from the words and not the places, so that reordering a list renames nothing.
+/// Ids come from titles and not from positions, so that reordering a list renames nothing.
 fn ids(items: &[Item]) -> Vec<String> {
     let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
     let id = |item: &Item| {
@@ -82,12 +82,12 @@ fn stem(item: &Item) -> String {
     }
     let title = item.title.to_lowercase().nfc().collect::<String>();
     let words: Vec<String> = (title.split_whitespace())
-        .filter(|word| !FILLERS.contains(word))
-        // Of a path, the last name says the most.
+        .filter(|word| !STOP_WORDS.contains(word))
+        // Only the last component of a path is kept, as it is the most specific.
         .filter_map(|word| word.rsplit('/').find(|name| !name.is_empty()))
         .flat_map(|name| name.split(|c| !is_letter(c)))
         .filter(|word| word.starts_with(char::is_alphanumeric))
-        .map(|word| word.chars().take(LONGEST_WORD_IN_ID).collect())
+        .map(|word| word.chars().take(MAX_WORD_IN_ID).collect())
         .take(WORDS_IN_ID)
         .collect();
     if words.is_empty() {
@@ -97,17 +97,17 @@ fn stem(item: &Item) -> String {
     }
 }
 
-/// For each list of patterns, the latest earlier lists that overlap it. Those wait for the rest.
+/// For each task, the last earlier owner of each overlapping pattern. Older owners are implied.
 fn needs(named: &[Vec<String>]) -> Vec<BTreeSet<usize>> {
     let patterns: IndexSet<&String> = named.iter().flatten().collect();
     let sets: Vec<_> = (patterns.iter())
         .map(|pattern| PatternSet::parse([pattern]).unwrap_or_default())
         .collect();
-    let mut rivals: Vec<_> = (0..sets.len()).map(|own| BTreeSet::from([own])).collect();
+    let mut overlapping: Vec<_> = (0..sets.len()).map(|own| BTreeSet::from([own])).collect();
     candidates(&sets, &sets, |left, right| {
         for (&a, &b) in left.iter().flat_map(|a| right.iter().map(move |b| (a, b))) {
             if a != b && !matches!(sets[a].overlap(&sets[b], &PatternSet::default()), Ok(None)) {
-                rivals[a].insert(b);
+                overlapping[a].insert(b);
             }
         }
         ControlFlow::Continue(())
@@ -115,7 +115,7 @@ fn needs(named: &[Vec<String>]) -> Vec<BTreeSet<usize>> {
     let mut last_owner = vec![None; sets.len()];
     let needs = |(task, owns): (usize, &Vec<String>)| {
         let owned = || owns.iter().filter_map(|it| patterns.get_index_of(it));
-        let contested = owned().flat_map(|pattern| &rivals[pattern]);
+        let contested = owned().flat_map(|pattern| &overlapping[pattern]);
         let needs = contested.filter_map(|&it| last_owner[it]).collect();
         owned().for_each(|pattern| last_owner[pattern] = Some(task));
         needs

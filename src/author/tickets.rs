@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
-use super::list::{Item, without_unseen};
+use super::list::{Item, strip_hidden};
 use super::{Error, Result};
 
 #[derive(Deserialize)]
@@ -37,7 +37,7 @@ pub fn read_ticket(dir: &Path, number: u64) -> Result<Item> {
     let Issue { title, body } =
         serde_json::from_slice(&output.stdout).map_err(|error| failed(error.to_string()))?;
     // Issue templates leave their instructions in comments.
-    let body = without_unseen(&body);
+    let body = strip_hidden(&body);
     Ok(Item {
         title: title.trim().into(),
         details: body.trim().lines().collect::<Vec<_>>().join("\n"),

@@ -19,8 +19,8 @@ pub struct Toolchain {
     /// Each command, and the files that it installs from.
     pub setup: Vec<(String, Vec<&'static str>)>,
     pub tests: Vec<&'static str>,
-    /// What those commands leave behind that git does not ignore.
-    pub litter: Vec<&'static str>,
+    /// Patterns for the files that those commands create and git does not ignore.
+    pub artifacts: Vec<&'static str>,
 }
 
 impl Toolchain {
@@ -54,7 +54,7 @@ fn test_extras(project: &str) -> impl Iterator<Item = &str> {
 }
 
 struct Detector<'a> {
-    /// Of [`REQUIREMENTS`] and [`READ_FILES`]. A file that is not there is empty.
+    /// The contents of [`REQUIREMENTS`] and [`READ_FILES`]. A missing file is empty.
     texts: &'a HashMap<&'static str, String>,
     paths: &'a [RepoPath],
     found: Toolchain,
@@ -82,7 +82,7 @@ impl<'a> Detector<'a> {
             return;
         };
         self.install(install, &[lock]);
-        self.leaves(&["node_modules/"]);
+        self.add_artifacts(&["node_modules/"]);
         // `npm init` writes a test script that only fails.
         let script = package["scripts"]["test"].as_str();
         if script.is_some_and(|script| !script.contains("no test specified")) {
@@ -120,7 +120,7 @@ impl<'a> Detector<'a> {
         } else {
             return;
         };
-        self.leaves(&[".venv/", "**/__pycache__/", "**/*.egg-info/"]);
+        self.add_artifacts(&[".venv/", "**/__pycache__/", "**/*.egg-info/"]);
         self.found.tests.extend(uses_pytest.then_some(test));
     }
 
@@ -129,7 +129,7 @@ impl<'a> Detector<'a> {
             return;
         }
         self.install("bundle install", &["Gemfile", "Gemfile.lock"]);
-        self.leaves(&["Gemfile.lock"]);
+        self.add_artifacts(&["Gemfile.lock"]);
         if self.has("spec/") {
             self.found.tests.push("bundle exec rspec");
         } else if self.has("Rakefile") && self.has("test/") {
@@ -168,7 +168,7 @@ impl<'a> Detector<'a> {
         }
         if self.has("composer.json") {
             self.install("composer install", &["composer.json", "composer.lock"]);
-            self.leaves(&["vendor/", "composer.lock"]);
+            self.add_artifacts(&["vendor/", "composer.lock"]);
             if self.has("phpunit.xml{,.dist}") {
                 self.found.tests.push("vendor/bin/phpunit");
             }
@@ -184,19 +184,19 @@ impl<'a> Detector<'a> {
         self.found.setup.push((command.into(), present.collect()));
     }
 
-    fn test_with(&mut self, command: &'static str, litter: &[&'static str]) {
+    fn test_with(&mut self, command: &'static str, artifacts: &[&'static str]) {
         self.found.tests.push(command);
-        self.leaves(litter);
+        self.add_artifacts(artifacts);
     }
 
     /// Skips a pattern that matches a committed file, since a task's change to it would be dropped.
-    fn leaves(&mut self, patterns: &[&'static str]) {
+    fn add_artifacts(&mut self, patterns: &[&'static str]) {
         let ignored = self.text(".gitignore");
         let name = |pattern: &'_ str| pattern.trim().trim_matches(['/', '*']).to_owned();
         for pattern in patterns {
             let is_ignored = ignored.lines().any(|line| name(line) == name(pattern));
             if !is_ignored && !self.has(pattern) {
-                self.found.litter.push(pattern);
+                self.found.artifacts.push(pattern);
             }
         }
     }

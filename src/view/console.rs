@@ -14,7 +14,7 @@ use crate::model::Masker;
 #[derive(Clone, Default)]
 pub struct Console {
     masker: Masker,
-    /// How fleet is called on this workflow, where that takes `-f`.
+    /// The command that runs fleet on this workflow, with any `-f`.
     fleet: Option<String>,
 }
 
@@ -36,33 +36,33 @@ impl Console {
         with_commands_for(self.fleet.as_deref().unwrap_or("fleet"), advice)
     }
 
-    /// The command's result. Says whether anyone is still reading.
+    /// Prints to standard output. Returns false if the pipe is closed.
     pub fn show(&self, page: &Page) -> bool {
         let written = anstream::stdout().write_all(self.render(page).as_bytes());
         written.is_ok() && io::stdout().flush().is_ok()
     }
 
-    /// What is said beside the result: warnings, errors and questions.
+    /// Prints to standard error, for warnings, errors and questions.
     pub fn remark(&self, page: &Page) {
         self.remark_styled(&self.render(page));
     }
 
-    /// Shows one line.
+    /// Prints one line to standard output.
     pub fn say(&self, tone: Tone, line: impl Display) {
         self.show(&Page::of(tone, line));
     }
 
-    /// Remarks one line.
+    /// Prints one line to standard error.
     pub fn note(&self, tone: Tone, line: impl Display) {
         self.remark(&Page::of(tone, line));
     }
 
-    /// For text whose only escapes are fleet's own.
+    /// Prints `text` without defusing it, so its only escapes must be fleet's own.
     pub(super) fn remark_styled(&self, text: &str) {
         let _ = anstream::stderr().write_all(self.masker.mask(text).as_bytes());
     }
 
-    /// One line of JSON. Says whether anyone is still reading.
+    /// Prints one line of JSON. Returns false if the pipe is closed.
     pub fn data(&self, value: &impl Serialize) -> bool {
         let mut line = serde_json::to_string(value).unwrap_or_default();
         if !self.masker.leaked(line.as_bytes()).is_empty()
@@ -79,7 +79,7 @@ impl Console {
         page.render(&self.masker)
     }
 
-    /// Text that may be cut to fit.
+    /// Masks `text` ahead of any cut, because a secret that is cut is no longer found.
     pub(super) fn safe_line(&self, text: &str) -> String {
         one_line(&self.masker.mask(text))
     }
@@ -107,7 +107,7 @@ impl Console {
         terminal_size::terminal_size().map_or(usize::MAX, |(_, height)| height.0.into())
     }
 
-    /// Of standard output. A pipe or a file has no edge, so no id in it is cut and no line broken.
+    /// The width of standard output. It is unlimited for a pipe or a file, so nothing there is cut.
     pub fn width(&self) -> usize {
         terminal_size::terminal_size_of(io::stdout())
             .map_or(usize::MAX, |(width, _)| width.0.into())

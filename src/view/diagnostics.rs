@@ -7,8 +7,8 @@ use super::{Console, Page, Tone};
 use crate::model::counted;
 use crate::workflow::Diagnostic;
 
-/// More than a person reads. `validate --json` has them all.
-const MOST_SHOWN: usize = 50;
+/// Nobody reads more findings than this. `validate --json` lists them all.
+const MAX_SHOWN: usize = 50;
 
 impl Console {
     /// An error with no place in a file.
@@ -28,17 +28,17 @@ impl Console {
     }
 
     pub fn findings(&self, findings: &[Diagnostic]) {
-        for finding in findings.iter().take(MOST_SHOWN) {
+        for finding in findings.iter().take(MAX_SHOWN) {
             let plain = self.draw(finding, GraphicalTheme::unicode_nocolor());
-            // Among colours, an escape from the file could not be told from fleet's own.
+            // A finding that quotes escapes is shown without colour, so that all can be defused.
             if self.has_colour() && defused(&plain) == plain {
                 self.remark_styled(&self.draw(finding, GraphicalTheme::unicode()));
             } else {
                 self.remark(Page::default().plain(plain));
             }
         }
-        if findings.len() > MOST_SHOWN {
-            let more = counted(findings.len() - MOST_SHOWN, "more finding");
+        if findings.len() > MAX_SHOWN {
+            let more = counted(findings.len() - MAX_SHOWN, "more finding");
             self.note(
                 Tone::Faint,
                 more + "; `fleet validate --json` lists them all",
@@ -47,7 +47,7 @@ impl Console {
     }
 
     fn draw(&self, finding: &Diagnostic, theme: GraphicalTheme) -> String {
-        // Unwrapped, a suggested command can be copied whole.
+        // Lines are not wrapped, so that a suggested command can be copied whole.
         let handler = GraphicalReportHandler::new_themed(theme)
             .with_wrap_lines(false)
             .with_links(false);

@@ -6,8 +6,8 @@ use similar::{ChangeTag, TextDiff};
 
 use super::{Page, Tone};
 
-/// Past this, a diff is still right but may not be the shortest.
-const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+/// After this time, a diff is still correct but may not be the shortest.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 const CONTEXT_LINES: usize = 1;
 
 /// A unified diff as git wrote it.
@@ -31,14 +31,14 @@ pub fn patch_page(patch: &str) -> Page {
 /// The lines that differ between two texts, with a little around them.
 pub(super) fn text_diff(page: &mut Page, indent: &str, before: &str, after: &str) {
     let diff = TextDiff::configure()
-        .timeout(DIFF_PATIENCE)
+        .timeout(DIFF_TIMEOUT)
         .diff_lines(before, after);
     for (number, hunk) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
         if number > 0 {
             page.plain(indent).line(Tone::Faint, "  ⋮");
         }
         let mut changes: Vec<_> = hunk.iter().flat_map(|op| diff.iter_changes(op)).collect();
-        // A line that is not indented is a heading, and says nothing about what comes before it.
+        // An unindented last line is the next section's heading, so it is no useful context.
         changes.pop_if(|last| last.tag() == ChangeTag::Equal && !last.value().starts_with(' '));
         let above = before.lines().take(hunk[0].old_range().start);
         let heading = above.filter(|line| line.starts_with(|it| it != ' ')).last();

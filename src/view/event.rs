@@ -10,9 +10,9 @@ use crate::model::{Event, EventKind, PauseReason, RunOutcome, bulleted, counted,
 const DETAIL: &str = "           ";
 const HEADLINE_WIDTH: usize = 300;
 /// The rest of a failure is in `fleet show` and in the log.
-const MOST_DETAIL_LINES: usize = 12;
+const MAX_DETAIL_LINES: usize = 12;
 
-/// `None` for what only a live display or the JSON stream has use for.
+/// `None` for events that only the live display or the JSON stream shows.
 pub(super) fn event_page(event: &Event, width: usize) -> Option<Page> {
     let (tone, word, text) = describe(&event.kind)?;
     let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
@@ -32,7 +32,7 @@ pub(super) fn event_page(event: &Event, width: usize) -> Option<Page> {
         .put(Tone::Strong, task)
         .line(Tone::Plain, &line[task.width()..]);
     let lines: Vec<&str> = rest.lines().collect();
-    for line in &lines[lines.len().saturating_sub(MOST_DETAIL_LINES)..] {
+    for line in &lines[lines.len().saturating_sub(MAX_DETAIL_LINES)..] {
         page.wrap(Tone::Faint, DETAIL, &headline(line, HEADLINE_WIDTH), width);
     }
     Some(page)
@@ -87,7 +87,7 @@ fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
             }
         }
         EventKind::Warning { message } => (Caution, "warning", message.clone()),
-        EventKind::Paused { pause } => (Caution, "pausing", explain(pause).0),
+        EventKind::Paused { pause } => (Caution, "pausing", describe_pause(pause).0),
         EventKind::RunStarted { .. }
         | EventKind::RunEnded { .. }
         | EventKind::Queued { .. }
@@ -101,8 +101,8 @@ fn describe(kind: &EventKind) -> Option<(Tone, &'static str, String)> {
     })
 }
 
-/// A run that has no end is either live or was killed.
-pub(super) fn run_standing(end: Option<RunOutcome>, is_live: bool) -> (Tone, &'static str) {
+/// A run with no outcome is either live or was killed.
+pub(super) fn run_state(end: Option<RunOutcome>, is_live: bool) -> (Tone, &'static str) {
     match end {
         Some(RunOutcome::Done) => (Tone::Good, "Done"),
         Some(RunOutcome::Failed) => (Tone::Bad, "Failed"),
@@ -115,7 +115,7 @@ pub(super) fn run_standing(end: Option<RunOutcome>, is_live: bool) -> (Tone, &'s
 }
 
 /// Why a run paused, and how to go on.
-pub(super) fn explain(pause: &PauseReason) -> (String, String) {
+pub(super) fn describe_pause(pause: &PauseReason) -> (String, String) {
     match pause {
         PauseReason::Budget { spent } => (
             format!("the budget is spent ({})", cost(*spent)),

@@ -16,7 +16,7 @@ pub(super) struct Footer {
 }
 
 impl Footer {
-    /// Prints `lines` for good, and `footer` in place of the last one.
+    /// Prints `lines` permanently, and replaces the previous footer with `footer`.
     pub fn draw(&mut self, console: &Console, lines: &Page, footer: &Page) {
         let paint = |page| match console.render(page) {
             text if console.shows_colour() => text,

@@ -7,20 +7,23 @@ use super::text::one_line;
 use super::{Page, Tone};
 
 /// One long name must not push every other line's needs off the screen.
-const WIDEST_PADDED: usize = 44;
+const MAX_PADDED_WIDTH: usize = 44;
 
 impl Outline {
     pub fn text(&self) -> Page {
         let widest = |part: fn(&Node) -> &str| {
             let widths = self.nodes.iter().map(|node| part(node).width());
-            widths.filter(|&it| it <= WIDEST_PADDED).max().unwrap_or(0)
+            widths
+                .filter(|&it| it <= MAX_PADDED_WIDTH)
+                .max()
+                .unwrap_or(0)
         };
         let (id_width, caption_width) = (widest(|node| &node.id), widest(|node| &node.caption));
         let gap = |text: &str, width: usize| " ".repeat(width.saturating_sub(text.width()) + 2);
         let mut page = Page::default();
         for (number, wave) in (1..).zip(self.waves()) {
             page.line(Tone::Strong, format_args!("Wave {number}"));
-            for node in wave.into_iter().map(|place| &self.nodes[place]) {
+            for node in wave.into_iter().map(|index| &self.nodes[index]) {
                 let Node { id, caption, .. } = node;
                 page.plain(format_args!("  {id}{}", gap(id, id_width)))
                     .put(Tone::Faint, one_line(caption));
@@ -35,14 +38,14 @@ impl Outline {
         page
     }
 
-    /// Nodes are named by their places, since an id may be a word of the language, such as `end`.
+    /// Nodes are named by their indices, since an id may be a word of the language, such as `end`.
     pub fn mermaid(&self) -> String {
         let mut text = String::from("flowchart LR\n");
-        for (place, node) in self.nodes.iter().enumerate() {
+        for (index, node) in self.nodes.iter().enumerate() {
             let label = label(node, mermaid_text, "<br>");
             text += &match node.is_group {
-                true => format!("  t{place}[[\"{label}\"]]\n"),
-                false => format!("  t{place}(\"{label}\")\n"),
+                true => format!("  t{index}[[\"{label}\"]]\n"),
+                false => format!("  t{index}(\"{label}\")\n"),
             };
         }
         for (from, to, label) in self.edges() {
@@ -59,10 +62,10 @@ impl Outline {
             "  node [shape=box, style=rounded, fontname=Helvetica]\n",
             "  edge [fontname=Helvetica, fontsize=10]\n",
         ));
-        for (place, node) in self.nodes.iter().enumerate() {
+        for (index, node) in self.nodes.iter().enumerate() {
             let label = label(node, dot_text, "\\n");
             let border = if node.is_group { ", peripheries=2" } else { "" };
-            text += &format!("  t{place} [label=\"{label}\"{border}]\n");
+            text += &format!("  t{index} [label=\"{label}\"{border}]\n");
         }
         for (from, to, label) in self.edges() {
             let label = label.map(|label| format!(" [label=\"{}\"]", dot_text(&label)));

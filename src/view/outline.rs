@@ -55,7 +55,7 @@ impl Outline {
         json!({ "nodes": Vec::from_iter(nodes) })
     }
 
-    /// With no captions.
+    /// An outline whose nodes have no captions.
     pub(super) fn of_needs(needs: &IndexMap<TaskId, Vec<TaskId>>) -> Self {
         let mut nodes: Vec<Node> = Vec::with_capacity(needs.len());
         for (id, needed) in needs {
@@ -77,12 +77,12 @@ impl Outline {
         Self { nodes }
     }
 
-    /// The places in `nodes` of each wave's nodes.
+    /// The indices in `nodes` of each wave's nodes.
     pub(super) fn waves(&self) -> Vec<Vec<usize>> {
         let count = self.nodes.iter().map(|node| node.wave).max();
         let mut waves = vec![Vec::new(); count.unwrap_or(0)];
-        for (place, node) in self.nodes.iter().enumerate() {
-            waves[node.wave - 1].push(place);
+        for (index, node) in self.nodes.iter().enumerate() {
+            waves[node.wave - 1].push(index);
         }
         waves
     }

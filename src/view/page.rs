@@ -1,4 +1,4 @@
-//! Text with tones, which is not yet for any terminal.
+//! Styled text that is independent of any terminal.
 
 use std::fmt::{Display, Write};
 

@@ -15,12 +15,12 @@ use crate::model::{Masker, counted, listing, shell_word};
 use crate::plan::{Action, PlannedTask};
 
 /// In a larger plan, the tasks that are up to date are only counted.
-const MOST_LISTED_WHOLE: usize = 40;
-/// One edit to a template changes every item alike.
-const MOST_DIFFS_OF_A_GROUP: usize = 2;
-const MOST_ALIKE_IN_OVERVIEW: usize = 3;
-const WIDEST_PADDED_ID: usize = 60;
-const NARROWEST_ID: usize = 20;
+const MAX_FULL_LISTING: usize = 40;
+/// A template edit gives every item of a group the same diff, so only a few are shown.
+const MAX_DIFFS_PER_GROUP: usize = 2;
+const MAX_ALIKE_IN_OVERVIEW: usize = 3;
+const MAX_ID_WIDTH: usize = 60;
+const MIN_ID_WIDTH: usize = 20;
 const DETAIL: &str = "        ";
 
 #[derive(Clone, Copy)]
@@ -93,12 +93,12 @@ fn heading(page: &mut Page, project: &Project, planned: &PreparedPlan) {
 fn waves(page: &mut Page, planned: &PreparedPlan, detail: Detail, masker: &Masker, width: usize) {
     let name = |task: &PlannedTask| {
         let id = one_line(&masker.mask(task.id.as_str()));
-        shortened(&id, (width / 2).max(NARROWEST_ID))
+        shortened(&id, (width / 2).max(MIN_ID_WIDTH))
     };
     let plan = &planned.plan;
     let is_listed = |task: &&PlannedTask| {
         task.decision.action != Action::Keep
-            || plan.tasks.len() <= MOST_LISTED_WHOLE
+            || plan.tasks.len() <= MAX_FULL_LISTING
             || matches!(detail, Detail::Briefs(_))
     };
     let listed = plan.tasks.iter().filter(is_listed);
@@ -112,19 +112,19 @@ fn waves(page: &mut Page, planned: &PreparedPlan, detail: Detail, masker: &Maske
         }
         let mut diffs: HashMap<&str, usize> = HashMap::new();
         let listed = tasks.len();
-        if matches!(detail, Detail::Overview) && plan.tasks.len() > MOST_LISTED_WHOLE {
+        if matches!(detail, Detail::Overview) && plan.tasks.len() > MAX_FULL_LISTING {
             keep_a_few_of_each_kind(&mut tasks);
         }
         let more = listed - tasks.len();
         for task in tasks {
-            let name = padded(&name(task), id_width.min(WIDEST_PADDED_ID));
+            let name = padded(&name(task), id_width.min(MAX_ID_WIDTH));
             let reasons = task.decision.reasons_text();
             let reasons = masker.mask(&reasons);
             task_line(page, task.decision.action, &name, &reasons, width);
             if let Some((before, after)) = task.decision.request_change() {
                 let shown = diffs.entry(task.id.group()).or_default();
                 *shown += 1;
-                if *shown <= MOST_DIFFS_OF_A_GROUP || matches!(detail, Detail::Briefs(_)) {
+                if *shown <= MAX_DIFFS_PER_GROUP || matches!(detail, Detail::Briefs(_)) {
                     text_diff(page, DETAIL, before, after);
                 }
             }
@@ -146,7 +146,7 @@ fn keep_a_few_of_each_kind(tasks: &mut Vec<&PlannedTask>) {
         let kind = (id.group(), decision.action, decision.reasons_text());
         let count: &mut usize = seen.entry(kind).or_default();
         *count += 1;
-        *count <= MOST_ALIKE_IN_OVERVIEW
+        *count <= MAX_ALIKE_IN_OVERVIEW
     });
 }
 

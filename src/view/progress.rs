@@ -15,7 +15,7 @@ use super::{Console, Page, Tone};
 use crate::model::{Event, EventKind, LiveStep, RunTimeline, StateKind, Step, TaskId};
 
 const REDRAW: Duration = Duration::from_millis(100);
-const MOST_ROWS: usize = 10;
+const MAX_ROWS: usize = 10;
 const BAR_WIDTH: usize = 10;
 
 /// Clones share one display.
@@ -70,7 +70,7 @@ impl ProgressDisplay {
         }
     }
 
-    /// Keeps the screen still while `ask` has it.
+    /// Stops drawing while `ask` uses the terminal.
     pub fn hold<T>(&self, ask: impl FnOnce() -> T) -> T {
         self.0.lock().clear();
         let answer = ask();
@@ -106,7 +106,7 @@ impl Screen {
         }
     }
 
-    /// Prints what is due, takes the footer away, and draws no more.
+    /// Prints the pending lines, erases the footer, and suspends drawing.
     fn clear(&mut self) {
         self.print(&Page::default());
         self.is_held = true;
@@ -121,10 +121,10 @@ impl Screen {
         }
     }
 
-    /// No line of it wraps, and it takes at most half of the screen.
+    /// The footer never wraps, and takes at most half of the screen.
     fn footer_page(&self) -> Page {
         let width = self.console.width().saturating_sub(1);
-        let most_rows = MOST_ROWS.min((self.console.height() / 2).saturating_sub(2));
+        let most_rows = MAX_ROWS.min((self.console.height() / 2).saturating_sub(2));
         let running = self.running();
         let rows = running.iter().take(most_rows);
         let names: Vec<String> = (rows.clone())

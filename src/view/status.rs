@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::event::explain;
+use super::event::describe_pause;
 use super::figures::{cost, duration, elapsed_since, short_cost};
 use super::table::{Cell, table};
 use super::text::{gist, headline, join};
@@ -19,9 +19,10 @@ pub fn status_page(status: &Status, width: usize) -> Page {
         page.plain(", running now");
     }
     task_table(page.end().end(), &status.tasks, width);
-    page.end().wrap(Tone::Plain, "", &tally(status), width);
+    page.end()
+        .wrap(Tone::Plain, "", &totals_line(status), width);
     if let Some(pause) = status.pause() {
-        let (why, help) = explain(pause);
+        let (why, help) = describe_pause(pause);
         page.put(Tone::Caution, "Paused: ")
             .line(Tone::Plain, why)
             .block(Tone::Plain, "  ", &help);
@@ -60,7 +61,7 @@ pub(super) fn count_or_blank(count: usize) -> String {
     }
 }
 
-/// Its time at work, which leaves out queues, people and the time between runs.
+/// A task's working time, without time spent queued, waiting for a person or between runs.
 pub(super) fn time_taken(task: &TaskStatus) -> Option<Duration> {
     let job = (task.live.as_ref()).filter(|live| live.step.is_some_and(Step::is_work));
     let job = job.map(|live| elapsed_since(live.since));
@@ -88,7 +89,7 @@ pub(super) fn note(task: &TaskStatus) -> String {
     }
 }
 
-/// The step that it is at in a live run, and what its agent is doing there.
+/// A task's current step in a live run, and what its agent is doing.
 pub(super) fn activity(task: &TaskStatus) -> Option<String> {
     let live = task.live.as_ref()?;
     let step = live.step?;
@@ -114,13 +115,13 @@ pub fn changes_page(before: &Status, now: &Status, width: usize) -> Page {
         }
     }
     if !now.is_live {
-        page.end().line(Tone::Plain, tally(now));
+        page.end().line(Tone::Plain, totals_line(now));
     }
     page
 }
 
 /// "5 tasks: 3 done, 2 pending. 12.0k tokens, $0.40."
-pub(super) fn tally(status: &Status) -> String {
+pub(super) fn totals_line(status: &Status) -> String {
     let records = || status.tasks.iter().map(|task| &task.record);
     let states = state_counts(records().map(|record| record.state()));
     let cost = total_cost(records().map(|record| record.history.usage));

@@ -4,17 +4,17 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
-use super::event::{explain, run_standing};
-use super::status::{tally, task_table};
+use super::event::{describe_pause, run_state};
+use super::status::{task_table, totals_line};
 use super::text::{join, with_commands_for, wrapped};
 use super::{Page, Tone};
 use crate::engine::{Status, TaskStatus};
 use crate::model::{RunOutcome, StateKind, WaitReason, shell_word};
 
 /// In a larger workflow, the table has only the tasks that are in trouble.
-const MOST_LISTED_WHOLE: usize = 30;
-const MOST_LISTED: usize = 12;
-const MOST_HINTS: usize = 5;
+const MAX_FULL_LISTING: usize = 30;
+const MAX_LISTED: usize = 12;
+const MAX_HINTS: usize = 5;
 
 /// `fleet` is how the user would call it again, with any `-f`.
 pub fn summary_page(status: &Status, outcome: RunOutcome, fleet: &str, width: usize) -> Page {
@@ -22,11 +22,11 @@ pub fn summary_page(status: &Status, outcome: RunOutcome, fleet: &str, width: us
     results(&mut page, status, fleet, width);
     follow_ups(&mut page, status, fleet, width);
 
-    let (tone, word) = run_standing(Some(outcome), false);
-    let verdict = wrapped(&format!("{word}. {}", tally(status)), width).join("\n");
+    let (tone, word) = run_state(Some(outcome), false);
+    let verdict = wrapped(&format!("{word}. {}", totals_line(status)), width).join("\n");
     let totals = verdict.strip_prefix(word).unwrap_or(&verdict);
     page.end().put(tone, word).line(Tone::Plain, totals);
-    if let Some((why, help)) = status.pause().map(explain) {
+    if let Some((why, help)) = status.pause().map(describe_pause) {
         page.block(Tone::Caution, "  ", &why);
         page.block(Tone::Plain, "  ", &with_commands_for(fleet, &help));
     }
@@ -44,7 +44,7 @@ fn hints(page: &mut Page, status: &Status, fleet: &str) {
         .filter(|(task, _)| {
             task.record.state() == StateKind::Waiting || advised.insert(task.group)
         });
-    for (task, hint) in hints.take(MOST_HINTS) {
+    for (task, hint) in hints.take(MAX_HINTS) {
         page.line(Tone::Strong, format_args!("  {}", task.id))
             .block(Tone::Plain, "    ", &hint);
     }
@@ -89,12 +89,12 @@ fn next_step(page: &mut Page, status: &Status, outcome: RunOutcome, fleet: &str)
 fn results(page: &mut Page, status: &Status, fleet: &str, width: usize) {
     let mut tasks: Vec<&TaskStatus> = status.tasks.iter().collect();
     let mut more = 0;
-    if tasks.len() > MOST_LISTED_WHOLE {
+    if tasks.len() > MAX_FULL_LISTING {
         tasks.retain(|task| task.record.state().is_troubled());
-        // Those that only followed from another's trouble come last.
+        // Tasks that never started come last, since another task's failure is the cause.
         tasks.sort_by_key(|task| task.record.progress().is_none());
-        more = tasks.len().saturating_sub(MOST_LISTED);
-        tasks.truncate(MOST_LISTED);
+        more = tasks.len().saturating_sub(MAX_LISTED);
+        tasks.truncate(MAX_LISTED);
     }
     if !tasks.is_empty() {
         task_table(page.end(), tasks, width);
@@ -113,10 +113,10 @@ fn follow_ups(page: &mut Page, status: &Status, fleet: &str, width: usize) {
     if !notes.is_empty() {
         page.end().line(Tone::Strong, "Follow-ups");
     }
-    for note in notes.iter().take(MOST_LISTED) {
+    for note in notes.iter().take(MAX_LISTED) {
         page.wrap(Tone::Plain, "  ", note, width);
     }
-    if let more @ 1.. = notes.len().saturating_sub(MOST_LISTED) {
+    if let more @ 1.. = notes.len().saturating_sub(MAX_LISTED) {
         let note = format!("  and {more} more, which `{fleet} report` lists");
         page.line(Tone::Faint, note);
     }

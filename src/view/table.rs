@@ -6,9 +6,9 @@ use super::text::{headline, one_line, shortened};
 use super::{Page, Tone};
 
 const GAP: usize = 2;
-const NARROWEST_FIRST: usize = 20;
-const NARROWEST_LAST: usize = 22;
-const WIDEST_LAST: usize = 160;
+const MIN_FIRST_WIDTH: usize = 20;
+const MIN_LAST_WIDTH: usize = 22;
+const MAX_LAST_WIDTH: usize = 160;
 const BELOW: &str = "    ";
 
 pub(super) type Cell = (Tone, String);
@@ -16,7 +16,7 @@ pub(super) type Cell = (Tone, String);
 /// Writes rows whose first and last cells are cut to fit `width`. A column that is empty below
 /// `header` is left out.
 ///
-/// Where too little room is left for the last cell, it goes below its row, or if faint is dropped.
+/// If the last cell has too little room, it goes below its row, or is dropped if it is faint.
 pub(super) fn table<const N: usize>(
     page: &mut Page,
     header: [&str; N],
@@ -30,9 +30,9 @@ pub(super) fn table<const N: usize>(
     let mut widths: Vec<usize> = (0..N).map(column_width).collect();
     let between: usize = widths[1..N - 1].iter().sum();
     let first_room = width.saturating_sub(between).min(width / 2);
-    widths[0] = widths[0].min(first_room.max(NARROWEST_FIRST));
+    widths[0] = widths[0].min(first_room.max(MIN_FIRST_WIDTH));
     let last_start: usize = widths[..N - 1].iter().sum();
-    let is_cramped = last_start + widths[N - 1].min(NARROWEST_LAST) > width;
+    let is_cramped = last_start + widths[N - 1].min(MIN_LAST_WIDTH) > width;
 
     let header = header.map(|title| (Tone::Faint, title.to_owned()));
     for row in [header].into_iter().chain(rows) {
@@ -47,7 +47,7 @@ pub(super) fn table<const N: usize>(
             } else if widths[column] > 0 && !text.is_empty() {
                 let text = match column {
                     0 => shortened(&one_line(&text), widths[0] - GAP),
-                    _ if is_last => headline(&text, (width - start).min(WIDEST_LAST)),
+                    _ if is_last => headline(&text, (width - start).min(MAX_LAST_WIDTH)),
                     _ => text,
                 };
                 page.plain(" ".repeat(start - used)).put(tone, &text);

@@ -11,7 +11,7 @@ use crate::model::{AgentNote, CheckResult, CommitId, Verdict, WaitReason, bullet
 
 const INDENT: &str = "  ";
 /// More would push the summary off the screen while a person decides.
-const MOST_FILES: usize = 12;
+const MAX_FILES: usize = 12;
 
 pub fn task_page(task: &TaskStatus) -> Page {
     let record = &task.record;
@@ -73,8 +73,8 @@ pub fn decision_page(task: &TaskStatus) -> Page {
     page.line(Tone::Caution, task.waits.as_deref().unwrap_or_default());
     page.section("Summary", task.summary());
     let files = task.files();
-    let more = (files.len() > MOST_FILES).then(|| format!("and {} more", files.len() - MOST_FILES));
-    let listed = files.iter().take(MOST_FILES).chain(&more);
+    let more = (files.len() > MAX_FILES).then(|| format!("and {} more", files.len() - MAX_FILES));
+    let listed = files.iter().take(MAX_FILES).chain(&more);
     page.section("Files", listed);
     let findings = task.record.wait_reason().map(WaitReason::findings);
     page.section("Findings", findings.unwrap_or_default());

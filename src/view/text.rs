@@ -6,15 +6,15 @@ use std::fmt::Display;
 use textwrap::{Options, WordSeparator, WordSplitter};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// `text` with a visible sign for each character that a terminal would obey instead of show.
+/// Replaces control and bidirectional characters with visible signs, so a terminal cannot obey them.
 pub(super) fn defused(text: &str) -> Cow<'_, str> {
-    let is_reordering = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let is_obeyed = |c: char| (c.is_control() && c != '\n' && c != '\t') || is_reordering(c);
-    if !text.contains(is_obeyed) {
+    let is_bidi_control = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe = |c: char| (c.is_control() && c != '\n' && c != '\t') || is_bidi_control(c);
+    if !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }
     let sign = |(at, c): (usize, char)| match c {
-        _ if !is_obeyed(c) || text[at..].starts_with("\r\n") => c,
+        _ if !is_unsafe(c) || text[at..].starts_with("\r\n") => c,
         // Unicode has a picture for each of the first 32 control characters.
         ..' ' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER),
         _ => char::REPLACEMENT_CHARACTER,
@@ -39,7 +39,7 @@ pub(super) fn headline(text: &str, width: usize) -> String {
     }
 }
 
-/// The first line of an agent's message that says something, since many open with `## Summary`.
+/// The first line of an agent's message that is not a heading, since many open with `## Summary`.
 pub(super) fn gist(message: &str) -> &str {
     let is_heading = |line: &str| {
         let is_marked = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
@@ -79,12 +79,12 @@ fn fitting_bytes(chars: impl Iterator<Item = char>, width: usize) -> usize {
     chars.take_while(fits).map(char::len_utf8).sum()
 }
 
-/// `format!` pads by characters, not by columns.
+/// Pads to `width` columns, which `format!` cannot do because it counts characters.
 pub(super) fn padded(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 
-/// The start of a text of more than `most` bytes, marked as such.
+/// `text` cut to `most` bytes, with an ellipsis if it was longer.
 pub(super) fn excerpt(text: &str, most: usize) -> Cow<'_, str> {
     if text.len() <= most {
         return Cow::Borrowed(text);
@@ -109,7 +109,7 @@ pub(super) fn non_empty(text: String) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }
 
-/// `advice` with `fleet`, which may hold options, at the start of each command that it suggests.
+/// Makes each command in `advice` start with `fleet`, which may include options such as `-f`.
 pub(super) fn with_commands_for(fleet: &str, advice: &str) -> String {
     advice.replace("`fleet ", &format!("`{fleet} "))
 }

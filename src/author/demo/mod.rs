@@ -29,7 +29,7 @@ pub fn make_demo(cwd: &Path, folder: Option<&Path>, cli: Option<Cli>) -> Result<
     Repo::require_recent_git()?;
     let folder = match folder {
         Some(folder) => empty_folder(cwd.join(folder))?,
-        // Unasked, it would be a stray folder in someone's checkout.
+        // Inside a repository, a new folder would litter the user's checkout.
         None if Repo::discover(cwd).is_ok() => temporary_folder()?,
         None => new_folder_in(cwd)?,
     };
@@ -41,7 +41,7 @@ pub fn make_demo(cwd: &Path, folder: Option<&Path>, cli: Option<Cli>) -> Result<
         "name: numbers\n\nagents:\n  {name}:\n    {agent}\n\ndefaults:\n  agent: {name}\n\n{}",
         include_str!("tasks.yaml")
     );
-    // A real agent would find the answers there.
+    // The script holds the answers, so it is left out when a real agent runs.
     let script = cli
         .is_none()
         .then_some(("scripted-agent.sh", include_str!("scripted-agent.sh")));

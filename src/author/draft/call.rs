@@ -40,7 +40,7 @@ pub(super) struct Conversation {
 pub(super) struct Transcript {
     session: Option<AgentSession>,
     pub spent: Usage,
-    /// A turn that fails may have one too.
+    /// The agent's last message, even if its turn failed.
     last_message: String,
 }
 

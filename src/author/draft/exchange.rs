@@ -5,7 +5,7 @@ use crate::author::toolchain::Toolchain;
 use crate::workflow::Diagnostics;
 
 const INSTRUCTIONS: &str = include_str!("brief.md");
-const MOST_FINDINGS: usize = 30;
+const MAX_FINDINGS: usize = 30;
 
 pub fn brief(goal: &str, toolchain: &Toolchain) -> String {
     let mut brief = format!("{INSTRUCTIONS}\n");
@@ -16,10 +16,10 @@ pub fn brief(goal: &str, toolchain: &Toolchain) -> String {
     brief + "## The goal\n\n" + goal
 }
 
-/// It quotes the draft, since an agent that cannot resume a conversation has forgotten it.
+/// The feedback quotes the draft, since an agent that cannot resume a conversation has forgotten it.
 pub fn feedback(draft: &str, findings: &Diagnostics) -> String {
     let mut text = format!("This workflow of yours is not valid:\n\n````yaml\n{draft}````\n\n");
-    for finding in findings.iter().take(MOST_FINDINGS) {
+    for finding in findings.iter().take(MAX_FINDINGS) {
         text += &format!("- {} ({})\n", finding.message, finding.code);
         for label in &finding.labels {
             let (line, place) = (label.line, label.underlined());

@@ -63,7 +63,7 @@ pub struct DraftOutcome {
     pub kept: Option<PathBuf>,
     pub log: PathBuf,
     pub spent: Usage,
-    /// The files of the user's checkout that changed meanwhile, by whoever's hand.
+    /// The files of the user's checkout that changed during the draft, whoever changed them.
     pub changed_meanwhile: Vec<RepoPath>,
 }
 

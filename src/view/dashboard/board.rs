@@ -1,26 +1,26 @@
-//! As much of a status as the dashboard lists.
+//! The part of a status that the dashboard lists.
 
 use jiff::Timestamp;
 
 use crate::engine::{Project, Status, TaskStatus};
 use crate::model::{StateKind, TaskId};
 use crate::view::Tone;
-use crate::view::event::{explain, run_standing};
+use crate::view::event::{describe_pause, run_state};
 use crate::view::figures::{duration, short_cost};
 use crate::view::status::{note, time_taken};
 use crate::view::text::{headline, one_line};
 
-/// Wider than any screen's column for it.
-const LONGEST_NOTE: usize = 400;
+/// Notes are cut to this width, which is more than any screen shows.
+const MAX_NOTE: usize = 400;
 
 /// All of its text is masked and defused.
 pub struct Board {
     pub(super) name: String,
-    pub(super) standing: (Tone, String),
+    pub(super) run_state: (Tone, String),
     /// The branch, and the run's time and cost.
     pub(super) facts: Vec<String>,
     pub(super) pause: Option<String>,
-    /// By wave.
+    /// Sorted by wave.
     pub(super) cards: Vec<TaskCard>,
 }
 
@@ -46,15 +46,15 @@ impl Board {
             state: task.record.state(),
             time: time_taken(task).map(duration).unwrap_or_default(),
             cost: short_cost(task.record.history.usage),
-            note: headline(&project.masker.mask(&note(task)), LONGEST_NOTE),
+            note: headline(&project.masker.mask(&note(task)), MAX_NOTE),
         };
         let mut cards: Vec<TaskCard> = status.tasks.iter().map(card).collect();
         cards.sort_by_key(|card| card.wave);
 
         let run = status.last_run();
         let (tone, word) = match run {
-            _ if status.is_running() => run_standing(None, true),
-            Some(run) => run_standing(run.outcome, false),
+            _ if status.is_running() => run_state(None, true),
+            Some(run) => run_state(run.outcome, false),
             None => (Tone::Faint, "no run yet"),
         };
         let time = run.and_then(|run| {
@@ -66,10 +66,10 @@ impl Board {
             short_cost(status.usage()),
             safe(&status.branch.to_string()),
         ];
-        let pause = run.and_then(|run| run.pause.as_ref()).map(explain);
+        let pause = run.and_then(|run| run.pause.as_ref()).map(describe_pause);
         Self {
             name: safe(status.name.as_str()),
-            standing: (tone, word.to_lowercase()),
+            run_state: (tone, word.to_lowercase()),
             facts: facts.into_iter().filter(|it| !it.is_empty()).collect(),
             pause: pause.map(|(why, help)| safe(&format!("{why}; {help}"))),
             cards,

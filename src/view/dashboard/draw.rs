@@ -24,7 +24,7 @@ const TIME_WIDTH: usize = "59m59s".len();
 #[derive(PartialEq)]
 enum Entry {
     Wave(usize),
-    /// A place among the cards that are shown.
+    /// An index among the cards that are shown.
     Task(usize),
 }
 
@@ -80,7 +80,7 @@ impl Dashboard {
         let board = &self.board;
         let title = Line::from(vec![
             self.span(Tone::Strong, format!(" {}  ", board.name)),
-            self.span(board.standing.0, &board.standing.1),
+            self.span(board.run_state.0, &board.run_state.1),
             self.span(Tone::Faint, format!(" · {}", board.facts.join(" · "))),
         ]);
         let mut counts = Line::default();
@@ -111,12 +111,12 @@ impl Dashboard {
 
     fn entries(&self) -> Vec<Entry> {
         let (mut entries, mut wave) = (Vec::new(), 0);
-        for (place, card) in self.cards().enumerate() {
+        for (index, card) in self.cards().enumerate() {
             if card.wave != wave {
                 wave = card.wave;
                 entries.push(Entry::Wave(wave));
             }
-            entries.push(Entry::Task(place));
+            entries.push(Entry::Task(index));
         }
         entries
     }
@@ -128,7 +128,7 @@ impl Dashboard {
         let (width, height) = (usize::from(area.width), usize::from(area.height).max(1));
         let chosen = Entry::Task(self.chosen);
         let chosen = entries.iter().position(|it| *it == chosen).unwrap_or(0);
-        // Tasks start in order, so while it follows the run the others that run are below it.
+        // Tasks start in order, so a followed task stays near the top to show the others that run.
         let above = (height / 6).max(usize::from(height > 2));
         let below = match self.is_following {
             true => height - above - 1,
@@ -145,7 +145,7 @@ impl Dashboard {
         let cost_width = widest(|card| &card.cost).unwrap_or(0);
         let line = |entry: &Entry| match *entry {
             Entry::Wave(wave) => Line::from(self.span(Tone::Strong, format!(" Wave {wave}"))),
-            Entry::Task(place) => self.task_line(place, [name_width, cost_width, width]),
+            Entry::Task(index) => self.task_line(index, [name_width, cost_width, width]),
         };
         let visible = entries.iter().skip(self.list_top).take(height);
         let mut lines: Vec<Line> = visible.map(line).collect();
@@ -158,12 +158,12 @@ impl Dashboard {
         frame.render_widget(Text::from(lines), area);
     }
 
-    fn task_line(&self, place: usize, widths: [usize; 3]) -> Line<'static> {
+    fn task_line(&self, index: usize, widths: [usize; 3]) -> Line<'static> {
         let [name_width, cost_width, width] = widths;
-        let card = &self.board.cards[self.shown[place]];
+        let card = &self.board.cards[self.shown[index]];
         let name = padded(&shortened(&card.name, name_width), name_width);
         let cost_width = if cost_width == 0 { 0 } else { cost_width + 2 };
-        let name = match place == self.chosen {
+        let name = match index == self.chosen {
             true => Span::styled(format!(" › {name} "), Style::new().reversed()),
             false => Span::raw(format!("   {name} ")),
         };

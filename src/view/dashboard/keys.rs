@@ -13,12 +13,12 @@ pub enum DashboardAction {
     Quit,
     Interrupt,
     Suspend,
-    /// Whether the order makes sense, before a person is put to typing or confirming it.
+    /// Validate the order before a person is asked to type its message or confirm it.
     Check(UserOrder),
     Give(UserOrder),
 }
 
-/// An order holds its task, so a list that moves meanwhile cannot turn it on another.
+/// An order stores its task's id, so a change to the list cannot redirect it to another task.
 #[derive(Debug, PartialEq)]
 pub(super) enum Mode {
     Browsing,
@@ -62,7 +62,7 @@ impl Dashboard {
         }
     }
 
-    /// Asks for what an order that has passed its [`DashboardAction::Check`] still lacks.
+    /// Asks for the message or the confirmation of an order that passed [`DashboardAction::Check`].
     pub fn propose(&mut self, order: UserOrder) {
         self.mode = match order {
             UserOrder::Steer { .. } | UserOrder::Reject { .. } => Mode::Writing(order),
@@ -120,17 +120,17 @@ impl Dashboard {
             KeyCode::Char('a') => return self.order(|task| UserOrder::Approve { task }),
             KeyCode::Char('c') => return self.order(|task| UserOrder::Cancel { task }),
             KeyCode::Char('C') => return Some(DashboardAction::Check(UserOrder::CancelRun)),
-            KeyCode::Up | KeyCode::Char('k') => self.go(-1),
-            KeyCode::Down | KeyCode::Char('j') => self.go(1),
-            KeyCode::PageUp => self.go(-screenful),
-            KeyCode::PageDown | KeyCode::Char(' ') => self.go(screenful),
-            KeyCode::Home | KeyCode::Char('g') => self.go(isize::MIN),
-            KeyCode::End | KeyCode::Char('G') => self.go(isize::MAX),
+            KeyCode::Up | KeyCode::Char('k') => self.move_by(-1),
+            KeyCode::Down | KeyCode::Char('j') => self.move_by(1),
+            KeyCode::PageUp => self.move_by(-screenful),
+            KeyCode::PageDown | KeyCode::Char(' ') => self.move_by(screenful),
+            KeyCode::Home | KeyCode::Char('g') => self.move_by(isize::MIN),
+            KeyCode::End | KeyCode::Char('G') => self.move_by(isize::MAX),
             KeyCode::Char('K') => self.scroll(-half_pane),
             KeyCode::Char('J') => self.scroll(half_pane),
-            KeyCode::Char('n') => self.choose_next_of_note(),
-            KeyCode::Tab | KeyCode::Right => self.turn(1),
-            KeyCode::BackTab | KeyCode::Left => self.turn(Tab::ALL.len() - 1),
+            KeyCode::Char('n') => self.select_next_active_or_failed(),
+            KeyCode::Tab | KeyCode::Right => self.switch_tab(1),
+            KeyCode::BackTab | KeyCode::Left => self.switch_tab(Tab::ALL.len() - 1),
             KeyCode::Enter => self.is_zoomed = !self.is_zoomed,
             KeyCode::Esc if self.is_zoomed => self.is_zoomed = false,
             KeyCode::Esc => self.refilter(String::clear),
@@ -146,7 +146,7 @@ impl Dashboard {
         Some(DashboardAction::Check(make(self.card()?.id.clone())))
     }
 
-    fn go(&mut self, by: isize) {
+    fn move_by(&mut self, by: isize) {
         if self.is_zoomed {
             return self.scroll(by);
         }
@@ -160,12 +160,12 @@ impl Dashboard {
         self.pane.scroll(by);
     }
 
-    fn turn(&mut self, by: usize) {
+    fn switch_tab(&mut self, by: usize) {
         self.is_following = false;
         self.tab = Tab::ALL[(self.tab as usize + by) % Tab::ALL.len()];
     }
 
-    fn choose_next_of_note(&mut self) {
+    fn select_next_active_or_failed(&mut self) {
         self.is_following = false;
         let states = [StateKind::Running, StateKind::Waiting, StateKind::Failed];
         let count = self.shown.len();
@@ -187,7 +187,7 @@ impl Dashboard {
     fn refilter(&mut self, change: impl FnOnce(&mut String)) {
         let chosen = self.card().map(|card| card.id.clone());
         change(&mut self.filter);
-        self.arrange(chosen);
+        self.apply_filter(chosen);
     }
 }
 

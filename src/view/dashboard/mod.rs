@@ -1,4 +1,4 @@
-//! The dashboard of `status --watch`. Keys and news go in, and requests and frames come out: only
+//! The dashboard of `status --watch`. Keys and updates go in, actions and frames come out: only
 //! [`Screen`] touches the terminal.
 
 mod board;
@@ -24,11 +24,11 @@ pub struct Dashboard {
     board: Board,
     masker: Masker,
     has_colour: bool,
-    /// The places of the cards that pass the filter.
+    /// The indices of the cards that pass the filter.
     shown: Vec<usize>,
-    /// A place in `shown`.
+    /// An index into `shown`.
     chosen: usize,
-    /// Until a person chooses a task, the choice follows the run.
+    /// The selection follows the run until a person selects a task.
     is_following: bool,
     filter: String,
     /// The list's first line on the screen, and how many it had room for.
@@ -38,7 +38,7 @@ pub struct Dashboard {
     pane: Pane,
     is_zoomed: bool,
     mode: Mode,
-    /// What came of the last order. It stays until the next key.
+    /// The result of the last order. It is shown until the next key.
     notice: Option<(Tone, String)>,
 }
 
@@ -73,7 +73,7 @@ impl Dashboard {
             mode: Mode::Browsing,
             notice: None,
         };
-        dashboard.arrange(None);
+        dashboard.apply_filter(None);
         dashboard
     }
 
@@ -89,7 +89,7 @@ impl Dashboard {
             DashboardUpdate::Board(board, masker) => {
                 let chosen = self.card().map(|card| card.id.clone());
                 (self.board, self.masker) = (board, masker);
-                self.arrange(chosen);
+                self.apply_filter(chosen);
             }
             DashboardUpdate::Pane(focus, page) if Some(&focus) == self.focus().as_ref() => {
                 self.pane.fill(focus, &page, &self.masker);
@@ -102,15 +102,15 @@ impl Dashboard {
     }
 
     fn cards(&self) -> impl Iterator<Item = &TaskCard> {
-        self.shown.iter().map(|&place| &self.board.cards[place])
+        self.shown.iter().map(|&index| &self.board.cards[index])
     }
 
     fn card(&self) -> Option<&TaskCard> {
-        (self.shown.get(self.chosen)).map(|&place| &self.board.cards[place])
+        (self.shown.get(self.chosen)).map(|&index| &self.board.cards[index])
     }
 
-    /// Applies the filter, and keeps the choice on `chosen` wherever that has moved to.
-    fn arrange(&mut self, chosen: Option<TaskId>) {
+    /// Applies the filter, and keeps the task `chosen` selected even if it has moved.
+    fn apply_filter(&mut self, chosen: Option<TaskId>) {
         let filter = self.filter.to_lowercase();
         let passes = |card: &TaskCard| {
             card.state.as_str().starts_with(&filter) || card.name.to_lowercase().contains(&filter)

@@ -79,11 +79,11 @@ pub fn diff_view(patch: &str) -> Page {
 pub(super) struct Pane {
     pub focus: Option<Focus>,
     lines: Vec<Row>,
-    /// The lines folded to this width.
+    /// A width, and the lines wrapped to it.
     rows: Option<(usize, Vec<Row>)>,
-    /// The first row on the screen. `None` keeps to the end.
+    /// The first row on the screen. `None` follows the end of the text.
     top: Option<usize>,
-    /// How many rows it last had room for.
+    /// The pane's height when it was last drawn.
     pub height: usize,
 }
 
@@ -103,7 +103,7 @@ impl Pane {
         (self.focus.as_ref()).is_some_and(|focus| focus.tab == Tab::Log)
     }
 
-    /// A log stands still while a person has scrolled back in it.
+    /// Whether updates are paused because a person has scrolled back in the log.
     pub fn is_held(&self) -> bool {
         self.is_log() && self.top.is_some()
     }
@@ -123,7 +123,7 @@ impl Pane {
     pub fn view(&mut self, width: usize, height: usize) -> (Vec<Row>, usize) {
         self.height = height;
         if self.rows.as_ref().is_none_or(|(was, _)| *was != width) {
-            let rows = self.lines.iter().flat_map(|line| folded(line, width));
+            let rows = self.lines.iter().flat_map(|line| hard_wrap(line, width));
             self.rows = Some((width, rows.collect()));
         }
         let last = self.last_top();
@@ -134,8 +134,8 @@ impl Pane {
 }
 
 /// A line as rows of at most `width` columns.
-fn folded(line: &Row, width: usize) -> Vec<Row> {
-    // Any one character then fits on a row.
+fn hard_wrap(line: &Row, width: usize) -> Vec<Row> {
+    // A row must have room for the widest character, or the loop would never end.
     let width = width.max(4);
     let (mut rows, mut row, mut room) = (Vec::new(), Row::new(), width);
     for (tone, text) in line {

@@ -1,4 +1,4 @@
-//! The terminal, taken over, and given back however the dashboard ends.
+//! Puts the terminal in full-screen mode, and restores it however the dashboard ends.
 
 use std::io::{self, Stdout, stdout};
 use std::mem::ManuallyDrop;
@@ -16,7 +16,7 @@ use ratatui::crossterm::terminal::{
 
 use super::Dashboard;
 
-static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
 
 /// ratatui's own clean-up is never run: it panics when the terminal has gone.
 pub struct Screen(ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>);
@@ -28,19 +28,19 @@ impl Screen {
         // A panic's message would otherwise vanish with the alternate screen.
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            give_back();
+            restore_terminal();
             report(panic);
         }));
-        IS_TAKEN.store(true, Ordering::SeqCst);
+        IS_ACTIVE.store(true, Ordering::SeqCst);
         enable_raw_mode()?;
         let clear = Clear(ClearType::All);
         execute!(stdout(), EnterAlternateScreen, clear, EnableBracketedPaste)?;
         Ok(screen)
     }
 
-    /// Fails once the terminal has gone, or another thread's panic has given it back.
+    /// Fails once the terminal has gone, or another thread's panic has restored it.
     pub fn draw(&mut self, dashboard: &mut Dashboard) -> io::Result<()> {
-        if !IS_TAKEN.load(Ordering::SeqCst) {
+        if !IS_ACTIVE.load(Ordering::SeqCst) {
             return Err(io::ErrorKind::NotConnected.into());
         }
         self.0.draw(|frame| dashboard.draw(frame)).map(drop)
@@ -49,12 +49,12 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        restore_terminal();
     }
 }
 
-fn give_back() {
-    if IS_TAKEN.swap(false, Ordering::SeqCst) {
+fn restore_terminal() {
+    if IS_ACTIVE.swap(false, Ordering::SeqCst) {
         let _ = disable_raw_mode();
         let _ = execute!(stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show);
     }

@@ -30,7 +30,7 @@ fn card(id: &str, wave: usize, state: StateKind, note: &str) -> TaskCard {
 fn board(cards: Vec<TaskCard>) -> Board {
     Board {
         name: "work".into(),
-        standing: (Tone::Active, "running".into()),
+        run_state: (Tone::Active, "running".into()),
         facts: vec!["2m10s".into(), "$0.84".into(), "fleet/work".into()],
         pause: None,
         cards,

@@ -6,16 +6,16 @@ use unicode_width::UnicodeWidthStr;
 
 use super::layout::{Layout, NODE_HEIGHT};
 use super::markup::{LETTER_WIDTH, class, escape};
-use super::{gravest, outline};
+use super::{most_severe, outline};
 use crate::engine::Report;
 use crate::model::{TaskId, counted};
 use crate::view::Tone;
 use crate::view::outline::{Node, Outline};
 use crate::view::text::{headline, shortened};
 
-/// With more, each wave is one node.
-const MOST_NODES: usize = 80;
-const WIDEST_NODE: usize = 48;
+/// A larger graph is drawn with one node for each wave.
+const MAX_NODES: usize = 80;
+const MAX_NODE_WIDTH: usize = 48;
 const COLUMN_GAP: f64 = 52.0;
 
 /// Where a wave's nodes are.
@@ -27,7 +27,7 @@ struct Column {
 
 pub(super) fn graph(report: &Report) -> String {
     let (mut outline, mut tones) = outline(report);
-    if outline.nodes.len() > MOST_NODES {
+    if outline.nodes.len() > MAX_NODES {
         (outline, tones) = by_wave(&outline, &tones);
     }
     let (layout, columns) = (Layout::of(&outline), columns(&outline));
@@ -39,9 +39,9 @@ pub(super) fn graph(report: &Report) -> String {
 
     let groups = report.critical_path.iter().map(TaskId::group);
     let path: HashMap<&str, usize> = groups.zip(0..).collect();
-    let place_on_path = |node: usize| path.get(outline.nodes[node].id.as_str()).copied();
+    let index_on_path = |node: usize| path.get(outline.nodes[node].id.as_str()).copied();
     let is_critical = |&(from, to): &(usize, usize)| {
-        place_on_path(from).is_some_and(|from| place_on_path(to) == Some(from + 1))
+        index_on_path(from).is_some_and(|from| index_on_path(to) == Some(from + 1))
     };
     let mut edges = layout.edges.clone();
     edges.sort_by_key(is_critical);
@@ -51,8 +51,8 @@ pub(super) fn graph(report: &Report) -> String {
         svg += &format!(r#"<path class="edge{critical}" d="{line}m-5 -4l5 4l-5 4"/>"#);
     }
 
-    for (place, (node, tone)) in outline.nodes.iter().zip(tones).enumerate() {
-        let top = layout.middle(place, node.wave) - NODE_HEIGHT / 2.0;
+    for (index, (node, tone)) in outline.nodes.iter().zip(tones).enumerate() {
+        let top = layout.middle(index, node.wave) - NODE_HEIGHT / 2.0;
         svg += &card(node, tone, columns[node.wave - 1], top);
     }
     svg + "</svg>"
@@ -61,9 +61,9 @@ pub(super) fn graph(report: &Report) -> String {
 fn columns(outline: &Outline) -> Vec<Column> {
     let mut columns: Vec<Column> = Vec::new();
     for wave in outline.waves() {
-        let nodes = wave.iter().map(|&place| &outline.nodes[place]);
+        let nodes = wave.iter().map(|&index| &outline.nodes[index]);
         let letters = nodes.map(|node| node.id.width().max(node.caption.width()));
-        let letters = letters.max().unwrap_or(0).clamp(8, WIDEST_NODE);
+        let letters = letters.max().unwrap_or(0).clamp(8, MAX_NODE_WIDTH);
         let left = columns.last().map_or(2.0, |it| it.right + COLUMN_GAP);
         let right = left + (letters as f64 * LETTER_WIDTH).round() + 26.0;
         columns.push(Column { left, right });
@@ -98,23 +98,23 @@ fn card(node: &Node, tone: Tone, Column { left, right }: Column, top: f64) -> St
         svg += &format!(r#"<rect x="4" y="4" {size}/>"#);
     }
     svg += &format!(r#"<rect x="0" y="0" {size}/>"#);
-    let id = escape(shortened(&node.id, WIDEST_NODE));
-    let caption = escape(headline(&node.caption, WIDEST_NODE));
+    let id = escape(shortened(&node.id, MAX_NODE_WIDTH));
+    let caption = escape(headline(&node.caption, MAX_NODE_WIDTH));
     svg += &format!(r#"<text class="name" x="13" y="20">{id}</text>"#);
     svg + &format!(r#"<text x="13" y="36">{caption}</text></g>"#)
 }
 
 fn by_wave(outline: &Outline, tones: &[Tone]) -> (Outline, Vec<Tone>) {
-    let node = |(place, wave): (usize, Vec<usize>)| {
-        let previous = place.checked_sub(1).map(|from| (from, Vec::new()));
+    let node = |(index, wave): (usize, Vec<usize>)| {
+        let previous = index.checked_sub(1).map(|from| (from, Vec::new()));
         let node = Node {
-            id: format!("wave {}", place + 1),
-            wave: place + 1,
+            id: format!("wave {}", index + 1),
+            wave: index + 1,
             caption: counted(wave.len(), "task"),
             is_group: true,
             needs: previous.into_iter().collect(),
         };
-        (node, gravest(wave.iter().map(|&node| tones[node])))
+        (node, most_severe(wave.iter().map(|&node| tones[node])))
     };
     let (nodes, tones) = outline.waves().into_iter().enumerate().map(node).unzip();
     (Outline { nodes }, tones)

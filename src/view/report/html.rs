@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::markup::{class, escape};
 use super::timeline::{LEGEND, timeline};
-use super::{drawing, notices, run_suffix, standing, totals};
+use super::{drawing, notices, overall_state, run_suffix, totals};
 use crate::engine::{Report, TaskOutcome, TaskReport};
 use crate::model::{RevisionRange, counted};
 use crate::view::figures::{millis, short_cost, size};
@@ -14,11 +14,11 @@ use crate::view::task::verdict_title;
 use crate::view::text::{excerpt, gist, headline, join, non_empty};
 use crate::view::{Tone, patch_page};
 
-/// Of one brief, summary or diff. A browser must still be able to open the page.
-const LONGEST_TEXT: usize = 256_000;
-/// With more tasks in trouble, none is unfolded.
-const MOST_UNFOLDED: usize = 5;
-const WIDEST_ID: usize = 64;
+/// The limit for one brief, summary or diff, so that a browser can still open the page.
+const MAX_TEXT: usize = 256_000;
+/// Troubled tasks start unfolded, unless there are more than this.
+const MAX_UNFOLDED: usize = 5;
+const MAX_ID_WIDTH: usize = 64;
 
 /// `diff_of` gives `None` for changes that git no longer has.
 pub fn html<E>(
@@ -46,11 +46,11 @@ pub fn html<E>(
     page += &notes(report, "Follow-ups", |it| &it.follow_ups);
 
     let ids = report.tasks.iter().map(|task| task.id.as_str().width());
-    let id_width = ids.max().unwrap_or(0).min(WIDEST_ID);
+    let id_width = ids.max().unwrap_or(0).min(MAX_ID_WIDTH);
     page += &format!("<h2>Tasks</h2>\n<div class=\"card\" style=\"--id: {id_width}\">\n");
     let is_troubled = |task: &&TaskReport| task.result.state.is_troubled();
-    let may_unfold = report.tasks.iter().filter(is_troubled).count() <= MOST_UNFOLDED;
-    for (place, task) in report.tasks.iter().enumerate() {
+    let may_unfold = report.tasks.iter().filter(is_troubled).count() <= MAX_UNFOLDED;
+    for (index, task) in report.tasks.iter().enumerate() {
         let is_open = may_unfold && is_troubled(&task) && task.result.attempts > 0;
         page += if is_open {
             "<details open>"
@@ -58,7 +58,7 @@ pub fn html<E>(
             "<details>"
         };
         page += &format!("<summary>{}</summary>\n", heading(task));
-        page += &format!("<div class=\"body\" id=\"task-{place}\">\n");
+        page += &format!("<div class=\"body\" id=\"task-{index}\">\n");
         page += &body(&task.result);
         if let Some(changes) = &task.result.changes {
             page += &section("Diff", diff(diff_of(changes)?.as_deref(), changes));
@@ -74,7 +74,7 @@ pub fn html<E>(
 
 /// `title` is markup already.
 fn header(report: &Report, title: &str) -> String {
-    let (tone, word) = standing(report);
+    let (tone, word) = overall_state(report);
     let badge = span(&format!("badge {}", class(tone)), word);
     let mut html = format!("<h1>{title} {badge}</h1>\n<dl class=\"facts\">");
     let started = report
@@ -120,10 +120,10 @@ where
     I: IntoIterator<Item: Display>,
 {
     let mut items = String::new();
-    for (place, task) in report.tasks.iter().enumerate() {
+    for (index, task) in report.tasks.iter().enumerate() {
         for note in of(&task.result) {
             let (id, note) = (escape(&task.id), escape(note));
-            items += &format!("<li><a href=\"#task-{place}\">{id}</a> {note}</li>\n");
+            items += &format!("<li><a href=\"#task-{index}\">{id}</a> {note}</li>\n");
         }
     }
     let open = format!("<h2>{title}</h2>\n<ul class=\"card notes\">");
@@ -192,7 +192,7 @@ fn diff(patch: Option<&str>, RevisionRange { from, to }: &RevisionRange) -> Stri
     let Some(patch) = patch else {
         return faint("Git has since pruned these commits.");
     };
-    let (shown, rest) = patch.split_at(patch.floor_char_boundary(LONGEST_TEXT));
+    let (shown, rest) = patch.split_at(patch.floor_char_boundary(MAX_TEXT));
     let page = patch_page(shown);
     let spans = String::from_iter(page.spans().map(|(tone, text)| span(&class(tone), text)));
     let mut html = format!("<pre class=\"diff\">{spans}</pre>\n");
@@ -230,6 +230,6 @@ fn span(class: &str, text: impl Display) -> String {
 }
 
 fn pre(text: &str) -> String {
-    let text = escape(excerpt(text.trim_end(), LONGEST_TEXT));
+    let text = escape(excerpt(text.trim_end(), MAX_TEXT));
     format!("<pre>\n{text}</pre>\n")
 }

@@ -12,9 +12,9 @@ const GAP: f64 = 14.0;
 
 pub(super) struct Layout {
     pub height: f64,
-    /// Each edge that no longer way implies, as the places of its two nodes.
+    /// The transitive reduction of the edges, as pairs of node indices.
     pub edges: Vec<(usize, usize)>,
-    /// By node and wave: the node itself in its own wave, and its lane in later ones.
+    /// Vertical centres by node and wave: of the node in its own wave, and of its lane in later ones.
     middles: HashMap<(usize, usize), f64>,
 }
 
@@ -63,7 +63,7 @@ impl Layout {
         }
     }
 
-    /// How far down a node is, or in a later wave the edges from it.
+    /// The vertical centre of a node, or in a later wave of the lane that its edges take.
     pub fn middle(&self, node: usize, wave: usize) -> f64 {
         self.middles[&(node, wave)]
     }

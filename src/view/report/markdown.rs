@@ -3,31 +3,31 @@
 use indexmap::IndexMap;
 
 use super::prose::{block, code, code_in_table, sentence};
-use super::{notices, outline, run_suffix, standing, totals};
+use super::{notices, outline, overall_state, run_suffix, totals};
 use crate::engine::{Report, TaskOutcome, TaskReport};
 use crate::model::{StateKind, counted};
 use crate::view::figures::{millis, short_cost};
 use crate::view::status::{count_or_blank, state_counts};
 use crate::view::text::{excerpt, join, non_empty};
 
-/// GitHub refuses a description of more than 65,536 characters. The rest is room for a person's own.
-const MOST_BYTES: usize = 60_000;
+/// GitHub refuses a description of more than 65,536 characters. This leaves room for the user's text.
+const MAX_BYTES: usize = 60_000;
 /// No section may crowd out those after it.
-const MOST_SECTION_BYTES: usize = 12_000;
+const MAX_SECTION_BYTES: usize = 12_000;
 /// With more tasks, each group is one row.
-const MOST_ROWS: usize = 40;
-const MOST_NODES: usize = 25;
-const MOST_FILES: usize = 20;
-const MOST_ON_PATH: usize = 12;
-const LONGEST_NOTE: usize = 500;
-const LONGEST_BLOCK: usize = 2_000;
+const MAX_ROWS: usize = 40;
+const MAX_NODES: usize = 25;
+const MAX_FILES: usize = 20;
+const MAX_CRITICAL_PATH: usize = 12;
+const MAX_NOTE: usize = 500;
+const MAX_BLOCK: usize = 2_000;
 
 pub fn markdown(report: &Report) -> String {
     let (mut text, tasks) = (opening(report), &report.tasks);
     let notices = notices(report).map(|it| item("Note", &it)).collect();
-    append(&mut text, "\n", notices, MOST_SECTION_BYTES);
+    append(&mut text, "\n", notices, MAX_SECTION_BYTES);
     let (head, rows) = table(report);
-    append(&mut text, &head, rows, MOST_SECTION_BYTES);
+    append(&mut text, &head, rows, MAX_SECTION_BYTES);
     let sections = [
         ("Not finished", tasks.iter().filter_map(trouble).collect()),
         ("Review findings", tasks.iter().flat_map(findings).collect()),
@@ -38,10 +38,10 @@ pub fn markdown(report: &Report) -> String {
     ];
     for (title, entries) in sections {
         let head = format!("\n### {title}\n\n");
-        append(&mut text, &head, entries, MOST_SECTION_BYTES);
+        append(&mut text, &head, entries, MAX_SECTION_BYTES);
     }
     let details = tasks.iter().filter_map(details).collect();
-    append(&mut text, "\n### What each task did\n", details, MOST_BYTES);
+    append(&mut text, "\n### What each task did\n", details, MAX_BYTES);
     text
 }
 
@@ -50,7 +50,7 @@ fn append(text: &mut String, head: &str, entries: Vec<String>, room: usize) {
     if entries.is_empty() {
         return;
     }
-    let limit = MOST_BYTES.min(text.len() + room);
+    let limit = MAX_BYTES.min(text.len() + room);
     *text += head;
     let mut entries = entries.iter().peekable();
     while let Some(entry) = entries.next_if(|entry| text.len() + entry.len() <= limit) {
@@ -65,7 +65,7 @@ fn append(text: &mut String, head: &str, entries: Vec<String>, room: usize) {
 fn table(report: &Report) -> (String, Vec<String>) {
     let mut groups: IndexMap<&str, Vec<&TaskOutcome>> = IndexMap::new();
     for TaskReport { id, result } in &report.tasks {
-        let is_folded = report.tasks.len() > MOST_ROWS;
+        let is_folded = report.tasks.len() > MAX_ROWS;
         let name = if is_folded { id.group() } else { id.as_str() };
         groups.entry(name).or_default().push(result);
     }
@@ -88,7 +88,7 @@ fn opening(report: &Report) -> String {
         "## {}{}: {}\n\n{} on {}{facts}\n",
         code(report.name.as_str()),
         run_suffix(report),
-        standing(report).1.to_lowercase(),
+        overall_state(report).1.to_lowercase(),
         counted(report.tasks.len(), "task"),
         code(&report.branch),
     )
@@ -107,13 +107,13 @@ fn row(name: &str, results: &[&TaskOutcome]) -> [String; 7] {
         count_or_blank(all().map(|it| it.attempts as usize).sum()),
         time.map(millis).unwrap_or_default(),
         count_or_blank(all().map(|it| it.files.len()).sum()),
-        checks_brief(all()),
+        checks_summary(all()),
         short_cost(all().map(|it| it.usage).sum()),
     ]
 }
 
 /// "2 passed", "1 of 2 failed", or nothing.
-fn checks_brief<'a>(results: impl Iterator<Item = &'a TaskOutcome>) -> String {
+fn checks_summary<'a>(results: impl Iterator<Item = &'a TaskOutcome>) -> String {
     let checks = Vec::from_iter(results.flat_map(|result| &result.checks));
     let failed = checks.iter().filter(|check| !check.passed).count();
     match (checks.len(), failed) {
@@ -124,7 +124,7 @@ fn checks_brief<'a>(results: impl Iterator<Item = &'a TaskOutcome>) -> String {
 }
 
 fn item(lead: &str, text: &str) -> String {
-    format!("- {lead}: {}\n", sentence(&excerpt(text, LONGEST_NOTE)))
+    format!("- {lead}: {}\n", sentence(&excerpt(text, MAX_NOTE)))
 }
 
 fn notes(report: &Report, of: fn(&TaskOutcome) -> &Vec<String>) -> impl Iterator<Item = String> {
@@ -153,10 +153,10 @@ fn findings(TaskReport { id, result }: &TaskReport) -> impl Iterator<Item = Stri
 fn order(report: &Report) -> Vec<String> {
     let (outline, _) = outline(report);
     let mut entries = Vec::new();
-    if outline.nodes.len() <= MOST_NODES && outline.edges().next().is_some() {
+    if outline.nodes.len() <= MAX_NODES && outline.edges().next().is_some() {
         entries.push(format!("```mermaid\n{}```\n\n", outline.mermaid()));
     }
-    if (2..=MOST_ON_PATH).contains(&report.critical_path.len()) {
+    if (2..=MAX_CRITICAL_PATH).contains(&report.critical_path.len()) {
         let path = report.critical_path.iter().map(|id| code(id.as_str()));
         entries.push(format!("Critical path: {}\n", join(path, " → ")));
     }
@@ -169,15 +169,15 @@ fn details(TaskReport { id, result }: &TaskReport) -> Option<String> {
     let texts = [result.summary.as_ref(), error].into_iter().flatten();
     let mut parts: Vec<String> = texts
         .filter(|text| !text.trim().is_empty())
-        .map(|text| block(&excerpt(text, LONGEST_BLOCK)))
+        .map(|text| block(&excerpt(text, MAX_BLOCK)))
         .collect();
 
     let mut facts = String::new();
     if !result.files.is_empty() {
-        let named = result.files.iter().take(MOST_FILES).map(|it| code(it));
+        let named = result.files.iter().take(MAX_FILES).map(|it| code(it));
         facts += &format!("- Changed {}", join(named, ", "));
-        if result.files.len() > MOST_FILES {
-            facts += &format!(" and {} more", result.files.len() - MOST_FILES);
+        if result.files.len() > MAX_FILES {
+            facts += &format!(" and {} more", result.files.len() - MAX_FILES);
         }
         if let Some(commit) = &result.commit {
             facts += &format!(" in {}", commit.short());
@@ -186,7 +186,7 @@ fn details(TaskReport { id, result }: &TaskReport) -> Option<String> {
     }
     for check in &result.checks {
         let verdict = if check.passed { "Passed" } else { "**Failed**" };
-        let command = excerpt(check.command.trim(), LONGEST_NOTE);
+        let command = excerpt(check.command.trim(), MAX_NOTE);
         facts += &format!("- {verdict} {}\n", code(&command));
     }
     parts.extend(non_empty(facts));

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::view::Tone;
 use crate::view::text::defused;
 
-/// Of the monospaced fonts that browsers choose, at the drawings' size.
+/// The width of a character in browsers' monospaced fonts, at the drawings' font size.
 pub(super) const LETTER_WIDTH: f64 = 7.3;
 
 /// `text` as it is written in an element or a quoted attribute.

@@ -15,7 +15,7 @@ use jiff::tz::TimeZone;
 pub use html::html;
 pub use markdown::markdown;
 
-use super::event::{explain, run_standing};
+use super::event::{describe_pause, run_state};
 use super::figures::{cost, millis};
 use super::outline::Outline;
 use super::status::{state_counts, total_cost};
@@ -31,7 +31,7 @@ pub fn runs_page(runs: &[RunSummary], width: usize) -> Page {
     }
     let row = |run: &RunSummary| {
         let (tone, outcome) = outcome(run);
-        let pause = run.pause.as_ref().map(|pause| explain(pause).0);
+        let pause = run.pause.as_ref().map(|pause| describe_pause(pause).0);
         let started = run.started.to_zoned_datetime(TimeZone::system());
         [
             (Tone::Plain, run.number.to_string()),
@@ -49,7 +49,7 @@ pub fn runs_page(runs: &[RunSummary], width: usize) -> Page {
 }
 
 fn outcome(run: &RunSummary) -> (Tone, &'static str) {
-    run_standing(run.outcome, run.live)
+    run_state(run.outcome, run.live)
 }
 
 /// ", run 2" if the report is limited to one run.
@@ -57,8 +57,8 @@ fn run_suffix(report: &Report) -> String {
     (report.run).map_or_else(String::new, |number| format!(", run {number}"))
 }
 
-/// How the whole stands, in a word. Tasks may be undone, or added, after a run that ended well.
-fn standing(report: &Report) -> (Tone, &'static str) {
+/// The workflow's overall state. Tasks may have been reverted or added since a successful run.
+fn overall_state(report: &Report) -> (Tone, &'static str) {
     let is_over = |result: &TaskOutcome| result.state.is_finished() || result.passed_over;
     let is_finished = report.tasks.iter().all(|task| is_over(&task.result));
     match report.runs.last() {
@@ -85,11 +85,11 @@ fn totals(report: &Report) -> [(&'static str, Option<String>); 3] {
 /// Why the last run paused, and what it warned of.
 fn notices(report: &Report) -> impl Iterator<Item = String> {
     let pause = report.runs.last().and_then(|run| run.pause.as_ref());
-    let pause = pause.map(|pause| format!("Paused: {}", explain(pause).0));
+    let pause = pause.map(|pause| format!("Paused: {}", describe_pause(pause).0));
     pause.into_iter().chain(report.warnings.iter().cloned())
 }
 
-/// The graph with what became of each node as its caption, and each node's tone.
+/// The graph with each node's task states as its caption, and each node's tone.
 fn outline(report: &Report) -> (Outline, Vec<Tone>) {
     let mut members: HashMap<&str, (bool, Vec<StateKind>)> = HashMap::new();
     for task in &report.tasks {
@@ -108,13 +108,13 @@ fn outline(report: &Report) -> (Outline, Vec<Tone>) {
             [state] if !is_group => state.to_string(),
             states => state_counts(states.iter().copied()),
         };
-        tones.push(gravest(states.into_iter().map(Tone::of)));
+        tones.push(most_severe(states.into_iter().map(Tone::of)));
     }
     (outline, tones)
 }
 
-fn gravest(tones: impl Iterator<Item = Tone>) -> Tone {
+fn most_severe(tones: impl Iterator<Item = Tone>) -> Tone {
     let order = [Tone::Good, Tone::Active, Tone::Caution, Tone::Bad];
-    let gravest = tones.max_by_key(|tone| order.iter().position(|it| it == tone));
-    gravest.unwrap_or(Tone::Faint)
+    let most_severe = tones.max_by_key(|tone| order.iter().position(|it| it == tone));
+    most_severe.unwrap_or(Tone::Faint)
 }

@@ -1,4 +1,4 @@
-//! Other people's text in Markdown.
+//! Escaping untrusted text for Markdown.
 //!
 //! GitHub looks for mentions, issue numbers and addresses after it has undone escapes, so no
 //! backslash stops them. Only code is left alone: whatever could mean something is set as code.

@@ -12,39 +12,39 @@ use crate::view::Tone;
 use crate::view::figures::millis;
 use crate::view::text::shortened;
 
-const LONGEST_LABEL: usize = 30;
+const MAX_LABEL: usize = 30;
 const TIMELINE_WIDTH: f64 = 1000.0;
 const AXIS_HEIGHT: f64 = 26.0;
 const ROW_HEIGHT: f64 = 22.0;
-/// With more, only the rows that matter most keep their labels, and the rest share a fixed height.
-const MOST_FULL_ROWS: usize = 40;
+/// In a longer timeline, only critical and troubled tasks keep labels. The rest share a fixed height.
+const MAX_FULL_ROWS: usize = 40;
 const THIN_ROWS_HEIGHT: f64 = 480.0;
-const MOST_TICKS: u64 = 8;
+const MAX_TICKS: u64 = 8;
 
-/// `None` if no task ran. Each row links to `#task-N`, by the task's place in the report.
+/// `None` if no task ran. Each row links to `#task-N`, by the task's index in the report.
 pub(super) fn timeline(report: &Report) -> Option<String> {
     let mut rows: Vec<(usize, &TaskReport)> = report.tasks.iter().enumerate().collect();
     rows.retain(|(_, task)| !task.result.spans.is_empty());
     rows.sort_by_key(|(_, task)| task.result.spans[0].from_ms);
     let critical: HashSet<&TaskId> = report.critical_path.iter().collect();
     let mut labelled: IndexMap<usize, &TaskReport> = rows.iter().copied().collect();
-    if rows.len() > MOST_FULL_ROWS {
+    if rows.len() > MAX_FULL_ROWS {
         labelled.retain(|_, task| critical.contains(&task.id) || task.result.state.is_troubled());
         labelled.sort_by_key(|_, task| !critical.contains(&task.id));
-        labelled.truncate(MOST_FULL_ROWS);
+        labelled.truncate(MAX_FULL_ROWS);
     }
     let thin = (THIN_ROWS_HEIGHT / rows.len() as f64).min(6.0);
     let letters = labelled.values().map(|it| it.id.as_str().width()).max()?;
-    let left = (letters.min(LONGEST_LABEL) as f64 * LETTER_WIDTH).round() + 16.0;
+    let left = (letters.min(MAX_LABEL) as f64 * LETTER_WIDTH).round() + 16.0;
     let whole = report.millis().max(1);
     let x = |time: u64| left + (TIMELINE_WIDTH - left - 24.0) * time as f64 / whole as f64;
 
     let (mut bars, mut top) = (String::new(), AXIS_HEIGHT);
-    for (place, TaskReport { id, result }) in rows {
-        let is_labelled = labelled.contains_key(&place);
+    for (index, TaskReport { id, result }) in rows {
+        let is_labelled = labelled.contains_key(&index);
         let height = if is_labelled { ROW_HEIGHT } else { thin };
         let inset = if is_labelled { 4.0 } else { thin / 8.0 };
-        bars += &format!("\n<a href=\"#task-{place}\">");
+        bars += &format!("\n<a href=\"#task-{index}\">");
         if critical.contains(id) {
             let size = format!(r#"width="{TIMELINE_WIDTH}" height="{height}""#);
             bars += &format!(r#"<rect class="band" y="{top:.2}" {size}/>"#);
@@ -53,7 +53,7 @@ pub(super) fn timeline(report: &Report) -> Option<String> {
             let trouble = result.state.is_troubled().then(|| Tone::of(result.state));
             let class = class(trouble.unwrap_or(Tone::Plain));
             let mark = if critical.contains(id) { " name" } else { "" };
-            let (label, y) = (escape(shortened(id.as_str(), LONGEST_LABEL)), top + 15.0);
+            let (label, y) = (escape(shortened(id.as_str(), MAX_LABEL)), top + 15.0);
             bars += &format!(r#"<text class="{class}{mark}" x="6" y="{y:.2}">{label}</text>"#);
         }
         let (id, y, bar_height) = (escape(id), top + inset, height - 2.0 * inset);
@@ -124,6 +124,5 @@ fn tick_millis(whole: u64) -> u64 {
     const HOUR: u64 = 3_600_000;
     let seconds = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].map(|it| it * 1000);
     let mut round = [100, 200, 500].into_iter().chain(seconds);
-    (round.find(|tick| whole / tick < MOST_TICKS))
-        .unwrap_or(whole.div_ceil(MOST_TICKS * HOUR) * HOUR)
+    (round.find(|tick| whole / tick < MAX_TICKS)).unwrap_or(whole.div_ceil(MAX_TICKS * HOUR) * HOUR)
 }

@@ -17,7 +17,7 @@ use opentelemetry_sdk::trace::{
 
 use super::transport::Transport;
 
-/// Far sooner than the SDK would, so that whether the collector answers is known before a run ends.
+/// Much shorter than the SDK's default, so that a silent collector is noticed before the run ends.
 const SEND_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(Debug, thiserror::Error)]
@@ -76,7 +76,7 @@ impl Export {
     }
 
     pub fn finish(self) -> Result<(), TraceError> {
-        let timeout = self.transport.patience();
+        let timeout = self.transport.shutdown_timeout();
         let ended = self.provider.shutdown_with_timeout(timeout);
         match self.transport.failure() {
             Some(failure) => Err(TraceError::Undelivered(failure)),

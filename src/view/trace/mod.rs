@@ -21,7 +21,7 @@ pub use export::TraceError;
 
 const TRACEPARENT: &str = "traceparent";
 
-/// It holds names, states and figures, and none of the text of briefs, answers or logs.
+/// A trace holds names, states and numbers, but no text of briefs, answers or logs.
 pub struct Trace {
     export: Export,
     run: Context,
@@ -52,7 +52,7 @@ impl Trace {
         }))
     }
 
-    /// What makes a child's spans part of the task's, or with no task of the run's.
+    /// The `traceparent` that nests a child process's spans under the task, or else under the run.
     pub fn traceparent(&self, task: Option<&TaskId>) -> Option<String> {
         let task = task.and_then(|task| self.tasks.get(task));
         let mut carrier = HashMap::new();
@@ -79,10 +79,10 @@ impl Trace {
                 span.add_event_with_timestamp("gate", time, attributes);
             }
             EventKind::RunEnded { outcome, usage } => {
-                span.set_attributes(figures(*usage));
-                span.set_attribute(KeyValue::new("fleet.outcome", word(outcome)));
+                span.set_attributes(usage_attributes(*usage));
+                span.set_attribute(KeyValue::new("fleet.outcome", json_name(outcome)));
                 if matches!(outcome, RunOutcome::Failed | RunOutcome::Refused) {
-                    span.set_status(Status::error(word(outcome)));
+                    span.set_status(Status::error(json_name(outcome)));
                 }
             }
             _ => {}
@@ -142,7 +142,7 @@ impl TaskSpan {
         self.timeline.spans.truncate(1);
         self.send_ended_steps(tracer);
         let span = self.span.span();
-        let cause = |kind| KeyValue::new("error.type", word(kind));
+        let cause = |kind| KeyValue::new("error.type", json_name(kind));
         let add_event =
             |name, causes| span.add_event_with_timestamp(name, system_time(time), causes);
         match kind {
@@ -173,7 +173,7 @@ impl TaskSpan {
         let attempts = (history.attempts > 0)
             .then(|| KeyValue::new("fleet.attempts", i64::from(history.attempts)));
         let agent = agent.map(|name| KeyValue::new("fleet.agent", name));
-        span.set_attributes(figures(history.usage).chain(attempts).chain(agent));
+        span.set_attributes(usage_attributes(history.usage).chain(attempts).chain(agent));
         span.set_attribute(KeyValue::new("fleet.state", state.as_str()));
         if matches!(state, StateKind::Failed | StateKind::Blocked) {
             span.set_status(Status::error(state.as_str()));
@@ -190,19 +190,19 @@ fn system_time(time: Timestamp) -> SystemTime {
     UNIX_EPOCH + time.as_duration().unsigned_abs()
 }
 
-/// What is unknown is left out.
-fn figures(usage: Usage) -> impl Iterator<Item = KeyValue> {
+/// Usage as span attributes. Unreported values are left out.
+fn usage_attributes(usage: Usage) -> impl Iterator<Item = KeyValue> {
     let count = |key, tokens: Option<u64>| Some(KeyValue::new(key, i64::try_from(tokens?).ok()?));
-    let figures = [
+    let attributes = [
         count("fleet.usage.input_tokens", usage.input_tokens),
         count("fleet.usage.output_tokens", usage.output_tokens),
         usage.usd.map(|usd| KeyValue::new("fleet.usage.usd", usd)),
     ];
-    figures.into_iter().flatten()
+    attributes.into_iter().flatten()
 }
 
 /// A variant's name, as `--json` spells it.
-fn word(variant: &impl serde::Serialize) -> String {
+fn json_name(variant: &impl serde::Serialize) -> String {
     let value = serde_json::to_value(variant).unwrap_or_default();
     value.as_str().unwrap_or_default().to_owned()
 }

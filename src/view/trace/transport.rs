@@ -1,4 +1,4 @@
-//! Carries spans to the collector, and keeps track of whether that is worth waiting for.
+//! Sends spans to the collector, and tracks whether it answers so that a run need not wait for it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,7 +22,7 @@ pub(super) struct Transport {
 #[derive(Debug, Default)]
 struct Health {
     has_answered: bool,
-    /// It runs on through requests that time out.
+    /// When the first unanswered request was sent. A timeout does not reset it.
     silent_since: Option<Instant>,
     failure: Option<String>,
 }
@@ -47,7 +47,7 @@ impl Transport {
     }
 
     /// How long to wait, from now, for the last spans to be taken.
-    pub fn patience(&self) -> Duration {
+    pub fn shutdown_timeout(&self) -> Duration {
         let health = self.health.lock();
         let silent_for = health.silent_since.map(|since| since.elapsed());
         let limit = if health.has_answered {
@@ -73,7 +73,7 @@ impl Transport {
 
 #[async_trait::async_trait]
 impl HttpClient for Transport {
-    /// It blocks, on the exporter's own thread.
+    /// Blocking is safe here, because the exporter has a thread of its own.
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         self.health
             .lock()
