@@ -52,11 +52,8 @@ impl<'a> PathFinder<'a> {
             for word in inside.split_whitespace().filter(|it| !it.contains("://")) {
                 let whole = self.in_word(word, false);
                 if whole.is_empty() && word_break().is_match(word) {
-                    found.extend(
-                        word_break()
-                            .split(word)
-                            .flat_map(|part| self.in_word(part, true)),
-                    );
+                    let parts = word_break().split(word);
+                    found.extend(parts.flat_map(|part| self.in_word(part, true)));
                 }
                 found.extend(whole);
             }

@@ -39,10 +39,8 @@ impl Console {
         }
         if findings.len() > MAX_SHOWN {
             let more = counted(findings.len() - MAX_SHOWN, "more finding");
-            self.note(
-                Tone::Faint,
-                more + "; `fleet validate --json` lists them all",
-            );
+            let note = format!("{more}; `fleet validate --json` lists them all");
+            self.note(Tone::Faint, note);
         }
     }
 

@@ -7,16 +7,13 @@ use super::text::one_line;
 use super::{Page, Tone};
 
 /// One long name must not push every other line's needs off the screen.
-const MAX_PADDED_WIDTH: usize = 44;
+const MAX_PADDED: usize = 44;
 
 impl Outline {
     pub fn text(&self) -> Page {
         let widest = |part: fn(&Node) -> &str| {
             let widths = self.nodes.iter().map(|node| part(node).width());
-            widths
-                .filter(|&it| it <= MAX_PADDED_WIDTH)
-                .max()
-                .unwrap_or(0)
+            widths.filter(|&it| it <= MAX_PADDED).max().unwrap_or(0)
         };
         let (id_width, caption_width) = (widest(|node| &node.id), widest(|node| &node.caption));
         let gap = |text: &str, width: usize| " ".repeat(width.saturating_sub(text.width()) + 2);
@@ -56,12 +53,9 @@ impl Outline {
     }
 
     pub fn dot(&self) -> String {
-        let mut text = String::from(concat!(
-            "digraph {\n",
-            "  rankdir=LR\n",
-            "  node [shape=box, style=rounded, fontname=Helvetica]\n",
-            "  edge [fontname=Helvetica, fontsize=10]\n",
-        ));
+        let mut text = String::from("digraph {\n  rankdir=LR\n");
+        text += "  node [shape=box, style=rounded, fontname=Helvetica]\n";
+        text += "  edge [fontname=Helvetica, fontsize=10]\n";
         for (index, node) in self.nodes.iter().enumerate() {
             let label = label(node, dot_text, "\\n");
             let border = if node.is_group { ", peripheries=2" } else { "" };

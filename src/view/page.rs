@@ -87,12 +87,10 @@ impl Page {
     /// Each line of `text` after `indent`, so that none can pass for a line of fleet's own.
     pub fn block(&mut self, tone: Tone, indent: &str, text: &str) -> &mut Self {
         for line in text.lines() {
-            let indent = if line.is_empty() {
-                indent.trim_end()
-            } else {
-                indent
+            match line {
+                "" => self.plain(indent.trim_end()).line(tone, ""),
+                line => self.plain(indent).line(tone, line),
             };
-            self.plain(indent).line(tone, line);
         }
         self
     }

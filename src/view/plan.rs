@@ -208,10 +208,8 @@ fn totals(page: &mut Page, planned: &PreparedPlan) {
     page.plain(format!("{counts}. {launches}."));
     let time = planned.estimate.duration.filter(|time| time.as_secs() > 0);
     let cost = planned.estimate.usd.filter(|usd| *usd > 0.0);
-    let about = join(
-        [time.map(duration), cost.map(dollars)].iter().flatten(),
-        " and ",
-    );
+    let estimates = [time.map(duration), cost.map(dollars)];
+    let about = join(estimates.iter().flatten(), " and ");
     if !about.is_empty() {
         page.plain(format!(" About {about}, going by earlier runs."));
     }

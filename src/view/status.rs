@@ -140,11 +140,8 @@ pub(super) fn count_states(states: impl Iterator<Item = StateKind>) -> Vec<(Stat
 
 /// "3 done, 2 pending".
 pub(super) fn state_counts(states: impl Iterator<Item = StateKind>) -> String {
-    let counts = count_states(states).into_iter();
-    join(
-        counts.map(|(state, count)| format!("{count} {state}")),
-        ", ",
-    )
+    let phrase = |(state, count)| format!("{count} {state}");
+    join(count_states(states).into_iter().map(phrase), ", ")
 }
 
 /// The sum, with a note if some tasks report tokens but no dollars.

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use textwrap::{Options, WordSeparator, WordSplitter};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// Replaces control and bidirectional characters with visible signs, so a terminal cannot obey them.
+/// Replaces control and bidi characters with visible signs, so that a terminal cannot obey them.
 pub(super) fn defused(text: &str) -> Cow<'_, str> {
     let is_bidi_control = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_unsafe = |c: char| (c.is_control() && c != '\n' && c != '\t') || is_bidi_control(c);

@@ -16,7 +16,7 @@ pub fn brief(goal: &str, toolchain: &Toolchain) -> String {
     brief + "## The goal\n\n" + goal
 }
 
-/// The feedback quotes the draft, since an agent that cannot resume a conversation has forgotten it.
+/// The draft is quoted, since an agent that cannot resume a conversation has forgotten it.
 pub fn feedback(draft: &str, findings: &Diagnostics) -> String {
     let mut text = format!("This workflow of yours is not valid:\n\n````yaml\n{draft}````\n\n");
     for finding in findings.iter().take(MAX_FINDINGS) {

@@ -8,9 +8,10 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders};
 use unicode_width::UnicodeWidthStr;
 
+use super::Dashboard;
 use super::board::TaskCard;
 use super::keys::{HELP, Mode, message};
-use super::{Dashboard, Tab};
+use super::pane::TABS;
 use crate::model::{StateKind, UserOrder};
 use crate::view::Tone;
 use crate::view::status::count_states;
@@ -88,9 +89,9 @@ impl Dashboard {
             counts.push_span(self.span(Tone::of(state), format!(" {count} {state} ")));
         }
         let mut lines = vec![title, counts];
-        lines.extend(
-            (board.pause.iter()).map(|pause| self.message_line(Tone::Caution, pause, width)),
-        );
+        if let Some(pause) = &board.pause {
+            lines.push(self.message_line(Tone::Caution, pause, width));
+        }
         lines.push(Line::default());
         lines
     }
@@ -168,10 +169,8 @@ impl Dashboard {
             false => Span::raw(format!("   {name} ")),
         };
         let figures = format!("{:>TIME_WIDTH$}{:>cost_width$}  ", card.time, card.cost);
-        let state = self.span(
-            Tone::of(card.state),
-            format!(" {:STATE_WIDTH$}", card.state),
-        );
+        let state = format!(" {:STATE_WIDTH$}", card.state);
+        let state = self.span(Tone::of(card.state), state);
         let mut line = Line::from(vec![name, state, figures.into()]);
         let is_quiet = card.state.is_finished() || card.state == StateKind::Pending;
         let note = headline(&card.note, width.saturating_sub(line.width()));
@@ -196,12 +195,12 @@ impl Dashboard {
             self.span(Tone::Strong, shortened(name, usize::from(area.width) / 2)),
             self.span(Tone::Faint, " ─"),
         ]);
-        for tab in Tab::ALL {
+        for (tab, name) in TABS {
             let style = match tab == self.tab {
                 true => Style::new().reversed(),
                 false => self.style(Tone::Faint),
             };
-            title.push_span(Span::styled(format!(" {} ", tab.title()), style));
+            title.push_span(Span::styled(format!(" {name} "), style));
         }
         let rest = match below {
             0 => String::new(),

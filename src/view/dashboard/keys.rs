@@ -4,7 +4,8 @@ use std::mem;
 
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::{Dashboard, Tab};
+use super::Dashboard;
+use super::pane::TABS;
 use crate::model::{StateKind, TaskId, UserOrder};
 
 /// What the dashboard cannot do itself.
@@ -130,7 +131,7 @@ impl Dashboard {
             KeyCode::Char('J') => self.scroll(half_pane),
             KeyCode::Char('n') => self.select_next_active_or_failed(),
             KeyCode::Tab | KeyCode::Right => self.switch_tab(1),
-            KeyCode::BackTab | KeyCode::Left => self.switch_tab(Tab::ALL.len() - 1),
+            KeyCode::BackTab | KeyCode::Left => self.switch_tab(TABS.len() - 1),
             KeyCode::Enter => self.is_zoomed = !self.is_zoomed,
             KeyCode::Esc if self.is_zoomed => self.is_zoomed = false,
             KeyCode::Esc => self.refilter(String::clear),
@@ -162,7 +163,7 @@ impl Dashboard {
 
     fn switch_tab(&mut self, by: usize) {
         self.is_following = false;
-        self.tab = Tab::ALL[(self.tab as usize + by) % Tab::ALL.len()];
+        self.tab = TABS[(self.tab as usize + by) % TABS.len()].0;
     }
 
     fn select_next_active_or_failed(&mut self) {

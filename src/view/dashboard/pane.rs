@@ -24,17 +24,12 @@ pub enum Tab {
     Details,
 }
 
-impl Tab {
-    pub(super) const ALL: [Self; 3] = [Self::Log, Self::Diff, Self::Details];
-
-    pub(super) fn title(self) -> &'static str {
-        match self {
-            Self::Log => "log",
-            Self::Diff => "diff",
-            Self::Details => "details",
-        }
-    }
-}
+/// Each tab and its title, in the order of the variants.
+pub(super) const TABS: [(Tab, &str); 3] = [
+    (Tab::Log, "log"),
+    (Tab::Diff, "diff"),
+    (Tab::Details, "details"),
+];
 
 pub fn log_view(path: &Path) -> Page {
     read_tail(path).unwrap_or_else(|error| match error.kind() {

@@ -52,21 +52,16 @@ pub fn html<E>(
     let may_unfold = report.tasks.iter().filter(is_troubled).count() <= MAX_UNFOLDED;
     for (index, task) in report.tasks.iter().enumerate() {
         let is_open = may_unfold && is_troubled(&task) && task.result.attempts > 0;
-        page += if is_open {
-            "<details open>"
-        } else {
-            "<details>"
-        };
-        page += &format!("<summary>{}</summary>\n", heading(task));
+        let open = if is_open { " open" } else { "" };
+        page += &format!("<details{open}><summary>{}</summary>\n", heading(task));
         page += &format!("<div class=\"body\" id=\"task-{index}\">\n");
         page += &body(&task.result);
         if let Some(changes) = &task.result.changes {
             page += &section("Diff", diff(diff_of(changes)?.as_deref(), changes));
         }
-        page += &section(
-            "Brief",
-            task.result.brief.iter().map(|it| pre(it)).collect(),
-        );
+        if let Some(brief) = &task.result.brief {
+            page += &section("Brief", pre(brief));
+        }
         page += "</div></details>\n";
     }
     Ok(page + "</div>\n</main>\n</html>\n")
@@ -77,10 +72,7 @@ fn header(report: &Report, title: &str) -> String {
     let (tone, word) = overall_state(report);
     let badge = span(&format!("badge {}", class(tone)), word);
     let mut html = format!("<h1>{title} {badge}</h1>\n<dl class=\"facts\">");
-    let started = report
-        .runs
-        .first()
-        .map(|run| run.started.strftime("%F %R UTC"));
+    let started = (report.runs.first()).map(|run| run.started.strftime("%F %R UTC"));
     let origin = [
         ("Branch", Some(report.branch.clone())),
         ("Started", started.map(|time| time.to_string())),
@@ -105,11 +97,8 @@ fn drawings(report: &Report) -> String {
     }
     if let Some(svg) = timeline(report) {
         let key = |(class, meaning)| format!("<span><i class=\"{class}\"></i>{meaning}</span>");
-        let legend = LEGEND.map(key).concat();
-        html += &card(
-            "Timeline",
-            format!("{svg}\n<p class=\"legend\">{legend}</p>"),
-        );
+        let legend = format!("\n<p class=\"legend\">{}</p>", LEGEND.map(key).concat());
+        html += &card("Timeline", svg + &legend);
     }
     html
 }
@@ -167,20 +156,18 @@ fn body(result: &TaskOutcome) -> String {
         };
         format!("{mark} <code>{}</code>", escape(&check.command))
     });
+    let text_list = |texts: &[String]| list(texts.iter().map(escape));
     let reviews = result.reviews.iter().map(|review| {
         let class = if review.passes() { "good" } else { "caution" };
-        span(class, verdict_title(review)) + &list(review.findings.iter().map(escape))
+        span(class, verdict_title(review)) + &text_list(&review.findings)
     });
     let lists = [
         ("Checks", list(checks)),
         ("Reviews", list(reviews)),
-        (
-            "What people told it",
-            list(result.messages.iter().map(escape)),
-        ),
-        ("Decisions", list(result.decisions.iter().map(escape))),
-        ("Follow-ups", list(result.follow_ups.iter().map(escape))),
-        ("Warnings", list(result.warnings.iter().map(escape))),
+        ("What people told it", text_list(&result.messages)),
+        ("Decisions", text_list(&result.decisions)),
+        ("Follow-ups", text_list(&result.follow_ups)),
+        ("Warnings", text_list(&result.warnings)),
     ];
     for (title, list) in lists {
         html += &enclose(&format!("<h3>{title}</h3>"), list, "\n");
@@ -197,11 +184,9 @@ fn diff(patch: Option<&str>, RevisionRange { from, to }: &RevisionRange) -> Stri
     let spans = String::from_iter(page.spans().map(|(tone, text)| span(&class(tone), text)));
     let mut html = format!("<pre class=\"diff\">{spans}</pre>\n");
     if !rest.is_empty() {
-        let (size, command) = (size(rest.len() as u64), format!("git diff {from} {to}"));
-        html += &faint(&format!(
-            "And {size} more: <code>{}</code>",
-            escape(command)
-        ));
+        let size = size(rest.len() as u64);
+        let command = escape(format!("git diff {from} {to}"));
+        html += &faint(&format!("And {size} more: <code>{command}</code>"));
     }
     html
 }

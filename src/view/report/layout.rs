@@ -1,4 +1,4 @@
-//! Where the nodes of a drawing go: a column for each wave, with lanes for the edges that pass through.
+//! Graph layout: a column for each wave, with lanes for the edges that pass through it.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -14,7 +14,7 @@ pub(super) struct Layout {
     pub height: f64,
     /// The transitive reduction of the edges, as pairs of node indices.
     pub edges: Vec<(usize, usize)>,
-    /// Vertical centres by node and wave: of the node in its own wave, and of its lane in later ones.
+    /// By node and wave. See [`Self::middle`].
     middles: HashMap<(usize, usize), f64>,
 }
 

@@ -10,7 +10,7 @@ use crate::view::figures::{millis, short_cost};
 use crate::view::status::{count_or_blank, state_counts};
 use crate::view::text::{excerpt, join, non_empty};
 
-/// GitHub refuses a description of more than 65,536 characters. This leaves room for the user's text.
+/// GitHub allows a description 65,536 characters. This leaves room for the user's own text.
 const MAX_BYTES: usize = 60_000;
 /// No section may crowd out those after it.
 const MAX_SECTION_BYTES: usize = 12_000;

@@ -24,7 +24,7 @@ pub(super) fn code_in_table(text: &str) -> String {
     code(text).replace('|', "\\|")
 }
 
-/// One line that reads as a sentence. It must follow words of fleet's own, or "1." would start a list.
+/// `text` as one line of prose. It must follow fleet's own words, or "1." would start a list.
 pub(super) fn sentence(text: &str) -> String {
     let quoted = regex!(r"^(\(?)`([^`]+)`(\)?[,.;:]?)$");
     let plain = regex!(r#"^[("']?[\p{L}\p{N}][\p{L}\p{N}\p{M}'’-]*[)"'%]?[,.;:!?]?$"#);

@@ -16,7 +16,7 @@ const MAX_LABEL: usize = 30;
 const TIMELINE_WIDTH: f64 = 1000.0;
 const AXIS_HEIGHT: f64 = 26.0;
 const ROW_HEIGHT: f64 = 22.0;
-/// In a longer timeline, only critical and troubled tasks keep labels. The rest share a fixed height.
+/// With more rows, only critical and troubled tasks have labels. The rest share a fixed height.
 const MAX_FULL_ROWS: usize = 40;
 const THIN_ROWS_HEIGHT: f64 = 480.0;
 const MAX_TICKS: u64 = 8;

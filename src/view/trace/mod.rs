@@ -91,7 +91,7 @@ impl Trace {
 
     fn task_event(&mut self, id: &TaskId, kind: &EventKind, time: Timestamp) {
         let tracer = &self.export.tracer;
-        // A task that was approved in an earlier run only lands, and one that is blocked never starts.
+        // Not every task starts: it may be blocked, or only land after an earlier run's approval.
         let opens_span = matches!(
             kind,
             EventKind::Started { .. }
@@ -138,7 +138,7 @@ impl TaskSpan {
 
     fn handle(&mut self, tracer: &SdkTracer, kind: &EventKind, time: Timestamp) {
         self.timeline.apply(time, kind);
-        // After a gate, the timeline adds a second `land` for the commit. A trace has only announced steps.
+        // After a gate, the timeline adds a second `land` span, which is no step of its own.
         self.timeline.spans.truncate(1);
         self.send_ended_steps(tracer);
         let span = self.span.span();

@@ -75,10 +75,7 @@ impl Transport {
 impl HttpClient for Transport {
     /// Blocking is safe here, because the exporter has a thread of its own.
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        self.health
-            .lock()
-            .silent_since
-            .get_or_insert_with(Instant::now);
+        (self.health.lock().silent_since).get_or_insert_with(Instant::now);
         let result = self.post(request);
         let mut health = self.health.lock();
         if !matches!(result, Err(ureq::Error::Timeout(_))) {
