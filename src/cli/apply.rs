@@ -4,12 +4,11 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::approval_prompt::ApprovalPrompt;
-use super::exit::{CliError, CliResult, Exit};
 use super::plan::PlanArgs;
 use super::printer::Printer;
 use super::prompt::Consent;
 use super::signals::on_stop_signal;
-use super::{Context, detach, merge};
+use super::{CliError, CliResult, Context, Exit, detach, merge};
 use crate::engine::{
     ApplyOptions, Observer, Preflight, PreparedPlan, Project, RememberedArgs, RunLock,
 };
@@ -43,116 +42,105 @@ pub struct ApplyCommand {
     detach: bool,
 }
 
-impl ApplyCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let is_detached = detach::leave_terminal();
-        let project = Arc::new(context.project(RememberedArgs::UnfinishedRun)?);
-        let (lock, mut planned) = project.plan_to_apply(&self.selection.options(context))?;
-        let (console, json) = (&context.console, context.globals.json);
-        console.findings(&planned.warnings);
-        let detail = if console.has_screen() {
-            Detail::Overview
-        } else {
-            Detail::Reasons
-        };
-        let plan = plan_page(&project, &planned, detail, console.width());
-        if !json {
-            console.show(&plan);
-        } else if !self.yes {
-            console.remark(&plan);
-        }
-
-        let end = if planned.is_at_rest() {
-            if json {
-                let (outcome, usage) = (RunOutcome::Done, Usage::default());
-                let kind = EventKind::RunEnded { outcome, usage };
-                console.data(&Event {
-                    time: Timestamp::now(),
-                    kind,
-                    task: None,
-                });
-            }
-            RunOutcome::Done
-        } else {
-            let preflight = project.preflight(&mut planned)?;
-            let is_agreed = self.yes || is_detached || !planned.plan.has_work();
-            if !Consent::new(context, is_agreed)?.confirm(console, "Apply this plan?") {
-                console.note(Tone::Plain, "Nothing was done.");
-                return Ok(Exit::Refused);
-            }
-            if self.detach && !is_detached {
-                return detach::start(context, &project, lock);
-            }
-            if !is_agreed {
-                project.look_at_checkout_again(&mut planned)?;
-            }
-            self.carry_out(context, &project, &lock, planned, preflight)?
-        };
-        if end != RunOutcome::Done {
-            return Ok(end.into());
-        }
-        self.offer_merge(context, &project, &lock)
+pub fn run(args: ApplyCommand, context: &mut Context) -> CliResult {
+    let is_detached = detach::leave_terminal();
+    let project = Arc::new(context.project(RememberedArgs::UnfinishedRun)?);
+    let (lock, mut planned) = project.plan_to_apply(&args.selection.options(context))?;
+    let (console, json) = (&context.console, context.globals.json);
+    console.findings(&planned.warnings);
+    let detail = if console.has_screen() {
+        Detail::Overview
+    } else {
+        Detail::Reasons
+    };
+    let plan = plan_page(&project, &planned, detail, console.width());
+    if !json {
+        console.show(&plan);
+    } else if !args.yes {
+        console.remark(&plan);
     }
 
-    fn carry_out(
-        &self,
-        context: &Context,
-        project: &Arc<Project>,
-        lock: &RunLock,
-        planned: PreparedPlan,
-        preflight: Preflight,
-    ) -> Result<RunOutcome, CliError> {
-        let console = &context.console;
-        let mut options = ApplyOptions::default();
-        let run = options.handle();
-        on_stop_signal(move || run.interrupt())?;
-        let progress = (!context.globals.json).then(|| ProgressDisplay::new(console.clone()));
-        let prompt = progress
-            .as_ref()
-            .filter(|_| !self.yes && console.is_interactive());
-        let prompt = prompt
-            .map(|progress| ApprovalPrompt::start(project, console, progress, options.handle()));
-        (options.fail_fast, options.is_attended) = (self.fail_fast, prompt.is_some());
-        let warn =
-            |error: TraceError| console.note(Tone::Caution, format_args!("warning: {error}"));
-        let trace = Trace::start(project.name().as_str())
-            .map_err(warn)
-            .unwrap_or_default();
-        if progress.is_some() {
-            console.show(Page::default().end());
+    let end = if planned.is_at_rest() {
+        if json {
+            let (outcome, usage) = (RunOutcome::Done, Usage::default());
+            let kind = EventKind::RunEnded { outcome, usage };
+            let (time, task) = (Timestamp::now(), None);
+            console.data(&Event { time, kind, task });
         }
+        RunOutcome::Done
+    } else {
+        let preflight = project.preflight(&mut planned)?;
+        let is_agreed = args.yes || is_detached || !planned.plan.has_work();
+        if !Consent::new(context, is_agreed)?.confirm(console, "Apply this plan?") {
+            console.note(Tone::Plain, "Nothing was done.");
+            return Ok(Exit::Refused);
+        }
+        if args.detach && !is_detached {
+            return detach::start(context, &project, lock);
+        }
+        if !is_agreed {
+            project.look_at_checkout_again(&mut planned)?;
+        }
+        execute(&args, context, &project, &lock, planned, preflight)?
+    };
+    if end != RunOutcome::Done {
+        return Ok(end.into());
+    }
+    let targets = &args.selection.targets;
+    if args.merge {
+        merge::merge(context, &project, &lock, targets, Consent::Given)
+    } else if args.yes || json || !console.is_interactive() {
+        Ok(Exit::Done)
+    } else {
+        merge::offer(context, &project, &lock, targets)
+    }
+}
 
-        let printer = event_printer(console.clone(), progress, prompt);
-        let mut observers = Observers { printer, trace };
-        let ended = project.apply(lock, planned, preflight, options, &mut observers);
-        let traced = observers.trace.map_or(Ok(()), Trace::finish);
-        observers
-            .printer
-            .finish(matches!(ended, Ok(RunOutcome::Interrupted)));
-        if let (false, Ok(end)) = (context.globals.json, &ended)
-            && let Ok(status) = project.status_holding(lock)
-        {
-            console.show(&summary_page(
-                &status,
-                *end,
-                &context.fleet(),
-                console.width(),
-            ));
-        }
-        traced.unwrap_or_else(warn);
-        Ok(ended?)
+fn execute(
+    args: &ApplyCommand,
+    context: &Context,
+    project: &Arc<Project>,
+    lock: &RunLock,
+    planned: PreparedPlan,
+    preflight: Preflight,
+) -> Result<RunOutcome, CliError> {
+    let console = &context.console;
+    let mut options = ApplyOptions::default();
+    let run = options.handle();
+    on_stop_signal(move || run.interrupt())?;
+    let progress = (!context.globals.json).then(|| ProgressDisplay::new(console.clone()));
+    options.fail_fast = args.fail_fast;
+    options.is_attended = progress.is_some() && !args.yes && console.is_interactive();
+    let prompt = match &progress {
+        Some(progress) if options.is_attended => Some(ApprovalPrompt::start(
+            project,
+            console,
+            progress,
+            options.handle(),
+        )),
+        _ => None,
+    };
+    let warn = |error: TraceError| console.note(Tone::Caution, format_args!("warning: {error}"));
+    let trace = Trace::start(project.name().as_str());
+    let trace = trace.map_err(warn).unwrap_or_default();
+    if progress.is_some() {
+        console.show(Page::default().end());
     }
 
-    fn offer_merge(&self, context: &Context, project: &Project, lock: &RunLock) -> CliResult {
-        let targets = &self.selection.targets;
-        if self.merge {
-            return merge::merge(context, project, lock, targets, Consent::Given);
-        }
-        if self.yes || context.globals.json || !context.console.is_interactive() {
-            return Ok(Exit::Done);
-        }
-        merge::offer(context, project, lock, targets)
+    let printer = event_printer(console.clone(), progress, prompt);
+    let mut observers = Observers { printer, trace };
+    let ended = project.apply(lock, planned, preflight, options, &mut observers);
+    let traced = observers.trace.map_or(Ok(()), Trace::finish);
+    let is_interrupted = matches!(ended, Ok(RunOutcome::Interrupted));
+    observers.printer.finish(is_interrupted);
+    if let (false, Ok(end)) = (context.globals.json, &ended)
+        && let Ok(status) = project.status_holding(lock)
+    {
+        let summary = summary_page(&status, *end, &context.fleet(), console.width());
+        console.show(&summary);
     }
+    traced.unwrap_or_else(warn);
+    Ok(ended?)
 }
 
 /// Prints JSON where there is no `progress`.
@@ -170,7 +158,7 @@ fn event_printer(
             }
             prompt.iter().for_each(|prompt| prompt.event(&event));
         }
-        drop(prompt);
+        prompt.into_iter().for_each(ApprovalPrompt::finish);
         progress.iter().for_each(ProgressDisplay::finish);
     })
 }

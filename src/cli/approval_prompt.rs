@@ -1,4 +1,4 @@
-//! Putting waiting tasks to the person at the terminal, while the run goes on.
+//! Asking the person at the terminal about waiting tasks, while the run goes on.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,12 +8,12 @@ use std::thread::{self, JoinHandle};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::prompt::{ask, forget_typing};
+use super::prompt::{ask, discard_typeahead};
 use crate::engine::{Project, RunHandle};
 use crate::model::{Event, EventKind, TaskId, UserOrder, WaitReason};
 use crate::view::{Console, ProgressDisplay, decision_page, patch_page};
 
-/// One time that a task waits. An answer is to one such wait, and so to the work as it then was.
+/// One wait of a task. An answer holds only for this wait, since the work may differ at the next.
 struct Wait {
     task: TaskId,
     since: Timestamp,
@@ -31,7 +31,8 @@ impl OpenWaits {
 
 pub struct ApprovalPrompt {
     waiting: OpenWaits,
-    asker: Option<(Sender<Wait>, JoinHandle<()>)>,
+    to_ask: Sender<Wait>,
+    thread: JoinHandle<()>,
 }
 
 impl ApprovalPrompt {
@@ -59,19 +60,18 @@ impl ApprovalPrompt {
         });
         Self {
             waiting,
-            asker: Some((to_ask, thread)),
+            to_ask,
+            thread,
         }
     }
 
     pub fn event(&self, event: &Event) {
-        let (Some(task), Some((to_ask, _))) = (&event.task, &self.asker) else {
-            return;
-        };
+        let Some(task) = &event.task else { return };
         match event.kind {
             EventKind::Waiting { .. } => {
                 let (task, since) = (task.clone(), event.time);
                 self.waiting.0.lock().insert(task.clone(), since);
-                let _ = to_ask.send(Wait { task, since });
+                let _ = self.to_ask.send(Wait { task, since });
             }
             EventKind::Approved
             | EventKind::Rejected { .. }
@@ -82,15 +82,11 @@ impl ApprovalPrompt {
             _ => {}
         }
     }
-}
-
-impl Drop for ApprovalPrompt {
-    fn drop(&mut self) {
+    /// Withdraws the open questions, and waits for the thread that asks them.
+    pub fn finish(self) {
         self.waiting.0.lock().clear();
-        if let Some((to_ask, thread)) = self.asker.take() {
-            drop(to_ask);
-            let _ = thread.join();
-        }
+        drop(self.to_ask);
+        let _ = self.thread.join();
     }
 }
 
@@ -103,35 +99,28 @@ struct Asker {
 impl Asker {
     /// `None` leaves the task waiting.
     fn ask_about(&self, wait: &Wait) -> Option<UserOrder> {
-        let id = &wait.task;
+        let task = wait.task.clone();
         let status = self.project.status().ok()?;
-        let found = status.tasks.iter().find(|task| task.id == *id)?;
-        let reason = found
-            .record
-            .wait_reason()
-            .filter(|reason| !matches!(reason, WaitReason::Conflict { .. }))?;
+        let found = status.tasks.iter().find(|it| it.id == task)?;
+        let is_question = match found.record.wait_reason()? {
+            WaitReason::Conflict { .. } => return None,
+            reason => matches!(reason, WaitReason::Question { .. }),
+        };
         let ask = |question| ask(&self.console, question, || !self.waiting.contains(wait));
         let message = |question| ask(question).filter(|message| !message.is_empty());
-        let task = id.clone();
-        forget_typing();
+        discard_typeahead();
         self.console.remark(&decision_page(found));
-        if matches!(reason, WaitReason::Question { .. }) {
-            return Some(UserOrder::Steer {
-                task,
-                message: message("Your answer, or nothing to leave it for later:")?,
-            });
+        if is_question {
+            let message = message("Your answer, or nothing to leave it for later:")?;
+            return Some(UserOrder::Steer { task, message });
         }
         loop {
-            match ask("[a]pprove, [r]eject, see the [d]iff, or decide [l]ater?")?
-                .to_lowercase()
-                .as_str()
-            {
+            let answer = ask("[a]pprove, [r]eject, see the [d]iff, or decide [l]ater?")?;
+            match answer.to_lowercase().as_str() {
                 "a" | "approve" | "y" | "yes" => return Some(UserOrder::Approve { task }),
                 "r" | "reject" | "n" | "no" => {
-                    return Some(UserOrder::Reject {
-                        task,
-                        message: message("What should change?")?,
-                    });
+                    let message = message("What should change?")?;
+                    return Some(UserOrder::Reject { task, message });
                 }
                 "l" | "later" => return None,
                 "d" | "diff" => match self.project.diff_to_judge(found) {

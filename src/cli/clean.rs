@@ -1,7 +1,6 @@
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::json::SingleField;
 use crate::engine::{self, CleanedWorktree, Error};
 use crate::git::Repo;
@@ -23,17 +22,11 @@ pub struct CleanCommand {
     yes: bool,
 }
 
-impl CleanCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let repo = Repo::discover(&context.args()?.cwd).map_err(Error::from)?;
-        let worktrees = engine::clean(&repo, self.all)?;
-        if context.globals.json {
-            context.console.data(&SingleField::Worktrees(&worktrees));
-        } else {
-            context.console.show(&page(&worktrees));
-        }
-        Ok(Exit::Done)
-    }
+pub fn run(args: CleanCommand, context: &mut Context) -> CliResult {
+    let repo = Repo::discover(&context.args()?.cwd).map_err(Error::from)?;
+    let worktrees = engine::clean(&repo, args.all)?;
+    context.output(&SingleField::Worktrees(&worktrees), || page(&worktrees));
+    Ok(Exit::Done)
 }
 
 fn page(worktrees: &[CleanedWorktree]) -> Page {

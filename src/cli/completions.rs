@@ -1,8 +1,7 @@
 use clap::Args;
 use clap_complete::Shell;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::view::{Page, Tone};
 
 /// Print the script that completes fleet's commands in a shell
@@ -16,14 +15,11 @@ pub struct CompletionsCommand {
     shell: Shell,
 }
 
-impl CompletionsCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut super::command(), "fleet", &mut script);
-        let script = String::from_utf8_lossy(&script);
-        context
-            .console
-            .show(Page::default().put(Tone::Plain, script));
-        Ok(Exit::Done)
-    }
+pub fn run(args: CompletionsCommand, context: &mut Context) -> CliResult {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut super::command(), "fleet", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    let console = &context.console;
+    console.show(Page::default().put(Tone::Plain, script));
+    Ok(Exit::Done)
 }

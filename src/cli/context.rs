@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
 
-use super::exit::CliError;
-use super::verbose;
+use super::{CliError, verbose};
 use crate::engine::{Project, RememberedArgs, WorkflowArgs};
 use crate::model::{Masker, shell_word};
-use crate::view::Console;
+use crate::view::{Console, Page};
 use crate::workflow::Cli;
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct GlobalArgs {
     /// The workflow [default: the nearest fleet.yaml, up to the repository's root]
@@ -30,7 +30,7 @@ pub struct GlobalArgs {
     pub branch: Option<String>,
     /// The CLI for agents that name none [default: the first one installed]
     #[arg(long, global = true, env = "FLEET_CLI", hide_env_values = true, value_name = "NAME", value_parser = cli_or_blank())]
-    cli: Option<Preference>,
+    cli: Option<CliPreference>,
     /// Whether `cli` is from the command line, and not the environment.
     #[arg(skip)]
     pub is_cli_typed: bool,
@@ -42,15 +42,15 @@ pub struct GlobalArgs {
     pub verbose: bool,
 }
 
-/// `FLEET_CLI=` is how a shell unsets it for one command.
-#[derive(Clone)]
-struct Preference(Option<Cli>);
+/// `None` for `FLEET_CLI=`, which is how a shell unsets it for one command.
+#[derive(Clone, Copy)]
+struct CliPreference(Option<Cli>);
 
-fn cli_or_blank() -> impl TypedValueParser<Value = Preference> {
+fn cli_or_blank() -> impl TypedValueParser<Value = CliPreference> {
     let names = Cli::ALL.map(|cli| PossibleValue::new(cli.as_str()));
     let blank = PossibleValue::new("").hide(true);
     PossibleValuesParser::new(names.into_iter().chain([blank]))
-        .map(|name| Preference(name.parse().ok()))
+        .map(|name| CliPreference(name.parse().ok()))
 }
 
 fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -72,35 +72,24 @@ impl Context {
     }
 
     pub fn cli(&self) -> Option<Cli> {
-        self.globals
-            .cli
-            .as_ref()
-            .and_then(|preference| preference.0)
+        self.globals.cli?.0
     }
 
     pub fn args(&self) -> Result<WorkflowArgs, CliError> {
-        let GlobalArgs {
-            file,
-            vars,
-            base,
-            branch,
-            ..
-        } = self.globals.clone();
         let cwd = env::current_dir().map_err(|error| {
-            CliError::new(
-                format!("cannot tell which folder this is: {error}"),
-                "change to a folder that exists",
-            )
+            let message = format!("cannot tell which folder this is: {error}");
+            CliError::new(message, "change to a folder that exists")
         })?;
         Ok(WorkflowArgs {
             cwd,
-            file,
-            vars,
-            base,
-            branch,
+            file: self.globals.file.clone(),
+            vars: self.globals.vars.clone(),
+            base: self.globals.base.clone(),
+            branch: self.globals.branch.clone(),
         })
     }
 
+    /// Opens the workflow, and has the console mask its secrets from now on.
     pub fn project(&mut self, remembered: RememberedArgs) -> Result<Project, CliError> {
         let project = Project::open(&self.args()?, remembered)?;
         self.console = Console::masking(project.masker.clone()).suggesting(self.fleet());
@@ -110,11 +99,27 @@ impl Context {
 
     /// How to call fleet on the same workflow, for the commands that messages suggest.
     pub fn fleet(&self) -> String {
-        let file = self
-            .globals
-            .file
-            .as_ref()
-            .map(|file| format!(" -f {}", shell_word(file.display())));
-        format!("fleet{}", file.unwrap_or_default())
+        match &self.globals.file {
+            Some(file) => format!("fleet -f {}", shell_word(file.display())),
+            None => "fleet".into(),
+        }
+    }
+
+    /// Prints `data` with `--json`, and otherwise `page`. Says whether anyone is still reading.
+    pub fn output(&self, data: &impl Serialize, page: impl FnOnce() -> Page) -> bool {
+        if self.globals.json {
+            self.console.data(data)
+        } else {
+            self.console.show(&page())
+        }
+    }
+
+    /// Shows `page`, on standard error if `--json` keeps standard output for data.
+    pub fn announce(&self, page: &Page) {
+        if self.globals.json {
+            self.console.remark(page);
+        } else {
+            self.console.show(page);
+        }
     }
 }

@@ -3,8 +3,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliError, CliResult, Exit};
+use super::{CliError, CliResult, Context, Exit};
 use crate::agent::{install_command, installed};
 use crate::author::{self, make_demo};
 use crate::engine;
@@ -38,51 +37,36 @@ pub struct DemoCommand {
     dir: Option<PathBuf>,
 }
 
-impl DemoCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let cli = context.cli().filter(|_| context.globals.is_cli_typed);
-        if let Some(cli) = cli
-            && !installed().iter().any(|(found, _)| *found == cli)
-        {
-            return Err(CliError::new(
-                format!("`{cli}` is not on `PATH`"),
-                format!(
-                    "install it with `{}`, or leave out `--cli` for scripted agents",
-                    install_command(cli)
-                ),
-            ));
-        }
-        let cwd = context.args()?.cwd;
-        let folder = make_demo(&cwd, self.dir.as_deref(), cli)?;
-        let shown = match folder.strip_prefix(&cwd) {
-            Ok(below) => Path::new(".").join(below),
-            Err(_) => folder.clone(),
-        };
-        let json = context.globals.json;
-        let say = |page: &Page| {
-            if json {
-                context.console.remark(page);
-            } else {
-                context.console.show(page);
-            }
-        };
-
-        say(&opening(&shown, cli));
-        let off_path = own_folder_if_off_path();
-        env::set_current_dir(&folder).map_err(author::Error::writing(&folder))?;
-        let apply = ["fleet", "apply", "--yes"];
-        let exit = super::run(apply.into_iter().chain(json.then_some("--json")));
-        // The worktrees are elsewhere. Without them, deleting the folder is all the tidying there is.
-        engine::clean(
-            &Repo::discover(&folder).map_err(engine::Error::from)?,
-            false,
-        )?;
-        say(&closing(&shown, off_path.as_deref(), exit));
-        Ok(exit)
+pub fn run(args: DemoCommand, context: &mut Context) -> CliResult {
+    let cli = context.cli().filter(|_| context.globals.is_cli_typed);
+    if let Some(cli) = cli
+        && !installed().iter().any(|(found, _)| *found == cli)
+    {
+        let install = install_command(cli);
+        let help = format!("install it with `{install}`, or leave out `--cli` for scripted agents");
+        return Err(CliError::new(format!("`{cli}` is not on `PATH`"), help));
     }
+    let cwd = context.args()?.cwd;
+    let folder = make_demo(&cwd, args.dir.as_deref(), cli)?;
+    let shown = match folder.strip_prefix(&cwd) {
+        Ok(below) => Path::new(".").join(below),
+        Err(_) => folder.clone(),
+    };
+
+    context.announce(&intro_page(&shown, cli));
+    let off_path = own_folder_if_off_path();
+    env::set_current_dir(&folder).map_err(author::Error::writing(&folder))?;
+    let apply = ["fleet", "apply", "--yes"];
+    let json = context.globals.json.then_some("--json");
+    let exit = super::run(apply.into_iter().chain(json));
+    // The worktrees are outside the demo's folder, so deleting that would leave them behind.
+    let repo = Repo::discover(&folder).map_err(engine::Error::from)?;
+    engine::clean(&repo, false)?;
+    context.announce(&next_steps_page(&shown, off_path.as_deref(), exit));
+    Ok(exit)
 }
 
-fn opening(folder: &Path, cli: Option<Cli>) -> Page {
+fn intro_page(folder: &Path, cli: Option<Cli>) -> Page {
     let mut page = Page::default();
     page.put(Tone::Plain, "Made a small project in ")
         .put(Tone::Strong, folder.display())
@@ -99,7 +83,7 @@ fn opening(folder: &Path, cli: Option<Cli>) -> Page {
     page
 }
 
-fn closing(folder: &Path, off_path: Option<&Path>, exit: Exit) -> Page {
+fn next_steps_page(folder: &Path, off_path: Option<&Path>, exit: Exit) -> Page {
     let mut page = Page::default();
     page.end().line(Tone::Strong, "Try next");
     if let Some(own) = off_path {

@@ -8,11 +8,10 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::Context;
-use super::exit::{CliError, CliResult, Exit};
+use super::{CliError, CliResult, Context, Exit};
 use crate::engine::json::CommandEvent;
 use crate::engine::{Project, RunLock};
-use crate::view::Tone;
+use crate::view::{Page, Tone};
 
 /// Holds the id of the process that detached this one. Tasks inherit it, and do not match.
 const DETACHED_BY: &str = "FLEET_DETACHED_BY";
@@ -28,18 +27,12 @@ pub fn leave_terminal() -> bool {
 /// Returns once the run is on record, so that `wait` and `status` see it.
 pub fn start(context: &Context, project: &Project, lock: RunLock) -> CliResult {
     let output = project.state_folder("logs").join(".detached.log");
-    let last_run = || {
-        project
-            .runs()
-            .map(|runs| runs.last().map(|(_, run)| run.started))
-    };
+    let last_run = || Ok::<_, CliError>(project.runs()?.last().map(|(_, run)| run.started));
     let before = last_run()?;
     drop(lock);
     let error = |error: io::Error| {
-        CliError::new(
-            format!("cannot start a run in the background: {error}"),
-            "run it without `--detach`",
-        )
+        let message = format!("cannot start a run in the background: {error}");
+        CliError::new(message, "run it without `--detach`")
     };
     let mut child = spawn(&output).map_err(error)?;
     while last_run()? == before {
@@ -47,24 +40,17 @@ pub fn start(context: &Context, project: &Project, lock: RunLock) -> CliResult {
             None => sleep(POLL),
             Some(status) if status.success() || last_run()? != before => break,
             Some(_) => {
-                return Err(CliError::new(
-                    "the background run did not start",
-                    fs::read_to_string(&output).unwrap_or_default(),
-                ));
+                let log = fs::read_to_string(&output).unwrap_or_default();
+                return Err(CliError::new("the background run did not start", log));
             }
         }
     }
-    if context.globals.json {
-        context
-            .console
-            .data(&CommandEvent::Detached { pid: child.id() }.now());
-    } else {
-        let fleet = context.fleet();
-        let message = format!(
-            "Running in the background. See `{fleet} status --watch`, `{fleet} logs --follow`, `{fleet} wait` and `{fleet} cancel`."
-        );
-        context.console.say(Tone::Plain, message);
-    }
+    let fleet = context.fleet();
+    let message = format!(
+        "Running in the background. See `{fleet} status --watch`, `{fleet} logs --follow`, `{fleet} wait` and `{fleet} cancel`."
+    );
+    let event = CommandEvent::Detached { pid: child.id() }.now();
+    context.output(&event, || Page::of(Tone::Plain, message));
     Ok(Exit::Done)
 }
 

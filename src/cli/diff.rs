@@ -1,7 +1,6 @@
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::RememberedArgs;
 use crate::engine::json::SingleField;
 use crate::view::{Tone, patch_page};
@@ -16,26 +15,22 @@ pub struct DiffCommand {
     task: Option<String>,
 }
 
-impl DiffCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let project = context.project(RememberedArgs::LastRun)?;
-        let patch = match &self.task {
-            None => project.whole_diff()?,
-            Some(name) => {
-                let status = project.status()?;
-                match &project.select(&status, name)?[..] {
-                    [task] => project.diff_to_judge(task)?,
-                    tasks => project.tasks_diff(tasks)?,
-                }
+pub fn run(args: DiffCommand, context: &mut Context) -> CliResult {
+    let project = context.project(RememberedArgs::LastRun)?;
+    let patch = match &args.task {
+        None => project.whole_diff()?,
+        Some(name) => {
+            let status = project.status()?;
+            match &project.select(&status, name)?[..] {
+                [task] => project.diff_to_judge(task)?,
+                tasks => project.tasks_diff(tasks)?,
             }
-        };
-        if context.globals.json {
-            context.console.data(&SingleField::Diff(&patch));
-        } else if patch.is_empty() {
-            context.console.note(Tone::Faint, "No changes.");
-        } else {
-            context.console.show(&patch_page(&patch));
         }
-        Ok(Exit::Done)
+    };
+    if patch.is_empty() && !context.globals.json {
+        context.console.note(Tone::Faint, "No changes.");
+    } else {
+        context.output(&SingleField::Diff(&patch), || patch_page(&patch));
     }
+    Ok(Exit::Done)
 }

@@ -1,7 +1,6 @@
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::json::DoctorJson;
 use crate::engine::{self, Health};
 use crate::view::doctor_page;
@@ -14,18 +13,9 @@ use crate::view::doctor_page;
 #[command(after_long_help = "Examples:\n  fleet doctor\n  fleet doctor --json")]
 pub struct DoctorCommand {}
 
-impl DoctorCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let findings = engine::examine(&context.args()?, context.cli());
-        let is_well = findings.iter().all(|it| it.health != Health::Problem);
-        if context.globals.json {
-            context.console.data(&DoctorJson {
-                ok: is_well,
-                findings: &findings,
-            });
-        } else {
-            context.console.show(&doctor_page(&findings));
-        }
-        Ok(if is_well { Exit::Done } else { Exit::Failed })
-    }
+pub fn run(context: &mut Context) -> CliResult {
+    let findings = &engine::examine(&context.args()?, context.cli());
+    let ok = findings.iter().all(|it| it.health != Health::Problem);
+    context.output(&DoctorJson { ok, findings }, || doctor_page(findings));
+    Ok(Exit::failed_if(!ok))
 }

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use clap::Args;
 use tokio::sync::mpsc::unbounded_channel;
 
-use super::Context;
-use super::exit::{CliError, CliResult, Exit};
-use super::plan::PlanCommand;
+use super::plan::{self, PlanCommand};
 use super::signals::on_stop_signal;
+use super::{CliError, CliResult, Context, Exit};
 use crate::agent::Driver;
 use crate::author::{self, DraftError, DraftEvent, DraftOutcome, DraftRequest, NewFile, ROUNDS};
 use crate::engine::{self, Control};
@@ -44,90 +43,78 @@ fn program(command: &str) -> Result<Program, &'static str> {
     })
 }
 
-impl DraftCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let goal = self.goal.join(" ");
-        if goal.trim().is_empty() {
-            return Err(CliError::new(
-                "the goal is empty",
-                "say in a sentence what the workflow should achieve",
-            ));
-        }
-        let args = context.args()?;
-        let file = NewFile::at(&args)?;
-        let agent = Agent {
-            program: self.command.unwrap_or(Program::Cli(None)),
-            model: self.model,
-            readonly: true,
-            ..Agent::new("draft")
-        };
-        let driver =
-            Driver::resolve(&agent, context.cli(), &file.root).map_err(engine::Error::from)?;
-        let (console, name) = (context.console.clone(), driver.label());
-        let (stop, controls) = unbounded_channel();
-        on_stop_signal(move || stop.send(Control::Stop).is_ok())?;
-        let request = DraftRequest {
-            file: &file,
-            base: args.base.as_deref(),
-            goal: &goal,
-            agent,
-            default_cli: context.cli(),
-        };
-        let drafted = author::draft(
-            request,
-            controls,
-            Arc::new(move |event| show(&console, &name, event)),
-        )?;
-
-        let path = file.path.strip_prefix(&args.cwd).unwrap_or(&file.path);
-        let exit = report(context, drafted, path);
-        if exit != Exit::Done {
-            return Ok(exit);
-        }
-        PlanCommand::default().run(context)?;
-        let advice = format!(
-            "\nNothing has run. A workflow is code: read {}, then start it with `{} apply`.",
-            path.display(),
-            context.fleet()
-        );
-        context.console.note(Tone::Plain, advice);
-        Ok(Exit::Done)
+pub fn run(args: DraftCommand, context: &mut Context) -> CliResult {
+    let goal = args.goal.join(" ");
+    if goal.trim().is_empty() {
+        let help = "say in a sentence what the workflow should achieve";
+        return Err(CliError::new("the goal is empty", help));
     }
+    let workflow = context.args()?;
+    let file = NewFile::at(&workflow)?;
+    let agent = Agent {
+        program: args.command.unwrap_or(Program::Cli(None)),
+        model: args.model,
+        readonly: true,
+        ..Agent::new("draft")
+    };
+    let driver = Driver::resolve(&agent, context.cli(), &file.root).map_err(engine::Error::from)?;
+    let (console, name) = (context.console.clone(), driver.label());
+    let (stop, controls) = unbounded_channel();
+    on_stop_signal(move || stop.send(Control::Stop).is_ok())?;
+    let request = DraftRequest {
+        file: &file,
+        base: workflow.base.as_deref(),
+        goal: &goal,
+        agent,
+        default_cli: context.cli(),
+    };
+    let on_event = Arc::new(move |event: DraftEvent<'_>| show(&console, &name, event));
+    let drafted = author::draft(request, controls, on_event)?;
+
+    let path = file.path.strip_prefix(&workflow.cwd).unwrap_or(&file.path);
+    let exit = report(context, drafted, path);
+    if exit != Exit::Done {
+        return Ok(exit);
+    }
+    plan::run(PlanCommand::default(), context)?;
+    let advice = format!(
+        "\nNothing has run. A workflow is code: read {}, then start it with `{} apply`.",
+        path.display(),
+        context.fleet()
+    );
+    context.console.note(Tone::Plain, advice);
+    Ok(Exit::Done)
 }
 
 fn show(console: &Console, agent: &str, event: DraftEvent<'_>) {
-    match event {
-        DraftEvent::Asking { round: 1 } => {
-            console.note(
-                Tone::Active,
-                format!("`{agent}` is studying the repository."),
-            );
-        }
-        DraftEvent::Asking { round } => {
-            let answer = format!("answer {round} of at most {ROUNDS}");
-            console.note(
-                Tone::Active,
-                format!("`{agent}` is mending its draft ({answer})."),
-            );
-        }
-        // Such as the fence that ends its answer.
-        DraftEvent::Doing(what) if !what.contains(char::is_alphanumeric) => {}
-        DraftEvent::Doing(what) => console.note(Tone::Faint, format!("  {what}")),
+    let (tone, note) = match event {
+        DraftEvent::Asking { round: 1 } => (
+            Tone::Active,
+            format!("`{agent}` is studying the repository."),
+        ),
+        DraftEvent::Asking { round } => (
+            Tone::Active,
+            format!("`{agent}` is mending its draft (answer {round} of at most {ROUNDS})."),
+        ),
+        // Punctuation alone, such as the fence that ends the answer, says nothing.
+        DraftEvent::Doing(what) if !what.contains(char::is_alphanumeric) => return,
+        DraftEvent::Doing(what) => (Tone::Faint, format!("  {what}")),
         DraftEvent::RateLimited(wait) => {
             let wait = wait.as_secs();
-            console.note(Tone::Caution, format!("Waiting {wait}s for a rate limit."));
+            (Tone::Caution, format!("Waiting {wait}s for a rate limit."))
         }
         DraftEvent::Undone(paths) => {
             let paths = listing(paths);
             let note = format!("It edited {paths} in its worktree, which was undone.");
-            console.note(Tone::Caution, note);
+            (Tone::Caution, note)
         }
         DraftEvent::Invalid(findings) => {
             console.findings(findings);
             let errors = counted(findings.errors().count(), "error");
-            console.note(Tone::Caution, format!("Its draft has {errors}."));
+            (Tone::Caution, format!("Its draft has {errors}."))
         }
-    }
+    };
+    console.note(tone, note);
 }
 
 fn report(context: &Context, drafted: DraftOutcome, path: &Path) -> Exit {
@@ -165,10 +152,8 @@ fn report(context: &Context, drafted: DraftOutcome, path: &Path) -> Exit {
         page.line(Tone::Plain, format!("All that it said is in {log}."));
         if let Some(kept) = drafted.kept {
             let (kept, path) = (shell_word(kept.display()), shell_word(path.display()));
-            page.line(
-                Tone::Plain,
-                format_args!("Its last draft is kept. To go on by hand: `cp -i {kept} {path}`"),
-            );
+            let help = format!("Its last draft is kept. To go on by hand: `cp -i {kept} {path}`");
+            page.line(Tone::Plain, help);
         }
     }
     context.console.remark(page.end());

@@ -65,6 +65,12 @@ impl From<author::Error> for CliError {
     }
 }
 
+impl Exit {
+    pub fn failed_if(has_failed: bool) -> Self {
+        if has_failed { Self::Failed } else { Self::Done }
+    }
+}
+
 impl CliError {
     pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self::Usage {
@@ -86,10 +92,9 @@ impl CliError {
             }
             other => console.error(other),
         }
-        if matches!(self, Self::Engine(error) if error.is_pause()) {
-            Exit::Paused
-        } else {
-            Exit::Refused
+        match self {
+            Self::Engine(error) if error.is_pause() => Exit::Paused,
+            _ => Exit::Refused,
         }
     }
 }

@@ -1,7 +1,6 @@
 use clap::{Args, ValueEnum};
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::RememberedArgs;
 use crate::view::{Outline, Page, Tone};
 
@@ -26,20 +25,13 @@ enum Format {
     Dot,
 }
 
-impl GraphCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let project = context.project(RememberedArgs::LastRun)?;
-        let outline = Outline::of(&project.graph, &project.masker);
-        let console = &context.console;
-        if context.globals.json {
-            console.data(&outline.json());
-            return Ok(Exit::Done);
-        }
-        console.show(&match self.format {
-            Format::Text => outline.text(),
-            Format::Mermaid => Page::of(Tone::Plain, outline.mermaid().trim_end()),
-            Format::Dot => Page::of(Tone::Plain, outline.dot().trim_end()),
-        });
-        Ok(Exit::Done)
-    }
+pub fn run(args: GraphCommand, context: &mut Context) -> CliResult {
+    let project = context.project(RememberedArgs::LastRun)?;
+    let outline = Outline::of(&project.graph, &project.masker);
+    context.output(&outline.json(), || match args.format {
+        Format::Text => outline.text(),
+        Format::Mermaid => Page::of(Tone::Plain, outline.mermaid().trim_end()),
+        Format::Dot => Page::of(Tone::Plain, outline.dot().trim_end()),
+    });
+    Ok(Exit::Done)
 }

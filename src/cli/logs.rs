@@ -5,15 +5,14 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use indexmap::IndexMap;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::json::LogLine;
-use crate::engine::{LogReader, Project, RememberedArgs};
+use crate::engine::{LogReader, RememberedArgs};
 use crate::model::TaskId;
 use crate::view::{Page, Tone};
 
 const POLL: Duration = Duration::from_millis(50);
-/// Asking where the tasks stand takes several git commands, unlike looking at their logs.
+/// A status takes several git commands, so it is read less often than the logs.
 const STATUS_POLL: Duration = Duration::from_secs(1);
 /// Lines are written out when they come to about this much.
 const WRITE_BYTES: usize = 64 << 10;
@@ -29,59 +28,54 @@ pub struct LogsCommand {
     follow: bool,
 }
 
-impl LogsCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let project = context.project(RememberedArgs::LastRun)?;
-        let mut logs: IndexMap<Option<TaskId>, LogPrinter> = IndexMap::new();
-        let mut is_last = false;
-        while !is_last {
-            let status = project.status()?;
-            let tasks = match &self.task {
-                Some(name) => project.select(&status, name)?,
-                None => status.tasks.iter().collect(),
-            };
-            let may_print = tasks.iter().any(|task| task.record.state().is_open());
-            is_last = !(self.follow && status.is_live && may_print);
-            let gate = self.task.is_none().then_some(None);
-            for id in tasks.iter().map(|task| Some(task.id.clone())).chain(gate) {
-                let reader = |id: &Option<TaskId>| self.reader(&project, id.as_ref());
-                logs.entry(id).or_insert_with_key(reader);
-            }
-            let asked = Instant::now();
-            loop {
-                if !logs.values_mut().all(|log| log.print(context, is_last)) {
-                    return Ok(Exit::Done);
+pub fn run(args: LogsCommand, context: &mut Context) -> CliResult {
+    let project = context.project(RememberedArgs::LastRun)?;
+    let mut logs: IndexMap<Option<TaskId>, LogPrinter> = IndexMap::new();
+    let mut is_last = false;
+    while !is_last {
+        let status = project.status()?;
+        let tasks = match &args.task {
+            Some(name) => project.select(&status, name)?,
+            None => status.tasks.iter().collect(),
+        };
+        let may_print = tasks.iter().any(|task| task.record.state().is_open());
+        is_last = !(args.follow && status.is_live && may_print);
+        let gate = args.task.is_none().then_some(None);
+        for id in tasks.iter().map(|task| Some(task.id.clone())).chain(gate) {
+            logs.entry(id).or_insert_with_key(|id| {
+                let name = id.as_ref().map_or("gate", TaskId::as_str);
+                let is_named = args.task.as_deref() == Some(name);
+                LogPrinter {
+                    id: id.clone(),
+                    prefix: (!is_named).then(|| format!("{name} │ ")),
+                    log: project.log(id.as_ref()),
                 }
-                if is_last || asked.elapsed() > STATUS_POLL || !project.is_live() {
-                    break;
-                }
-                sleep(POLL);
+            });
+        }
+        let asked = Instant::now();
+        loop {
+            if !logs.values_mut().all(|log| log.print(context, is_last)) {
+                return Ok(Exit::Done);
             }
-        }
-        if logs.values().all(|reader| reader.log.offset == 0) {
-            context
-                .console
-                .note(Tone::Faint, "Nothing has been logged.");
-        }
-        Ok(Exit::Done)
-    }
-
-    fn reader(&self, project: &Project, id: Option<&TaskId>) -> LogPrinter {
-        let name = id.map_or("gate", TaskId::as_str);
-        let is_the_one_named = self.task.as_deref() == Some(name);
-        LogPrinter {
-            id: id.cloned(),
-            margin: (!is_the_one_named).then(|| format!("{name} │ ")),
-            log: project.log(id),
+            if is_last || asked.elapsed() > STATUS_POLL || !project.is_live() {
+                break;
+            }
+            sleep(POLL);
         }
     }
+    if logs.values().all(|reader| reader.log.offset == 0) {
+        context
+            .console
+            .note(Tone::Faint, "Nothing has been logged.");
+    }
+    Ok(Exit::Done)
 }
 
 struct LogPrinter {
     /// `None` for the gate.
     id: Option<TaskId>,
-    /// What tells its lines from other tasks'.
-    margin: Option<String>,
+    /// The task's name, where several logs are mixed.
+    prefix: Option<String>,
     log: LogReader,
 }
 
@@ -91,16 +85,14 @@ impl LogPrinter {
         let (console, mut page, mut bytes) = (&context.console, Page::default(), 0);
         for line in self.log.new_lines(is_last) {
             if context.globals.json {
-                if !console.data(&LogLine {
-                    task: self.id.as_ref(),
-                    line: &line,
-                }) {
+                let task = self.id.as_ref();
+                if !console.data(&LogLine { task, line: &line }) {
                     return false;
                 }
                 continue;
             }
-            if let Some(margin) = &self.margin {
-                page.put(Tone::Faint, margin);
+            if let Some(prefix) = &self.prefix {
+                page.put(Tone::Faint, prefix);
             }
             bytes += line.len() + 1;
             page.line(Tone::Plain, line);

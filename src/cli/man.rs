@@ -4,8 +4,7 @@ use clap::{Arg, Args, Command};
 use clap_mangen::Man as Sections;
 use clap_mangen::roff::{Roff, roman};
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::view::{Page, Tone};
 
 /// Print the manual page, for `man`
@@ -15,12 +14,10 @@ use crate::view::{Page, Tone};
   fleet man > ~/.local/share/man/man1/fleet.1")]
 pub struct ManCommand {}
 
-impl ManCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let page = page(super::command()).expect("writing to memory cannot fail");
-        context.console.show(Page::default().put(Tone::Plain, page));
-        Ok(Exit::Done)
-    }
+pub fn run(context: &mut Context) -> CliResult {
+    let page = page(super::command()).expect("writing to memory cannot fail");
+    context.console.show(Page::default().put(Tone::Plain, page));
+    Ok(Exit::Done)
 }
 
 /// One page for all commands, so that installing it is one file.

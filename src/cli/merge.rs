@@ -1,12 +1,11 @@
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
 use super::prompt::{Consent, ask};
+use super::{CliResult, Context, Exit};
 use crate::branch::MergeOutcome;
 use crate::engine::json::CommandEvent;
 use crate::engine::{MergePreview, Project, RememberedArgs, RunLock};
-use crate::model::{counted, listing};
+use crate::model::{TaskId, counted, listing};
 use crate::view::{Page, Tone, patch_page};
 
 /// Bring finished work into the checked-out branch
@@ -24,12 +23,10 @@ pub struct MergeCommand {
     yes: bool,
 }
 
-impl MergeCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let project = context.project(RememberedArgs::LastRun)?;
-        let (lock, consent) = (project.lock()?, Consent::new(context, self.yes)?);
-        merge(context, &project, &lock, &self.targets, consent)
-    }
+pub fn run(args: MergeCommand, context: &mut Context) -> CliResult {
+    let project = context.project(RememberedArgs::LastRun)?;
+    let (lock, consent) = (project.lock()?, Consent::new(context, args.yes)?);
+    merge(context, &project, &lock, &args.targets, consent)
 }
 
 /// The choice at the end of an interactive `apply`.
@@ -66,76 +63,55 @@ pub fn merge(
     let console = &context.console;
     let mut what = String::new();
     let confirm = |preview: &MergePreview| {
-        for (tasks, how) in [
-            (
-                &preview.outdated,
-                "is out of date; `fleet apply` would do it again",
-            ),
-            (
-                &preview.unwanted,
-                "is no longer wanted by the workflow; `fleet apply` would take it off",
-            ),
-        ] {
+        let warn = |tasks: &[TaskId], how| {
             if !tasks.is_empty() {
                 let note = format!("The work of {} {}.", listing(tasks), console.advice(how));
                 console.note(Tone::Caution, note);
             }
-        }
+        };
+        let outdated = "is out of date; `fleet apply` would do it again";
+        let unwanted = "is no longer wanted by the workflow; `fleet apply` would take it off";
+        warn(&preview.outdated, outdated);
+        warn(&preview.unwanted, unwanted);
         if let Some(remote) = &preview.diverged {
             let note = format!("`{remote}` has other work, which this merge leaves out.");
             console.note(Tone::Caution, note);
         }
-        let into = preview
-            .into
-            .as_ref()
-            .map_or("HEAD", |branch| branch.as_str());
+        let into = preview.into.as_ref().map_or("HEAD", |it| it.as_str());
         let changes = match &preview.conflicts[..] {
             [] => counted(preview.files.len(), "file"),
             conflicts => format!("with conflicts in {}", listing(conflicts)),
         };
-        // What a person wrote or squashed has no task's commit.
+        // Work that a person wrote or squashed belongs to no task.
         let work = match preview.tasks.len() {
             0 => "the work".into(),
             tasks => counted(tasks, "task"),
         };
-        what = format!(
-            "{work} ({changes}) from {} into {into}",
-            project.branch.name
-        );
+        let from = &project.branch.name;
+        what = format!("{work} ({changes}) from {from} into {into}");
         consent.confirm(console, &format!("Merge {what}?"))
     };
-    let (exit, outcome, page) = match project.merge(lock, targets, confirm)? {
-        None => (
-            Exit::Refused,
-            "declined",
-            Page::of(Tone::Plain, "Nothing was merged."),
-        ),
-        Some(MergeOutcome::UpToDate) => (
-            Exit::Done,
-            "up_to_date",
-            Page::of(Tone::Plain, "There is nothing to merge."),
-        ),
-        Some(MergeOutcome::Merged) => (
-            Exit::Done,
-            "merged",
-            Page::of(Tone::Good, format_args!("Merged {what}.")),
-        ),
+    let merged = project.merge(lock, targets, confirm)?;
+    let (exit, outcome) = match merged {
+        None => (Exit::Refused, "declined"),
+        Some(MergeOutcome::UpToDate) => (Exit::Done, "up_to_date"),
+        Some(MergeOutcome::Merged) => (Exit::Done, "merged"),
+        Some(MergeOutcome::Conflict(_)) => (Exit::Paused, "conflict"),
+    };
+    let mut page = Page::default();
+    context.announce(match merged {
+        None => page.line(Tone::Plain, "Nothing was merged."),
+        Some(MergeOutcome::UpToDate) => page.line(Tone::Plain, "There is nothing to merge."),
+        Some(MergeOutcome::Merged) => page.line(Tone::Good, format!("Merged {what}.")),
         Some(MergeOutcome::Conflict(files)) => {
-            let mut page = Page::of(
-                Tone::Caution,
-                format_args!("The merge stopped at a conflict in {}.", listing(files)),
-            );
+            let stopped = format!("The merge stopped at a conflict in {}.", listing(files));
             let help = "Resolve it, `git add` the files and `git commit`; \
                         or undo it with `git merge --abort`.";
-            page.line(Tone::Plain, help);
-            (Exit::Paused, "conflict", page)
+            page.line(Tone::Caution, stopped).line(Tone::Plain, help)
         }
-    };
+    });
     if context.globals.json {
-        console.remark(&page);
         console.data(&CommandEvent::Merge { outcome }.now());
-    } else {
-        console.show(&page);
     }
     Ok(exit)
 }

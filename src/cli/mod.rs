@@ -40,7 +40,7 @@ use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use context::{Context, GlobalArgs};
-use exit::{CliResult, Exit};
+use exit::{CliError, CliResult, Exit};
 
 const AFTER_SHORT_HELP: &str =
     "New here? Try `fleet demo`. `fleet --help` has examples and the exit codes.";
@@ -106,30 +106,30 @@ enum Command {
 impl Command {
     fn run(self, context: &mut Context) -> CliResult {
         match self {
-            Self::Demo(command) => command.run(context),
-            Self::Init(command) => command.run(context),
-            Self::Draft(command) => command.run(context),
-            Self::Validate(command) => command.run(context),
-            Self::Plan(command) => command.run(context),
-            Self::Apply(command) => command.run(context),
-            Self::Status(command) => command.run(context),
-            Self::Show(command) => command.run(context),
-            Self::Logs(command) => command.run(context),
-            Self::Diff(command) => command.run(context),
-            Self::Wait(command) => command.run(context),
-            Self::Report(command) => command.run(context),
-            Self::Graph(command) => command.run(context),
-            Self::Steer(command) => command.run(context),
-            Self::Cancel(command) => command.run(context),
-            Self::Approve(command) => command.run(context),
-            Self::Reject(command) => command.run(context),
-            Self::Merge(command) => command.run(context),
-            Self::Revert(command) => command.run(context),
-            Self::Clean(command) => command.run(context),
-            Self::Doctor(command) => command.run(context),
-            Self::Schema(command) => command.run(context),
-            Self::Completions(command) => command.run(context),
-            Self::Man(command) => command.run(context),
+            Self::Demo(args) => demo::run(args, context),
+            Self::Init(args) => init::run(args, context),
+            Self::Draft(args) => draft::run(args, context),
+            Self::Validate(_) => validate::run(context),
+            Self::Plan(args) => plan::run(args, context),
+            Self::Apply(args) => apply::run(args, context),
+            Self::Status(args) => status::run(args, context),
+            Self::Show(args) => show::run(args, context),
+            Self::Logs(args) => logs::run(args, context),
+            Self::Diff(args) => diff::run(args, context),
+            Self::Wait(_) => wait::run(context),
+            Self::Report(args) => report::run(args, context),
+            Self::Graph(args) => graph::run(args, context),
+            Self::Steer(args) => orders::steer(args, context),
+            Self::Cancel(args) => orders::cancel(args, context),
+            Self::Approve(args) => orders::approve(args, context),
+            Self::Reject(args) => orders::reject(args, context),
+            Self::Merge(args) => merge::run(args, context),
+            Self::Revert(args) => revert::run(args, context),
+            Self::Clean(args) => clean::run(args, context),
+            Self::Doctor(_) => doctor::run(context),
+            Self::Schema(_) => schema::run(context),
+            Self::Completions(args) => completions::run(args, context),
+            Self::Man(_) => man::run(context),
         }
     }
 }
@@ -146,20 +146,17 @@ pub fn main() -> ExitCode {
 fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit {
     let matches = command().try_get_matches_from(words);
     let matches = matches.unwrap_or_else(|error| with_apply_suggested(error).exit());
-    let Arguments {
-        command,
-        mut globals,
-    } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    globals.is_cli_typed = matches.value_source("cli") == Some(ValueSource::CommandLine);
-    let mut context = Context::new(globals);
+    let mut args = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    args.globals.is_cli_typed = matches.value_source("cli") == Some(ValueSource::CommandLine);
+    let mut context = Context::new(args.globals);
     let exit = verbose::start(&context)
-        .and_then(|()| command.run(&mut context))
+        .and_then(|()| args.command.run(&mut context))
         .unwrap_or_else(|error| error.report(&context));
     verbose::finish(exit == Exit::Interrupted);
     exit
 }
 
-/// clap suggests commands that are spelt alike, and `run` only means the same.
+/// Suggests `apply` for `run`. By itself, clap suggests only commands that are spelt alike.
 fn with_apply_suggested(mut error: clap::Error) -> clap::Error {
     let name = |name: &str| ContextValue::String(name.into());
     if error.get(ContextKind::InvalidSubcommand) == Some(&name("run")) {

@@ -3,11 +3,10 @@
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::{Delivery, OrderReceipt, RememberedArgs};
 use crate::model::{TaskId, UserOrder, listing};
-use crate::view::Tone;
+use crate::view::{Page, Tone};
 
 /// Tell a task's agent something
 ///
@@ -54,46 +53,37 @@ pub struct RejectCommand {
     message: Vec<String>,
 }
 
-impl SteerCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        order(context, &self.task, |task| UserOrder::Steer {
-            task,
-            message: self.message.join(" "),
-        })
-    }
+pub fn steer(args: SteerCommand, context: &mut Context) -> CliResult {
+    order(context, &args.task, |task| UserOrder::Steer {
+        task,
+        message: args.message.join(" "),
+    })
 }
 
-impl ApproveCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        order(context, &self.task, |task| UserOrder::Approve { task })
-    }
+pub fn approve(args: ApproveCommand, context: &mut Context) -> CliResult {
+    order(context, &args.task, |task| UserOrder::Approve { task })
 }
 
-impl RejectCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        order(context, &self.task, |task| UserOrder::Reject {
-            task,
-            message: self.message.join(" "),
-        })
-    }
+pub fn reject(args: RejectCommand, context: &mut Context) -> CliResult {
+    order(context, &args.task, |task| UserOrder::Reject {
+        task,
+        message: args.message.join(" "),
+    })
 }
 
-impl CancelCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        if let Some(name) = &self.task {
-            return order(context, name, |task| UserOrder::Cancel { task });
-        }
-        let receipt = match context.project(RememberedArgs::LastRun) {
-            Ok(project) if project.is_live() => project.cancel_run()?,
-            Ok(project) => {
-                let receipt = project.cancel_unfinished()?;
-                return Ok(report(context, &receipt, |task| UserOrder::Cancel { task }));
-            }
-            Err(error) => context.args()?.cancel_run_unread()?.ok_or(error)?,
-        };
-        let text = receipt_text(&context.fleet(), &UserOrder::CancelRun, &receipt);
-        Ok(show(context, &receipt, &text))
+pub fn cancel(args: CancelCommand, context: &mut Context) -> CliResult {
+    let cancel = |task| UserOrder::Cancel { task };
+    if let Some(name) = &args.task {
+        return order(context, name, cancel);
     }
+    let receipt = match context.project(RememberedArgs::LastRun) {
+        Ok(project) if project.is_live() => project.cancel_run()?,
+        Ok(project) => return Ok(report(context, &project.cancel_unfinished()?, cancel)),
+        Err(error) => context.args()?.cancel_run_unread()?.ok_or(error)?,
+    };
+    let text = receipt_text(&context.fleet(), &UserOrder::CancelRun, &receipt);
+    context.output(&receipt, || Page::of(Tone::Plain, text));
+    Ok(Exit::Done)
 }
 
 fn order(context: &mut Context, name: &str, make: impl Fn(TaskId) -> UserOrder) -> CliResult {
@@ -108,7 +98,8 @@ fn report(context: &Context, receipt: &OrderReceipt, make: impl Fn(TaskId) -> Us
         Some(task) => receipt_text(&context.fleet(), &make(task.clone()), receipt),
         None => "No task is running or waiting.".into(),
     };
-    show(context, receipt, &text)
+    context.output(receipt, || Page::of(Tone::Plain, text));
+    Exit::Done
 }
 
 /// What came of giving `order`, or one like it to each of the receipt's tasks.
@@ -120,9 +111,10 @@ pub(super) fn receipt_text(fleet: &str, order: &UserOrder, receipt: &OrderReceip
         UserOrder::Defer { .. } => ("Deferred", false),
         UserOrder::Cancel { .. } | UserOrder::CancelRun => ("Cancelled", false),
     };
-    let whom = order
-        .task()
-        .map_or("the run".into(), |_| listing(&receipt.tasks));
+    let whom = match order.task() {
+        Some(_) => listing(&receipt.tasks),
+        None => "the run".into(),
+    };
     let when = if receipt.delivery == Delivery::Queued {
         " The live run has yet to take the order.".into()
     } else if starts_work && (receipt.delivery == Delivery::Recorded || !receipt.reached_open_task)
@@ -132,13 +124,4 @@ pub(super) fn receipt_text(fleet: &str, order: &UserOrder, receipt: &OrderReceip
         String::new()
     };
     format!("{verb} {whom}.{when}")
-}
-
-fn show(context: &Context, receipt: &OrderReceipt, text: &str) -> Exit {
-    if context.globals.json {
-        context.console.data(receipt);
-    } else {
-        context.console.say(Tone::Plain, text);
-    }
-    Exit::Done
 }

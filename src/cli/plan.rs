@@ -2,8 +2,7 @@ use std::num::NonZeroUsize;
 
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::json::PlanJson;
 use crate::engine::{PlanOptions, RememberedArgs};
 use crate::view::{Detail, Page, Tone, plan_page};
@@ -55,34 +54,26 @@ impl PlanArgs {
     }
 }
 
-impl PlanCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let project = context.project(RememberedArgs::UnfinishedRun)?;
-        let planned = project.plan(&self.selection.options(context))?;
-        let console = &context.console;
-        console.findings(&planned.warnings);
-        if project.is_live() {
-            let note = "A run is under way. This is the plan as it would be if that stopped now.";
-            console.remark(Page::of(Tone::Caution, note).end());
-        }
-        if context.globals.json {
-            console.data(&PlanJson::of(&project, &planned)?);
-        } else {
-            let briefs = self
-                .briefs
-                .then(|| project.instructions(&planned))
-                .transpose()?;
-            let detail = briefs.as_ref().map_or(Detail::Reasons, Detail::Briefs);
-            console.show(&plan_page(&project, &planned, detail, console.width()));
-        }
-        if let Some(conflict) = &planned.obstacle {
-            console.error(conflict);
-        }
-        let has_work = planned.plan.has_work() || planned.obstacle.is_some();
-        Ok(if self.check && has_work {
-            Exit::Failed
-        } else {
-            Exit::Done
-        })
+pub fn run(args: PlanCommand, context: &mut Context) -> CliResult {
+    let project = context.project(RememberedArgs::UnfinishedRun)?;
+    let planned = project.plan(&args.selection.options(context))?;
+    let console = &context.console;
+    console.findings(&planned.warnings);
+    if project.is_live() {
+        let note = "A run is under way. This is the plan as it would be if that stopped now.";
+        console.remark(Page::of(Tone::Caution, note).end());
     }
+    if context.globals.json {
+        console.data(&PlanJson::of(&project, &planned)?);
+    } else {
+        let briefs = args.briefs.then(|| project.instructions(&planned));
+        let briefs = briefs.transpose()?;
+        let detail = briefs.as_ref().map_or(Detail::Reasons, Detail::Briefs);
+        console.show(&plan_page(&project, &planned, detail, console.width()));
+    }
+    if let Some(conflict) = &planned.obstacle {
+        console.error(conflict);
+    }
+    let has_work = planned.plan.has_work() || planned.obstacle.is_some();
+    Ok(Exit::failed_if(args.check && has_work))
 }

@@ -4,9 +4,9 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 use std::{process, thread};
 
-use super::exit::Exit;
+use super::Exit;
 
-/// After an interrupt, the reader has this long to take what is left.
+/// After an interrupt, fleet waits this long for a stalled reader of its output.
 const STALL_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Printer<T> {
@@ -32,12 +32,9 @@ impl<T: Send + 'static> Printer<T> {
     /// Waits until all is printed. An interrupted fleet exits if its reader takes too long.
     pub fn finish(self, is_interrupted: bool) {
         drop(self.queue);
-        let limit = if is_interrupted {
-            STALL_LIMIT
-        } else {
-            Duration::MAX
-        };
-        if self.ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+        if !is_interrupted {
+            let _ = self.ended.recv();
+        } else if self.ended.recv_timeout(STALL_LIMIT) == Err(RecvTimeoutError::Timeout) {
             process::exit(Exit::Interrupted as i32);
         }
     }

@@ -2,26 +2,21 @@
 
 use std::io;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError, channel};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::termios::{QueueSelector, tcflush};
 
-use super::Context;
-use super::exit::CliError;
+use super::{CliError, Context};
 use crate::view::{Console, Page, Tone};
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// A read cannot be called off, so one whose question was withdrawn serves the next.
+/// A read of standard input cannot be cancelled, so the next question reuses an abandoned one.
 static UNFINISHED_READ: Mutex<Option<Receiver<String>>> = Mutex::new(None);
 
-fn unfinished_read() -> MutexGuard<'static, Option<Receiver<String>>> {
-    (UNFINISHED_READ.lock()).unwrap_or_else(PoisonError::into_inner)
-}
-
-/// No more than a question needs: a program that reads the terminal is stopped in the background.
+/// Reads one line and no more, since a background process that reads the terminal is stopped.
 fn read_line() -> Receiver<String> {
     let (sender, receiver) = channel();
     thread::spawn(move || sender.send(io::stdin().lines().next()?.ok()?).ok());
@@ -29,22 +24,23 @@ fn read_line() -> Receiver<String> {
 }
 
 /// Drops the lines typed so far, which cannot be answers to a question that has yet to be asked.
-pub fn forget_typing() {
+pub fn discard_typeahead() {
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
-    unfinished_read().take_if(|read| read.try_recv() != Err(TryRecvError::Empty));
+    let mut unfinished = UNFINISHED_READ.lock();
+    unfinished.take_if(|read| read.try_recv() != Err(TryRecvError::Empty));
 }
 
-/// The answer, or `None` at the end of input or once `is_moot` says that none is needed.
-pub fn ask(console: &Console, question: &str, is_moot: impl Fn() -> bool) -> Option<String> {
+/// The answer, or `None` at the end of input or once `is_withdrawn` says that none is needed.
+pub fn ask(console: &Console, question: &str, is_withdrawn: impl Fn() -> bool) -> Option<String> {
     let mut page = Page::default();
     console.remark(page.put(Tone::Strong, question).put(Tone::Plain, " "));
-    let read = unfinished_read().take().unwrap_or_else(read_line);
+    let read = UNFINISHED_READ.lock().take().unwrap_or_else(read_line);
     loop {
         match read.recv_timeout(POLL) {
             Ok(line) => return Some(line.trim().into()),
             Err(RecvTimeoutError::Disconnected) => break,
-            Err(RecvTimeoutError::Timeout) if is_moot() => {
-                *unfinished_read() = Some(read);
+            Err(RecvTimeoutError::Timeout) if is_withdrawn() => {
+                *UNFINISHED_READ.lock() = Some(read);
                 break;
             }
             Err(RecvTimeoutError::Timeout) => {}

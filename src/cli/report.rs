@@ -1,12 +1,11 @@
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliError, CliResult, Exit};
+use super::{CliError, CliResult, Context, Exit};
 use crate::engine::json::SingleField;
-use crate::engine::{Project, RememberedArgs, Report, RunSummary};
+use crate::engine::{Project, RememberedArgs, RunSummary};
 use crate::view::{Tone, report};
 
 /// Write up the work as Markdown for a pull request, or as one HTML page
@@ -29,39 +28,37 @@ pub struct ReportCommand {
     list: bool,
 }
 
-impl ReportCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let project = context.project(RememberedArgs::LastRun)?;
-        let (console, is_json) = (&context.console, context.globals.json);
-        if self.list {
-            let runs = project.run_summaries()?;
-            if is_json {
-                console.data(&SingleField::Runs(&runs));
-            } else {
-                console.show(&report::runs_page(&runs, console.width()));
-            }
-            return Ok(Exit::Done);
-        }
-
-        let report = match self.run {
-            Some(number) => project.report_of(numbered(context, &project, number)?)?,
-            None => project.report()?,
-        };
-        if let Some(path) = &self.html {
-            write_page(&project, &report, path)?;
-            let wrote = format!("Wrote {}.", path.display());
-            console.note(Tone::Plain, wrote);
-        }
-        if is_json {
-            console.data(&report);
-        } else if self.html.is_none() {
-            console.say(Tone::Plain, report::markdown(&report).trim_end());
-        }
-        Ok(Exit::Done)
+pub fn run(args: ReportCommand, context: &mut Context) -> CliResult {
+    let project = context.project(RememberedArgs::LastRun)?;
+    let console = &context.console;
+    if args.list {
+        let runs = project.run_summaries()?;
+        let page = || report::runs_page(&runs, console.width());
+        context.output(&SingleField::Runs(&runs), page);
+        return Ok(Exit::Done);
     }
+
+    let report = match args.run {
+        Some(number) => project.report_of(find_run(context, &project, number)?)?,
+        None => project.report()?,
+    };
+    if let Some(path) = &args.html {
+        let page = report::html(&report, |changes| project.diff_of(changes))?;
+        fs::write(path, page).map_err(|error| {
+            let help = "give `--html` a file in a folder that exists and that you may write to";
+            CliError::new(format!("cannot write `{}`: {error}", path.display()), help)
+        })?;
+        console.note(Tone::Plain, format!("Wrote {}.", path.display()));
+    }
+    if context.globals.json {
+        console.data(&report);
+    } else if args.html.is_none() {
+        console.say(Tone::Plain, report::markdown(&report).trim_end());
+    }
+    Ok(Exit::Done)
 }
 
-fn numbered(context: &Context, project: &Project, number: usize) -> Result<RunSummary, CliError> {
+fn find_run(context: &Context, project: &Project, number: usize) -> Result<RunSummary, CliError> {
     let runs = project.run_summaries()?;
     let fleet = context.fleet();
     let help = match runs.len() {
@@ -70,14 +67,4 @@ fn numbered(context: &Context, project: &Project, number: usize) -> Result<RunSu
     };
     let run = runs.into_iter().find(|run| run.number == number);
     run.ok_or_else(|| CliError::new(format!("`{}` has no run {number}", project.name()), help))
-}
-
-fn write_page(project: &Project, report: &Report, path: &Path) -> Result<(), CliError> {
-    let page = report::html(report, |changes| project.diff_of(changes))?;
-    fs::write(path, page).map_err(|error| {
-        CliError::new(
-            format!("cannot write `{}`: {error}", path.display()),
-            "give `--html` a file in a folder that exists and that you may write to",
-        )
-    })
 }

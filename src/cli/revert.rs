@@ -1,11 +1,10 @@
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
 use super::prompt::Consent;
+use super::{CliResult, Context, Exit};
 use crate::engine::{RememberedArgs, RevertPreview};
 use crate::model::listing;
-use crate::view::Tone;
+use crate::view::{Page, Tone};
 
 /// Take a task's unmerged work, and its dependents', off the result branch
 ///
@@ -21,38 +20,28 @@ pub struct RevertCommand {
     yes: bool,
 }
 
-impl RevertCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let project = context.project(RememberedArgs::LastRun)?;
-        let console = &context.console;
-        // It loses nothing and touches no file of the user's, so a script need not say `--yes`.
-        let consent = Consent::new(context, self.yes || !console.is_interactive())?;
-        let describe = |preview: &RevertPreview| {
-            let named = listing(&preview.named);
-            match &[&preview.dependents[..], &preview.lifted].concat()[..] {
-                [] => named,
-                others => format!("{named}, and with that {},", listing(others)),
-            }
-        };
-        let branch = &project.branch.name;
-        let confirm = |preview: &RevertPreview| {
-            consent.confirm(
-                console,
-                &format!("Take {} off {branch}?", describe(preview)),
-            )
-        };
-        let Some(reverted) = project.revert(&project.lock()?, &self.targets, confirm)? else {
-            console.note(Tone::Plain, "Nothing was reverted.");
-            return Ok(Exit::Refused);
-        };
-        if context.globals.json {
-            console.data(&reverted);
-        } else {
-            console.say(
-                Tone::Plain,
-                format_args!("Took {} off {branch}.", describe(&reverted)),
-            );
+pub fn run(args: RevertCommand, context: &mut Context) -> CliResult {
+    let project = context.project(RememberedArgs::LastRun)?;
+    let console = &context.console;
+    // A revert loses nothing and touches no file of the user's, so a script need not say `--yes`.
+    let consent = Consent::new(context, args.yes || !console.is_interactive())?;
+    let describe = |preview: &RevertPreview| {
+        let named = listing(&preview.named);
+        match &[&preview.dependents[..], &preview.lifted].concat()[..] {
+            [] => named,
+            others => format!("{named}, and with that {},", listing(others)),
         }
-        Ok(Exit::Done)
-    }
+    };
+    let branch = &project.branch.name;
+    let confirm = |preview: &RevertPreview| {
+        let question = format!("Take {} off {branch}?", describe(preview));
+        consent.confirm(console, &question)
+    };
+    let Some(reverted) = project.revert(&project.lock()?, &args.targets, confirm)? else {
+        console.note(Tone::Plain, "Nothing was reverted.");
+        return Ok(Exit::Refused);
+    };
+    let text = format!("Took {} off {branch}.", describe(&reverted));
+    context.output(&reverted, || Page::of(Tone::Plain, text));
+    Ok(Exit::Done)
 }

@@ -1,7 +1,6 @@
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::view::Tone;
 use crate::workflow;
 
@@ -10,11 +9,8 @@ use crate::workflow;
 #[command(after_long_help = "Example:\n  fleet schema > fleet.schema.json")]
 pub struct SchemaCommand {}
 
-impl SchemaCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        context
-            .console
-            .say(Tone::Plain, format_args!("{:#}", workflow::schema()));
-        Ok(Exit::Done)
-    }
+pub fn run(context: &mut Context) -> CliResult {
+    let schema = workflow::schema();
+    context.console.say(Tone::Plain, format_args!("{schema:#}"));
+    Ok(Exit::Done)
 }

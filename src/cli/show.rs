@@ -1,7 +1,6 @@
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::RememberedArgs;
 use crate::engine::json::TaskDetailJson;
 use crate::view::{Page, task_page};
@@ -14,20 +13,14 @@ pub struct ShowCommand {
     task: String,
 }
 
-impl ShowCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let project = context.project(RememberedArgs::LastRun)?;
-        let status = project.status()?;
-        for (number, task) in project.select(&status, &self.task)?.into_iter().enumerate() {
-            if context.globals.json {
-                context.console.data(&TaskDetailJson::of(task));
-                continue;
-            }
-            if number > 0 {
-                context.console.show(Page::default().end());
-            }
-            context.console.show(&task_page(task));
+pub fn run(args: ShowCommand, context: &mut Context) -> CliResult {
+    let project = context.project(RememberedArgs::LastRun)?;
+    let status = project.status()?;
+    for (number, task) in project.select(&status, &args.task)?.into_iter().enumerate() {
+        if number > 0 && !context.globals.json {
+            context.console.show(Page::default().end());
         }
-        Ok(Exit::Done)
+        context.output(&TaskDetailJson::of(task), || task_page(task));
     }
+    Ok(Exit::Done)
 }

@@ -5,15 +5,13 @@ use std::{process, thread};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::exit::{CliError, Exit};
+use super::{CliError, Exit};
 
-/// From now on, each of them calls `stop`. When that has nothing left to stop, fleet exits.
+/// Calls `stop` at each SIGINT, SIGTERM or SIGHUP. Once `stop` returns false, fleet exits.
 pub fn on_stop_signal(stop: impl Fn() -> bool + Send + 'static) -> Result<(), CliError> {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(|error| {
-        CliError::new(
-            format!("cannot listen for signals: {error}"),
-            "raise `ulimit -n`",
-        )
+        let message = format!("cannot listen for signals: {error}");
+        CliError::new(message, "raise `ulimit -n`")
     })?;
     thread::spawn(move || {
         signals.forever().find(|_| !stop());

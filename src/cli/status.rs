@@ -1,7 +1,6 @@
 use clap::Args;
 
-use super::exit::{CliResult, Exit};
-use super::{Context, watch};
+use super::{CliResult, Context, Exit, watch};
 use crate::engine::RememberedArgs;
 use crate::engine::json::StatusJson;
 use crate::view::status_page;
@@ -17,19 +16,12 @@ pub struct StatusCommand {
     watch: bool,
 }
 
-impl StatusCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        if self.watch {
-            return watch::watch(context);
-        }
-        let status = context.project(RememberedArgs::LastRun)?.status()?;
-        if context.globals.json {
-            context.console.data(&StatusJson::of(&status));
-        } else {
-            context
-                .console
-                .show(&status_page(&status, context.console.width()));
-        }
-        Ok(Exit::Done)
+pub fn run(args: StatusCommand, context: &mut Context) -> CliResult {
+    if args.watch {
+        return watch::watch(context);
     }
+    let status = context.project(RememberedArgs::LastRun)?.status()?;
+    let page = || status_page(&status, context.console.width());
+    context.output(&StatusJson::of(&status), page);
+    Ok(Exit::Done)
 }

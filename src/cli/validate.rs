@@ -1,11 +1,10 @@
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::json::SingleField;
 use crate::engine::{Error, Project};
 use crate::model::counted;
-use crate::view::Tone;
+use crate::view::{Page, Tone};
 
 /// Report every error and warning in the workflow
 ///
@@ -14,25 +13,18 @@ use crate::view::Tone;
 #[command(after_long_help = "Examples:\n  fleet validate\n  fleet validate -f release.yaml --json")]
 pub struct ValidateCommand {}
 
-impl ValidateCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let findings = Project::validate(&context.args()?)?;
-        if findings.has_errors() {
-            return Err(Error::Invalid(findings).into());
-        }
-        if context.globals.json {
-            context.console.data(&SingleField::Diagnostics(&findings));
-        } else {
-            context.console.findings(&findings);
-            let warnings = if findings.is_empty() {
-                String::new()
-            } else {
-                format!(", with {}", counted(findings.len(), "warning"))
-            };
-            context
-                .console
-                .say(Tone::Good, format_args!("The workflow is valid{warnings}."));
-        }
-        Ok(Exit::Done)
+pub fn run(context: &mut Context) -> CliResult {
+    let findings = Project::validate(&context.args()?)?;
+    if findings.has_errors() {
+        return Err(Error::Invalid(findings).into());
     }
+    context.output(&SingleField::Diagnostics(&findings), || {
+        context.console.findings(&findings);
+        let warnings = match findings.len() {
+            0 => String::new(),
+            count => format!(", with {}", counted(count, "warning")),
+        };
+        Page::of(Tone::Good, format!("The workflow is valid{warnings}."))
+    });
+    Ok(Exit::Done)
 }

@@ -7,9 +7,8 @@ use parking_lot::Mutex;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::Context;
-use super::exit::CliError;
 use super::printer::Printer;
+use super::{CliError, Context};
 use crate::view::{Console, Tone};
 
 /// The console masks each line. It is replaced once the workflow's own secrets are known.
@@ -24,10 +23,8 @@ pub fn start(context: &Context) -> Result<(), CliError> {
         _ => return Ok(()),
     };
     let targets: Targets = filter.parse().map_err(|error| {
-        CliError::new(
-            format!("`FLEET_LOG` is not a filter: {error}"),
-            "write it as `debug`, or as `fleet::git=debug`",
-        )
+        let message = format!("`FLEET_LOG` is not a filter: {error}");
+        CliError::new(message, "write it as `debug`, or as `fleet::git=debug`")
     })?;
     *CONSOLE.lock() = context.console.clone();
     LINES.lock().get_or_insert_with(|| {
@@ -55,7 +52,7 @@ pub fn finish(is_interrupted: bool) {
     printer.into_iter().for_each(|it| it.finish(is_interrupted));
 }
 
-/// It is given one whole line in each write.
+/// Sends the log to the console. `tracing` writes one whole line at a time, so no secret is split.
 struct LineWriter;
 
 impl io::Write for LineWriter {

@@ -3,8 +3,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::Context;
-use super::exit::{CliResult, Exit};
+use super::{CliResult, Context, Exit};
 use crate::engine::RememberedArgs;
 use crate::engine::json::StatusJson;
 use crate::model::RunOutcome;
@@ -17,24 +16,22 @@ const POLL: Duration = Duration::from_millis(50);
 #[command(after_long_help = "Example:\n  fleet apply --yes --detach && fleet wait")]
 pub struct WaitCommand {}
 
-impl WaitCommand {
-    pub fn run(self, context: &mut Context) -> CliResult {
-        let project = context.project(RememberedArgs::LastRun)?;
-        while project.is_live() {
-            sleep(POLL);
-        }
-        // The run may have merged, and so moved the base.
-        let status = context.project(RememberedArgs::LastRun)?.status()?;
-        let end = (status.last_run()).map(|run| run.outcome.unwrap_or(RunOutcome::Interrupted));
-        let console = &context.console;
-        if context.globals.json {
-            console.data(&StatusJson::of(&status));
-        } else if let Some(end) = end {
-            let summary = summary_page(&status, end, &context.fleet(), console.width());
-            console.show(&summary);
-        } else {
-            console.note(Tone::Plain, "This workflow has not been run here.");
-        }
-        Ok(end.map_or(Exit::Done, Exit::from))
+pub fn run(context: &mut Context) -> CliResult {
+    let project = context.project(RememberedArgs::LastRun)?;
+    while project.is_live() {
+        sleep(POLL);
     }
+    // The run may have merged, and so moved the base.
+    let status = context.project(RememberedArgs::LastRun)?.status()?;
+    let end = (status.last_run()).map(|run| run.outcome.unwrap_or(RunOutcome::Interrupted));
+    let console = &context.console;
+    if context.globals.json {
+        console.data(&StatusJson::of(&status));
+    } else if let Some(end) = end {
+        let summary = summary_page(&status, end, &context.fleet(), console.width());
+        console.show(&summary);
+    } else {
+        console.note(Tone::Plain, "This workflow has not been run here.");
+    }
+    Ok(end.map_or(Exit::Done, Exit::from))
 }

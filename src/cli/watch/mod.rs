@@ -16,20 +16,20 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::raise;
 
-use super::Context;
-use super::exit::{CliError, CliResult, Exit};
+use super::{CliError, CliResult, Context, Exit};
 use crate::engine::RememberedArgs;
 use crate::model::UserOrder;
 use crate::view::Tone;
+use crate::view::dashboard::DashboardUpdate::Notice;
 use crate::view::dashboard::{
     Board, Dashboard, DashboardAction, DashboardUpdate, Focus, Screen, Tab,
 };
 use poller::Snapshot;
 
-/// How often a log is read again. Drawing as often is how a terminal that has gone is noticed.
+/// How often a log is read again and the screen redrawn. A failed redraw shows that the terminal is gone.
 const TICK: Duration = Duration::from_millis(250);
 
-/// All that the dashboard's thread waits for. Whatever may be slow is done on another.
+/// The messages that the dashboard's thread waits for. Slow work is done on other threads.
 enum DashboardInput {
     Terminal(Event),
     Signal(i32),
@@ -62,10 +62,8 @@ pub fn watch(context: &mut Context) -> CliResult {
         let _ = thread.join();
     }
     ended.map_err(|error| {
-        CliError::new(
-            format!("cannot use this terminal: {error}"),
-            "`fleet status --watch | cat` prints each change instead",
-        )
+        let help = "`fleet status --watch | cat` prints each change instead";
+        CliError::new(format!("cannot use this terminal: {error}"), help)
     })
 }
 
@@ -114,14 +112,7 @@ impl Watch {
                         raise(SIGSTOP)?;
                         screen = Screen::take()?;
                     }
-                    Some(DashboardAction::Check(order)) => {
-                        match orders::check(&self.snapshot, &order) {
-                            Ok(()) => self.dashboard.propose(order),
-                            Err(refusal) => self
-                                .dashboard
-                                .handle(DashboardUpdate::Notice(Tone::Caution, refusal)),
-                        }
-                    }
+                    Some(DashboardAction::Check(order)) => self.propose(order),
                     Some(DashboardAction::Give(order)) => self.give(order),
                     None => {}
                 }
@@ -129,13 +120,19 @@ impl Watch {
         }
     }
 
+    fn propose(&mut self, order: UserOrder) {
+        match orders::check(&self.snapshot, &order) {
+            Ok(()) => self.dashboard.propose(order),
+            Err(refusal) => self.dashboard.handle(Notice(Tone::Caution, refusal)),
+        }
+    }
+
     fn give(&mut self, order: UserOrder) {
         let (snapshot, sender) = (Arc::clone(&self.snapshot), self.sender.clone());
         let fleet = self.fleet.clone();
         self.order_threads.push(thread::spawn(move || {
-            let _ = sender.send(DashboardInput::Update(orders::give(
-                &snapshot, &fleet, &order,
-            )));
+            let notice = orders::give(&snapshot, &fleet, &order);
+            let _ = sender.send(DashboardInput::Update(notice));
         }));
     }
 
@@ -163,9 +160,7 @@ impl Watch {
             *read == focus && !(may_grow && when.elapsed() >= TICK)
         };
         if !self.read.as_ref().is_some_and(is_fresh) {
-            let _ = self
-                .reader
-                .send((Arc::clone(&self.snapshot), focus.clone()));
+            let _ = self.reader.send((self.snapshot.clone(), focus.clone()));
             self.read = Some((focus, Instant::now()));
         }
     }

@@ -35,53 +35,41 @@ impl Snapshot {
     }
 }
 
-/// Waits before the next look. The longer one takes the longer that is, to leave the machine to the run.
-pub(super) fn rest(last_look: Duration) {
-    sleep(POLL.max(last_look * 2));
+/// Waits before the next poll: longer after a slow one, to leave the machine to the run.
+pub(super) fn back_off(last_poll: Duration) {
+    sleep(POLL.max(last_poll * 2));
 }
 
-pub(super) fn start(
-    args: WorkflowArgs,
-    mut snapshot: Arc<Snapshot>,
-    sender: Sender<DashboardInput>,
-) {
+pub(super) fn start(args: WorkflowArgs, mut last: Arc<Snapshot>, sender: Sender<DashboardInput>) {
     thread::spawn(move || {
-        let (mut took, mut looked) = (Duration::ZERO, Instant::now());
+        let (mut took, mut polled) = (Duration::ZERO, Instant::now());
         let mut last_error = None;
         loop {
-            rest(took);
-            if !snapshot.status.is_live
-                && !snapshot.project.is_live()
-                && looked.elapsed() < IDLE_POLL
-            {
+            back_off(took);
+            if !last.status.is_live && !last.project.is_live() && polled.elapsed() < IDLE_POLL {
                 continue;
             }
             let began = Instant::now();
-            let (seen, error) = look(&args, &snapshot);
-            if let Some(seen) = seen {
-                snapshot = Arc::new(seen);
-                let _ = sender.send(DashboardInput::Snapshot(
-                    Arc::clone(&snapshot),
-                    snapshot.board(),
-                ));
+            let (snapshot, error) = poll(&args, &last);
+            if let Some(snapshot) = snapshot {
+                last = Arc::new(snapshot);
+                let _ = sender.send(DashboardInput::Snapshot(Arc::clone(&last), last.board()));
             }
             if error != last_error {
-                let notice = match &error {
-                    Some(error) => {
-                        DashboardUpdate::Notice(Tone::Bad, format!("Out of date: {error}"))
-                    }
-                    None => DashboardUpdate::Notice(Tone::Good, "Up to date again.".into()),
+                let (tone, text) = match &error {
+                    Some(error) => (Tone::Bad, format!("Out of date: {error}")),
+                    None => (Tone::Good, "Up to date again.".into()),
                 };
-                let _ = sender.send(DashboardInput::Update(notice));
+                let _ = sender.send(DashboardInput::Update(DashboardUpdate::Notice(tone, text)));
                 last_error = error;
             }
-            (took, looked) = (began.elapsed(), Instant::now());
+            (took, polled) = (began.elapsed(), Instant::now());
         }
     });
 }
 
 /// A run keeps the file and the values that it began with, so those are read again only between runs.
-fn look(args: &WorkflowArgs, last: &Snapshot) -> (Option<Snapshot>, Option<String>) {
+fn poll(args: &WorkflowArgs, last: &Snapshot) -> (Option<Snapshot>, Option<String>) {
     let run_count = last.project.runs().map_or(0, |runs| runs.len());
     let is_same_run = last.status.is_live && run_count == last.status.runs.len();
     let opened = (!is_same_run).then(|| Project::open(args, RememberedArgs::LastRun));

@@ -26,13 +26,12 @@ fn read(snapshot: &Snapshot, focus: &Focus) -> Page {
     let (project, Some(task)) = (&snapshot.project, snapshot.task(&focus.task)) else {
         return Page::default();
     };
-    let patch = match focus.tab {
-        Tab::Log => return log_view(&project.log_path(Some(&task.id))),
-        Tab::Details => return task_page(task),
-        Tab::Diff => project.diff_to_judge(task),
-    };
-    patch.map_or_else(
-        |error| Page::of(Tone::Bad, error),
-        |patch| diff_view(&patch),
-    )
+    match focus.tab {
+        Tab::Log => log_view(&project.log_path(Some(&task.id))),
+        Tab::Details => task_page(task),
+        Tab::Diff => match project.diff_to_judge(task) {
+            Ok(patch) => diff_view(&patch),
+            Err(error) => Page::of(Tone::Bad, error),
+        },
+    }
 }

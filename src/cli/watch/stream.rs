@@ -2,27 +2,23 @@
 
 use std::time::{Duration, Instant};
 
-use super::poller::rest;
-use crate::cli::Context;
-use crate::cli::exit::{CliResult, Exit};
+use super::poller::back_off;
+use crate::cli::{CliResult, Context, Exit};
 use crate::engine::Project;
 use crate::engine::json::StatusJson;
 use crate::view::{changes_page, status_page};
 
 pub(super) fn follow(context: &Context, project: &Project) -> CliResult {
-    let (console, is_json) = (&context.console, context.globals.json);
+    let console = &context.console;
     let mut status = project.status()?;
-    let mut is_read = if is_json {
-        console.data(&StatusJson::of(&status))
-    } else {
-        console.show(&status_page(&status, console.width()))
-    };
+    let page = || status_page(&status, console.width());
+    let mut is_read = context.output(&StatusJson::of(&status), page);
     let mut took = Duration::ZERO;
     while status.is_live && is_read {
-        rest(took);
+        back_off(took);
         let began = Instant::now();
         let before = std::mem::replace(&mut status, project.status()?);
-        is_read = if is_json {
+        is_read = if context.globals.json {
             let now = StatusJson::of(&status);
             now == StatusJson::of(&before) || console.data(&now)
         } else {
