@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{Stage, StateKind, TaskId, WaitReason, listing};
+use crate::model::{Stage, StateKind, TaskId, WaitReason, counted, listing};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -20,7 +20,7 @@ pub enum Action {
 }
 
 impl Action {
-    /// Whether it may end in another result than the one that dependents have seen.
+    /// Whether the task's result may differ afterwards from the one that its dependents saw.
     pub fn may_change_result(self) -> bool {
         !matches!(self, Self::Restore | Self::Keep)
     }
@@ -50,11 +50,8 @@ impl Decision {
 
     /// The reasons, on one line.
     pub fn reasons_text(&self) -> String {
-        let reasons = self
-            .reasons
-            .iter()
-            .map(|reason| reason.to_string().replace('\n', " "));
-        reasons.collect::<Vec<_>>().join("; ")
+        let reasons = Vec::from_iter(self.reasons.iter().map(Reason::to_string));
+        reasons.join("; ").replace('\n', " ")
     }
 
     pub fn has(&self, reason: &Reason) -> bool {
@@ -65,16 +62,16 @@ impl Decision {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Reason {
     NeverDone,
-    /// What was asked then, if this machine knows, and what is asked now.
+    /// The text of the task's key before, if this machine has it, and now.
     KeyChanged {
         before: Option<String>,
         after: String,
     },
-    /// Empty when it cannot be told which.
+    /// The changed files, or none if they are not known.
     InputsChanged(Vec<String>),
     NeedsChanged(Vec<String>),
     NeedsWillRun(Vec<TaskId>),
-    /// It changed a shared file after this task, and comes off the branch with it.
+    /// The named task comes off the branch, and this one changed a shared file after it.
     BuildsOn(TaskId),
     ChecksChanged,
     Forced,
@@ -90,7 +87,7 @@ pub enum Reason {
     Steered,
     OffBranch,
     NotInFile,
-    /// What is asked is once more what the base has a result for.
+    /// The task's key again matches its merged result, so its later work is not needed.
     BackToMerged,
     Skipped,
     NoLongerSkipped,
@@ -103,11 +100,11 @@ pub enum Reason {
     Merged,
     /// How many commits the base has gained since a reader looked.
     Aged(usize),
-    /// It stands for a group whose items are not known yet.
+    /// The placeholder of a group whose items are not known yet.
     ItemsUnknown,
-    /// It stands for a group whose items cannot be used, and this is why.
+    /// The placeholder of a group whose items are invalid, with the error.
     BadItems(String),
-    /// It stands for a group that was finished, and now has an item that is not.
+    /// The placeholder of a group that was finished, and now has an item that is not.
     ItemsOpen,
 }
 
@@ -128,26 +125,17 @@ impl fmt::Display for Reason {
             Self::NeverDone => "never done",
             Self::KeyChanged { .. } => "what it is asked to do changed",
             Self::InputsChanged(files) if files.is_empty() => "its inputs changed",
-            Self::InputsChanged(files) => return write!(f, "inputs changed: {}", listing(files)),
+            Self::InputsChanged(files) => &format!("inputs changed: {}", listing(files)),
             Self::NeedsChanged(needs) if needs.is_empty() => {
                 "what it took from the tasks it needs changed"
             }
-            Self::NeedsChanged(needs) => {
-                return write!(f, "what it took from {} changed", listing(needs));
-            }
+            Self::NeedsChanged(needs) => &format!("what it took from {} changed", listing(needs)),
             Self::NeedsWillRun(needs) => {
-                return write!(
-                    f,
-                    "is redone only if {} comes out different",
-                    listing(needs)
-                );
+                &format!("is redone only if {} comes out different", listing(needs))
             }
-            Self::BuildsOn(task) => {
-                return write!(
-                    f,
-                    "lands again after `{task}`, and is redone only if a shared file comes out different"
-                );
-            }
+            Self::BuildsOn(task) => &format!(
+                "lands again after `{task}`, and is redone only if a shared file comes out different"
+            ),
             Self::ChecksChanged => "`verify` changed",
             Self::Forced => "forced",
             Self::Always => "runs at every apply",
@@ -157,7 +145,7 @@ impl fmt::Display for Reason {
             }
             Self::Unfinished {
                 waits: Some(waits), ..
-            } => return write!(f, "{waits}"),
+            } => &waits.to_string(),
             Self::Unfinished { state, next, .. } => {
                 let since = match state {
                     StateKind::Failed | StateKind::Blocked | StateKind::Cancelled => state.as_str(),
@@ -171,7 +159,7 @@ impl fmt::Display for Reason {
                     Stage::Approve => "its approval is next",
                     Stage::Land => "it has only to land",
                 };
-                return write!(f, "{since}; {next}");
+                &format!("{since}; {next}")
             }
             Self::Steered => "steered: a follow-up on its saved work",
             Self::OffBranch => "its result is saved, and is not on the branch",
@@ -186,13 +174,7 @@ impl fmt::Display for Reason {
             Self::NotNeeded => "no result on this machine, and its dependents are up to date",
             Self::UpToDate => "up to date",
             Self::Merged => "merged",
-            Self::Aged(commits) => {
-                return write!(
-                    f,
-                    "its report is {} old",
-                    crate::model::counted(*commits, "commit")
-                );
-            }
+            Self::Aged(commits) => &format!("its report is {} old", counted(*commits, "commit")),
             Self::ItemsOpen => "not all of its items are finished",
             Self::BadItems(fault) => fault,
             Self::ItemsUnknown => "its items come from the tasks it needs",

@@ -28,7 +28,7 @@ pub fn decide(
 ) -> Result<Decision> {
     let (id, blank) = (&graph[task].id, TaskRecord::default());
     let record = facts.records.get(id).unwrap_or(&blank);
-    let decision = Decider {
+    let decider = Decider {
         graph,
         facts,
         request,
@@ -37,31 +37,25 @@ pub fn decide(
         id,
         record,
         needs,
+    };
+    let decision = decider.decide()?;
+    if request.answers.contains(id) {
+        if matches!(decision.action, Action::Keep | Action::Maybe) {
+            return Ok(Decision::new(Action::Run, Reason::AnswerMissing));
+        }
+    } else if decision.has(&Reason::NeverDone) && has_run_elsewhere(graph, facts, task) {
+        return Ok(Decision::new(Action::Keep, Reason::NotNeeded));
     }
-    .decide()?;
-    let is_answer_wanted = request.answers.contains(id);
-    Ok(
-        if is_answer_wanted && matches!(decision.action, Action::Keep | Action::Maybe) {
-            Decision::new(Action::Run, Reason::AnswerMissing)
-        } else if !is_answer_wanted
-            && decision.has(&Reason::NeverDone)
-            && has_run_elsewhere(graph, facts, task)
-        {
-            Decision::new(Action::Keep, Reason::NotNeeded)
-        } else {
-            decision
-        },
-    )
+    Ok(decision)
 }
 
-/// Whether a reader with no result must have had one: all that need it have finished, and are known
-/// only by their commits, which say nothing of readers.
+/// Whether a reader with no result here must have run on another machine. Commits do not record
+/// readers, so that is assumed when all its dependents are finished and known only by their commits.
 fn has_run_elsewhere(graph: &Graph, facts: &Facts, task: TaskIx) -> bool {
     let dependents = graph.dependents(graph[task].group);
     let is_bare_commit = |task: &TaskIx| {
-        facts
-            .finished(&graph[*task].id)
-            .is_some_and(|it| !it.in_lock_file && it.key_text.is_empty())
+        let finished = facts.finished(&graph[*task].id);
+        finished.is_some_and(|it| !it.in_lock_file && it.key_text.is_empty())
     };
     !graph.spec(task).is_writer()
         && !dependents.is_empty()
@@ -70,7 +64,7 @@ fn has_run_elsewhere(graph: &Graph, facts: &Facts, task: TaskIx) -> bool {
         })
 }
 
-/// One task, with all that bears on it.
+/// The inputs of the decision about one task.
 struct Decider<'a> {
     graph: &'a Graph,
     facts: &'a Facts,
@@ -80,14 +74,6 @@ struct Decider<'a> {
     id: &'a TaskId,
     record: &'a TaskRecord,
     needs: Needs<'a>,
-}
-
-/// What some work, finished or not, was started with.
-struct StartedWith<'a> {
-    receipt: &'a Receipt,
-    /// Empty for work that another machine did.
-    key_text: &'a str,
-    by_need: &'a BTreeMap<String, Digest>,
 }
 
 impl<'a> Decider<'a> {
@@ -101,33 +87,30 @@ impl<'a> Decider<'a> {
             };
             return Ok(Decision::new(action, Reason::Skipped));
         }
-        if let Some(decision) = self.as_requested() {
+        if let Some(decision) = self.decide_requested() {
             return Ok(decision);
         }
         if let Some(progress) = self.record.progress()
-            && let Some(decision) = self.as_unfinished(progress)?
+            && let Some(decision) = self.decide_unfinished(progress)?
         {
             return Ok(decision);
         }
         match self.result() {
-            Some(finished) => self.as_finished(finished),
-            None => Ok(self.as_new()),
+            Some(finished) => self.decide_finished(finished),
+            None => Ok(self.decide_new()),
         }
     }
 
-    /// Its result, unless that came off the branch together with earlier work that it added to.
+    /// The task's result, unless it is off the branch and the earlier work that it builds on is too.
     fn result(&self) -> Option<&'a TaskResult> {
-        let finished = self
-            .record
-            .finished
-            .as_ref()
-            .filter(|it| !it.is_skipped())?;
+        let finished = self.record.finished.as_ref();
+        let finished = finished.filter(|it| !it.is_skipped())?;
         let can_go_back = finished.earlier_diff.as_ref() == self.facts.diff.get(self.id);
         (can_go_back || !self.facts.is_off_branch(self.id)).then_some(finished)
     }
 
     /// What `--force` and `--keep` say. An earlier run's `--force` holds until the task has started.
-    fn as_requested(&self) -> Option<Decision> {
+    fn decide_requested(&self) -> Option<Decision> {
         let (graph, task) = (self.graph, self.task);
         if self.request.keep.contains(graph, task) {
             let action = if self.facts.is_off_branch(self.id) {
@@ -150,22 +133,16 @@ impl<'a> Decider<'a> {
         is_forced.then(|| Decision::new(action, Reason::Forced))
     }
 
-    /// `None` if the work is out of date, and an earlier result may not be.
-    fn as_unfinished(&mut self, progress: &TaskProgress) -> Result<Option<Decision>> {
+    /// `None` if the unfinished work is stale or never began, which leaves the earlier result to decide.
+    fn decide_unfinished(&mut self, progress: &TaskProgress) -> Result<Option<Decision>> {
         // The task was queued, and never started.
         if self.record.history.started.is_none() && self.record.finished.is_none() {
             return Ok(None);
         }
-        let started = StartedWith {
-            receipt: &progress.receipt,
-            key_text: &progress.key_text,
-            by_need: &progress.needs,
-        };
-        if let Some(change) = self.change_since(&started)? {
-            return Ok(self
-                .result()
-                .is_none()
-                .then(|| Decision::new(Action::Run, change)));
+        let change = self.change_since(&progress.receipt, &progress.key_text, &progress.needs)?;
+        if let Some(change) = change {
+            let run = Decision::new(Action::Run, change);
+            return Ok(self.result().is_none().then_some(run));
         }
         let group = &self.graph[self.graph[self.task].group];
         let reason = if self.record.steers.is_empty() {
@@ -180,24 +157,22 @@ impl<'a> Decider<'a> {
         Ok(Some(self.unless_needs_change(Action::Resume, vec![reason])))
     }
 
-    fn as_finished(&mut self, finished: &TaskResult) -> Result<Decision> {
+    fn decide_finished(&mut self, finished: &TaskResult) -> Result<Decision> {
         let reasons = self.reasons_to_redo(finished)?;
-        let is_asked_otherwise =
+        let is_request_change =
             |it: &Reason| matches!(it, Reason::KeyChanged { .. } | Reason::NeedsChanged(_));
-        Ok(if reasons.is_empty() {
-            self.as_valid(finished)
-        } else if reasons.iter().all(is_asked_otherwise) && self.can_go_back_from(finished)? {
-            Decision::new(Action::Drop, Reason::BackToMerged)
-        } else {
-            Decision {
-                action: Action::Redo,
-                reasons,
-            }
-        })
+        if reasons.is_empty() {
+            return Ok(self.decide_valid(finished));
+        }
+        if reasons.iter().all(is_request_change) && self.can_go_back_from(finished)? {
+            return Ok(Decision::new(Action::Drop, Reason::BackToMerged));
+        }
+        let action = Action::Redo;
+        Ok(Decision { action, reasons })
     }
 
     /// For a result that need not be redone.
-    fn as_valid(&self, finished: &TaskResult) -> Decision {
+    fn decide_valid(&self, finished: &TaskResult) -> Decision {
         if !self.record.steers.is_empty() {
             return self.unless_needs_change(Action::Resume, vec![Reason::Steered]);
         }
@@ -211,13 +186,13 @@ impl<'a> Decider<'a> {
             Needs::WillRun(_) => Action::Maybe,
             Needs::Final if is_off_branch => Action::Restore,
             Needs::Final if has_new_checks => Action::Recheck,
-            Needs::Final => return self.as_up_to_date(finished),
+            Needs::Final => return self.decide_up_to_date(finished),
         };
-        let chores = [
+        let reasons = [
             has_new_checks.then_some(Reason::ChecksChanged),
             is_off_branch.then_some(Reason::OffBranch),
         ];
-        self.unless_needs_change(action, chores.into_iter().flatten().collect())
+        self.unless_needs_change(action, reasons.into_iter().flatten().collect())
     }
 
     /// Whether the earlier result that the base has would be up to date. That result's answer is gone,
@@ -226,34 +201,25 @@ impl<'a> Decider<'a> {
         let (Some(merged), Needs::Final) = (self.facts.merged.get(self.id), self.needs) else {
             return Ok(false);
         };
-        let started = StartedWith {
-            receipt: merged,
-            key_text: "",
-            by_need: &BTreeMap::new(),
-        };
         Ok(merged.diff.is_some()
             && merged.diff != finished.receipt.diff
             && (merged.checks, merged.inputs)
                 == (self.graph[self.task].checks, finished.receipt.inputs)
             && self.graph.spec(self.task).output.is_none()
             && self.record.steers.is_empty()
-            && self.change_since(&started)?.is_none())
+            && self.change_since(merged, "", &BTreeMap::new())?.is_none())
     }
 
-    fn as_up_to_date(&self, finished: &TaskResult) -> Decision {
+    fn decide_up_to_date(&self, finished: &TaskResult) -> Decision {
         let diff = finished.receipt.diff;
-        let is_merged = diff.is_some() && diff == self.facts.diff_in_base(self.id);
-        Decision::new(
-            Action::Keep,
-            if is_merged {
-                Reason::Merged
-            } else {
-                Reason::UpToDate
-            },
-        )
+        if diff.is_some() && diff == self.facts.diff_in_base(self.id) {
+            Decision::new(Action::Keep, Reason::Merged)
+        } else {
+            Decision::new(Action::Keep, Reason::UpToDate)
+        }
     }
 
-    fn as_new(&self) -> Decision {
+    fn decide_new(&self) -> Decision {
         let is_undecided =
             matches!(self.needs, Needs::WillRun(_)) && self.graph.when_uses_needs(self.task);
         match self.record.finished.as_ref().filter(|it| it.is_skipped()) {
@@ -273,33 +239,24 @@ impl<'a> Decider<'a> {
     }
 
     fn is_skipped(&mut self) -> Result<bool> {
-        let (graph, task) = (self.graph, self.task);
+        let (graph, facts, task) = (self.graph, self.facts, self.task);
         if graph.when_uses_needs(task) {
             let Needs::Final = self.needs else {
                 return Ok(false);
             };
-            let needs = self
-                .dependencies
-                .needs_digest(graph, self.facts, graph[task].group);
+            let group = graph[task].group;
+            let needs = self.dependencies.needs_digest(graph, facts, group);
             if !needs.has_answers {
-                let earlier = self.record.finished.as_ref();
-                return Ok(
-                    earlier.is_some_and(|it| it.is_skipped() && it.receipt.needs == needs.digest)
-                );
+                let skipped = self.record.finished.as_ref().filter(|it| it.is_skipped());
+                return Ok(skipped.is_some_and(|it| it.receipt.needs == needs.digest));
             }
         }
         // A `when` that cannot be worked out fails the task when it starts.
-        Ok(graph
-            .when(task, &self.dependencies.results)?
-            .is_ok_and(|holds| !holds))
+        let when = graph.when(task, &self.dependencies.results)?;
+        Ok(when.is_ok_and(|holds| !holds))
     }
 
     fn reasons_to_redo(&mut self, finished: &TaskResult) -> Result<Vec<Reason>> {
-        let started = StartedWith {
-            receipt: &finished.receipt,
-            key_text: &finished.key_text,
-            by_need: &finished.needs,
-        };
         let inputs = Some(&self.record.changed_inputs).filter(|files| !files.is_empty());
         let inputs = inputs.or(self.facts.stale_inputs.get(self.id)).cloned();
         let spec = self.graph.spec(self.task);
@@ -308,14 +265,14 @@ impl<'a> Decider<'a> {
             false => spec.reads_checkout().then_some(Reason::ReadsCheckout),
         };
         let reasons = [
-            self.change_since(&started)?,
+            self.change_since(&finished.receipt, &finished.key_text, &finished.needs)?,
             inputs.map(Reason::InputsChanged),
             never_kept,
         ];
         Ok(reasons.into_iter().flatten().collect())
     }
 
-    /// Whether it stands for a group whose items cannot be listed here, and some item has work to do.
+    /// Whether the task is a group's placeholder, and some item of the group has work to do.
     fn has_open_items(&self, finished: &TaskResult) -> bool {
         let is_steered = |(_, record): (_, &TaskRecord)| !record.steers.is_empty();
         self.graph.is_placeholder(self.task)
@@ -324,40 +281,38 @@ impl<'a> Decider<'a> {
                 || self.facts.family(self.id).any(is_steered))
     }
 
-    /// How the task's key or the results of its needs differ from those that it `started` with.
-    fn change_since(&mut self, started: &StartedWith) -> Result<Option<Reason>> {
-        let task = &self.graph[self.task];
-        let is_own = !started.key_text.is_empty();
-        if started.receipt.key != task.key {
-            let (before, after) = (
-                is_own.then(|| started.key_text.into()),
-                task.key_text.clone(),
-            );
+    /// How the task's key or the results of its needs have changed since work began with `receipt`.
+    /// `key_text` is empty for work that another machine did.
+    fn change_since(
+        &mut self,
+        receipt: &Receipt,
+        key_text: &str,
+        by_need: &BTreeMap<String, Digest>,
+    ) -> Result<Option<Reason>> {
+        let (graph, facts, task) = (self.graph, self.facts, &self.graph[self.task]);
+        let is_own = !key_text.is_empty();
+        if receipt.key != task.key {
+            let (before, after) = (is_own.then(|| key_text.into()), task.key_text.clone());
             return Ok(Some(Reason::KeyChanged { before, after }));
         }
         let Needs::Final = self.needs else {
             return Ok(None);
         };
-        let needs = self
-            .dependencies
-            .needs_digest(self.graph, self.facts, task.group);
+        let needs = self.dependencies.needs_digest(graph, facts, task.group);
         if needs.has_unknown_reader
-            || needs.digest == started.receipt.needs
-            || self.dependencies.consumed(self.graph, &needs, self.task)?
-                == started.receipt.consumed
+            || needs.digest == receipt.needs
+            || self.dependencies.consumed(graph, &needs, self.task)? == receipt.consumed
         {
             return Ok(None);
         }
-        let names = is_own.then(|| differing(started.by_need, &needs.by_need));
+        let names = is_own.then(|| differing(by_need, &needs.by_need));
         Ok(Some(Reason::NeedsChanged(names.unwrap_or_default())))
     }
 }
 
-/// The keys that the two do not have alike.
+/// The keys whose values differ, or that only one map has.
 fn differing(a: &BTreeMap<String, Digest>, b: &BTreeMap<String, Digest>) -> Vec<String> {
     let keys: BTreeSet<&String> = a.keys().chain(b.keys()).collect();
-    keys.into_iter()
-        .filter(|key| a.get(*key) != b.get(*key))
-        .cloned()
-        .collect()
+    let differing = keys.into_iter().filter(|key| a.get(*key) != b.get(*key));
+    differing.cloned().collect()
 }

@@ -41,7 +41,7 @@ pub(super) struct NeedsDigest {
 }
 
 /// Past this many needs, a record does not keep each one's digest just to name the one that changed.
-const NEEDS_REMEMBERED: usize = 32;
+const MAX_NAMED_NEEDS: usize = 32;
 
 impl DependencyResults {
     /// Notes that `task` is over, as far as its dependents are concerned.
@@ -55,12 +55,10 @@ impl DependencyResults {
             return;
         }
         let work = finished.and_then(|it| it.work.clone());
+        let answered = finished.filter(|it| it.has_answer());
         let outcome = NeedResult {
             state,
-            answer: finished
-                .filter(|it| it.has_answer())
-                .map(|it| it.answer.clone())
-                .unwrap_or_default(),
+            answer: answered.map(|it| it.answer.clone()).unwrap_or_default(),
             files: finished.map(|it| it.files().to_vec()).unwrap_or_default(),
             diff: work.map(|CapturedWork { start, commit, .. }| TextSource::Diff { start, commit }),
         };
@@ -95,15 +93,11 @@ impl DependencyResults {
         needs_digest: &NeedsDigest,
         task: TaskIx,
     ) -> Result<Option<Digest>, MissingTexts> {
-        Ok(
-            match (needs_digest.diffs, graph.consumed(task, &self.results)?) {
-                (None, None) => None,
-                (diffs, text) => Some(Hasher::default().digest(diffs).digest(text).finish()),
-            },
-        )
+        let (diffs, text) = (needs_digest.diffs, graph.consumed(task, &self.results)?);
+        Ok(digest_of_pair(diffs, text))
     }
 
-    /// Whether what `group` needs has given other results than `receipt` is for, as far as is known.
+    /// Whether the results that `group` needs are known to differ from those in `receipt`.
     pub fn has_other_needs(
         &mut self,
         graph: &Graph,
@@ -131,23 +125,16 @@ impl DependencyResults {
         }
         let (mut diffs, mut by_need, mut has_answers) = (Vec::new(), BTreeMap::new(), true);
         for &need in &graph[group].needs {
-            let output_digest = self.output_digest(graph, facts, need);
+            let output = self.output_digest(graph, facts, need);
             let is_read = graph.reads_answer(group, need);
-            let answer = output_digest.answer.filter(|_| is_read);
-            has_answers &= output_digest.has_answers || !is_read;
-            diffs.extend(output_digest.diff);
-            if output_digest.diff.or(answer).is_some() {
-                by_need.insert(
-                    graph.id(need).to_string(),
-                    Hasher::default()
-                        .digest(output_digest.diff)
-                        .digest(answer)
-                        .finish(),
-                );
+            has_answers &= output.has_answers || !is_read;
+            diffs.extend(output.diff);
+            if let Some(digest) = digest_of_pair(output.diff, output.answer.filter(|_| is_read)) {
+                by_need.insert(graph.id(need).to_string(), digest);
             }
         }
-        let digest = of_all(by_need.values().copied().collect());
-        if by_need.len() > NEEDS_REMEMBERED {
+        let digest = digest_of_set(by_need.values().copied().collect());
+        if by_need.len() > MAX_NAMED_NEEDS {
             by_need.clear();
         }
         let mut needed = (graph[group].needs.iter()).flat_map(|&need| graph.members(need));
@@ -156,7 +143,7 @@ impl DependencyResults {
         let needs_digest = Arc::new(NeedsDigest {
             digest,
             by_need,
-            diffs: of_all(diffs),
+            diffs: digest_of_set(diffs),
             has_answers: has_answers && !has_unknown_reader,
             has_unknown_reader,
         });
@@ -191,8 +178,8 @@ impl DependencyResults {
             answer.extend(self.needs_digest(graph, facts, group).digest);
         }
         let output_digest = OutputDigest {
-            diff: of_all(diff),
-            answer: of_all(answer),
+            diff: digest_of_set(diff),
+            answer: digest_of_set(answer),
             has_answers,
         };
         self.outputs.insert(need, output_digest);
@@ -200,8 +187,14 @@ impl DependencyResults {
     }
 }
 
+/// `None` if both are.
+fn digest_of_pair(first: Option<Digest>, second: Option<Digest>) -> Option<Digest> {
+    first.or(second)?;
+    Some(Hasher::default().digest(first).digest(second).finish())
+}
+
 /// One digest for several, in whatever order they come.
-fn of_all(mut digests: Vec<Digest>) -> Option<Digest> {
+fn digest_of_set(mut digests: Vec<Digest>) -> Option<Digest> {
     digests.sort_unstable();
     let mut hasher = None::<Hasher>;
     for digest in digests {

@@ -39,27 +39,24 @@ impl Facts {
         merged: BTreeMap<TaskId, Receipt>,
         current_key: impl Fn(&TaskId) -> Option<Digest>,
     ) -> Self {
-        for id in git_results.keys() {
+        let mut facts = Self {
+            merged,
+            ..Self::default()
+        };
+        for (id, result) in git_results {
             records.entry(id.clone()).or_default();
+            if let Some(diff) = result.receipt.diff {
+                facts.diff.insert(id.clone(), diff);
+            }
+            if result.commit.is_some() {
+                facts.unmerged.insert(id.clone());
+            }
         }
         for (id, record) in &mut records {
             reconcile_progress(record, git_results.get(id));
             reconcile_result(record, git_results.get(id), || current_key(id));
         }
-        Self {
-            records,
-            diff: git_results
-                .iter()
-                .filter_map(|(id, it)| Some((id.clone(), it.receipt.diff?)))
-                .collect(),
-            merged,
-            unmerged: git_results
-                .iter()
-                .filter(|(_, it)| it.commit.is_some())
-                .map(|(id, _)| id.clone())
-                .collect(),
-            stale_inputs: HashMap::new(),
-        }
+        Self { records, ..facts }
     }
 
     /// The records alone, for when git cannot be read.
@@ -81,17 +78,11 @@ impl Facts {
     /// Brings each task's state up to date with what git shows, and with whether a run is live.
     pub fn refresh_states(&mut self, is_live: bool) {
         use StateKind::{Done, Pending, Running, Skipped};
-        let off_branch: HashSet<TaskId> = self
-            .records
-            .keys()
-            .filter(|id| self.is_off_branch(id))
-            .cloned()
-            .collect();
+        let off_branch = self.records.keys().filter(|id| self.is_off_branch(id));
+        let off_branch: HashSet<TaskId> = off_branch.cloned().collect();
         for (id, record) in &mut self.records {
-            let result = record
-                .finished
-                .as_ref()
-                .filter(|_| !off_branch.contains(id));
+            let is_in_tree = !off_branch.contains(id);
+            let result = record.finished.as_ref().filter(|_| is_in_tree);
             record.transition(match (record.state(), result) {
                 (Running, _) if !is_live => Transition::Interrupt,
                 (Pending, _) if record.progress().is_some() => continue,
@@ -133,9 +124,8 @@ impl Facts {
     /// The records of a declared task and of all its items, those that have left the group too.
     pub fn family(&self, group: &TaskId) -> impl Iterator<Item = (&TaskId, &TaskRecord)> {
         let (first, past) = (format!("{group}:"), format!("{group};"));
-        let items = self
-            .records
-            .range::<str, _>((Bound::Included(&*first), Bound::Excluded(&*past)));
+        let bounds = (Bound::Included(&*first), Bound::Excluded(&*past));
+        let items = self.records.range::<str, _>(bounds);
         self.records.get_key_value(group).into_iter().chain(items)
     }
 
@@ -188,9 +178,9 @@ fn reconcile_result(
     current_key: impl Fn() -> Option<Digest>,
 ) {
     let in_tree = git_result.and_then(|it| it.receipt.diff);
-    let own = record.finished.take().filter(|own| fits(own, in_tree));
+    let own = record.finished.take().filter(|own| fits_tree(own, in_tree));
     record.finished = match (own, git_result) {
-        (Some(own), Some(git_result)) => Some(choose(own, git_result, current_key)),
+        (Some(own), Some(git_result)) => Some(newer_result(own, git_result, current_key)),
         (Some(own), None) => Some(not_in_lock_file(own)),
         (None, Some(git_result)) => {
             record.changed_inputs.clear();
@@ -201,12 +191,12 @@ fn reconcile_result(
 }
 
 /// Whether this machine's result is what the tree has of its task, or can be put on top of that.
-fn fits(own: &TaskResult, in_tree: Option<Digest>) -> bool {
+fn fits_tree(own: &TaskResult, in_tree: Option<Digest>) -> bool {
     own.receipt.diff == in_tree || (own.work.is_some() && own.earlier_diff == in_tree)
 }
 
-/// Of this machine's result and git's, the newer.
-fn choose(
+/// The newer of this machine's result and git's.
+fn newer_result(
     own: TaskResult,
     git_result: &GitResult,
     current_key: impl Fn() -> Option<Digest>,
@@ -227,11 +217,9 @@ fn choose(
     }
 }
 
-fn not_in_lock_file(own: TaskResult) -> TaskResult {
-    TaskResult {
-        in_lock_file: false,
-        ..own
-    }
+fn not_in_lock_file(mut own: TaskResult) -> TaskResult {
+    own.in_lock_file = false;
+    own
 }
 
 impl GitResult {
@@ -241,16 +229,13 @@ impl GitResult {
     }
 
     /// `own`, with git's receipt and commit.
-    fn update(&self, own: TaskResult) -> TaskResult {
-        let is_same_request = own.receipt.key == self.receipt.key;
+    fn update(&self, mut own: TaskResult) -> TaskResult {
+        if own.receipt.key != self.receipt.key {
+            own.key_text.clear();
+        }
         TaskResult {
             receipt: self.receipt,
             commit: self.commit.clone().or(own.commit),
-            key_text: if is_same_request {
-                own.key_text
-            } else {
-                String::new()
-            },
             inputs_recorded: self.in_lock_file,
             in_lock_file: self.in_lock_file,
             ..own

@@ -40,29 +40,28 @@ impl Plan {
         }
     }
 
+    /// The planned tasks that are still in the file, with their place in the graph.
+    pub fn declared(&self) -> impl Iterator<Item = (TaskIx, &PlannedTask)> {
+        self.tasks.iter().filter_map(|it| Some((it.task?, it)))
+    }
+
     pub fn has_work(&self) -> bool {
-        self.tasks
-            .iter()
-            .any(|it| it.decision.action != Action::Keep)
+        let mut actions = self.tasks.iter().map(|it| it.decision.action);
+        actions.any(|action| action != Action::Keep)
     }
 
     /// The tasks that have something to do, with their place in the graph.
     pub fn active(&self) -> impl Iterator<Item = (TaskIx, Action)> {
-        let tasks = self
-            .tasks
-            .iter()
-            .filter_map(|it| Some((it.task?, it.decision.action)));
+        let tasks = self.declared().map(|(task, it)| (task, it.decision.action));
         tasks.filter(|(_, action)| !matches!(action, Action::Keep | Action::Drop))
     }
 
     /// The tasks of the file, by the length of the longest chain of needs that leads to each.
     pub fn waves(&self) -> Vec<Vec<&PlannedTask>> {
         let mut waves: BTreeMap<usize, Vec<&PlannedTask>> = BTreeMap::new();
-        for (task, planned) in self.tasks.iter().filter_map(|it| Some((it.task?, it))) {
-            waves
-                .entry(self.graph[self.graph[task].group].wave)
-                .or_default()
-                .push(planned);
+        for (task, planned) in self.declared() {
+            let wave = self.graph[self.graph[task].group].wave;
+            waves.entry(wave).or_default().push(planned);
         }
         waves.into_values().collect()
     }
@@ -81,20 +80,15 @@ impl Plan {
 
     /// Whether something that `group` needs may come out different.
     pub fn needs_may_change(&self, group: GroupIx) -> bool {
-        self.graph[group]
-            .needs
-            .iter()
-            .any(|need| self.may_change.contains(need))
+        let needs = &self.graph[group].needs;
+        needs.iter().any(|need| self.may_change.contains(need))
     }
 
     /// The most agent launches that the run could cost, waits for rate limits and steering aside.
     pub fn most_launches(&self) -> usize {
         let launches = |(task, action): (TaskIx, Action)| {
             let spec = self.graph.spec(task);
-            let rounds = spec
-                .review
-                .as_ref()
-                .map_or(0, |review| review.rounds as usize);
+            let rounds = spec.review.as_ref().map_or(0, |it| it.rounds as usize);
             let turns =
                 spec.retries as usize + rounds.max(1) + usize::from(!spec.shares.is_empty());
             let items = match spec.for_each.as_deref() {

@@ -65,33 +65,21 @@ impl Planner {
     }
 
     fn plan_group(&mut self, facts: &Facts, group: GroupIx) -> Result<(), PlanQuery> {
-        let Plan {
-            graph,
-            dependencies,
-            may_change,
-            ..
-        } = &mut self.plan;
-        let changing = graph[group]
-            .needs
-            .iter()
-            .filter(|need| may_change.contains(need));
+        let plan = &mut self.plan;
+        let (graph, needs) = (&plan.graph, &plan.graph[group].needs);
+        let changing = needs.iter().filter(|need| plan.may_change.contains(need));
         let changing: Vec<TaskId> = changing.map(|&need| graph.id(need).clone()).collect();
         if graph.awaits_items(group)
             && self.bad_items.is_none()
             && changing.is_empty()
-            && dependencies.has_answers_for(graph, facts, group)
+            && plan.dependencies.has_answers_for(graph, facts, group)
         {
-            return Err(PlanQuery::Items(ItemsQuery::new(
-                graph,
-                group,
-                &dependencies.results,
-                facts,
-            )));
+            let query = ItemsQuery::new(graph, group, &plan.dependencies.results, facts);
+            return Err(PlanQuery::Items(query));
         }
-        let needs = if changing.is_empty() {
-            Needs::Final
-        } else {
-            Needs::WillRun(&changing)
+        let needs = match &changing[..] {
+            [] => Needs::Final,
+            tasks => Needs::WillRun(tasks),
         };
         while let Some(&task) = self.plan.graph[group].members.get(self.decided) {
             if self.plan.request.covers(&self.plan.graph, task) {
@@ -103,55 +91,39 @@ impl Planner {
     }
 
     fn plan_task(&mut self, facts: &Facts, task: TaskIx, needs: Needs) -> Result<(), MissingTexts> {
-        let Plan {
-            graph,
-            dependencies,
-            request,
-            may_change,
-            ..
-        } = &mut self.plan;
+        let plan = &mut self.plan;
+        let (graph, dependencies) = (&plan.graph, &mut plan.dependencies);
         let id = graph[task].id.clone();
-        let mut decision = decide(graph, facts, request, dependencies, task, needs)?;
+        let mut decision = decide(graph, facts, &plan.request, dependencies, task, needs)?;
         let is_skipped = decision.has(&Reason::Skipped);
         if graph.is_placeholder(task) {
             let fault = self.bad_items.clone().filter(|_| !is_skipped);
-            decision
-                .reasons
-                .push(fault.map_or(Reason::ItemsUnknown, Reason::BadItems));
+            let reason = fault.map_or(Reason::ItemsUnknown, Reason::BadItems);
+            decision.reasons.push(reason);
         }
         if decision.has(&Reason::NotNeeded) {
             dependencies.add_unknown_reader(graph, task);
         }
         let is_new = decision.has(&Reason::Kept) && facts.finished(&id).is_none();
         if decision.action.may_change_result() || is_new {
-            may_change.extend([Need::Task(task), Need::Group(graph[task].group)]);
+            let group = graph[task].group;
+            plan.may_change
+                .extend([Need::Task(task), Need::Group(group)]);
+        } else if is_skipped {
+            dependencies.add(graph, facts, task, StateKind::Skipped);
         } else {
-            dependencies.add(
-                graph,
-                facts,
-                task,
-                if is_skipped {
-                    StateKind::Skipped
-                } else {
-                    StateKind::Done
-                },
-            );
+            dependencies.add(graph, facts, task, StateKind::Done);
         }
-        self.plan.tasks.push(PlannedTask {
-            id,
-            task: Some(task),
-            decision,
-        });
+        let task = Some(task);
+        plan.tasks.push(PlannedTask { id, task, decision });
         Ok(())
     }
 
     /// The plan, with the work that must come off the branch.
     fn with_removals(self, facts: &Facts) -> Plan {
         let mut plan = self.plan;
-        let redone = plan
-            .tasks
-            .iter()
-            .filter(|it| facts.unmerged.contains(&it.id) && it.starts_over());
+        let redone = plan.tasks.iter().filter(|it| it.starts_over());
+        let redone = redone.filter(|it| facts.unmerged.contains(&it.id));
         plan.removed = with_dependents(&plan.graph, facts, redone.map(|it| it.id.clone()));
         plan.removed.retain(|id| facts.unmerged.contains(id));
 
@@ -161,11 +133,10 @@ impl Planner {
         let dropped: BTreeSet<&TaskId> = facts.unmerged.iter().filter(is_unwanted).collect();
         for id in dropped {
             plan.removed.insert(id.clone());
-            let decision = Decision::new(Action::Drop, Reason::NotInFile);
             plan.tasks.push(PlannedTask {
                 id: id.clone(),
                 task: None,
-                decision,
+                decision: Decision::new(Action::Drop, Reason::NotInFile),
             });
         }
         plan
@@ -181,19 +152,15 @@ impl Plan {
         if missing.is_empty() {
             return Vec::new();
         }
-        let runs = self
-            .active()
-            .filter(|(_, action)| action.may_change_result());
+        let runs = self.active().filter(|(_, it)| it.may_change_result());
         let mut running: HashSet<GroupIx> = runs.map(|(task, _)| graph[task].group).collect();
         let mut wanted = Vec::new();
         for group in graph.groups().rev() {
             if !running.contains(&group) {
                 continue;
             }
-            let read = graph[group]
-                .needs
-                .iter()
-                .filter(|&&need| graph.reads_answer(group, need));
+            let needs = graph[group].needs.iter();
+            let read = needs.filter(|&&need| graph.reads_answer(group, need));
             for &task in read.flat_map(|&need| graph.members(need)) {
                 if missing.contains(&task) && is_worth_running_for(graph, task, group) {
                     running.insert(graph[task].group);
@@ -205,8 +172,9 @@ impl Plan {
     }
 }
 
-/// Whether `task` runs again just to give `dependent` its answer. A writer does not for a summary
-/// that a brief can do without, but a group of them is listed again for a template that goes through it.
+/// Whether `task` runs again just to give `dependent` its answer. A writer with no `output` does
+/// not, since a brief can do without its summary. A run-time group of writers is still expanded
+/// again if the dependent's template refers to it.
 fn is_worth_running_for(graph: &Graph, task: TaskIx, dependent: GroupIx) -> bool {
     let spec = graph.spec(task);
     !spec.is_writer()
@@ -216,7 +184,7 @@ fn is_worth_running_for(graph: &Graph, task: TaskIx, dependent: GroupIx) -> bool
 }
 
 impl PlannedTask {
-    /// Whether it may not run, although this machine does not know what it said.
+    /// Whether the task may be kept although this machine lacks its answer.
     fn lacks_answer(&self, facts: &Facts) -> bool {
         let is_missing = match facts.finished(&self.id) {
             Some(finished) => !finished.has_answer(),

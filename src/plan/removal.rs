@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::{Action, Decision, Facts, Plan, Reason};
 use crate::graph::{Graph, Need};
-use crate::model::{RepoPath, TaskId};
+use crate::model::{RepoPath, TaskId, TaskResult};
 
 /// `tasks` and every task that needs one of them, directly or through others. Their work was done
 /// on top of what is coming off, and may not stand without it.
@@ -35,21 +35,17 @@ pub fn with_dependents(
             let is_member = |task: &&TaskId| {
                 graph[group].placeholder.is_some() || graph.find(task.as_str()).is_some()
             };
-            all.extend(
-                facts
-                    .family(id)
-                    .map(|(task, _)| task)
-                    .filter(is_member)
-                    .cloned(),
-            );
+            let family = facts.family(id).map(|(task, _)| task);
+            all.extend(family.filter(is_member).cloned());
         }
     }
     all
 }
 
 impl Plan {
-    /// Work cannot come off from under later changes to `files`. Where those are changes to shared
-    /// files, they come off too, to land again. `landed` is the branch's order. Says whether any do.
+    /// Also removes the tasks that changed one of the shared `files` after a removed task did, since
+    /// the earlier change cannot be undone beneath theirs. They land again afterwards. `landed` is in
+    /// the branch's order. Says whether any task was added.
     pub fn remove_later_sharers<'a>(
         &mut self,
         facts: &Facts,
@@ -59,12 +55,10 @@ impl Plan {
         let before = self.removed.len();
         for file in files {
             let name = file.to_string();
-            let changed_it = |id: &&TaskId| {
-                facts
-                    .finished(id)
-                    .is_some_and(|it| it.files().contains(&name))
-            };
-            let mut changers = landed.clone().filter(changed_it);
+            let changed_it = |result: &TaskResult| result.files().contains(&name);
+            let mut changers = landed
+                .clone()
+                .filter(|id| facts.finished(id).is_some_and(changed_it));
             let Some(first) = changers.find(|id| self.removed.contains(*id)) else {
                 continue;
             };

@@ -24,11 +24,11 @@ impl PlanRequest {
         keep: &[String],
     ) -> Result<Self, UnknownTask> {
         let all = [targets, force, keep].concat();
-        let targets = (!targets.is_empty())
-            .then(|| Selection::named(graph, &all))
-            .transpose()?;
         Ok(Self {
-            targets: targets.map(|targets| targets.with_needs(graph)),
+            targets: match targets {
+                [] => None,
+                _ => Some(Selection::named(graph, &all)?.with_needs(graph)),
+            },
             force: Selection::named(graph, force)?,
             keep: Selection::named(graph, keep)?,
             answers: HashSet::new(),
@@ -54,7 +54,7 @@ impl PlanRequest {
 pub struct Selection {
     groups: HashSet<GroupIx>,
     tasks: HashSet<TaskId>,
-    /// The groups of which it has any part.
+    /// The groups that are selected wholly or in part.
     touched: HashSet<GroupIx>,
 }
 
@@ -79,16 +79,11 @@ impl Selection {
     }
 
     fn add(&mut self, graph: &Graph, need: Need) {
+        self.touched.insert(graph.group_of(need));
         match need {
-            Need::Group(group) => {
-                self.groups.insert(group);
-                self.touched.insert(group);
-            }
-            Need::Task(task) => {
-                self.tasks.insert(graph[task].id.clone());
-                self.touched.insert(graph[task].group);
-            }
-        }
+            Need::Group(group) => self.groups.insert(group),
+            Need::Task(task) => self.tasks.insert(graph[task].id.clone()),
+        };
     }
 
     /// Adds tasks that the graph does not have.
