@@ -9,8 +9,7 @@ use serde::{Serialize, Serializer};
 use super::{Result, RunLock};
 use crate::branch::work_refs;
 use crate::git::Repo;
-use crate::model::TaskId;
-use crate::model::WorkRef;
+use crate::model::{TaskId, WorkRef};
 use crate::store::Store;
 use crate::worktree::{self, Claim, WorktreeInfo};
 

@@ -29,7 +29,7 @@ impl Project {
         Ok(patch)
     }
 
-    /// Where its work started, and where that has got to.
+    /// The commit that the task's work started from, and its latest capture.
     fn captured(&self, task: &TaskStatus) -> Result<Option<(CommitId, CommitId)>> {
         if let Some(progress) = task.record.progress()
             && let Some(saved) =
@@ -37,9 +37,7 @@ impl Project {
         {
             return Ok(Some((saved.start, saved.commit)));
         }
-        Ok(task
-            .work()
-            .map(|work| (work.start.clone(), work.commit.clone())))
+        Ok(task.work().map(|it| (it.start.clone(), it.commit.clone())))
     }
 
     /// What a person judges a task by: its changes, or for the final review everyone's.

@@ -7,6 +7,7 @@ use std::{io, thread};
 use miette::Diagnostic;
 use serde::Serialize;
 
+use self::Health::{Absent, Problem, Warning};
 use super::{Error, Project, RememberedArgs, WorkflowArgs, find_base};
 use crate::agent::{self, Driver};
 use crate::git::Repo;
@@ -51,6 +52,10 @@ impl DoctorFinding {
         }
     }
 
+    fn ok(check: impl ToString, message: impl ToString) -> Self {
+        Self::new(check, Health::Ok, message)
+    }
+
     fn of(check: &str, health: Health, error: &dyn Diagnostic) -> Self {
         Self {
             help: error.help().map(|help| help.to_string()),
@@ -58,63 +63,57 @@ impl DoctorFinding {
         }
     }
 
-    fn help(self, help: impl Into<String>) -> Self {
-        let help = Some(help.into());
-        Self { help, ..self }
+    fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
     }
 }
 
 /// Looks at the machine, and at the repository and the workflow where there is one. It changes nothing.
-pub fn examine(place: &WorkflowArgs, preferred: Option<Cli>) -> Vec<DoctorFinding> {
+pub fn examine(args: &WorkflowArgs, preferred: Option<Cli>) -> Vec<DoctorFinding> {
     let git = Repo::require_recent_git();
     let mut findings = vec![match &git {
-        Ok(version) => DoctorFinding::new("git", Health::Ok, version),
-        Err(error) => DoctorFinding::of("git", Health::Problem, error),
+        Ok(version) => DoctorFinding::ok("git", version),
+        Err(error) => DoctorFinding::of("git", Problem, error),
     }];
     findings.extend(clis());
-    match git.map(|_| Repo::discover(&place.cwd)) {
-        Ok(Ok(repo)) => findings.extend(in_repository(&repo, place, preferred)),
-        Ok(Err(error)) => findings.push(DoctorFinding::of("repository", Health::Absent, &error)),
+    match git.map(|_| Repo::discover(&args.cwd)) {
+        Ok(Ok(repo)) => findings.extend(in_repository(&repo, args, preferred)),
+        Ok(Err(error)) => findings.push(DoctorFinding::of("repository", Absent, &error)),
         Err(_) => {}
     }
     findings
 }
 
-fn in_repository(repo: &Repo, place: &WorkflowArgs, preferred: Option<Cli>) -> Vec<DoctorFinding> {
+fn in_repository(repo: &Repo, args: &WorkflowArgs, preferred: Option<Cli>) -> Vec<DoctorFinding> {
     let mut findings = vec![committing(repo)];
-    let project = Project::open(place, RememberedArgs::UnfinishedRun);
+    let project = Project::open(args, RememberedArgs::UnfinishedRun);
     match &project {
         Ok(project) => {
             let tasks = counted(project.graph.task_count(), "task");
             let about = format!("`{}`, with {tasks}", project.name());
-            findings.push(DoctorFinding::new("workflow", Health::Ok, about));
+            findings.push(DoctorFinding::ok("workflow", about));
             let agents = agents_in_use(project).into_values();
             findings.extend(agents.map(|agent| agent_of(project, agent, preferred)));
         }
         Err(error @ Error::NoWorkflow) => {
-            findings.push(DoctorFinding::of("workflow", Health::Absent, error))
+            findings.push(DoctorFinding::of("workflow", Absent, error))
         }
         Err(Error::Invalid(errors)) => {
-            let health = if errors.only_missing_vars() {
-                Health::Warning
-            } else {
-                Health::Problem
-            };
+            let only_lacks_vars = errors.only_missing_vars();
+            let health = if only_lacks_vars { Warning } else { Problem };
             let first = errors.errors().next();
             let message = first.map(ToString::to_string).unwrap_or_default();
-            findings.push(
-                DoctorFinding::new("workflow", health, message)
-                    .help("`fleet validate` shows each error, and its fix"),
-            );
+            let help = "`fleet validate` shows each error, and its fix";
+            findings.push(DoctorFinding::new("workflow", health, message).help(help));
         }
         // These have findings of their own.
         Err(Error::NoCommit | Error::Store(_)) => {}
-        Err(error) => findings.push(DoctorFinding::of("workflow", Health::Problem, error)),
+        Err(error) => findings.push(DoctorFinding::of("workflow", Problem, error)),
     }
-    let root = project
-        .ok()
-        .and_then(|it| it.workflow().workspace.root.clone());
-    findings.extend([database(repo), pool(repo, root.as_deref())]);
+    let workflow = project.as_ref().ok().map(Project::workflow);
+    let root = workflow.and_then(|it| it.workspace.root.as_deref());
+    findings.extend([database(repo), pool(repo, root)]);
     findings
 }
 
@@ -127,8 +126,8 @@ fn committing(repo: &Repo) -> DoctorFinding {
         })
     };
     match checked() {
-        Ok(message) => DoctorFinding::new("commits", Health::Ok, message),
-        Err(error) => DoctorFinding::of("commits", Health::Problem, &error),
+        Ok(message) => DoctorFinding::ok("commits", message),
+        Err(error) => DoctorFinding::of("commits", Problem, &error),
     }
 }
 
@@ -145,18 +144,15 @@ fn clis() -> Vec<DoctorFinding> {
     for cli in Cli::ALL {
         let install = agent::install_command(cli);
         let Some((path, version)) = versions.remove(&cli) else {
-            let finding = DoctorFinding::new(cli, Health::Absent, "not installed");
-            findings.push(if installed.is_empty() {
-                finding.help(install)
-            } else {
-                finding
-            });
+            let mut finding = DoctorFinding::new(cli, Absent, "not installed");
+            finding.help = installed.is_empty().then(|| install.into());
+            findings.push(finding);
             continue;
         };
         let path = path.display();
         findings.push(match version {
-            Ok(version) => DoctorFinding::new(cli, Health::Ok, format!("{version} at {path}")),
-            Err(error) => DoctorFinding::new(cli, Health::Warning, format!("{path}: {error}"))
+            Ok(version) => DoctorFinding::ok(cli, format!("{version} at {path}")),
+            Err(error) => DoctorFinding::new(cli, Warning, format!("{path}: {error}"))
                 .help(format!("install it again with `{install}`")),
         });
         let keys = agent::api_keys_set(cli, &Env::new());
@@ -167,40 +163,30 @@ fn clis() -> Vec<DoctorFinding> {
             );
             let help =
                 format!("to use the login, unset it, or give the agent `env: {{ {first}: null }}`");
-            findings.push(DoctorFinding::new(cli, Health::Warning, message).help(help));
+            findings.push(DoctorFinding::new(cli, Warning, message).help(help));
         }
     }
     findings
 }
 
 fn agents_in_use(project: &Project) -> BTreeMap<&str, &Agent> {
-    let specs = project
-        .graph
-        .groups()
-        .map(|group| &project.graph[group].spec);
-    specs
-        .flat_map(|spec| spec.agents())
-        .map(|agent| (agent.name.as_str(), &**agent))
-        .collect()
+    let graph = &project.graph;
+    let agents = graph.groups().flat_map(|group| graph[group].spec.agents());
+    agents.map(|it| (it.name.as_str(), &**it)).collect()
 }
 
 fn agent_of(project: &Project, agent: &Agent, preferred: Option<Cli>) -> DoctorFinding {
     let check = format!("agent {}", agent.name);
     match Driver::resolve(agent, preferred, project.repo.root()) {
         Ok(driver) => {
+            let mut message = format!("runs `{}`", driver.label());
             let keys = driver.api_keys_set();
-            let with = if keys.is_empty() {
-                String::new()
-            } else {
-                format!(", with {}", listing(keys))
-            };
-            DoctorFinding::new(
-                check,
-                Health::Ok,
-                format!("runs `{}`{with}", driver.label()),
-            )
+            if !keys.is_empty() {
+                message += &format!(", with {}", listing(keys));
+            }
+            DoctorFinding::ok(check, message)
         }
-        Err(missing) => DoctorFinding::new(check, Health::Problem, missing),
+        Err(missing) => DoctorFinding::new(check, Problem, missing),
     }
 }
 
@@ -211,46 +197,36 @@ fn database(repo: &Repo) -> DoctorFinding {
     });
     match read {
         Ok(rows) if rows.is_empty() => {
-            DoctorFinding::new("database", Health::Absent, "nothing has been run here")
+            DoctorFinding::new("database", Absent, "nothing has been run here")
         }
         Ok(rows) => {
-            let message = format!(
-                "sound, with the state of {}",
-                counted(rows.len(), "workflow")
-            );
-            DoctorFinding::new("database", Health::Ok, message)
+            let workflows = counted(rows.len(), "workflow");
+            DoctorFinding::ok("database", format!("sound, with the state of {workflows}"))
         }
-        Err(error) if error.is_damage() => DoctorFinding::new("database", Health::Warning, error)
+        Err(error) if error.is_damage() => DoctorFinding::new("database", Warning, error)
             .help("the next `fleet apply` sets it aside; git still says what has landed"),
-        Err(error) => DoctorFinding::of("database", Health::Problem, &error),
+        Err(error) => DoctorFinding::of("database", Problem, &error),
     }
 }
 
 fn pool(repo: &Repo, root: Option<&Path>) -> DoctorFinding {
     let home = match Pool::home(repo, root) {
         Ok(home) => home,
-        Err(error) => return DoctorFinding::of("pool", Health::Problem, &error),
+        Err(error) => return DoctorFinding::of("pool", Problem, &error),
     };
     let is_writable =
         |dir: &Path| dir.is_dir() && rustix::fs::access(dir, rustix::fs::Access::WRITE_OK).is_ok();
-    if !home
-        .ancestors()
-        .find(|dir| dir.exists())
-        .is_some_and(is_writable)
-    {
+    let nearest = home.ancestors().find(|dir| dir.exists());
+    if !nearest.is_some_and(is_writable) {
         let message = format!("worktrees cannot be made in {}", home.display());
-        return DoctorFinding::new("pool", Health::Problem, message)
+        return DoctorFinding::new("pool", Problem, message)
             .help("set `workspace.root` in the workflow to a folder that you can write to");
     }
     let worktrees = worktree::worktrees(repo);
-    let message = format!(
-        "{} in {}",
-        counted(worktrees.len(), "worktree"),
-        home.display()
-    );
+    let count = counted(worktrees.len(), "worktree");
     DoctorFinding {
         bytes: Some(worktrees.iter().map(WorktreeInfo::bytes).sum()),
         help: (!worktrees.is_empty()).then(|| "`fleet clean` gives the space back".into()),
-        ..DoctorFinding::new("pool", Health::Ok, message)
+        ..DoctorFinding::ok("pool", format!("{count} in {}", home.display()))
     }
 }

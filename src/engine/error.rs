@@ -203,9 +203,7 @@ impl Error {
     }
 
     pub(super) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |source| Self::Io {
-            path: path.into(),
-            source,
-        }
+        let path = path.into();
+        |source| Self::Io { path, source }
     }
 }

@@ -10,11 +10,6 @@ use crate::store::Receipts;
 
 type Records = BTreeMap<TaskId, TaskRecord>;
 
-pub(super) struct Gathered {
-    pub branch_state: BranchState,
-    pub facts: Facts,
-}
-
 /// What git shows of the workflow, on all of its branches.
 struct GitResults {
     merged: Receipts,
@@ -23,46 +18,39 @@ struct GitResults {
 }
 
 impl Project {
-    pub(super) fn gather(&self, records: Records) -> Result<Gathered> {
+    pub(super) fn gather(&self, records: Records) -> Result<(BranchState, Facts)> {
         let mut branch_state = self.branch.state()?;
-        self.branch.forget_dropped(&mut branch_state, |id, path| {
-            self.may_have_changed(id, path)
-        })?;
+        // Nothing can be ruled out for a task that the file no longer has, or that a run made.
+        let may_have_changed = |id: &TaskId, path: &RepoPath| {
+            let task = self.graph.task_named(id);
+            task.is_none_or(|task| self.graph.scope(task).covers(path))
+        };
+        self.branch
+            .forget_dropped(&mut branch_state, may_have_changed)?;
         self.add_unlisted(&mut branch_state, &records)?;
         let mut in_git = self.results_in(&branch_state);
         self.add_own_branches(&mut in_git, &records)?;
 
-        let asked = |id: &TaskId| self.graph.task_named(id).map(|task| self.graph[task].key);
-        let mut facts = Facts::reconcile(records, &in_git.git_results, in_git.merged, asked);
+        let key_of = |id: &TaskId| self.graph.task_named(id).map(|task| self.graph[task].key);
+        let mut facts = Facts::reconcile(records, &in_git.git_results, in_git.merged, key_of);
         for landed in in_git.unmerged.into_values() {
             self.recover_work(&mut facts, landed)?;
         }
-        Ok(Gathered {
-            branch_state,
-            facts,
-        })
-    }
-
-    /// Nothing can be ruled out for a task that the file no longer has, or that a run made.
-    fn may_have_changed(&self, id: &TaskId, path: &RepoPath) -> bool {
-        self.graph
-            .task_named(id)
-            .is_none_or(|task| self.graph.scope(task).covers(path))
+        Ok((branch_state, facts))
     }
 
     /// Adds the merged results that no lock file lists.
     fn add_unlisted(&self, branch_state: &mut BranchState, records: &Records) -> Result<()> {
         let keeps_lock = self.branch.lock_path.is_some();
-        if keeps_lock && vanished(records, branch_state).next().is_none() {
+        if keeps_lock && missing_from_git(records, branch_state).next().is_none() {
             return Ok(());
         }
         let mut found = self.branch.merged_by_history()?;
         found.retain(|id, _| keeps_lock || !branch_state.merged.contains_key(id));
         let mut own = Receipts::new();
-        for (id, finished) in vanished(records, branch_state) {
-            let is_in_history = found
-                .get(id)
-                .is_some_and(|it| it.diff == finished.receipt.diff);
+        for (id, finished) in missing_from_git(records, branch_state) {
+            let diff = finished.receipt.diff;
+            let is_in_history = found.get(id).is_some_and(|it| it.diff == diff);
             if is_in_history || (!keeps_lock && self.base_contains_change(finished)?) {
                 own.insert(id.clone(), finished.receipt);
             }
@@ -76,20 +64,15 @@ impl Project {
     }
 
     fn base_contains_change(&self, finished: &TaskResult) -> Result<bool> {
-        let Some(work) = &finished.work else {
+        let Some(CapturedWork { start, commit, .. }) = &finished.work else {
             return Ok(false);
         };
-        Ok(self
-            .branch
-            .base_contains_change(&work.start, &work.commit)?)
+        Ok(self.branch.base_contains_change(start, commit)?)
     }
 
     fn results_in(&self, branch_state: &BranchState) -> GitResults {
-        let unmerged: HashMap<_, _> = branch_state
-            .unmerged
-            .iter()
-            .map(|it| (it.task.clone(), it.clone()))
-            .collect();
+        let by_task = |it: &LandedCommit| (it.task.clone(), it.clone());
+        let unmerged: HashMap<_, _> = branch_state.unmerged.iter().map(by_task).collect();
         let listed = branch_state.lock.receipts(self.name());
         let git_result = |(id, receipt): (&TaskId, &Receipt)| {
             let landed = unmerged.get(id);
@@ -125,15 +108,12 @@ impl Project {
                 _ => branch_state.merged.remove(id).or(history.get(id).copied()),
             };
             if let Some(receipt) = landed.as_ref().map(|it| it.receipt).or(merged) {
-                let commit = landed.as_ref().map(|it| it.commit.clone());
-                in_git.git_results.insert(
-                    id.clone(),
-                    GitResult {
-                        receipt,
-                        commit,
-                        in_lock_file: false,
-                    },
-                );
+                let git_result = GitResult {
+                    receipt,
+                    commit: landed.as_ref().map(|it| it.commit.clone()),
+                    in_lock_file: false,
+                };
+                in_git.git_results.insert(id.clone(), git_result);
             }
             in_git.merged.extend(merged.map(|it| (id.clone(), it)));
             in_git.unmerged.extend(landed.map(|it| (id.clone(), it)));
@@ -143,26 +123,22 @@ impl Project {
 
     /// The tasks that have a `branch`, with its name. Only records know of those made at run time.
     fn branch_owners<'a>(&'a self, records: &'a Records) -> Vec<(&'a TaskId, &'a str)> {
-        let declared = self
-            .graph
-            .tasks()
-            .map(|task| (&self.graph[task].id, &self.graph[task].branch));
+        let graph = &self.graph;
+        let declared = graph.tasks().map(|it| (&graph[it].id, &graph[it].branch));
         let others = records
             .iter()
-            .filter(|(id, _)| self.graph.task_named(id).is_none());
+            .filter(|(id, _)| graph.task_named(id).is_none());
         let all = declared.chain(others.map(|(id, record)| (id, &record.branch)));
         all.filter_map(|(id, branch)| Some((id, branch.as_deref()?)))
             .collect()
     }
 
-    /// A commit that this machine did not make is all that there is of its task's work.
+    /// Fills in a result's work from its commit, for a task that another machine ran.
     fn recover_work(&self, facts: &mut Facts, landed: LandedCommit) -> Result<()> {
         let in_base = facts.diff_in_base(&landed.task);
         let record = facts.records.get_mut(&landed.task);
-        if let Some(finished) = record
-            .and_then(|it| it.finished.as_mut())
-            .filter(|it| it.work.is_none())
-        {
+        let finished = record.and_then(|it| it.finished.as_mut());
+        if let Some(finished) = finished.filter(|it| it.work.is_none()) {
             let changes = self.repo.diff_commits(&landed.parent, &landed.commit)?;
             finished.work = Some(CapturedWork::of(landed.parent, landed.commit, &changes));
             finished.earlier_diff = landed.earlier_diff.or(in_base);
@@ -172,7 +148,7 @@ impl Project {
 }
 
 /// The results that landed on the result branch, and that git no longer shows.
-fn vanished<'a>(
+fn missing_from_git<'a>(
     records: &'a Records,
     branch_state: &BranchState,
 ) -> impl Iterator<Item = (&'a TaskId, &'a TaskResult)> {

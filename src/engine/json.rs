@@ -11,7 +11,7 @@ use crate::model::{
     AgentNote, CheckResult, CommitId, StateKind, Step, TaskId, Usage, Verdict, WaitReason,
     WorkflowName,
 };
-use crate::plan::{Action, PlannedTask, Reason};
+use crate::plan::{Action, Estimate, PlannedTask, Reason};
 use crate::store::RunRow;
 use crate::workflow::Diagnostic;
 
@@ -104,14 +104,10 @@ impl<'a> PlanJson<'a> {
         let (plan, graph) = (&planned.plan, &planned.plan.graph);
         let mut all_instructions = project.instructions(planned)?;
         let task_json = |listed: &'a PlannedTask| {
-            let instructions = listed
-                .task
-                .and_then(|it| all_instructions.remove(&it))
-                .unwrap_or_default();
-            let (agent, task) = (
-                listed.task.and_then(|it| graph.spec(it).agent()),
-                listed.task.map(|it| &graph[it]),
-            );
+            let instructions = listed.task.and_then(|it| all_instructions.remove(&it));
+            let instructions = instructions.unwrap_or_default();
+            let agent = listed.task.and_then(|it| graph.spec(it).agent());
+            let task = listed.task.map(|it| &graph[it]);
             let needs = task.iter().flat_map(|task| &graph[task.group].needs);
             PlannedTaskJson {
                 id: &listed.id,
@@ -126,10 +122,8 @@ impl<'a> PlanJson<'a> {
                 verify: instructions.verify,
             }
         };
-        let millis = planned
-            .estimate
-            .duration
-            .map(|time| time.as_millis() as u64);
+        let Estimate { duration, usd, .. } = planned.estimate;
+        let millis = duration.map(|time| time.as_millis() as u64);
         let ids = |wave: Vec<&'a PlannedTask>| wave.into_iter().map(|task| &task.id).collect();
         Ok(Self {
             name: project.name(),
@@ -138,10 +132,7 @@ impl<'a> PlanJson<'a> {
             base_moved: planned.branch_state.base_moved(),
             branch: &project.branch.name,
             most_launches: plan.most_launches(),
-            estimate: EstimateJson {
-                millis,
-                usd: planned.estimate.usd,
-            },
+            estimate: EstimateJson { millis, usd },
             conflict: planned.obstacle.as_ref().map(ToString::to_string),
             diagnostics: &planned.warnings,
             waves: plan.waves().into_iter().map(ids).collect(),

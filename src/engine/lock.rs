@@ -12,21 +12,20 @@ use crate::model::{WorkflowName, slug};
 
 const FOLDER: &str = "locks";
 
-/// Asking whether a run is live takes the lock for a moment, and so does an order with none.
+/// `is_live`, and an order given with no live run, hold the lock for a moment, so taking it is retried.
 const TRIES: u32 = 30;
 const BETWEEN_TRIES: Duration = Duration::from_millis(10);
 
 pub struct RunLock {
-    /// Before the file, so that it is free by the time another can ask for it.
+    /// Declared first, so that it is released before another process can take the file's lock.
     _changes: Arc<GitLock>,
     _file: File,
 }
 
 impl RunLock {
     pub(super) fn path(repo: &Repo, workflow: &WorkflowName, kind: &str) -> PathBuf {
-        repo.state_dir()
-            .join(FOLDER)
-            .join(format!("{}.{kind}", slug(workflow.as_str())))
+        let name = format!("{}.{kind}", slug(workflow.as_str()));
+        repo.state_dir().join(FOLDER).join(name)
     }
 
     /// Whether any workflow of the repository is being run.
@@ -42,10 +41,8 @@ impl RunLock {
 
     pub(super) fn try_take(repo: &Repo, workflow: &WorkflowName) -> Result<Option<Self>> {
         let path = Self::path(repo, workflow, "run");
-        let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-        let file = made
-            .and_then(|()| File::create(&path))
-            .map_err(Error::io(&path))?;
+        fs::create_dir_all(repo.state_dir().join(FOLDER)).map_err(Error::io(&path))?;
+        let file = File::create(&path).map_err(Error::io(&path))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self {
                 _changes: repo.lock_changes(&Self::path(repo, workflow, "git"))?,

@@ -9,7 +9,7 @@ use super::Project;
 use crate::model::TaskId;
 
 /// A longer line is given in pieces, so that memory does not grow with it.
-const LONGEST_LINE: u64 = 1 << 20;
+const MAX_LINE_BYTES: u64 = 1 << 20;
 
 pub struct LogReader {
     path: PathBuf,
@@ -35,13 +35,10 @@ impl LogReader {
         file.take_if(|file| file.seek(SeekFrom::Start(self.offset)).is_err());
         iter::from_fn(move || {
             let mut line = Vec::new();
-            let length = file
-                .as_mut()?
-                .take(LONGEST_LINE)
-                .read_until(b'\n', &mut line)
-                .ok()? as u64;
+            let mut limited = file.as_mut()?.take(MAX_LINE_BYTES);
+            let length = limited.read_until(b'\n', &mut line).ok()? as u64;
             let is_whole =
-                line.pop_if(|last| *last == b'\n').is_some() || is_last || length == LONGEST_LINE;
+                line.pop_if(|last| *last == b'\n').is_some() || is_last || length == MAX_LINE_BYTES;
             (length > 0 && is_whole).then(|| {
                 self.offset += length;
                 String::from_utf8_lossy(&line).into()

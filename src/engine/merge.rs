@@ -80,10 +80,9 @@ impl Project {
         if base.branch.as_ref() == Some(&self.branch.name) {
             return Err(Error::OnResultBranch(self.branch.name.clone()));
         }
-        Ok(Branch {
-            base,
-            ..self.branch.clone()
-        })
+        let mut branch = self.branch.clone();
+        branch.base = base;
+        Ok(branch)
     }
 
     fn preview(&self, into: &Base, merge_plan: &MergePlan, plan: &Plan) -> Result<MergePreview> {
@@ -118,17 +117,13 @@ impl Project {
 }
 
 fn require_finished(planned: &PreparedPlan) -> Result<()> {
-    let open = planned
-        .plan
-        .tasks
-        .iter()
-        .filter(|it| !is_finished(planned, it));
+    let tasks = planned.plan.tasks.iter();
+    let open = tasks.filter(|it| !is_finished(planned, it));
     let open: Vec<TaskId> = open.map(|it| it.id.clone()).collect();
-    if open.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::Unfinished(open))
+    if !open.is_empty() {
+        return Err(Error::Unfinished(open));
     }
+    Ok(())
 }
 
 /// A result that has gone stale still counts: it can be merged, and redone on top.

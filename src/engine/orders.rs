@@ -16,9 +16,9 @@ use crate::store::Store;
 
 const POLL: Duration = Duration::from_millis(20);
 /// A live run takes orders ten times a second, but not while it waits for a person to confirm it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(5);
 /// A run that takes longer to stop is left to do so alone.
-const WINDING_UP: Duration = Duration::from_secs(30);
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -69,25 +69,20 @@ impl WorkflowArgs {
         };
         Store::open(&repo.state_dir())?
             .checkpoint(&row.name, |to| to.order(&UserOrder::CancelRun))?;
-        let delivery = if has_ended(&repo, &row.name) {
-            Delivery::Live
-        } else {
-            Delivery::Queued
-        };
-        Ok(Some(OrderReceipt::for_run(delivery)))
+        Ok(Some(OrderReceipt::for_run(wait_for_stop(&repo, &row.name))))
     }
 }
 
 /// Waits for a run that has been told to stop.
-fn has_ended(repo: &Repo, workflow: &WorkflowName) -> bool {
+fn wait_for_stop(repo: &Repo, workflow: &WorkflowName) -> Delivery {
     let given = Instant::now();
     while RunLock::is_held(repo, workflow) {
-        if given.elapsed() > WINDING_UP {
-            return false;
+        if given.elapsed() > STOP_TIMEOUT {
+            return Delivery::Queued;
         }
         sleep(POLL);
     }
-    true
+    Delivery::Live
 }
 
 impl Project {
@@ -107,11 +102,8 @@ impl Project {
         order: impl Fn(TaskId) -> UserOrder,
     ) -> Result<OrderReceipt> {
         let check = |task: &TaskStatus| self.check_order(task, &order(task.id.clone()));
-        let taking: Vec<&TaskStatus> = tasks
-            .iter()
-            .copied()
-            .filter(|it| check(it).is_ok())
-            .collect();
+        let mut taking = tasks.to_vec();
+        taking.retain(|task| check(task).is_ok());
         if taking.is_empty() {
             tasks.iter().try_for_each(|task| check(task))?;
             return Ok(OrderReceipt::for_run(Delivery::Live));
@@ -127,16 +119,10 @@ impl Project {
     /// Cancels the tasks that the last run left waiting or interrupted.
     pub fn cancel_unfinished(&self) -> Result<OrderReceipt> {
         let status = self.status()?;
-        let is_unfinished = |task: &&TaskStatus| {
-            matches!(
-                task.record.state(),
-                StateKind::Waiting | StateKind::Interrupted
-            )
-        };
-        self.order(
-            &Vec::from_iter(status.tasks.iter().filter(is_unfinished)),
-            |task| UserOrder::Cancel { task },
-        )
+        let is_unfinished = |state| matches!(state, StateKind::Waiting | StateKind::Interrupted);
+        let mut tasks = Vec::from_iter(&status.tasks);
+        tasks.retain(|task| is_unfinished(task.record.state()));
+        self.order(&tasks, |task| UserOrder::Cancel { task })
     }
 
     /// Leaves orders in the database, and sees them carried out: by the live run, or else here.
@@ -146,7 +132,7 @@ impl Project {
             orders.iter().try_fold(0, |_, order| to.order(order))
         })?;
         let given = Instant::now();
-        while given.elapsed() < PATIENCE {
+        while given.elapsed() < DELIVERY_TIMEOUT {
             let untaken = store.orders(self.name())?;
             if untaken.iter().all(|(number, _)| *number > last) {
                 return Ok(Delivery::Live);
@@ -163,12 +149,12 @@ impl Project {
     pub fn cancel_run(&self) -> Result<OrderReceipt> {
         let delivery = self.give(&[UserOrder::CancelRun])?;
         if delivery == Delivery::Live {
-            has_ended(&self.repo, self.name());
+            wait_for_stop(&self.repo, self.name());
         }
         Ok(OrderReceipt::for_run(delivery))
     }
 
-    /// Has a coordinator that runs nothing carry out the orders that no run has taken.
+    /// Applies the queued orders to the records, through a coordinator that starts no jobs.
     pub(super) fn take_orders(&self, _lock: &RunLock) -> Result<()> {
         if self.read(|store| store.orders(self.name()))?.0.is_empty() {
             return Ok(());

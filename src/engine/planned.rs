@@ -3,7 +3,6 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::gather::Gathered;
 use super::staleness::StaleInputs;
 use super::{Error, Project, Result, RunLock};
 use crate::branch::{Branch, BranchError, BranchState};
@@ -19,8 +18,8 @@ use crate::plan::{
 use crate::store::WorkflowRow;
 use crate::workflow::{Cli, Diagnostic, is_branch};
 
-/// No workflow has more tasks. Slots and threads are counted on from the concurrency.
-const MOST_AT_ONCE: usize = 100_000;
+/// No workflow has more tasks. The cap keeps the counts of slots and threads from overflowing.
+const MAX_CONCURRENCY: usize = 100_000;
 
 /// What the command line asks of a plan.
 #[derive(Debug, Clone, Default)]
@@ -77,10 +76,7 @@ impl Project {
         let scratch = self.in_scratch()?;
         let ((records, rows), damage) =
             self.read(|store| Ok((store.records(self.name())?, store.workflows()?)))?;
-        let Gathered {
-            branch_state,
-            mut facts,
-        } = scratch.gather(records)?;
+        let (branch_state, mut facts) = scratch.gather(records)?;
         let request = self.request(options, &facts)?;
         if let Some(file) = &branch_state.file {
             self.require_name_free(file, self.given_vars())?;
@@ -100,17 +96,14 @@ impl Project {
         };
         self.note_ages(&mut plan, &facts)?;
         self.require_usable_names(&plan, &branch_state)?;
-        for task in plan
-            .landing()
-            .map(|it| &plan.graph[it])
-            .filter(|it| facts.is_new_on_branch(it))
-        {
+        let landing = plan.landing().map(|it| &plan.graph[it]);
+        for task in landing.filter(|it| facts.is_new_on_branch(it)) {
             self.require_own_branch(&task.id, task.branch.as_deref())?;
         }
 
         let obstacle = resolve_removals(&scratch.branch, &branch_state, &mut plan, &facts)?;
         let usual = self.workflow().concurrency.get();
-        let concurrency = options.concurrency.unwrap_or(usual).min(MOST_AT_ONCE);
+        let concurrency = options.concurrency.unwrap_or(usual).min(MAX_CONCURRENCY);
         let checkout_snapshot = plan.uses_worktrees().then(|| self.repo.checkout_snapshot());
         let mut planned = PreparedPlan {
             checkout_snapshot: checkout_snapshot.transpose()?,
@@ -150,15 +143,10 @@ impl Project {
 
     /// The same project, with git's new objects going to a temporary folder.
     pub(super) fn in_scratch(&self) -> Result<Self> {
-        let repo = self.repo.scratch()?;
-        Ok(Self {
-            branch: Branch {
-                repo: repo.clone(),
-                ..self.branch.clone()
-            },
-            repo,
-            ..self.clone()
-        })
+        let mut scratch = self.clone();
+        scratch.repo = self.repo.scratch()?;
+        scratch.branch.repo = scratch.repo.clone();
+        Ok(scratch)
     }
 
     /// Loads the files and diffs that a template reads.
@@ -181,22 +169,16 @@ impl Project {
         query: ItemsQuery,
         inputs: &mut StaleInputs,
     ) -> Result<ItemsAnswer> {
-        let ItemsQuery {
-            mut graph,
-            group,
-            results,
-            finished,
-        } = query;
-        while let Err(error) = graph.expand(group, &results, &*self.files) {
+        let (mut graph, group) = (query.graph, query.group);
+        while let Err(error) = graph.expand(group, &query.results, &*self.files) {
             match error {
                 GraphError::Missing(missing) => self.supply_texts(missing)?,
                 GraphError::Unreadable(error) => return Err(error.into()),
                 bad_items => return Ok(Err(bad_items)),
             }
         }
-        let stale_inputs = inputs.find(&graph, graph[group].members.iter().copied(), |id| {
-            finished.get(id)
-        })?;
+        let items = graph[group].members.iter().copied();
+        let stale_inputs = inputs.find(&graph, items, |id| query.finished.get(id))?;
         Ok(Ok(ExpandedGroup {
             graph,
             stale_inputs,
@@ -204,35 +186,27 @@ impl Project {
     }
 
     /// What each task would be given. Values from tasks that have yet to run are shown by name.
-    pub fn instructions(
-        &self,
-        PreparedPlan { plan, .. }: &PreparedPlan,
-    ) -> Result<TaskInstructions> {
-        let (graph, mut all) = (&plan.graph, HashMap::new());
-        for (task, listed) in plan.tasks.iter().filter_map(|it| Some((it.task?, it))) {
-            let changed = Reason::changed_inputs(&listed.decision.reasons);
+    pub fn instructions(&self, planned: &PreparedPlan) -> Result<TaskInstructions> {
+        let (plan, graph) = (&planned.plan, &planned.plan.graph);
+        let mut all = HashMap::new();
+        for (task, listed) in plan.declared() {
             let context = RenderContext {
                 results: &plan.dependencies.results,
-                changed,
+                changed: Reason::changed_inputs(&listed.decision.reasons),
                 whole_diff: None,
             };
+            let can_render =
+                !plan.needs_may_change(graph[task].group) && !graph.is_placeholder(task);
             let mut rendered = None;
-            while rendered.is_none()
-                && !plan.needs_may_change(graph[task].group)
-                && !graph.is_placeholder(task)
-            {
+            while can_render && rendered.is_none() {
                 match graph.render(&[task], &context) {
                     Ok(instructions) => rendered = Some(instructions),
                     Err(missing) => self.supply_texts(missing)?,
                 }
             }
-            let mut instructions = rendered
-                .and_then(Result::ok)
-                .unwrap_or_else(|| graph.preview(task));
-            let role = graph
-                .spec(task)
-                .agent()
-                .and_then(|agent| agent.role.as_ref());
+            let rendered = rendered.and_then(Result::ok);
+            let mut instructions = rendered.unwrap_or_else(|| graph.preview(task));
+            let role = graph.spec(task).agent().and_then(|it| it.role.as_ref());
             if let (Some(role), Some(brief)) = (role, &mut instructions.brief) {
                 *brief = format!("{}\n\n{brief}", role.trim_end());
             }
@@ -254,15 +228,15 @@ impl Project {
                     Entry::Occupied(known) => *known.get(),
                     Entry::Vacant(unknown) => *unknown.insert(self.commits_since(seen)?),
                 };
-                decision
-                    .reasons
-                    .extend((age > 0).then_some(Reason::Aged(age)));
+                if age > 0 {
+                    decision.reasons.push(Reason::Aged(age));
+                }
             }
         }
         Ok(())
     }
 
-    /// How many the base has gained. None, if git has since collected `seen`.
+    /// How many commits the base has gained since `seen`, or 0 if git has pruned that commit.
     fn commits_since(&self, seen: &CommitId) -> Result<usize> {
         let base = &self.branch.base.commit;
         if seen == base || self.repo.resolve(seen.as_str())?.is_none() {
@@ -290,8 +264,8 @@ impl Project {
     }
 }
 
-/// Adds to what `plan` removes the later changes to shared files, without which the rest could not
-/// come off. Gives the conflict that is left, if any.
+/// Extends `plan.removed` with the later changes to shared files that block the removal. Gives the
+/// conflict that is left, if any.
 pub(super) fn resolve_removals(
     branch: &Branch,
     branch_state: &BranchState,

@@ -6,6 +6,7 @@ use std::env;
 use super::{Error, PreparedPlan, Project, Result};
 use crate::agent::Driver;
 use crate::git::Repo;
+use crate::graph::TaskIx;
 use crate::model::{Digest, TaskId};
 use crate::plan::Action;
 use crate::worktree::Pool;
@@ -22,12 +23,9 @@ impl Project {
     }
 
     pub(super) fn require_outside_task(&self) -> Result<()> {
-        let is_inside =
-            env::var(REPOSITORY_VARIABLE).is_ok_and(|mark| mark == self.repository_mark());
-        if is_inside {
-            Err(Error::Nested)
-        } else {
-            Ok(())
+        match env::var(REPOSITORY_VARIABLE) {
+            Ok(mark) if mark == self.repository_mark() => Err(Error::Nested),
+            _ => Ok(()),
         }
     }
 
@@ -35,10 +33,8 @@ impl Project {
     pub(super) fn require_own_branch(&self, task: &TaskId, name: Option<&str>) -> Result<()> {
         let branch = self.branch_named(name);
         if branch.is_foreign()? {
-            return Err(Error::BranchNotOwn {
-                task: task.clone(),
-                branch: branch.name,
-            });
+            let (task, branch) = (task.clone(), branch.name);
+            return Err(Error::BranchNotOwn { task, branch });
         }
         Ok(())
     }
@@ -46,9 +42,7 @@ impl Project {
     pub fn preflight(&self, planned: &mut PreparedPlan) -> Result<Preflight> {
         Repo::require_recent_git()?;
         let plan = &planned.plan;
-        let working = plan
-            .active()
-            .filter(|(_, action)| *action != Action::Restore);
+        let working = plan.active().filter(|(_, it)| *it != Action::Restore);
         let mut found = HashSet::new();
         for agent in working.flat_map(|(task, _)| plan.graph.spec(task).agents()) {
             if found.insert(&agent.name) {
@@ -65,15 +59,13 @@ impl Project {
             self.repo.check_committing(&self.branch.base.commit)?;
             self.branch.require_not_in_use()?;
         }
-        for own in plan
-            .landing()
-            .filter_map(|it| plan.graph[it].branch.as_deref())
-        {
+        let own_branch = |task: TaskIx| plan.graph[task].branch.as_deref();
+        for own in plan.landing().filter_map(own_branch) {
             self.branch_named(Some(own)).require_not_in_use()?;
         }
-        planned
-            .obstacle
-            .take()
-            .map_or(Ok(Preflight(())), |conflict| Err(conflict.into()))
+        match planned.obstacle.take() {
+            Some(conflict) => Err(conflict.into()),
+            None => Ok(Preflight(())),
+        }
     }
 }

@@ -8,8 +8,7 @@ use super::{Error, Result};
 use crate::branch::{Base, Branch};
 use crate::git::{BranchName, Repo, TreeFiles};
 use crate::graph::{DiskFiles, Files, Graph, GraphError};
-use crate::model::WorkRef;
-use crate::model::{Masker, TaskId, WorkflowName, slug};
+use crate::model::{Masker, TaskId, WorkRef, WorkflowName, slug};
 use crate::process::unicode_vars;
 use crate::store::{LockFile, Store, StoreError, WorkflowRow};
 use crate::workflow::{self, Diagnostics, Workflow};
@@ -52,7 +51,7 @@ impl Project {
         let repo = Repo::discover(&args.cwd)?;
         let file = args.workflow_file(repo.root())?;
         let earlier = read_store(&repo, &Masker::new(unicode_vars(), &[]), Store::workflows)?.0;
-        let (args, (workflow, findings)) = args.recall(&repo, &file, &earlier, remembered);
+        let (args, (workflow, findings)) = args.with_remembered(&repo, &file, &earlier, remembered);
         let Some(workflow) = workflow else {
             return Err(findings.into());
         };
@@ -67,12 +66,10 @@ impl Project {
             lock_path: workflow.lock_path(),
         };
         if revision.is_none_or(|it| it == "HEAD") {
-            branch.base = base_behind(&branch)?.unwrap_or(branch.base);
+            branch.base = original_base(&branch)?.unwrap_or(branch.base);
         }
-        let files = Arc::new(TreeFiles::new(
-            repo.clone(),
-            repo.tree_of(&branch.base.commit)?,
-        ));
+        let tree = repo.tree_of(&branch.base.commit)?;
+        let files = Arc::new(TreeFiles::new(repo.clone(), tree));
         let graph = Graph::build(workflow, findings, &*files)?;
         let project = Self {
             repo,
@@ -92,24 +89,21 @@ impl Project {
     pub fn validate(args: &WorkflowArgs) -> Result<Diagnostics> {
         let repo = Repo::discover(&args.cwd).ok();
         let is_root = |dir: &&Path| dir.join(".git").exists();
-        let found = repo
-            .as_ref()
-            .map(Repo::root)
-            .or_else(|| args.cwd.ancestors().find(is_root));
-        let root = found.unwrap_or(&args.cwd);
+        let root = match &repo {
+            Some(repo) => repo.root(),
+            None => args.cwd.ancestors().find(is_root).unwrap_or(&args.cwd),
+        };
         let (workflow, findings) = Workflow::read(&args.workflow_file(root)?, root, &args.vars);
         let Some(workflow) = workflow else {
             return Ok(findings);
         };
         let disk = DiskFiles::new(root);
-        let lock = workflow
-            .lock_path()
-            .map(|path| disk.read(&path))
-            .transpose()?
-            .flatten();
-        let lock = lock
-            .and_then(|bytes| LockFile::parse(&bytes).ok())
-            .unwrap_or_default();
+        let bytes = match workflow.lock_path() {
+            Some(path) => disk.read(&path)?,
+            None => None,
+        };
+        let lock = bytes.and_then(|bytes| LockFile::parse(&bytes).ok());
+        let lock = lock.unwrap_or_default();
         let graph = match Graph::build(workflow, findings, &disk) {
             Err(GraphError::Invalid(findings)) => return Ok(findings),
             built => built?,
@@ -134,29 +128,25 @@ impl Project {
 
     /// Where a task's output is. Without a task, that of the gate.
     pub fn log_path(&self, task: Option<&TaskId>) -> PathBuf {
-        // A slug has a dot in no place, so the gate's name is no task's.
+        // A slug never contains a dot, so no task's log can have the gate's name.
         let name = task.map_or_else(|| ".gate".into(), |task| slug(task.as_str()));
         self.state_folder("logs").join(format!("{name}.log"))
     }
 
     /// A folder of this workflow's own in the repository's git folder.
     pub fn state_folder(&self, kind: &str) -> PathBuf {
-        self.repo
-            .state_dir()
-            .join(kind)
-            .join(slug(self.name().as_str()))
+        let name = slug(self.name().as_str());
+        self.repo.state_dir().join(kind).join(name)
     }
 
     /// The branch that a task lands on: the result branch, or the task's own.
     pub(super) fn branch_named(&self, own: Option<&str>) -> Branch {
-        match own {
-            Some(name) => Branch {
-                name: BranchName::new(name),
-                lock_path: None,
-                ..self.branch.clone()
-            },
-            None => self.branch.clone(),
+        let mut branch = self.branch.clone();
+        if let Some(name) = own {
+            branch.name = BranchName::new(name);
+            branch.lock_path = None;
         }
+        branch
     }
 
     pub(super) fn work_ref(&self, task: &TaskId, number: i64) -> WorkRef {
@@ -198,7 +188,7 @@ impl Project {
         file_key(&self.repo, &self.workflow().file)
     }
 
-    /// Refuses the name if `file`, which has used it, is another file and still gives it.
+    /// Fails if `file`, which used this workflow's name before, is another file and still uses it.
     pub(super) fn require_name_free(&self, file: &str, vars: &[(String, String)]) -> Result<()> {
         let root = self.repo.root();
         if file_key(&self.repo, &root.join(file)) == self.file_key() {
@@ -222,8 +212,8 @@ impl WorkflowArgs {
         }
     }
 
-    /// Reads the file with what the latest run of the same name was given, under what is given now.
-    fn recall(
+    /// Reads the file with the arguments of its latest run, overridden by those given now.
+    fn with_remembered(
         &self,
         repo: &Repo,
         file: &Path,
@@ -243,14 +233,9 @@ impl WorkflowArgs {
                 branch: self.branch.clone().or(row.branch.clone()),
                 ..self.clone()
             };
-            let reading = Workflow::read(file, repo.root(), &args.vars);
-            if reading
-                .0
-                .as_ref()
-                .is_some_and(|workflow| workflow.name == row.name)
-                && !reading.1.has_errors()
-            {
-                return (args, reading);
+            let (workflow, findings) = Workflow::read(file, repo.root(), &args.vars);
+            if workflow.as_ref().is_some_and(|it| it.name == row.name) && !findings.has_errors() {
+                return (args, (workflow, findings));
             }
         }
         (self.clone(), Workflow::read(file, repo.root(), &self.vars))
@@ -267,49 +252,37 @@ pub fn find_base(repo: &Repo, revision: Option<&str>) -> Result<Base> {
     Ok(Base { commit, branch })
 }
 
-/// For one who has checked the result branch out to look at it, the local branch that it came from.
-fn base_behind(branch: &Branch) -> Result<Option<Base>> {
+/// If the result branch itself is checked out, the local branch that it was started from.
+fn original_base(branch: &Branch) -> Result<Option<Base>> {
     if branch.base.branch.as_ref() != Some(&branch.name) {
         return Ok(None);
     }
-    let Some(name) = branch
-        .last_base(&branch.base.commit)?
-        .and_then(|it| it.branch)
-    else {
+    let last = branch.last_base(&branch.base.commit)?;
+    let Some(name) = last.and_then(|it| it.branch) else {
         return Ok(None);
     };
-    Ok(branch.repo.branch_tip(&name)?.map(|commit| Base {
-        commit,
-        branch: Some(name),
-    }))
+    let (tip, branch) = (branch.repo.branch_tip(&name)?, Some(name));
+    Ok(tip.map(|commit| Base { commit, branch }))
 }
 
 /// Masks the secrets of fleet's environment, and those that the workflow adds to its children's.
 fn masker(graph: &Graph) -> Masker {
     let workflow = graph.workflow();
     let of_agents = workflow.agents.values().flat_map(|agent| agent.env.clone());
-    let with_env = graph
-        .groups()
-        .map(|group| &graph[group])
-        .filter(|group| !group.spec.env.is_empty());
-    let of_tasks = with_env
+    let of_agents = of_agents.filter_map(|(name, value)| Some((name, value?)));
+    let groups = graph.groups().map(|group| &graph[group]);
+    let of_tasks = groups
+        .filter(|group| !group.spec.env.is_empty())
         .filter_map(|group| group.members.first())
         .flat_map(|&task| graph.preview(task).env);
-    let added = of_agents
-        .filter_map(|(name, value)| Some((name, value?)))
-        .chain(of_tasks);
-    Masker::new(
-        unicode_vars().chain(added.collect::<BTreeSet<_>>()),
-        &workflow.secrets,
-    )
+    let added: BTreeSet<_> = of_agents.chain(of_tasks).collect();
+    Masker::new(unicode_vars().chain(added), &workflow.secrets)
 }
 
 pub(super) fn file_key(repo: &Repo, file: &Path) -> String {
     let file = file.canonicalize().unwrap_or_else(|_| file.into());
-    file.strip_prefix(repo.root())
-        .unwrap_or(&file)
-        .to_string_lossy()
-        .into()
+    let relative = file.strip_prefix(repo.root()).unwrap_or(&file);
+    relative.to_string_lossy().into()
 }
 
 fn read_store<T>(

@@ -8,7 +8,7 @@ use crate::plan::Facts;
 use crate::store::Receipts;
 
 impl Project {
-    /// Settles the tasks in the branch's final tree, and commits the lock file if there is cause.
+    /// Records the tasks' inputs in the branch's final tree, and commits the lock file if needed.
     /// Gives the tasks whose records changed.
     pub(super) fn close_branch(
         &self,
@@ -36,23 +36,23 @@ impl Project {
         let mut inputs = InputDigests::new(&self.repo, tree);
         let mut changed = Vec::new();
         for id in with_fresh_inputs(facts) {
-            let Some(finished) = facts
-                .records
-                .get_mut(&id)
-                .and_then(|it| it.finished.as_mut())
-            else {
+            let record = facts.records.get_mut(&id);
+            let Some(finished) = record.and_then(|it| it.finished.as_mut()) else {
                 continue;
             };
-            // What a reader saw at another revision is nothing that this tree can vouch for.
-            if graph
-                .task_named(&id)
-                .is_some_and(|task| graph.spec(task).at.is_some())
-            {
+            // A reader with `at` read another revision, so this tree says nothing of its inputs.
+            let task = graph.task_named(&id);
+            if task.is_some_and(|task| graph.spec(task).at.is_some()) {
                 changed.extend((!finished.inputs_recorded).then_some(id));
                 finished.inputs_recorded = true;
                 continue;
             }
-            let digest = inputs_digest(graph, &id, finished, &mut inputs)?;
+            let digest = match task.map(|task| &graph[task].inputs) {
+                // With its patterns unknown, as for an item that has left its group, the old digest stands.
+                None => finished.receipt.inputs,
+                Some(Some(patterns)) if !finished.is_skipped() => inputs.digest(patterns)?,
+                Some(_) => None,
+            };
             if !finished.inputs_recorded || finished.receipt.inputs != digest {
                 record_inputs_at(finished, digest, commit);
                 changed.push(id);
@@ -81,17 +81,14 @@ impl Project {
 /// What the lock file of a tree with these facts lists. `merged` is what the base's does.
 pub(super) fn receipts(graph: &Graph, facts: &Facts, merged: &Receipts) -> Receipts {
     let entry = |(id, record): (&TaskId, &TaskRecord)| {
-        let in_tree = record
-            .finished
-            .as_ref()
-            .filter(|_| !facts.is_off_branch(id));
+        let in_tree = facts.finished(id).filter(|_| !facts.is_off_branch(id));
         let receipt = in_tree.map(|it| &it.receipt).or(merged.get(id))?;
         is_listed(graph, id, record, receipt).then(|| (id.clone(), *receipt))
     };
     facts.records.iter().filter_map(entry).collect()
 }
 
-/// Changes in the tree are always listed. A result without any is, if it can spare someone a run.
+/// Whether the lock file lists a result. One without changes is listed only if that can save a run.
 fn is_listed(graph: &Graph, id: &TaskId, record: &TaskRecord, receipt: &Receipt) -> bool {
     let has_changes = receipt.diff.is_some();
     let Some(need) = graph.find(id.group()) else {
@@ -101,18 +98,14 @@ fn is_listed(graph: &Graph, id: &TaskId, record: &TaskRecord, receipt: &Receipt)
     spec.branch.is_none() && (has_changes || !(spec.always || spec.reads_checkout()))
 }
 
-/// With nothing landed, a branch is made only to bring the entry of a merged workflow's writer up
-/// to date, which saves a teammate its cost.
+/// Whether to make a branch just for the lock file. That pays only when a merged workflow's writer
+/// has a new receipt, which saves teammates from running it again.
 fn is_worth_a_branch(graph: &Graph, receipts: &Receipts, merged: &Receipts) -> bool {
-    let is_writer = |id| {
-        graph
-            .task_named(id)
-            .is_some_and(|task| graph.spec(task).is_writer())
-    };
-    let mut news = receipts
+    let changed = receipts
         .iter()
         .filter(|(id, receipt)| merged.get(*id) != Some(receipt));
-    !merged.is_empty() && news.any(|(id, _)| is_writer(id))
+    let mut tasks = changed.filter_map(|(id, _)| graph.task_named(id));
+    !merged.is_empty() && tasks.any(|task| graph.spec(task).is_writer())
 }
 
 /// The tasks whose results the tree has, and whose inputs are not known to have changed. Any other
@@ -123,28 +116,8 @@ fn with_fresh_inputs(facts: &Facts) -> Vec<TaskId> {
             && !facts.stale_inputs.contains_key(*id)
             && !facts.is_off_branch(id)
     };
-    facts
-        .records
-        .iter()
-        .filter(is_fresh)
-        .map(|(id, _)| id.clone())
-        .collect()
-}
-
-fn inputs_digest(
-    graph: &Graph,
-    id: &TaskId,
-    finished: &TaskResult,
-    inputs: &mut InputDigests,
-) -> Result<Option<Digest>> {
-    // With its patterns unknown, as for an item that has left its group, the old digest stands.
-    let Some(task) = graph.task_named(id) else {
-        return Ok(finished.receipt.inputs);
-    };
-    match &graph[task].inputs {
-        Some(patterns) if !finished.is_skipped() => Ok(inputs.digest(patterns)?),
-        _ => Ok(None),
-    }
+    let fresh = facts.records.iter().filter(is_fresh);
+    fresh.map(|(id, _)| id.clone()).collect()
 }
 
 fn record_inputs_at(finished: &mut TaskResult, inputs: Option<Digest>, commit: &CommitId) {

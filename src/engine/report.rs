@@ -25,9 +25,9 @@ pub struct Report {
     pub usage: Usage,
     /// Those that concern no one task.
     pub warnings: Vec<String>,
-    /// What each entry of the file needs, with those that it needs before it.
+    /// The needs of each task in the file, in dependency order.
     pub needs: IndexMap<TaskId, Vec<TaskId>>,
-    /// The task that ended last, and before each task the need of its that ended last.
+    /// The chain that ends with the last task to finish. Each is preceded by its last need to finish.
     pub critical_path: Vec<TaskId>,
     pub tasks: Vec<TaskReport>,
 }
@@ -39,7 +39,7 @@ pub struct RunSummary {
     #[serde(skip)]
     id: RunId,
     pub started: Timestamp,
-    /// Of a run that was killed, only its events can tell.
+    /// `None` for a killed run, until its events have been read.
     pub millis: Option<u64>,
     pub live: bool,
     /// `None` while it is live, and if it was killed.
@@ -71,7 +71,7 @@ pub struct TaskOutcome {
     pub changes: Option<RevisionRange>,
     pub brief: Option<String>,
     pub summary: Option<String>,
-    /// Its last round of them.
+    /// The last round of checks.
     pub checks: Vec<CheckResult>,
     pub reviews: Vec<Verdict>,
     pub decisions: Vec<String>,
@@ -125,21 +125,15 @@ impl Project {
     /// The oldest first.
     pub fn run_summaries(&self) -> Result<Vec<RunSummary>> {
         let is_live = self.is_live();
-        Ok(self
-            .masker
-            .masked(self.runs()?)
-            .map(|runs| summaries(runs, is_live))?)
+        Ok(summaries(self.masker.masked(self.runs()?)?, is_live))
     }
 
     /// One run, from its events alone: later runs and edits to the file change nothing in it.
     pub fn report_of(&self, run: RunSummary) -> Result<Report> {
-        let (number, usage) = (Some(run.number), run.usage);
-        let report = self.replay([run], |_| true)?;
-        self.complete(Report {
-            run: number,
-            usage,
-            ..report
-        })
+        let (number, usage) = (run.number, run.usage);
+        let mut report = self.replay([run], |_| true)?;
+        (report.run, report.usage) = (Some(number), usage);
+        self.complete(report)
     }
 
     /// Every task's present result, whichever runs made it.
@@ -156,21 +150,16 @@ impl Project {
         let first = runs
             .iter()
             .rposition(|run| earliest.is_none_or(|&it| run.started <= it));
-        let is_current = |event: &Event| {
-            event
-                .task
-                .as_ref()
-                .is_none_or(|task| began.get(task).is_some_and(|&it| it <= event.time))
+        let is_current = |event: &Event| match &event.task {
+            Some(task) => began.get(task).is_some_and(|&it| it <= event.time),
+            None => true,
         };
         let mut report = self.replay(runs.into_iter().skip(first.unwrap_or(0)), is_current)?;
-        let mut replayed: HashMap<_, _> = report
-            .tasks
-            .drain(..)
-            .map(|it| (it.id, it.result))
-            .collect();
+        let replayed = report.tasks.drain(..).map(|it| (it.id, it.result));
+        let mut replayed: HashMap<_, _> = replayed.collect();
         let tasks = status.tasks.iter().map(|task| TaskReport {
             id: task.id.clone(),
-            result: present(task, replayed.remove(&task.id).unwrap_or_default()),
+            result: current_outcome(task, replayed.remove(&task.id).unwrap_or_default()),
         });
         self.complete(Report {
             tasks: tasks.collect(),
@@ -191,14 +180,12 @@ impl Project {
         let (mut spans, mut offset) = (HashMap::<TaskId, Vec<Span>>::new(), 0);
         for run in &mut runs {
             let events = self.events(run.id)?;
-            events
-                .iter()
-                .filter(|it| counts(it))
-                .for_each(|it| timeline.apply(it));
+            for event in events.iter().filter(|it| counts(it)) {
+                timeline.apply(event);
+            }
             let times = events.iter().map(|it| millis_between(run.started, it.time));
-            let millis = *run
-                .millis
-                .insert(times.chain(run.millis).max().unwrap_or(0));
+            let millis = times.chain(run.millis).max().unwrap_or(0);
+            run.millis = Some(millis);
             let at = |time| offset + millis_between(run.started, time).min(millis);
             for (id, task) in &mut timeline.tasks {
                 task.close_span(Timestamp::MAX);
@@ -207,10 +194,8 @@ impl Project {
                     from_ms: at(it.from),
                     to_ms: at(it.to.max(it.from)),
                 };
-                spans
-                    .entry(id.clone())
-                    .or_default()
-                    .extend(task.spans.drain(..).map(span));
+                let of_task = spans.entry(id.clone()).or_default();
+                of_task.extend(task.spans.drain(..).map(span));
                 if task.state == StateKind::Running && !run.live {
                     task.state = StateKind::Interrupted;
                 }
@@ -227,9 +212,7 @@ impl Project {
         };
         Ok(Report {
             name: self.name().clone(),
-            branch: timeline
-                .branch
-                .unwrap_or_else(|| self.branch.name.to_string()),
+            branch: timeline.branch.unwrap_or(self.branch.name.to_string()),
             run: None,
             runs,
             usage: Usage::default(),
@@ -271,9 +254,8 @@ fn millis_between(earlier: Timestamp, later: Timestamp) -> u64 {
 }
 
 fn outcome(task: TaskTimeline, spans: Vec<Span>) -> TaskOutcome {
-    let (history, texts) = (task.history, |notes: Vec<AgentNote>| {
-        notes.into_iter().map(|it| it.text).collect()
-    });
+    let history = task.history;
+    let texts = |notes: Vec<AgentNote>| notes.into_iter().map(|it| it.text).collect();
     TaskOutcome {
         state: task.state,
         passed_over: false,
@@ -298,7 +280,7 @@ fn outcome(task: TaskTimeline, spans: Vec<Span>) -> TaskOutcome {
 }
 
 /// The task as its record has it, with what only the events of its runs hold.
-fn present(task: &TaskStatus, replayed: TaskOutcome) -> TaskOutcome {
+fn current_outcome(task: &TaskStatus, replayed: TaskOutcome) -> TaskOutcome {
     let (record, mut timeline) = (&task.record, TaskTimeline::default());
     timeline.history = record.history.clone();
     // A record that 0.1.0 began lacks the messages of that time.

@@ -56,11 +56,8 @@ impl Project {
         for name in names {
             let branch = self.branch_named(name);
             let branch_state = branch.state()?;
-            rebuilds.push((
-                branch.plan_rebuild(&branch_state, removed.clone())?,
-                branch,
-                branch_state,
-            ));
+            let rebuild = branch.plan_rebuild(&branch_state, removed.clone())?;
+            rebuilds.push((rebuild, branch, branch_state));
         }
         if !confirm(&preview) {
             return Ok(None);
@@ -70,7 +67,7 @@ impl Project {
             branch.require_not_in_use()?;
         }
 
-        // Were fleet killed between the two, work that is off the branch and on record would be restored.
+        // The records go first: after a kill, work that is on record but off the branch would be restored.
         let (store, _) = self.open_store()?;
         store.checkpoint(self.name(), |to| {
             all.iter().try_for_each(|id| to.task(id, None))
@@ -118,15 +115,9 @@ impl Project {
 }
 
 /// Whether the task has work, or a result, that the base does not.
-fn is_unmerged(
-    PreparedPlan {
-        facts,
-        branch_state,
-        ..
-    }: &PreparedPlan,
-    id: &TaskId,
-) -> bool {
-    let in_base = branch_state.merged.get(id);
+fn is_unmerged(planned: &PreparedPlan, id: &TaskId) -> bool {
+    let facts = &planned.facts;
+    let in_base = planned.branch_state.merged.get(id);
     let is_in_base = |own: &TaskResult| in_base.is_some_and(|it| it.same_result(&own.receipt));
     facts.unmerged.contains(id)
         || facts.records[id].progress().is_some()

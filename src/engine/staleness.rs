@@ -17,7 +17,7 @@ pub(super) struct StaleInputs {
     /// The commits in which a lock file's digests may have been taken, found when first needed.
     lock_commits: Option<Vec<CommitId>>,
     lock_commit: Option<CommitId>,
-    /// The files of results that are not in the tree, or that no digest has taken in yet.
+    /// The files of results that are not in the tree, or whose inputs have not been recorded yet.
     unrecorded_files: HashSet<String>,
 }
 
@@ -55,7 +55,9 @@ impl StaleInputs {
                 continue;
             };
             let files = match &graph[task].inputs {
-                _ if graph.spec(task).at.is_some() => self.moved(graph, task, finished)?,
+                _ if graph.spec(task).at.is_some() => {
+                    self.changed_at_revision(graph, task, finished)?
+                }
                 Some(patterns) => self.changed(patterns, finished)?,
                 None => None,
             };
@@ -64,8 +66,8 @@ impl StaleInputs {
         Ok(stale)
     }
 
-    /// For a reader with `at`, the files that differ in the commit which that names now.
-    fn moved(
+    /// For a reader with `at`, the inputs that differ between the commit it saw and the one `at` names now.
+    fn changed_at_revision(
         &self,
         graph: &Graph,
         task: TaskIx,
@@ -84,10 +86,8 @@ impl StaleInputs {
         if repo.resolve(seen.as_str())?.is_none() {
             return Ok(Some(Vec::new()));
         }
-        let patterns = graph[task]
-            .inputs
-            .clone()
-            .unwrap_or_else(PatternSet::everything);
+        let patterns = graph[task].inputs.clone();
+        let patterns = patterns.unwrap_or_else(PatternSet::everything);
         let changed = InputDigests::new(repo, repo.tree_of(&now)?)
             .changed_since(&repo.tree_of(seen)?, &patterns)?;
         Ok((!changed.is_empty()).then(|| changed.iter().map(ToString::to_string).collect()))

@@ -13,7 +13,7 @@ use crate::model::{
 };
 use crate::plan::Facts;
 use crate::store::{RunId, RunRow};
-use crate::worktree::{self};
+use crate::worktree;
 
 /// All of its text is masked.
 pub struct Status {
@@ -24,7 +24,7 @@ pub struct Status {
     pub is_live: bool,
     /// The oldest first.
     pub runs: Vec<(RunId, RunRow)>,
-    /// Those that it needs come before each task.
+    /// In dependency order.
     pub tasks: Vec<TaskStatus>,
 }
 
@@ -63,15 +63,12 @@ impl Status {
     }
 
     pub fn usage(&self) -> Usage {
-        self.tasks
-            .iter()
-            .map(|task| task.record.history.usage)
-            .sum()
+        self.tasks.iter().map(|it| it.record.history.usage).sum()
     }
 }
 
 impl TaskStatus {
-    /// Whether it has been given up, and that holds nothing up.
+    /// Whether the task is optional and was given up, so that its dependents need not wait.
     pub fn is_passed_over(&self) -> bool {
         self.is_optional && self.record.state().is_given_up()
     }
@@ -162,7 +159,7 @@ impl Project {
         is_live: bool,
     ) -> Result<(Facts, Option<CommitId>)> {
         let (mut facts, tip) = match self.in_scratch()?.gather(records.clone()) {
-            Ok(gathered) => (gathered.facts, Some(gathered.branch_state.head.commit)),
+            Ok((branch_state, facts)) => (facts, Some(branch_state.head.commit)),
             // What the records say is worth showing even when the branch cannot be built on.
             Err(_) if !records.is_empty() => (Facts::unchecked(records), None),
             Err(error) => return Err(error),
@@ -174,20 +171,16 @@ impl Project {
     /// A group's tasks and their own branches. Those made at run time are known by their records.
     fn members(&self, group: GroupIx, facts: &Facts) -> Vec<(TaskId, Option<String>)> {
         let group = &self.graph[group];
-        let items = facts
+        let items: Vec<_> = facts
             .family(&group.id)
-            .filter(|(id, _)| group.placeholder.is_some() && id.item().is_some());
-        let items: Vec<_> = items
+            .filter(|(id, _)| group.placeholder.is_some() && id.item().is_some())
             .map(|(id, record)| (id.clone(), record.branch.clone()))
             .collect();
         if !items.is_empty() {
             return items;
         }
-        group
-            .members
-            .iter()
-            .map(|&task| (self.graph[task].id.clone(), self.graph[task].branch.clone()))
-            .collect()
+        let tasks = group.members.iter().map(|&task| &self.graph[task]);
+        tasks.map(|it| (it.id.clone(), it.branch.clone())).collect()
     }
 
     /// The tasks that a name on the command line means: one, a group's, or a wildcard's.
@@ -196,15 +189,10 @@ impl Project {
             return Ok(vec![task]);
         }
         let needs = self.graph.select(&[name.into()])?;
-        let ids: HashSet<&str> = needs
-            .into_iter()
-            .map(|need| self.graph.id(need).as_str())
-            .collect();
-        Ok(status
-            .tasks
-            .iter()
-            .filter(|task| ids.contains(task.id.as_str()) || ids.contains(task.id.group()))
-            .collect())
+        let ids: HashSet<&str> = needs.iter().map(|&it| self.graph.id(it).as_str()).collect();
+        let is_named =
+            |it: &&TaskStatus| ids.contains(it.id.as_str()) || ids.contains(it.id.group());
+        Ok(status.tasks.iter().filter(is_named).collect())
     }
 
     /// The oldest first.

@@ -12,7 +12,7 @@ use crate::workflow::Diagnostic;
 impl Project {
     pub(super) fn warnings(&self, planned: &PreparedPlan) -> Result<Vec<Diagnostic>> {
         let all = [
-            self.unseen_changes(planned),
+            self.uncommitted_changes(planned),
             self.diverged_branch(planned),
             self.record_left_behind(planned)?,
             self.blind_budget(planned),
@@ -23,7 +23,7 @@ impl Project {
         Ok(warnings)
     }
 
-    fn unseen_changes(&self, planned: &PreparedPlan) -> Option<Diagnostic> {
+    fn uncommitted_changes(&self, planned: &PreparedPlan) -> Option<Diagnostic> {
         let workflow = self.workflow();
         let copied = workflow.workspace.copy.with_folders(|_| true);
         let is_unseen = |&file: &&RepoPath| {
@@ -34,10 +34,8 @@ impl Project {
         let uncommitted = planned.checkout_snapshot.as_ref()?.uncommitted();
         let unseen: Vec<&RepoPath> = uncommitted.filter(is_unseen).collect();
         (!unseen.is_empty()).then(|| {
-            let message = format!(
-                "tasks will not see your uncommitted changes to {}",
-                listing(unseen)
-            );
+            let files = listing(unseen);
+            let message = format!("tasks will not see your uncommitted changes to {files}");
             Diagnostic::warning("uncommitted-changes", message)
                 .help("commit those that they need: work starts from the base commit")
         })
@@ -57,23 +55,19 @@ impl Project {
         Some(Diagnostic::warning("branch-diverged", message).help(help))
     }
 
-    /// Renaming or moving a workflow parts it from the lock file's record of its merged work.
+    /// Warns if the workflow seems renamed or moved, which hides the lock file's record of its merged work.
     fn record_left_behind(&self, planned: &PreparedPlan) -> Result<Option<Diagnostic>> {
         // With `--var`, another name is most likely another run of one templated workflow.
         let is_new = planned.branch_state.receipts.is_empty() && self.given_vars().is_empty();
-        let Some(own) = self
-            .branch
-            .lock_path
-            .as_ref()
-            .filter(|_| is_new && planned.plan.has_work())
-        else {
+        let lock_path = self.branch.lock_path.as_ref();
+        let Some(own) = lock_path.filter(|_| is_new && planned.plan.has_work()) else {
             return Ok(None);
         };
         let is_asked_here = |(id, receipt): (&TaskId, &Receipt)| {
             let task = self.graph.task_named(id);
             receipt.diff.is_some() && task.is_some_and(|task| self.graph[task].key == receipt.key)
         };
-        // From the checkout, since a partial clone would fetch a file that it has not got.
+        // Lock files are read from the checkout, since a partial clone would have to fetch them.
         let disk = DiskFiles::new(self.repo.root());
         let is_orphan = |path: &RepoPath| {
             let workflow = |kind| self.repo.root().join(path.as_path()).with_extension(kind);
@@ -81,16 +75,12 @@ impl Project {
                 && !workflow("yaml").exists()
                 && !workflow("yml").exists()
         };
-        for path in self
-            .files
-            .paths()?
-            .iter()
-            .filter(|it| *it == own || is_orphan(it))
-        {
+        let paths = self.files.paths()?;
+        for path in paths.iter().filter(|it| *it == own || is_orphan(it)) {
             let bytes = disk.read(path)?.filter(|bytes| LockFile::has_header(bytes));
-            let lock = bytes
-                .and_then(|bytes| LockFile::parse(&bytes).ok())
-                .unwrap_or_default();
+            let Some(Ok(lock)) = bytes.map(|bytes| LockFile::parse(&bytes)) else {
+                continue;
+            };
             let mut others = lock
                 .workflows()
                 .filter(|(name, _)| (*name, path) != (self.name(), own));
@@ -110,9 +100,8 @@ impl Project {
                 "if the workflow was renamed or moved, {}, or they are done again",
                 steps.join(" and ")
             );
-            return Ok(Some(
-                Diagnostic::warning("record-left-behind", message).help(help),
-            ));
+            let warning = Diagnostic::warning("record-left-behind", message);
+            return Ok(Some(warning.help(help)));
         }
         Ok(None)
     }
@@ -126,10 +115,9 @@ impl Project {
             .map(|it| it.name.as_str())
             .collect();
         (!blind.is_empty()).then(|| {
-            let message = format!(
-                "the dollar budget cannot see what {} spends: it reports no dollars",
-                listing(blind)
-            );
+            let agents = listing(blind);
+            let message =
+                format!("the dollar budget cannot see what {agents} spends: it reports no dollars");
             Diagnostic::warning("blind-budget", message)
                 .help("set `budget.tokens` too, or a `timeout`")
         })
@@ -139,10 +127,9 @@ impl Project {
 fn superseded(planned: &PreparedPlan) -> Option<Diagnostic> {
     let tasks = &planned.branch_state.superseded;
     (!tasks.is_empty()).then(|| {
-        let message = format!(
-            "the base has other results for {}, which replace the unmerged ones",
-            listing(tasks)
-        );
+        let tasks = listing(tasks);
+        let message =
+            format!("the base has other results for {tasks}, which replace the unmerged ones");
         Diagnostic::warning("superseded", message).help("the unmerged work stays under refs/fleet/")
     })
 }
