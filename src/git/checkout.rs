@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use walkdir::WalkDir;
 
 use super::command::items;
 use super::{BranchName, Change, Repo, Result};
 use crate::model::{CommitId, RepoPath};
 
-/// What worktrees do not isolate, as it was at one moment.
+/// The state that worktrees do not isolate: the checkout's files, the stash and the config.
 #[derive(Debug)]
 pub struct CheckoutSnapshot {
     /// Each uncommitted file's size and time, where it exists.
@@ -43,23 +45,19 @@ impl CheckoutSnapshot {
 impl Repo {
     /// Staged, unstaged and untracked files. Looking does not refresh the index.
     fn uncommitted(&self) -> Result<Vec<RepoPath>> {
-        let status = (self.git("status"))
+        let status = self
+            .git("status --porcelain -z --no-renames --untracked-files=all")
             .env("GIT_OPTIONAL_LOCKS", "0")
-            .args(["--porcelain", "-z", "--no-renames", "--untracked-files=all"])
             .run()?;
-        Ok(items(&status)
-            .filter_map(|row| row.get(3..))
-            .map(RepoPath::new)
-            .collect())
+        let paths = items(&status).filter_map(|row| row.get(3..));
+        Ok(paths.map(RepoPath::new).collect())
     }
 
     pub fn checkout_snapshot(&self) -> Result<CheckoutSnapshot> {
         let stamp = |path: RepoPath| {
             let about = fs::symlink_metadata(self.root().join(path.as_path())).ok();
-            (
-                path,
-                about.and_then(|about| Some((about.len(), about.modified().ok()?))),
-            )
+            let stamp = about.and_then(|about| Some((about.len(), about.modified().ok()?)));
+            (path, stamp)
         };
         Ok(CheckoutSnapshot {
             files: self.uncommitted()?.into_iter().map(stamp).collect(),
@@ -97,7 +95,7 @@ impl Repo {
     pub fn files_in_the_way(&self, incoming: &[Change]) -> Result<Vec<RepoPath>> {
         let uncommitted: HashSet<RepoPath> = self.uncommitted()?.into_iter().collect();
         let about = |path: &RepoPath| fs::symlink_metadata(self.root().join(path.as_path())).ok();
-        // Not by name: where case or accents are ignored, a file answers to several.
+        // Files are compared by inode: where case or accents are ignored, one has several names.
         let identity = |path: &RepoPath| about(path).map(|about| (about.dev(), about.ino()));
         let tracked: HashSet<_> = (incoming.iter())
             .filter(|change| change.old.is_some())
@@ -119,39 +117,33 @@ impl Repo {
 
     /// Fast-forwards HEAD, which is on `branch`, with its index and its files to `commit`.
     pub fn advance_checkout(&self, branch: Option<&BranchName>, commit: &CommitId) -> Result<()> {
-        let git = self
-            .changing("merge")?
+        self.changing("merge --ff-only --no-autostash --no-overwrite-ignore --no-squash")?
+            .args(["--no-verify-signatures", "--quiet", commit.as_str()])
             // With a strategy among these, git can merge nothing and still succeed.
             .settings(branch.map(|name| format!("branch.{name}.mergeOptions=")))
-            .env("GIT_REFLOG_ACTION", "fleet merge");
-        git.args([
-            "--ff-only",
-            "--no-autostash",
-            "--no-overwrite-ignore",
-            "--no-squash",
-        ])
-        .args(["--no-verify-signatures", "--quiet", commit.as_str()])
-        .run()
-        .map(drop)
+            .env("GIT_REFLOG_ACTION", "fleet merge")
+            .execute()
     }
 
     /// Commits all files of a repository that [`Repo::init`] made.
     pub fn commit_everything(&self, message: &str) -> Result<()> {
-        self.git("add").args(["--all", "--force"]).run()?;
-        self.git("commit")
-            .args(["--quiet", "-m", message])
-            .run()
-            .map(drop)
+        self.git("add --all --force").execute()?;
+        self.git("commit --quiet -m").arg(message).execute()
     }
+}
+
+/// The paths directly in `folder`. There are none if it cannot be read.
+pub fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
 }
 
 /// The file at `path` below `root`, or all files below it. Links are not followed.
 pub fn files_on_disk(root: &Path, path: &Path) -> impl Iterator<Item = RepoPath> + use<> {
-    let walk = walkdir::WalkDir::new(root.join(path))
-        .follow_root_links(false)
-        .into_iter();
+    let walk = WalkDir::new(root.join(path)).follow_root_links(false);
     let root = root.to_owned();
-    walk.filter_entry(|entry| entry.file_name() != ".git")
+    walk.into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git")
         .flatten()
         .filter(|entry| !entry.file_type().is_dir())
         .filter_map(move |entry| {

@@ -14,9 +14,9 @@ use bstr::ByteSlice;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{GitError, GitLock, Result};
-use crate::process::{GIT_REPOSITORY_VARS, in_turn};
+use crate::process::{GIT_REPOSITORY_VARS, with_spawn_lock};
 
-/// Settings for every call: no hook or background job may run on fleet's account, and messages are
+/// Settings for every call: no hook or background job may run because of fleet, and messages are
 /// stored as the UTF-8 that they are.
 const SETTINGS: [&str; 5] = [
     "core.hooksPath=/dev/null",
@@ -37,20 +37,20 @@ pub struct Git {
 }
 
 impl Git {
-    pub fn new(dir: &Path, name: &'static str) -> Self {
+    /// `words` is the subcommand and its fixed options, such as `"rev-list --reverse"`.
+    pub fn new(dir: &Path, words: &'static str) -> Self {
+        let (name, options) = words.split_once(' ').unwrap_or((words, ""));
         let mut command = Command::new("git");
         command.arg("-C").arg(dir).arg("--literal-pathspecs");
-        for variable in GIT_REPOSITORY_VARS {
-            command.env_remove(variable);
-        }
         // Git refuses these beside `--literal-pathspecs`.
-        for variable in ["GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"] {
+        let pathspec_vars = ["GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"];
+        for variable in GIT_REPOSITORY_VARS.iter().chain(&pathspec_vars) {
             command.env_remove(variable);
         }
         command
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_FLUSH", "1")
-            // An error, a full disk and a denied file are known only by git's words for them.
+            // An error, a full disk and a denied file are recognised only by git's English messages.
             .env("LANGUAGE", "C")
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
@@ -59,7 +59,7 @@ impl Git {
             command,
             dir: dir.into(),
             name,
-            args: Vec::new(),
+            args: options.split_whitespace().map(Into::into).collect(),
             input: None,
             lock: None,
             foreground: false,
@@ -94,14 +94,14 @@ impl Git {
         self
     }
 
-    /// Input of items that each end with NUL, for `-z --stdin`.
+    /// Adds `-z --stdin`, and gives git the items that way.
     pub fn input_list(self, items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let mut bytes = Vec::new();
         for item in items {
             bytes.extend(item.as_ref());
             bytes.push(0);
         }
-        self.input(bytes)
+        self.args(["-z", "--stdin"]).input(bytes)
     }
 
     /// Lets git inherit the lock, in place of its input or, where it has input, of its output.
@@ -129,7 +129,7 @@ impl Git {
         };
         self.command.arg(self.name).args(&self.args);
         tracing::debug!(dir = ?self.dir, args = ?self.args, "git {}", self.name);
-        in_turn(|| self.command.spawn()).map_err(GitError::Spawn)
+        with_spawn_lock(|| self.command.spawn()).map_err(GitError::Spawn)
     }
 
     /// Starts a git that answers requests for as long as its input is open.
@@ -178,6 +178,11 @@ impl Git {
         self.output()?.success()
     }
 
+    /// Runs a call that must succeed, and whose output is of no use.
+    pub fn execute(self) -> Result<()> {
+        self.run().map(drop)
+    }
+
     pub fn line(self) -> Result<String> {
         self.run().map(|stdout| text(&stdout))
     }
@@ -194,7 +199,7 @@ impl Git {
 }
 
 pub struct GitOutput {
-    name: &'static str,
+    pub(super) name: &'static str,
     pub output: Output,
 }
 
@@ -204,26 +209,19 @@ impl GitOutput {
     }
 
     pub fn success(self) -> Result<Vec<u8>> {
-        if self.output.status.success() {
-            Ok(self.output.stdout)
-        } else {
-            Err(self.error())
+        if !self.output.status.success() {
+            return Err(self.error());
         }
+        Ok(self.output.stdout)
     }
 
     pub fn error(&self) -> GitError {
-        failure(self.name, &self.output)
-    }
-}
-
-pub(super) fn failure(name: &str, output: &Output) -> GitError {
-    let stderr = match text(&output.stderr) {
-        silent if silent.is_empty() => output.status.to_string(),
-        said => said,
-    };
-    GitError::Failed {
-        command: name.into(),
-        stderr,
+        let mut stderr = text(&self.output.stderr);
+        if stderr.is_empty() {
+            stderr = self.output.status.to_string();
+        }
+        let command = self.name.into();
+        GitError::Failed { command, stderr }
     }
 }
 

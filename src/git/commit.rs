@@ -11,23 +11,16 @@ use super::{GitError, Repo, Result};
 use crate::model::{CommitId, TreeId};
 
 /// Long enough to type a passphrase or touch a key.
-const SIGNER_PATIENCE: Duration = Duration::from_secs(30);
+const SIGNER_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Repo {
     /// A commit with the user's identity, signed if they sign.
     pub fn commit(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
         let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
-        let git = self
-            .git("commit-tree")
-            .args(parents)
-            .arg(tree.as_str())
-            .input(message);
-        let id = if self.signs()? {
-            sign(git)?
-        } else {
-            git.line()?
-        };
-        Ok(CommitId::new(id))
+        let git = self.git("commit-tree").args(parents).arg(tree.as_str());
+        let git = git.input(message);
+        let id = if self.signs()? { sign(git) } else { git.line() };
+        id.map(CommitId::new)
     }
 
     /// A commit that needs no identity, signer or hook, so that saving work cannot fail for them.
@@ -41,10 +34,8 @@ impl Repo {
         for parent in parents {
             let _ = writeln!(content, "parent {parent}");
         }
-        let who = format!(
-            "fleet <fleet@fleet.invalid> {} +0000",
-            Timestamp::now().as_second()
-        );
+        let now = Timestamp::now().as_second();
+        let who = format!("fleet <fleet@fleet.invalid> {now} +0000");
         let _ = writeln!(content, "author {who}\ncommitter {who}\n\n{message}");
         self.write_object(Kind::Commit, content.as_bytes())
             .map(CommitId::new)
@@ -68,14 +59,12 @@ impl Repo {
 }
 
 fn sign(git: Git) -> Result<String> {
-    let Some(exit) = git.arg("-S").foreground().output_within(SIGNER_PATIENCE)? else {
-        let seconds = SIGNER_PATIENCE.as_secs();
-        return Err(GitError::Signer(format!(
-            "the signer did not answer within {seconds}s"
-        )));
+    let Some(exit) = git.arg("-S").foreground().output_within(SIGNER_TIMEOUT)? else {
+        let seconds = SIGNER_TIMEOUT.as_secs();
+        let message = format!("the signer did not answer within {seconds}s");
+        return Err(GitError::Signer(message));
     };
     let stderr = text(&exit.output.stderr);
-    exit.success()
-        .map(|id| text(&id))
-        .map_err(|_| GitError::Signer(stderr))
+    let id = exit.success().map_err(|_| GitError::Signer(stderr))?;
+    Ok(text(&id))
 }

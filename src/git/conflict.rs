@@ -22,9 +22,8 @@ pub struct MergeSource<'a> {
 impl Repo {
     /// The files that differ between the index and HEAD.
     pub fn staged(&self) -> Result<Vec<RepoPath>> {
-        let git = self.git("diff-index");
-        let listing = git
-            .args(["--cached", "--name-only", "-z", "HEAD", "--"])
+        let listing = self
+            .git("diff-index --cached --name-only -z HEAD --")
             .run()?;
         Ok(items(&listing).map(RepoPath::new).collect())
     }
@@ -36,18 +35,10 @@ impl Repo {
         let theirs = self.private_commit(incoming.theirs, &[&common], "theirs")?;
         // Without a refresh, a file that was only touched counts as edited. The command exits 1 if
         // a file really is edited, which is no error here.
-        self.changing("update-index")?
-            .args(["-q", "--refresh"])
-            .answer()?;
-        (self.changing("merge-recursive")?)
+        self.changing("update-index -q --refresh")?.answer()?;
+        self.changing("merge-recursive --no-renames")?
             .env(&format!("GITHEAD_{theirs}"), incoming.label)
-            .args([
-                "--no-renames",
-                common.as_str(),
-                "--",
-                "HEAD",
-                theirs.as_str(),
-            ])
+            .args([common.as_str(), "--", "HEAD", theirs.as_str()])
             .answer()?;
         let head = format!("{}\n", incoming.commit);
         for (name, content) in [

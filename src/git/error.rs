@@ -100,7 +100,7 @@ pub enum GitError {
     #[diagnostic(code(git_failed))]
     Files(crate::graph::FilesError),
 
-    /// Whoever keeps the refs could not save what a worktree reported.
+    /// The content that a worktree reported could not be saved in a ref.
     #[error("{0}")]
     #[diagnostic(code(git_failed))]
     NotSaved(String),
@@ -111,7 +111,7 @@ pub enum GitError {
 }
 
 impl GitError {
-    /// Whether it would strike any task alike, so that going on with others is pointless.
+    /// Whether the disk is full. Every task would then fail, so the run should stop.
     pub fn is_out_of_space(&self) -> bool {
         is_out_of_space(&self.to_string())
     }

@@ -30,10 +30,9 @@ impl Files for TreeFiles {
         if let Some(paths) = self.paths.get() {
             return Ok(paths);
         }
-        let files = self.repo.all_files(&self.tree)?.into_iter();
-        Ok(self
-            .paths
-            .get_or_init(|| files.map(|(path, _)| path).collect()))
+        let files = self.repo.all_files(&self.tree)?;
+        let paths = files.into_iter().map(|(path, _)| path).collect();
+        Ok(self.paths.get_or_init(|| paths))
     }
 
     fn names_in(&self, folder: &RepoPath) -> Result<Vec<Vec<u8>>, FilesError> {

@@ -27,13 +27,8 @@ impl Repo {
         not: &[&CommitId],
         filter: MessageFilter,
     ) -> Result<Vec<LoggedCommit>> {
-        let mut git = (self.git("rev-list"))
-            .args([
-                "--topo-order",
-                "--reverse",
-                "--no-commit-header",
-                "--encoding=UTF-8",
-            ])
+        let mut git = self
+            .git("rev-list --topo-order --reverse --no-commit-header --encoding=UTF-8")
             .arg("--format=%x00%H %P%n%B");
         if let MessageFilter::Containing(text) = filter {
             git = git.arg("--fixed-strings").arg(format!("--grep={text}"));
@@ -67,28 +62,20 @@ impl Repo {
 
     /// How many commits `to` has that `from` has not.
     pub fn distance(&self, from: &CommitId, to: &CommitId) -> Result<usize> {
-        let ids = self
-            .git("rev-list")
-            .arg(format!("{from}..{to}"))
-            .arg("--")
-            .line()?;
+        let range = format!("{from}..{to}");
+        let ids = self.git("rev-list").args([&range, "--"]).line()?;
         Ok(ids.lines().count())
     }
 
     pub fn merge_base(&self, a: &CommitId, b: &CommitId) -> Result<Option<CommitId>> {
-        let found = self
-            .git("merge-base")
-            .args([a.as_str(), b.as_str()])
-            .answer()?;
-        Ok(found.map(CommitId::new))
+        let git = self.git("merge-base").args([a.as_str(), b.as_str()]);
+        Ok(git.answer()?.map(CommitId::new))
     }
 
     /// Whether `ancestor` is `commit` or comes before it.
     pub fn contains(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool> {
-        let git = self.git("merge-base").arg("--is-ancestor");
-        Ok(git
-            .args([ancestor.as_str(), commit.as_str()])
-            .answer()?
-            .is_some())
+        let commits = [ancestor.as_str(), commit.as_str()];
+        let git = self.git("merge-base --is-ancestor").args(commits);
+        Ok(git.answer()?.is_some())
     }
 }

@@ -6,7 +6,7 @@ use super::command::{items, text};
 use super::{Change, Repo, Result};
 use crate::model::{RepoPath, TreeId};
 
-/// A tree, or the files that stand in its way.
+/// A tree, or the files that conflict.
 pub type Merged = std::result::Result<TreeId, Vec<RepoPath>>;
 
 impl Repo {
@@ -44,12 +44,7 @@ impl Repo {
 
     /// `onto` with each changed file replaced, whatever it held.
     pub fn apply(&self, changes: &[Change], onto: &TreeId) -> Result<TreeId> {
-        self.edit(
-            onto,
-            changes
-                .iter()
-                .map(|change| (&change.path, change.new.as_ref())),
-        )
+        self.edit(onto, changes.iter().map(|it| (&it.path, it.new.as_ref())))
     }
 
     /// The paths of `changes` that `onto` does not hold as they were found, or that cannot be made
@@ -65,10 +60,8 @@ impl Repo {
             let undisturbed = match self.entry(onto, path)? {
                 Some(there) if there.is_folder() => {
                     let below = self.files_at(onto, path)?;
-                    change.old.is_none()
-                        && below
-                            .iter()
-                            .all(|(file, _)| removed.contains(file.as_bytes()))
+                    let is_removed = |(file, _): &(RepoPath, _)| removed.contains(file.as_bytes());
+                    change.old.is_none() && below.iter().all(is_removed)
                 }
                 None if change.old.is_none() => self.has_room_for(&change.path, onto, &removed)?,
                 there => there == change.old,
@@ -100,9 +93,9 @@ impl Repo {
         let base = self.private_commit(from, &[], "base")?;
         let ours = self.private_commit(onto, &[&base], "ours")?;
         let theirs = self.private_commit(to, &[&base], "theirs")?;
-        let exit = (self.git("merge-tree"))
+        let exit = self
+            .git("merge-tree --write-tree -z --name-only --no-messages")
             .settings(["merge.directoryRenames=false", "merge.renames=false"])
-            .args(["--write-tree", "-z", "--name-only", "--no-messages"])
             .args([ours.as_str(), theirs.as_str()])
             .output()?;
         let mut said = items(&exit.output.stdout);
@@ -113,10 +106,8 @@ impl Repo {
                 // A file in a folder's way is listed under a made-up name, `<path>~<commit>`.
                 let sides = [format!("~{ours}"), format!("~{theirs}")];
                 let real_name = |path: &[u8]| {
-                    let stripped = sides
-                        .iter()
-                        .find_map(|side| path.strip_suffix(side.as_bytes()));
-                    RepoPath::new(stripped.unwrap_or(path))
+                    let strip = |side: &String| path.strip_suffix(side.as_bytes());
+                    RepoPath::new(sides.iter().find_map(strip).unwrap_or(path))
                 };
                 Ok(Err(said.map(real_name).collect()))
             }

@@ -19,7 +19,7 @@ mod repo;
 mod server;
 mod tree;
 
-pub use checkout::{CheckoutSnapshot, files_on_disk};
+pub use checkout::{CheckoutSnapshot, files_on_disk, paths_in};
 pub use command::{Git, items};
 pub use conflict::MergeSource;
 pub use error::{At, GitError, Result, is_out_of_space};

@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tempfile::NamedTempFile;
 
 use super::server::Server;
 use super::tree::Tree;
@@ -42,7 +40,7 @@ impl Repo {
         if revision.contains(['\n', '\r']) {
             return Ok(None);
         }
-        let start = || Ok(self.git("cat-file").arg("--batch"));
+        let start = || self.git("cat-file --batch");
         Server::with(&self.objects().reader, "cat-file", start, |server| {
             let header = server.ask(revision.as_bytes())?;
             // `<id> <type> <size>`, or the request followed by `missing` or `ambiguous`.
@@ -69,9 +67,7 @@ impl Repo {
 
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
         let content = self.content(commit.as_str())?;
-        let id = content
-            .get("tree ".len()..)
-            .and_then(|rest| rest.get(..commit.as_str().len()));
+        let id = content.get("tree ".len().."tree ".len() + commit.as_str().len());
         let id = id.ok_or_else(|| GitError::MissingObject(format!("{commit}^{{tree}}")))?;
         Ok(TreeId::new(String::from_utf8_lossy(id)))
     }
@@ -102,27 +98,12 @@ impl Repo {
 
     pub(super) fn write_object(&self, kind: Kind, content: &[u8]) -> Result<String> {
         let name = ["blob", "tree", "commit"][kind as usize];
-        let start = || {
-            let git = self.git("hash-object");
-            // Since 2.40 git would refuse a tree for what it held before, such as a linked `.mailmap`.
-            Ok(git
-                .args(["-w", "--literally", "--no-filters", "--stdin-paths"])
-                .args(["-t", name]))
-        };
-        Server::with(
-            &self.objects().writers[kind as usize],
-            "hash-object",
-            start,
-            |server| {
-                let mailbox = match &mut server.mailbox {
-                    Some(mailbox) => mailbox,
-                    empty => empty.insert(NamedTempFile::with_prefix("fleet-")?),
-                };
-                mailbox.as_file().write_all_at(content, 0)?;
-                mailbox.as_file().set_len(content.len() as u64)?;
-                let path = mailbox.path().as_os_str().as_encoded_bytes().to_vec();
-                server.ask(&path)
-            },
-        )
+        // Since 2.40 git would refuse a tree for what it held before, such as a linked `.mailmap`.
+        let words = "hash-object -w --literally --no-filters --stdin-paths -t";
+        let start = || self.git(words).arg(name);
+        let writer = &self.objects().writers[kind as usize];
+        Server::with(writer, "hash-object", start, |server| {
+            server.ask_by_path(content)
+        })
     }
 }

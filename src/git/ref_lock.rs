@@ -15,8 +15,8 @@ use sysinfo::{Process, ProcessRefreshKind, RefreshKind, System, UpdateKind};
 use super::Repo;
 
 /// Tasks and editors run brief gits all the time, so one look is not enough.
-const LOOKS: u32 = 20;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+const POLLS: u32 = 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Long-lived git commands that never lock a ref.
 const READERS: [&str; 3] = ["cat-file", "hash-object", "fsmonitor--daemon"];
@@ -26,32 +26,31 @@ impl Repo {
     pub(super) fn remove_stale_lock(&self, reference: &str) -> bool {
         let lock = self.common_dir().join(format!("{reference}.lock"));
         let identity = || {
-            fs::metadata(&lock)
-                .ok()
-                .map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))
+            let about = fs::metadata(&lock).ok()?;
+            Some((about.ino(), about.ctime(), about.ctime_nsec()))
         };
         let Some(found) = identity() else {
             return false;
         };
-        for _ in 0..LOOKS {
-            let is_unowned = !self.has_other_git_at_work();
+        for _ in 0..POLLS {
+            let is_unowned = !self.is_other_git_running();
             if identity() != Some(found) {
                 return true;
             } else if is_unowned {
                 tracing::debug!(?lock, "removing a stale lock");
                 return fs::remove_file(&lock).is_ok();
             }
-            sleep(BETWEEN_LOOKS);
+            sleep(POLL_INTERVAL);
         }
         false
     }
 
-    fn has_other_git_at_work(&self) -> bool {
-        let details = ProcessRefreshKind::nothing().without_tasks();
-        let details = details
+    fn is_other_git_running(&self) -> bool {
+        let details = ProcessRefreshKind::nothing()
+            .without_tasks()
             .with_cwd(UpdateKind::Always)
-            .with_cmd(UpdateKind::Always);
-        let details = details.with_environ(UpdateKind::Always);
+            .with_cmd(UpdateKind::Always)
+            .with_environ(UpdateKind::Always);
         let Ok(system) = System::new_with_specifics(RefreshKind::nothing().with_processes(details))
         else {
             return true;
@@ -65,24 +64,18 @@ impl Repo {
                 || words.any(|word| word.as_encoded_bytes().contains_str(git_dir))
         };
         system.processes().values().any(|process| {
-            process.name().as_encoded_bytes().starts_with(b"git")
-                && process
-                    .parent()
-                    .is_none_or(|parent| parent.as_u32() != std::process::id())
-                && !process
-                    .cmd()
-                    .iter()
-                    .any(|word| READERS.iter().any(|reader| word == reader))
-                && works_here(process)
+            let is_git = process.name().as_encoded_bytes().starts_with(b"git");
+            let is_ours = process.parent().map(|pid| pid.as_u32()) == Some(std::process::id());
+            let only_reads = |reader: &&str| process.cmd().iter().any(|word| word == reader);
+            is_git && !is_ours && !READERS.iter().any(only_reads) && works_here(process)
         })
     }
 
     /// The git folder, and every checkout of the repository.
     fn working_folders(&self) -> Vec<PathBuf> {
-        let linked = fs::read_dir(self.common_dir().join("worktrees"))
-            .into_iter()
-            .flatten();
-        let links = linked.filter_map(|entry| fs::read(entry.ok()?.path().join("gitdir")).ok());
+        let links = self
+            .linked_git_dirs()
+            .filter_map(|dir| fs::read(dir.join("gitdir")).ok());
         let git_dirs = links.map(|link| link.trim_end().to_path_lossy().into_owned());
         let git_dirs = git_dirs.chain([self.common_dir().into()]);
         let checkouts = git_dirs

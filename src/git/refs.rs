@@ -47,9 +47,8 @@ impl Repo {
 
     /// A remote's copy of `branch`, and its name. `origin` wins where several have one.
     pub fn pushed_tip(&self, branch: &BranchName) -> Result<Option<(String, CommitId)>> {
-        let git = self
-            .git("for-each-ref")
-            .arg("--format=%(refname:lstrip=2) %(objectname)");
+        let format = "--format=%(refname:lstrip=2) %(objectname)";
+        let git = self.git("for-each-ref").arg(format);
         let listing = git.arg(format!("refs/remotes/*/{branch}")).line()?;
         let copies = listing.lines().filter_map(|line| line.split_once(' '));
         let chosen = copies.min_by_key(|(name, _)| !name.starts_with("origin/"));
@@ -61,7 +60,7 @@ impl Repo {
         self.once_had(&branch.full(), commit)
     }
 
-    /// The same of a remote's branch, by the name that [`Self::pushed_tip`] gives.
+    /// [`Self::branch_once_had`] for a remote's branch, by the name that [`Self::pushed_tip`] gives.
     pub fn pushed_once_had(&self, name: &str, commit: &CommitId) -> Result<bool> {
         self.once_had(&format!("refs/remotes/{name}"), commit)
     }
@@ -70,25 +69,20 @@ impl Repo {
         if self.resolve(reference)?.is_none() {
             return Ok(false);
         }
-        let git = self.git("rev-list").arg("--walk-reflogs");
+        let git = self.git("rev-list --walk-reflogs");
         let log = git.args([reference, "--"]).line()?;
         // The log lists what each change led to. Only a date reaches what the first started from.
         let first = (!log.is_empty()).then(|| format!("{reference}@{{1980-01-01}}"));
         let tips = log.lines().chain(first.as_deref()).chain([reference]);
-        let git = self.git("rev-list").args(["--max-count=1", "--stdin"]);
+        let git = self.git("rev-list --max-count=1 --stdin");
         let git = git.input(tips.map(|tip| format!("^{tip}\n")).collect::<String>());
         Ok(git.args([commit.as_str(), "--"]).line()?.is_empty())
     }
 
     /// The branch that `revision` names, a remote's being known by its local name.
     pub fn branch_named_by(&self, revision: &str) -> Result<Option<BranchName>> {
-        let git = self
-            .git("rev-parse")
-            .args(["--verify", "--quiet", "--symbolic-full-name"]);
-        let full = git
-            .args(["--end-of-options", revision])
-            .answer()?
-            .unwrap_or_default();
+        let git = self.git("rev-parse --verify --quiet --symbolic-full-name --end-of-options");
+        let full = git.arg(revision).answer()?.unwrap_or_default();
         let remote = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
         let name = full.strip_prefix("refs/heads/").or_else(remote);
         Ok(name.map(BranchName::new))
@@ -98,7 +92,7 @@ impl Repo {
     pub fn branch_in_the_way(&self, branch: &BranchName) -> Result<Option<BranchName>> {
         let name = branch.as_str();
         let top = name.split('/').next().unwrap_or(name);
-        let git = self.git("for-each-ref").arg("--format=%(refname:lstrip=2)");
+        let git = self.git("for-each-ref --format=%(refname:lstrip=2)");
         let listing = git.arg(format!("refs/heads/{top}")).line()?;
         let clashes = |other: &&str| {
             *other != name
@@ -110,12 +104,8 @@ impl Repo {
     /// The checkout that has `branch` checked out, or is rebasing or bisecting it.
     pub fn checkout_using(&self, branch: &BranchName) -> Result<Option<PathBuf>> {
         let full = branch.full();
-        let linked = fs::read_dir(self.common_dir().join("worktrees"))
-            .into_iter()
-            .flatten();
-        let git_dirs = linked.flatten().map(|entry| entry.path());
         let mut reftable = false;
-        for git_dir in git_dirs.chain([self.common_dir().into()]) {
+        for git_dir in self.linked_git_dirs().chain([self.common_dir().into()]) {
             let bytes = |file: &str| fs::read(git_dir.join(file)).unwrap_or_default();
             let read = |file: &str| bytes(file).to_str_lossy().into_owned();
             let head = read("HEAD");
@@ -126,11 +116,8 @@ impl Repo {
                 "rebase-apply/head-name",
                 "BISECT_START",
             ];
-            let mut texts = others
-                .map(read)
-                .into_iter()
-                .chain([head.replace("ref: ", "")]);
-            if texts.any(|text| text.lines().any(|name| name == full || name == branch.0)) {
+            let names_it = |text: &str| text.lines().any(|name| name == full || name == branch.0);
+            if names_it(&head.replace("ref: ", "")) || others.iter().any(|it| names_it(&read(it))) {
                 let linked = bytes("gitdir").trim_end().to_path_lossy().into_owned();
                 return Ok(linked.parent().or(git_dir.parent()).map(Path::to_path_buf));
             }
@@ -139,14 +126,10 @@ impl Repo {
         if !reftable {
             return Ok(None);
         }
-        let git = self
-            .git("for-each-ref")
-            .arg("--format=%(worktreepath)%00")
-            .arg(&full);
-        let path = git.run()?;
-        Ok(items(path.trim_end())
-            .next()
-            .map(|path| path.to_path_lossy().into()))
+        let git = self.git("for-each-ref --format=%(worktreepath)%00");
+        let listing = git.arg(&full).run()?;
+        let path = items(listing.trim_end()).next();
+        Ok(path.map(|path| path.to_path_lossy().into()))
     }
 
     /// Moves a ref only if it is still at `old`. Says whether it is now at `new`.
@@ -173,10 +156,7 @@ impl Repo {
 
     /// `words` are a ref, its new value and perhaps the value that it must have now.
     fn update_ref(&self, words: &[&str]) -> Result<()> {
-        let git = self.changing("update-ref")?.settings(LOCK_TIMEOUTS);
-        git.args(["-m", "fleet", "--no-deref"])
-            .args(words)
-            .run()
-            .map(drop)
+        let git = self.changing("update-ref -m fleet --no-deref")?;
+        git.settings(LOCK_TIMEOUTS).args(words).execute()
     }
 }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::command::Git;
 use super::error::At;
 use super::objects::Objects;
-use super::{GitError, GitLock, Result};
+use super::{GitError, GitLock, Result, paths_in};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
 
@@ -19,6 +19,7 @@ const OLDEST_GIT: [u32; 2] = [2, 39];
 #[derive(Clone)]
 pub struct Repo(Arc<Shared>);
 
+#[derive(Default)]
 struct Shared {
     root: PathBuf,
     git_dir: PathBuf,
@@ -33,20 +34,16 @@ struct Shared {
 impl Repo {
     /// The repository whose checkout holds `dir`.
     pub fn discover(dir: &Path) -> Result<Self> {
-        let found = Git::new(dir, "rev-parse")
-            .args(["--path-format=absolute", "--show-toplevel"])
+        let found = Git::new(dir, "rev-parse --path-format=absolute --show-toplevel")
             .args(["--git-dir", "--git-common-dir"])
             .run()
             .map_err(|error| match error {
                 GitError::Failed { stderr, .. } => GitError::NoRepository(stderr),
                 other => other,
             })?;
-        let paths: Vec<PathBuf> = found
-            .lines()
-            .map(|line| line.to_path_lossy().into())
-            .collect();
+        let paths: Vec<_> = found.lines().map(|line| line.to_path_lossy()).collect();
         // A git too old to know `--path-format` prints it back as a fourth line.
-        let Ok([root, git_dir, common_dir]) = <[PathBuf; 3]>::try_from(paths) else {
+        let [root, git_dir, common_dir] = &paths[..] else {
             Self::require_recent_git()?;
             return Err(GitError::NoRepository("its path holds a line break".into()));
         };
@@ -55,9 +52,7 @@ impl Repo {
 
     /// Makes a repository in `dir` that commits as fleet, whatever the user has configured.
     pub fn init(dir: &Path) -> Result<Self> {
-        Git::new(dir, "init")
-            .args(["--quiet", "--initial-branch=main"])
-            .run()?;
+        Git::new(dir, "init --quiet --initial-branch=main").execute()?;
         for setting in [
             ["user.name", "fleet demo"],
             ["user.email", "demo@fleet.invalid"],
@@ -68,15 +63,13 @@ impl Repo {
         Self::discover(dir)
     }
 
-    fn at(root: PathBuf, git_dir: PathBuf, common_dir: PathBuf, scratch: Option<TempDir>) -> Self {
+    fn at(root: &Path, git_dir: &Path, common_dir: &Path, scratch: Option<TempDir>) -> Self {
         Self(Arc::new(Shared {
-            root,
-            git_dir,
-            common_dir,
-            objects: Objects::default(),
-            signs: OnceLock::new(),
-            changes: Mutex::default(),
+            root: root.into(),
+            git_dir: git_dir.into(),
+            common_dir: common_dir.into(),
             scratch_objects: scratch,
+            ..Shared::default()
         }))
     }
 
@@ -89,27 +82,15 @@ impl Repo {
         fs::create_dir(scratch.path().join("info"))
             .and_then(|()| fs::write(&alternates, real.as_os_str().as_encoded_bytes()))
             .at(&alternates)?;
-        let Shared {
-            root,
-            git_dir,
-            common_dir,
-            ..
-        } = &*self.0;
-        Ok(Self::at(
-            root.clone(),
-            git_dir.clone(),
-            common_dir.clone(),
-            Some(scratch),
-        ))
+        let (root, git_dir) = (self.root(), self.git_dir());
+        Ok(Self::at(root, git_dir, self.common_dir(), Some(scratch)))
     }
 
     /// The installed git's version, if fleet can work with it.
     pub fn require_recent_git() -> Result<String> {
         let line = Git::new(Path::new("/"), "version").line()?;
         let version = line.trim_start_matches("git version ");
-        let numbers = version
-            .split('.')
-            .map_while(|part| part.parse::<u32>().ok());
+        let numbers = version.split('.').map_while(|it| it.parse::<u32>().ok());
         if numbers.lt(OLDEST_GIT) {
             return Err(GitError::TooOld(version.into()));
         }
@@ -135,8 +116,13 @@ impl Repo {
         &self.0.git_dir
     }
 
-    pub fn git(&self, name: &'static str) -> Git {
-        let git = Git::new(self.root(), name);
+    /// The git folders of the linked worktrees.
+    pub fn linked_git_dirs(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        paths_in(&self.common_dir().join("worktrees"))
+    }
+
+    pub fn git(&self, words: &'static str) -> Git {
+        let git = Git::new(self.root(), words);
         match &self.0.scratch_objects {
             Some(scratch) => git.env("GIT_OBJECT_DIRECTORY", scratch.path()),
             None => git,
@@ -152,10 +138,10 @@ impl Repo {
     }
 
     /// For a call that changes a ref or the checkout.
-    pub(super) fn changing(&self, name: &'static str) -> Result<Git> {
+    pub(super) fn changing(&self, words: &'static str) -> Result<Git> {
         match self.0.changes.lock().upgrade() {
-            Some(held) => self.git(name).holding(&held),
-            None => Ok(self.git(name)),
+            Some(held) => self.git(words).holding(&held),
+            None => Ok(self.git(words)),
         }
     }
 
@@ -168,13 +154,8 @@ impl Repo {
         if let Some(&signs) = self.0.signs.get() {
             return Ok(signs);
         }
-        let setting = self
-            .git("config")
-            .args(["--type=bool", "commit.gpgsign"])
-            .answer()?;
-        Ok(*self
-            .0
-            .signs
-            .get_or_init(|| setting.as_deref() == Some("true")))
+        let setting = self.git("config --type=bool commit.gpgsign").answer()?;
+        let signs = setting.as_deref() == Some("true");
+        Ok(*self.0.signs.get_or_init(|| signs))
     }
 }

@@ -151,11 +151,8 @@ impl Tree {
     fn get(&self, name: &[u8]) -> Option<TreeEntry> {
         let (_, starts) = self.bounds.split_last()?;
         let index = [false, true].into_iter().find_map(|folder| {
-            let order = |&start: &usize| {
-                TreeRow(&self.content[start..])
-                    .key()
-                    .cmp(sort_key(name, folder))
-            };
+            let key_at = |start: usize| TreeRow(&self.content[start..]).key();
+            let order = |&start: &usize| key_at(start).cmp(sort_key(name, folder));
             starts.binary_search_by(order).ok()
         })?;
         Some(TreeRow(&self.content[starts[index]..self.bounds[index + 1]]).entry())
@@ -195,26 +192,19 @@ impl Repo {
 
     pub fn names_in(&self, tree: &TreeId, folder: &[u8]) -> Result<Vec<Vec<u8>>> {
         let folder = self.entry(tree, folder)?.and_then(|entry| entry.subtree());
-        Ok(self
-            .tree_or_empty(folder.as_ref())?
-            .rows()
-            .map(|row| row.name().into())
-            .collect())
+        let folder = self.tree_or_empty(folder.as_ref())?;
+        Ok(folder.rows().map(|row| row.name().into()).collect())
     }
 
     pub fn read_file(&self, tree: &TreeId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        let file = self
-            .entry(tree, path.as_bytes())?
-            .filter(TreeEntry::is_blob);
+        let entry = self.entry(tree, path.as_bytes())?;
+        let file = entry.filter(TreeEntry::is_blob);
         file.map(|file| self.read_blob(&file.id)).transpose()
     }
 
     /// Every file of a tree, sorted.
     pub fn all_files(&self, tree: &TreeId) -> Result<Vec<(RepoPath, TreeEntry)>> {
-        let listing = self
-            .git("ls-tree")
-            .args(["-r", "-z", tree.as_str()])
-            .run()?;
+        let listing = self.git("ls-tree -r -z").arg(tree.as_str()).run()?;
         let row = |row: &[u8]| {
             let (about, path) = row.split_once_str("\t")?;
             let mut about = about.split_str(" ");
@@ -229,21 +219,15 @@ impl Repo {
     pub fn files_at(&self, tree: &TreeId, path: &[u8]) -> Result<Vec<(RepoPath, TreeEntry)>> {
         let mut added = Vec::new();
         self.compare(path, None, self.entry(tree, path)?, &mut added)?;
-        Ok(added
-            .into_iter()
-            .filter_map(|file| Some((file.path, file.new?)))
-            .collect())
+        let file = |change: Change| Some((change.path, change.new?));
+        Ok(added.into_iter().filter_map(file).collect())
     }
 
     /// The files that differ, sorted.
     pub fn diff(&self, old: &TreeId, new: &TreeId) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        self.compare(
-            b"",
-            self.entry(old, b"")?,
-            self.entry(new, b"")?,
-            &mut changes,
-        )?;
+        let (old, new) = (self.entry(old, b"")?, self.entry(new, b"")?);
+        self.compare(b"", old, new, &mut changes)?;
         Ok(changes)
     }
 
@@ -279,10 +263,8 @@ impl Repo {
                 (Some(_), None) => Ordering::Less,
                 (None, Some(_)) => Ordering::Greater,
             };
-            let (a, b) = (
-                old.next_if(|_| order.is_le()),
-                new.next_if(|_| order.is_ge()),
-            );
+            let a = old.next_if(|_| order.is_le());
+            let b = new.next_if(|_| order.is_ge());
             if let Some(row) = a.or(b).filter(|_| a != b) {
                 let path = join(path, row.name());
                 self.compare(&path, a.map(TreeRow::entry), b.map(TreeRow::entry), changes)?;
@@ -297,10 +279,7 @@ impl Repo {
         tree: &TreeId,
         edits: impl IntoIterator<Item = (&'a RepoPath, Option<&'a TreeEntry>)>,
     ) -> Result<TreeId> {
-        let edits: Vec<Edit> = edits
-            .into_iter()
-            .map(|(path, to)| (path.as_bytes(), to))
-            .collect();
+        let edits = Vec::from_iter(edits.into_iter().map(|(path, to)| (path.as_bytes(), to)));
         if edits.is_empty() {
             return Ok(tree.clone());
         }
@@ -351,10 +330,10 @@ impl Repo {
             "diff.suppressBlankEmpty=false",
         ];
         let patch = self
-            .git("diff-tree")
+            .git("diff-tree -r -p -M")
             // It would read the whole index, which has no say in a diff of two trees.
             .env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
-            .args(["-r", "-p", "-M", old, new, "--"]);
+            .args([old, new, "--"]);
         let patch = patch.settings(settings).run()?;
         Ok(String::from_utf8_lossy(&patch).into_owned())
     }

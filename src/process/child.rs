@@ -19,7 +19,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// The most that a pipe holds. What comes after that, from a child that has gone, is a daemon's.
 const PIPE_BYTES: usize = 1 << 20;
 /// How long to wait for a group that KILL does not end, such as one that belongs to root.
-pub(super) const KILL_PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Output<'a> {
@@ -65,8 +65,7 @@ impl Child {
         Ok(Self {
             stdin: Input {
                 pipe: stdin,
-                queued: VecDeque::new(),
-                closing: false,
+                ..Input::default()
             },
             stdout: Pipe::new(process.stdout.take()),
             stderr: Pipe::new(process.stderr.take()),
@@ -108,9 +107,9 @@ impl Child {
         }
         match stop_groups(&[self.group]) {
             Ok(stopper) => {
-                self.state = Group::Stopping(Box::new(stopper), Instant::now() + KILL_PATIENCE);
+                self.state = Group::Stopping(Box::new(stopper), Instant::now() + KILL_TIMEOUT);
             }
-            // With no room for one more process, there is no gentle way.
+            // The stop script could not be started, so the group is killed at once.
             Err(_) => self.kill(),
         }
     }
@@ -189,6 +188,7 @@ impl Group {
     }
 }
 
+#[derive(Default)]
 struct Input {
     pipe: Option<ChildStdin>,
     queued: VecDeque<u8>,

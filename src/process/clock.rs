@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 /// Nothing tells a process for how long it was stopped, so the clock is read this often.
-const BEAT: Duration = Duration::from_millis(100);
+const TICK: Duration = Duration::from_millis(100);
 
 /// Of the time between two readings, no more than this counts.
 const LONGEST_GAP: Duration = Duration::from_millis(500);
@@ -22,7 +22,7 @@ struct Reading {
 static LAST: LazyLock<Mutex<Reading>> = LazyLock::new(|| {
     thread::spawn(|| {
         loop {
-            thread::sleep(BEAT);
+            thread::sleep(TICK);
             awake_now();
         }
     });

@@ -9,7 +9,7 @@ use rustix::process::{Pid, getpgid, getpgrp};
 use tokio::time::timeout;
 
 use super::Supervisor;
-use super::child::KILL_PATIENCE;
+use super::child::KILL_TIMEOUT;
 use super::supervisor::stop_groups;
 
 impl Supervisor {
@@ -28,7 +28,7 @@ impl Supervisor {
             .collect();
         if !groups.is_empty() {
             // One that cannot be killed is no reason to fail the task.
-            let _ = timeout(KILL_PATIENCE, stop_groups(&groups)?.wait()).await;
+            let _ = timeout(KILL_TIMEOUT, stop_groups(&groups)?.wait()).await;
         }
         Ok(())
     }

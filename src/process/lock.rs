@@ -7,8 +7,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 /// How long to wait for what an earlier run left, which normally ends within a second.
-const PATIENCE: Duration = Duration::from_secs(30);
-const BETWEEN_TRIES: Duration = Duration::from_millis(10);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The file, made if need be and locked, unless another has it.
 pub fn try_lock(path: &Path) -> io::Result<Option<File>> {
@@ -24,12 +24,12 @@ pub fn try_lock(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
-/// The same, after waiting a good while for the children of an earlier holder.
+/// Like [`try_lock`], but waits for the children of an earlier holder to end.
 pub fn wait_for_lock(path: &Path) -> io::Result<Option<File>> {
     let began = Instant::now();
     loop {
         match try_lock(path)? {
-            None if began.elapsed() < PATIENCE => sleep(BETWEEN_TRIES),
+            None if began.elapsed() < LOCK_TIMEOUT => sleep(POLL_INTERVAL),
             outcome => return Ok(outcome),
         }
     }

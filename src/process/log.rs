@@ -70,11 +70,8 @@ impl Log {
     /// Writes `text` on a line of its own.
     pub fn note(&self, text: &str) -> io::Result<()> {
         self.write_heading()?;
-        let break_before = if self.position.lock().is_mid_line {
-            "\n"
-        } else {
-            ""
-        };
+        let is_mid_line = self.position.lock().is_mid_line;
+        let break_before = if is_mid_line { "\n" } else { "" };
         let masked = self.masker.mask(text);
         self.append(format!("{break_before}{}\n", masked.trim_end_matches('\n')).as_bytes())
     }
@@ -130,10 +127,8 @@ impl LogFile {
             }
         };
         written.map_err(|error| {
-            io::Error::new(
-                error.kind(),
-                format!("cannot write `{}`: {error}", path().display()),
-            )
+            let message = format!("cannot write `{}`: {error}", path().display());
+            io::Error::new(error.kind(), message)
         })
     }
 }

@@ -23,6 +23,6 @@ pub use lock::{try_lock, wait_for_lock};
 pub use log::{Log, LogFile, LogKind, LogStream};
 pub use shell::{Shell, ShellEnd};
 pub use supervisor::Supervisor;
-pub use system::in_turn;
+pub use system::with_spawn_lock;
 pub use tail::Tail;
 pub use watch::{Alarm, Control, Controls, Watch};

@@ -16,7 +16,7 @@ use rustix::process::Pid;
 use tokio::process::Command;
 
 use super::system::allow_many_open_files;
-use super::{Child, Env, in_turn, wait_for_lock};
+use super::{Child, Env, wait_for_lock, with_spawn_lock};
 
 /// By its full path, which keeps `Command` on `posix_spawn` when a task sets `PATH`.
 const SH: &str = "/bin/sh";
@@ -35,14 +35,14 @@ pub struct Supervisor(Arc<Guard>);
 struct Guard {
     pipe: PipeWriter,
     /// After `pipe`, which must be dropped first.
-    _process: Awaited,
+    _process: WaitOnDrop,
     _lock: File,
 }
 
 #[derive(Debug)]
-struct Awaited(std::process::Child);
+struct WaitOnDrop(std::process::Child);
 
-impl Drop for Awaited {
+impl Drop for WaitOnDrop {
     fn drop(&mut self) {
         // Nothing is left to do about a guard that cannot be waited for.
         let _ = self.0.wait();
@@ -61,7 +61,7 @@ impl Supervisor {
             .spawn()?;
         Ok(Self(Arc::new(Guard {
             pipe,
-            _process: Awaited(process),
+            _process: WaitOnDrop(process),
             _lock: lock,
         })))
     }
@@ -86,7 +86,7 @@ impl Supervisor {
     }
 
     fn launch(&self, mut command: Command, dir: &Path) -> io::Result<Child> {
-        let process = in_turn(|| command.spawn()).map_err(|error| {
+        let process = with_spawn_lock(|| command.spawn()).map_err(|error| {
             let message = format!("cannot start a command in `{}`: {error}", dir.display());
             io::Error::new(error.kind(), message)
         })?;
@@ -94,7 +94,7 @@ impl Supervisor {
     }
 
     pub(super) fn register(&self, group: Pid) -> io::Result<()> {
-        self.tell('+', group).map_err(|error| {
+        self.notify_guard('+', group).map_err(|error| {
             let message = "the process that cleans up after this run was killed; run it again";
             io::Error::new(error.kind(), message)
         })
@@ -102,10 +102,10 @@ impl Supervisor {
 
     pub(super) fn release(&self, group: Pid) {
         // A guard that has gone has no list to correct.
-        let _ = self.tell('-', group);
+        let _ = self.notify_guard('-', group);
     }
 
-    fn tell(&self, sign: char, group: Pid) -> io::Result<()> {
+    fn notify_guard(&self, sign: char, group: Pid) -> io::Result<()> {
         // One short write, which a pipe never mixes with another thread's.
         (&self.0.pipe).write_all(format!("{sign}{group}\n").as_bytes())
     }
@@ -138,7 +138,7 @@ fn groups_script(action: &str) -> std::process::Command {
 /// Starts a process that sends TERM to `groups`, then KILL, and exits when they are gone.
 pub(super) fn stop_groups(groups: &[Pid]) -> io::Result<tokio::process::Child> {
     let mut command = Command::from(groups_script("stop"));
-    in_turn(|| command.args(groups.iter().map(Pid::to_string)).spawn())
+    with_spawn_lock(|| command.args(groups.iter().map(Pid::to_string)).spawn())
 }
 
 fn take_lock(path: &Path) -> io::Result<File> {

@@ -10,9 +10,9 @@ const OPEN_FILES: u64 = 10_240;
 ///
 /// macOS makes a pipe and marks it close-on-exec in two steps. A child that another thread starts in
 /// between inherits the pipe, and whoever reads it to its end then waits for that child too.
-pub fn in_turn<T>(spawn: impl FnOnce() -> T) -> T {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = cfg!(target_os = "macos").then(|| TURN.lock());
+pub fn with_spawn_lock<T>(spawn: impl FnOnce() -> T) -> T {
+    static LOCK: Mutex<()> = Mutex::new(());
+    let _lock = cfg!(target_os = "macos").then(|| LOCK.lock());
     spawn()
 }
 

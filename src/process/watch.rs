@@ -44,7 +44,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Notes a sign of life.
+    /// Notes that the child printed something, which restarts the stall timer.
     pub fn heard(&mut self) {
         self.last_heard = awake_now();
     }
@@ -56,9 +56,7 @@ impl<'a> Watch<'a> {
 
     /// Waits for the next alarm. Cancel safe.
     pub async fn alarm(&mut self) -> Alarm {
-        let stalls = self
-            .stall
-            .and_then(|limit| self.last_heard.checked_add(limit));
+        let stalls = self.stall.and_then(|it| self.last_heard.checked_add(it));
         let deadline = self.deadline;
         let timer = async {
             let (time, alarm) = match (deadline, stalls) {
@@ -69,15 +67,9 @@ impl<'a> Watch<'a> {
             sleep_until_awake(time).await;
             alarm
         };
-        let control = async {
-            match self.controls.recv().await {
-                Some(control) => control,
-                None => pending().await,
-            }
-        };
         tokio::select! {
             biased;
-            control = control => Alarm::Control(control),
+            Some(control) = self.controls.recv() => Alarm::Control(control),
             alarm = timer => alarm,
         }
     }

@@ -4,9 +4,8 @@ use bstr::ByteSlice;
 
 use super::CORES;
 use super::disk::{make_all_accessible, remove};
-use super::entry::{Known, PoolEntry};
-use crate::git::items;
-use crate::git::{GitError, Result};
+use super::entry::{InSync, PoolEntry};
+use crate::git::{Git, GitError, Result, items};
 use crate::model::{RepoPath, TreeId, Unsaved};
 use crate::pattern::PatternSet;
 
@@ -71,7 +70,7 @@ impl PoolEntry {
         Ok(())
     }
 
-    /// Has the files saved as they are: as the holder's work if that is what they are, else aside.
+    /// Has the files saved as they are: as the holder's work while it is writing, or else as leftovers.
     pub fn capture(&mut self) -> Result<Capture> {
         let captured = self.scan().or_else(|error| {
             if error.is_out_of_space() || self.repair().is_err() {
@@ -101,26 +100,21 @@ impl PoolEntry {
         let head = self.record.head.as_ref().map(|head| head.as_str());
         self.remove_index_lock()?;
         remove(&self.index())?;
-        let git = self.git("read-tree")?;
-        git.arg(tree.or(head).unwrap_or("--empty")).run().map(drop)
+        let tree = tree.or(head).unwrap_or("--empty");
+        self.git("read-tree")?.arg(tree).execute()
     }
 
     fn scan(&mut self) -> Result<Capture> {
-        let index_was_known = std::mem::replace(&mut self.known, Known::Nothing) != Known::Nothing;
+        let index_was_known =
+            std::mem::replace(&mut self.in_sync, InSync::Nothing) != InSync::Nothing;
         if !self.index().exists() {
             self.rebuild_index()?;
         }
         self.relink_submodules()?;
-        let status = (self.git("status")?)
-            .settings(["index.skipHash=true"])
+        let status = self
+            .scanning_git("status --porcelain=v2 -z --no-renames --untracked-files=all")?
             // Git's threads cost more than they gain where other scans fill the cores.
             .settings((*CORES <= 2).then_some("core.preloadIndex=false"))
-            .args([
-                "--porcelain=v2",
-                "-z",
-                "--no-renames",
-                "--untracked-files=all",
-            ])
             .arg("--ignore-submodules=none")
             .output()?;
         // For a folder that it cannot read, git warns and goes on as if nothing were there.
@@ -130,57 +124,58 @@ impl PoolEntry {
         let status = status.success()?;
         let scan = self.classify(&status)?;
         self.note_attributes(scan.written.iter().chain(&scan.deleted).map(RepoPath::new));
-        let steps: [(_, &[&str], _); 3] = [
-            ("checkout-index", &["--force", "--index"], &scan.discarded),
-            ("update-index", &["--force-remove"], &scan.deleted),
-            ("update-index", &["--add", "--replace"], &scan.written),
-        ];
-        for (name, options, paths) in steps.into_iter().filter(|(.., paths)| !paths.is_empty()) {
-            let git = self
-                .git(name)?
-                .settings(["index.skipHash=true"])
-                .args(options);
-            git.args(["-z", "--stdin"]).input_list(paths).run()?;
+        for (words, paths) in [
+            ("checkout-index --force --index", &scan.discarded),
+            ("update-index --force-remove", &scan.deleted),
+            ("update-index --add --replace", &scan.written),
+        ] {
+            if !paths.is_empty() {
+                self.scanning_git(words)?.input_list(paths).execute()?;
+            }
         }
         let unchanged = index_was_known && scan.written.is_empty() && scan.deleted.is_empty();
         let tree = match &self.record.tree {
             Some(tree) if unchanged => tree.clone(),
-            _ => TreeId::new(
-                self.git("write-tree")?
-                    .settings(["index.skipHash=true"])
-                    .line()?,
-            ),
+            _ => TreeId::new(self.scanning_git("write-tree")?.line()?),
         };
         if !scan.moved_submodules.is_empty() {
-            self.keep_submodule_commits()?;
+            self.save_submodule_commits()?;
         }
-        if let Some(start) = self.record.head.clone()
-            && self.record.tree.as_ref() != Some(&tree)
-        {
-            self.report(
-                match self.record.holder.clone().filter(|_| self.record.writing) {
-                    Some(work_ref) => Unsaved::Work {
-                        work_ref,
-                        start,
-                        tree: tree.clone(),
-                    },
-                    None => {
-                        let message = format!("Found in {}", self.record.path.display());
-                        Unsaved::Leftovers(self.repo.private_commit(&tree, &[&start], &message)?)
-                    }
-                },
-            )?;
+        if self.record.tree.as_ref() != Some(&tree) {
+            self.report_changes(tree.clone())?;
         }
         self.record.tree = Some(tree.clone());
         self.detach()?;
         let mut moved = scan.moved_submodules.iter();
         self.record.holds_commits |= moved.any(|path| !self.has_submodule(path));
         self.record.set_aside = self.record.holds_commits || !scan.nested.is_empty();
-        self.known = Known::IndexAndFiles;
+        self.in_sync = InSync::IndexAndFiles;
         Ok(Capture {
             tree,
             nested: scan.nested,
         })
+    }
+
+    /// Git for a step of a scan, which skips the index's checksum for speed.
+    fn scanning_git(&self, words: &'static str) -> Result<Git> {
+        Ok(self.git(words)?.settings(["index.skipHash=true"]))
+    }
+
+    /// Has `tree` saved as the holder's work, or else as leftovers.
+    fn report_changes(&self, tree: TreeId) -> Result<()> {
+        let Some(start) = self.record.head.clone() else {
+            return Ok(());
+        };
+        if let Some(work_ref) = self.record.holder.clone().filter(|_| self.record.writing) {
+            return self.report(Unsaved::Work {
+                work_ref,
+                start,
+                tree,
+            });
+        }
+        let message = format!("Found in {}", self.record.path.display());
+        let commit = self.repo.private_commit(&tree, &[&start], &message)?;
+        self.report(Unsaved::Leftovers(commit))
     }
 
     fn classify<'a>(&self, status: &'a [u8]) -> Result<Scan<'a>> {
@@ -195,20 +190,10 @@ impl PoolEntry {
                 && row.modes[0].starts_with(FILE_MODES)
         };
         let untouched =
-            self.as_checked_out(rows.iter().filter(is_edited).map(|row| row.path).collect())?;
+            self.unchanged_on_disk(rows.iter().filter(is_edited).map(|row| row.path).collect())?;
         for row in rows {
-            let StatusRow {
-                change,
-                submodule,
-                modes,
-                path,
-            } = row;
-            let copied = self
-                .record
-                .copied
-                .binary_search_by(|copy| copy.as_slice().cmp(path))
-                .is_ok();
-            if change == b'.' || copied || untouched.contains(path) {
+            let (change, modes, path) = (row.change, row.modes, row.path);
+            if change == b'.' || self.record.is_copy(path) || untouched.contains(path) {
                 continue;
             }
             if discard.matches(&RepoPath::new(path)) {
@@ -220,7 +205,7 @@ impl PoolEntry {
             } else if change == b'D' {
                 scan.deleted.push(path);
             } else {
-                if let &[b'S', commit, modified, untracked] = submodule {
+                if let &[b'S', commit, modified, untracked] = row.submodule {
                     scan.moved_submodules
                         .extend((commit == b'C').then_some(path));
                     if modified == b'M' || untracked == b'U' {

@@ -14,9 +14,9 @@ const ATTRIBUTES: &str = ".gitattributes";
 
 const SETTINGS: &str = r"^(core\.(autocrlf|eol|symlinks|attributesfile)$|filter\.)";
 
-/// Of the rules that no tree holds.
+/// The digest of the conversion rules that are not in any tree: the config and `info/attributes`.
 pub(super) fn digest_of_settings(repo: &Repo) -> Result<Digest> {
-    let git = repo.git("config").args(["--get-regexp", SETTINGS]);
+    let git = repo.git("config --get-regexp").arg(SETTINGS);
     let mut rules = git.answer()?.unwrap_or_default().into_bytes();
     rules.extend(fs::read(repo.common_dir().join("info/attributes")).unwrap_or_default());
     Ok(Digest::of(rules))
@@ -38,16 +38,13 @@ impl PoolEntry {
 
     /// Those of the `modified` files that are byte for byte what git would check out. Git calls a file
     /// modified, though nobody touched it, if it was committed against its attributes.
-    pub fn as_checked_out<'a>(&self, modified: Vec<&'a [u8]>) -> Result<BTreeSet<&'a [u8]>> {
+    pub fn unchanged_on_disk<'a>(&self, modified: Vec<&'a [u8]>) -> Result<BTreeSet<&'a [u8]>> {
         if modified.is_empty() {
             return Ok(BTreeSet::new());
         }
         let copies = self.dir.join("originals/");
-        let git = self
-            .git("checkout-index")?
-            .args(["--force", "--prefix"])
-            .arg(&copies);
-        git.args(["-z", "--stdin"]).input_list(&modified).run()?;
+        let git = self.git("checkout-index --force --prefix")?.arg(&copies);
+        git.input_list(&modified).execute()?;
         let digest = |file: &Path| fs::File::open(file).and_then(Digest::of_reader).ok();
         let size = |file: &Path| fs::metadata(file).map(|about| about.len()).ok();
         let is_same = |path: &&[u8]| {
@@ -60,21 +57,19 @@ impl PoolEntry {
     }
 
     /// Checks out again those files of `tree` whose rules have changed.
-    pub fn convert_again(&mut self, tree: &TreeId) -> Result<()> {
+    pub fn reapply_attributes(&mut self, tree: &TreeId) -> Result<()> {
         let mut files = BTreeSet::new();
         for attributes in self.record.changed_attributes.iter().map(RepoPath::new) {
-            let below = self
-                .repo
-                .files_at(tree, attributes.folders().last().unwrap_or_default())?;
+            let folder = attributes.folders().last().unwrap_or_default();
+            let below = self.repo.files_at(tree, folder)?;
             let blobs = below.into_iter().filter(|(_, entry)| entry.is_blob());
             files.extend(blobs.map(|(path, _)| path));
         }
         if !files.is_empty() {
-            // Git writes only the files that the index does not vouch for.
-            (self.git("update-index")?)
-                .args(["--force-remove", "-z", "--stdin"])
-                .input_list(files.iter().map(RepoPath::as_bytes))
-                .run()?;
+            // Git writes a file only if the index lacks an up-to-date entry for it.
+            let paths = files.iter().map(RepoPath::as_bytes);
+            let git = self.git("update-index --force-remove")?;
+            git.input_list(paths).execute()?;
             self.read_tree(None, tree)?;
         }
         self.record.changed_attributes.clear();

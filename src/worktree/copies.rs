@@ -4,9 +4,7 @@ use std::fs;
 
 use super::Worktree;
 use super::disk::{remove, stays_inside};
-use crate::git::At;
-use crate::git::Result;
-use crate::git::files_on_disk;
+use crate::git::{At, Result, files_on_disk};
 use crate::model::RepoPath;
 
 impl Worktree {

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::git::At;
-use crate::git::Result;
+use crate::git::{At, Result, paths_in};
 use crate::model::RepoPath;
 
 /// Removes a file, a link or a whole folder. Links are never followed.
@@ -30,10 +29,11 @@ pub(super) fn remove(path: &Path) -> Result<()> {
 /// Replaces a file in one step, so that a kill leaves it whole.
 pub(super) fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
     let next = path.with_extension("next");
-    let written = serde_json::to_vec(value)
-        .map_err(Into::into)
-        .and_then(|json| fs::write(&next, json));
-    written.and_then(|()| fs::rename(&next, path)).at(path)
+    let write = || {
+        fs::write(&next, serde_json::to_vec(value)?)?;
+        fs::rename(&next, path)
+    };
+    write().at(path)
 }
 
 /// Lets the owner read a file, or list and change a folder. Says whether it is a folder.
@@ -53,8 +53,7 @@ pub(super) fn make_accessible(path: &Path) -> bool {
 
 pub(super) fn make_all_accessible(path: &Path) {
     if make_accessible(path) {
-        let entries = fs::read_dir(path).into_iter().flatten().flatten();
-        entries.for_each(|entry| make_all_accessible(&entry.path()));
+        paths_in(path).for_each(|path| make_all_accessible(&path));
     }
 }
 

@@ -15,9 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::disk::{is_registered, keeps_modes, link, linked_git_dir, remove, write_json};
 use super::submodules::Submodule;
 use super::{Saver, SetupState};
-use crate::git::At;
-use crate::git::Git;
-use crate::git::{GitError, GitLock, Repo, Result};
+use crate::git::{At, Git, GitError, GitLock, Repo, Result, paths_in};
 use crate::model::{CommitId, Digest, TreeId, Unsaved, WorkRef};
 use crate::process::try_lock;
 
@@ -46,7 +44,7 @@ pub(super) struct PoolEntry {
     pub dir: PathBuf,
     lock: Option<Lock>,
     pub record: EntryRecord,
-    pub known: Known,
+    pub in_sync: InSync,
 }
 
 struct Lock {
@@ -64,9 +62,9 @@ pub enum Claim {
     Gone,
 }
 
-/// What this process knows to agree with the record's `tree`.
+/// Which of the index and the files this process knows to match the record's `tree`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Known {
+pub(super) enum InSync {
     Nothing,
     Index,
     IndexAndFiles,
@@ -97,9 +95,9 @@ pub(super) struct EntryRecord {
     pub holder: Option<WorkRef>,
     /// Changes are the holder's work, and not the leftovers of a setup step, a check or a reviewer.
     pub writing: bool,
-    /// Its holder is unfinished, so it is the last to be reused.
+    /// The holder's task is unfinished, so this worktree is the last to be reused.
     pub kept: bool,
-    /// It holds something that no ref does, so only its holder may have it.
+    /// The worktree has content that is in no ref, so only its holder may lease it.
     pub set_aside: bool,
     /// A submodule that an agent cloned for itself is at a commit that may exist nowhere else.
     pub holds_commits: bool,
@@ -110,6 +108,21 @@ pub(super) struct EntryRecord {
     pub setup: SetupState,
     /// When a step in `setup` last ran. The format has it, and nothing is decided by it.
     pub set_up_at: Option<SystemTime>,
+}
+
+impl EntryRecord {
+    fn new(path: PathBuf, root: Option<PathBuf>) -> Self {
+        Self {
+            path,
+            root,
+            ..Self::default()
+        }
+    }
+
+    /// Whether `workspace.copy` brought the file in.
+    pub fn is_copy(&self, path: &[u8]) -> bool {
+        self.copied.binary_search_by_key(&path, |it| it).is_ok()
+    }
 }
 
 fn pool_dir(repo: &Repo) -> PathBuf {
@@ -123,10 +136,8 @@ fn read_record(dir: &Path) -> Option<EntryRecord> {
 impl PoolEntry {
     /// Every entry, unlocked, in the order that they were made.
     pub fn all(repo: &Repo) -> Vec<Self> {
-        let dirs = fs::read_dir(pool_dir(repo)).into_iter().flatten().flatten();
-        let mut entries: Vec<Self> = dirs
-            .filter_map(|dir| Some(Self::new(repo, dir.path(), read_record(&dir.path())?)))
-            .collect();
+        let read = |dir: PathBuf| read_record(&dir).map(|record| Self::new(repo, dir, record));
+        let mut entries: Vec<Self> = paths_in(&pool_dir(repo)).filter_map(read).collect();
         entries.sort_by_key(|entry| (entry.dir.as_os_str().len(), entry.dir.clone()));
         entries
     }
@@ -138,7 +149,7 @@ impl PoolEntry {
             dir,
             lock: None,
             record,
-            known: Known::Nothing,
+            in_sync: InSync::Nothing,
         }
     }
 
@@ -147,10 +158,8 @@ impl PoolEntry {
         let pool = pool_dir(repo);
         fs::create_dir_all(&pool).at(&pool)?;
         for number in 1.. {
-            let (dir, path) = (
-                pool.join(number.to_string()),
-                home.join(format!("fleet-{number}")),
-            );
+            let dir = pool.join(number.to_string());
+            let path = home.join(format!("fleet-{number}"));
             // A folder that is already there is not this entry's to use, or later to remove.
             if fs::symlink_metadata(&path).is_ok() {
                 continue;
@@ -159,15 +168,7 @@ impl PoolEntry {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
                 made => made.at(&dir)?,
             }
-            let mut entry = Self::new(
-                repo,
-                dir,
-                EntryRecord {
-                    path,
-                    root,
-                    ..EntryRecord::default()
-                },
-            );
+            let mut entry = Self::new(repo, dir, EntryRecord::new(path, root));
             entry.try_lock()?;
             entry.save()?;
             return Ok(entry);
@@ -216,20 +217,11 @@ impl PoolEntry {
         if self.record.set_aside {
             return Err(GitError::CannotCapture(self.record.path.clone()));
         }
-        let EntryRecord {
-            path,
-            root,
-            submodules,
-            ..
-        } = self.record.clone();
+        let old = std::mem::take(&mut self.record);
         // A half-removed worktree must not be captured as its holder's deletions.
-        self.record = EntryRecord {
-            path,
-            root,
-            submodules,
-            ..EntryRecord::default()
-        };
-        self.known = Known::Nothing;
+        self.record = EntryRecord::new(old.path, old.root);
+        self.record.submodules = old.submodules;
+        self.in_sync = InSync::Nothing;
         self.save()?;
         remove(&self.record.path)?;
         remove(&self.index())?;
@@ -251,12 +243,8 @@ impl PoolEntry {
     }
 
     fn registrations(&self) -> impl Iterator<Item = PathBuf> {
-        let all = fs::read_dir(self.repo.common_dir().join("worktrees"))
-            .into_iter()
-            .flatten();
-        all.flatten()
-            .map(|entry| entry.path())
-            .filter(|git_dir| is_registered(&self.record.path, git_dir))
+        let all = self.repo.linked_git_dirs();
+        all.filter(|git_dir| is_registered(&self.record.path, git_dir))
     }
 
     /// Two `worktree add` at once can each trip over the other's half-written files.
@@ -269,16 +257,16 @@ impl PoolEntry {
     /// Makes an empty worktree, and gives its git folder.
     pub fn register(&mut self, head: &CommitId) -> Result<PathBuf> {
         self.remove_worktree()?;
-        let _turn = Self::lock_for_adding(&self.repo)?;
-        (self.git_in(self.repo.root(), "worktree")?)
-            .args(["add", "--quiet", "--detach", "--no-checkout"])
-            .arg(&self.record.path)
-            .arg(head.as_str())
-            .run()?;
-        let git_dir = self
-            .registrations()
-            .next()
-            .ok_or(ErrorKind::NotFound.into());
+        let _lock = Self::lock_for_adding(&self.repo)?;
+        self.git_in(
+            self.repo.root(),
+            "worktree add --quiet --detach --no-checkout",
+        )?
+        .arg(&self.record.path)
+        .arg(head.as_str())
+        .run()?;
+        let git_dir = self.registrations().next();
+        let git_dir = git_dir.ok_or(ErrorKind::NotFound.into());
         let git_dir = git_dir.at(self.record.path.join(".git"))?;
         self.record.lacks_modes = !keeps_modes(&self.record.path)?;
         self.record.registered_as = git_dir.file_name().map(PathBuf::from);
@@ -287,11 +275,8 @@ impl PoolEntry {
 
     /// Its own git folder, unless `git worktree prune` has removed that.
     pub fn git_dir(&self) -> Option<PathBuf> {
-        let git_dir = self
-            .repo
-            .common_dir()
-            .join("worktrees")
-            .join(self.record.registered_as.as_ref()?);
+        let name = self.record.registered_as.as_ref()?;
+        let git_dir = self.repo.common_dir().join("worktrees").join(name);
         is_registered(&self.record.path, &git_dir).then_some(git_dir)
     }
 
@@ -306,15 +291,18 @@ impl PoolEntry {
         self.dir.join("index")
     }
 
-    /// Only a git that held the entry can have made it, and none is left.
+    /// The lock is stale: only a git that held this entry can have made it, and none is running.
     pub fn remove_index_lock(&self) -> Result<()> {
         remove(&self.index().with_extension("lock"))
     }
 
     /// Git on this worktree and its private index. Everything is spelled out, so that it does not
     /// matter what an agent did to the `.git` file, HEAD or the index that it sees.
-    pub fn git(&self, name: &'static str) -> Result<Git> {
-        Ok((self.git_in(&self.record.path, name)?)
+    pub fn git(&self, words: &'static str) -> Result<Git> {
+        let git_dir = self.git_dir();
+        let git_dir = git_dir.as_deref().unwrap_or(self.repo.common_dir());
+        Ok(self
+            .git_in(&self.record.path, words)?
             // The repository's own values tell of the checkout's file system, which may not be this
             // one. They could hide a `chmod +x`, or a new name that differs from another only in case.
             .settings([
@@ -323,10 +311,7 @@ impl PoolEntry {
             ])
             // `status` must refresh the index, or it reads each new file again at every scan.
             .env("GIT_OPTIONAL_LOCKS", "1")
-            .env(
-                "GIT_DIR",
-                self.git_dir().as_deref().unwrap_or(self.repo.common_dir()),
-            )
+            .env("GIT_DIR", git_dir)
             .env("GIT_WORK_TREE", &self.record.path)
             .env("GIT_INDEX_FILE", self.index()))
     }
@@ -337,9 +322,9 @@ impl PoolEntry {
         other_case.exists()
     }
 
-    /// Git in any folder, on this entry's account.
-    pub fn git_in(&self, dir: &Path, name: &'static str) -> Result<Git> {
-        let git = Git::new(dir, name).settings(SETTINGS);
+    /// Git in any folder, holding this entry's lock.
+    pub fn git_in(&self, dir: &Path, words: &'static str) -> Result<Git> {
+        let git = Git::new(dir, words).settings(SETTINGS);
         match &self.lock {
             Some(lock) => git.holding(&lock.git),
             None => Ok(git),
@@ -352,9 +337,8 @@ impl PoolEntry {
 
     /// Returns once `unsaved` is in a ref.
     pub fn report(&self, unsaved: Unsaved) -> Result<()> {
-        self.saver
-            .as_ref()
-            .expect("only a leased entry is captured")(unsaved)
+        let saver = self.saver.as_ref();
+        saver.expect("only a leased entry is captured")(unsaved)
     }
 
     pub fn save(&self) -> Result<()> {

@@ -1,8 +1,8 @@
 //! When one more worktree is worth making.
 //!
-//! Making one takes the processor from the tasks that have one. While those keep every core busy
-//! with git, a task is sooner served by the next worktree that comes back. So the pool grows only
-//! once cores have stood idle, with a task waiting, for a fair part of what making one costs.
+//! Making a worktree takes CPU time from running tasks. While git keeps every core busy, a waiting
+//! task gets a returned worktree sooner than a new one. So the pool grows only after cores have
+//! been idle, with a task waiting, for a share of the time that making a worktree takes.
 
 use std::time::{Duration, Instant};
 

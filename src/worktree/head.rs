@@ -18,7 +18,7 @@ const LOCKS: [&str; 4] = [
 ];
 
 /// `git commit` always leaves this behind.
-const SIGN_OF_COMMITS: &str = "COMMIT_EDITMSG";
+const COMMIT_MARKER: &str = "COMMIT_EDITMSG";
 
 /// The marks of an operation that was left half done.
 const OPERATIONS: [&str; 7] = [
@@ -52,7 +52,7 @@ pub(super) fn set_head(repo: &Repo, git_dir: &Path, commit: &CommitId) -> Result
 }
 
 impl PoolEntry {
-    /// Lets go of a branch that an agent checked out, which nobody else could then check out or move.
+    /// Detaches HEAD if an agent checked out a branch, since nobody else could check out or move it.
     pub fn detach(&self) -> Result<()> {
         let (Some(git_dir), Some(start)) = (self.git_dir(), &self.record.head) else {
             return Ok(());
@@ -67,19 +67,18 @@ impl PoolEntry {
 
     /// Sets aside the files of commits that only this worktree's HEAD and its log know of, such as
     /// one that the agent made and then checked out another over. Copied files are left out.
-    pub fn keep_commits(&self) -> Result<()> {
+    pub fn save_agent_commits(&self) -> Result<()> {
         let (Some(git_dir), Some(start)) = (self.git_dir(), &self.record.head) else {
             return Ok(());
         };
-        let sign = git_dir.join(SIGN_OF_COMMITS);
+        let sign = git_dir.join(COMMIT_MARKER);
         let head = self.repo.resolve(&head_of(&git_dir))?;
         if !sign.exists() && head.is_none_or(|head| head == *start) {
             return Ok(());
         }
-        let log = self.git("rev-list")?;
-        let log = log.args(["--walk-reflogs", "HEAD", "--"]).line()?;
-        let made = (self.git("rev-list")?)
-            .args(["--topo-order", "--reverse", "HEAD"])
+        let log = self.git("rev-list --walk-reflogs HEAD --")?.line()?;
+        let made = self
+            .git("rev-list --topo-order --reverse HEAD")?
             .args(log.lines().collect::<BTreeSet<_>>())
             .args(["--not", "--branches", "--remotes", start.as_str(), "--"])
             .line()?;
@@ -88,9 +87,8 @@ impl PoolEntry {
         let mut last = start.clone();
         for commit in made.lines().map(CommitId::new) {
             let without_copies = copied.iter().map(|path| (path, None));
-            let tree = self
-                .repo
-                .edit(&self.repo.tree_of(&commit)?, without_copies)?;
+            let tree = self.repo.tree_of(&commit)?;
+            let tree = self.repo.edit(&tree, without_copies)?;
             if self.record.tree.as_ref() != Some(&tree) {
                 let message = format!("Committed in {} as {commit}", self.record.path.display());
                 last = self.repo.private_commit(&tree, &[&last], &message)?;
@@ -100,8 +98,7 @@ impl PoolEntry {
             self.report(Unsaved::Leftovers(last))?;
         }
         remove_locks(&git_dir)?;
-        let expire = self.git("reflog")?;
-        expire.args(["expire", "--expire=all", "HEAD"]).run()?;
+        self.git("reflog expire --expire=all HEAD")?.execute()?;
         remove(&sign)
     }
 }

@@ -19,17 +19,14 @@ pub(super) struct IdleWorktrees {
     pub is_prewarming: bool,
     pub growth: GrowthPolicy,
     concurrency: usize,
-    root: Option<PathBuf>,
+    /// The workflow's `workspace.root`.
+    pub root: Option<PathBuf>,
 }
 
 impl IdleWorktrees {
     pub fn new(entries: Vec<PoolEntry>, concurrency: usize, root: Option<PathBuf>) -> Self {
-        let cost = entries
-            .iter()
-            .map(|entry| entry.record.made_in)
-            .min()
-            .unwrap_or_default();
-        let growth = GrowthPolicy::new(*CORES, cost, Instant::now());
+        let cost = entries.iter().map(|entry| entry.record.made_in).min();
+        let growth = GrowthPolicy::new(*CORES, cost.unwrap_or_default(), Instant::now());
         Self {
             entries,
             leased: 0,
@@ -44,14 +41,13 @@ impl IdleWorktrees {
         !entry.record.set_aside && entry.record.root == self.root
     }
 
+    fn usable(&self) -> impl Iterator<Item = &PoolEntry> {
+        self.entries.iter().filter(|entry| self.is_usable(entry))
+    }
+
     /// The worktrees that are in use or free for any task.
     pub fn available(&self) -> usize {
-        self.leased
-            + self
-                .entries
-                .iter()
-                .filter(|entry| self.is_usable(entry) && !entry.record.kept)
-                .count()
+        self.leased + self.usable().filter(|entry| !entry.record.kept).count()
     }
 
     /// The holder's own worktree, else a free one whose setup fits, else any free one, and only when the pool
@@ -61,28 +57,19 @@ impl IdleWorktrees {
         work_ref: Option<&WorkRef>,
         setup: &SetupState,
     ) -> Option<PoolEntry> {
-        let size = self.leased
-            + self
-                .entries
-                .iter()
-                .filter(|entry| self.is_usable(entry))
-                .count();
+        let size = self.leased + self.usable().count();
         let rank = |entry: &PoolEntry| match &entry.record {
             _ if entry.is_held_by(work_ref) => Some(0),
             _ if !self.is_usable(entry) => None,
             record if record.kept => (size >= self.concurrency + SPARE).then_some(3),
             record => Some(if record.setup == *setup { 1 } else { 2 }),
         };
-        let (_, best) = self
-            .entries
-            .iter()
-            .enumerate()
-            .filter_map(|(at, entry)| Some((rank(entry)?, at)))
-            .min()?;
+        let ranked = |(at, entry)| Some((rank(entry)?, at));
+        let (_, best) = self.entries.iter().enumerate().filter_map(ranked).min()?;
         Some(self.entries.remove(best))
     }
 
-    /// Counts a lease, which begins with git at work on it.
+    /// Counts a new lease. It starts as one that git is running in.
     pub fn lend(&mut self, entry: PoolEntry) -> PoolEntry {
         self.leased += 1;
         self.growth.count_in_git(1, Instant::now());

@@ -10,9 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Worktree;
 use super::disk::{remove, write_json};
-use crate::git::At;
-use crate::git::Result;
-use crate::git::items;
+use crate::git::{At, Result, items};
 use crate::model::{Digest, RepoPath};
 use crate::pattern::PatternSet;
 
@@ -44,12 +42,12 @@ impl Worktree {
         let about = |path: &RepoPath| fs::symlink_metadata(self.path().join(path.as_path())).ok();
         let mut places = Vec::new();
         for prefix in patterns.prefixes() {
-            let entry =
-                (entry.record.tree.as_ref()).map(|tree| repo.entry(tree, prefix.as_bytes()));
-            let is_tracked = entry
-                .transpose()?
-                .flatten()
-                .is_some_and(|it| !it.is_folder());
+            let is_tracked = match &entry.record.tree {
+                Some(tree) => repo
+                    .entry(tree, prefix.as_bytes())?
+                    .is_some_and(|it| !it.is_folder()),
+                None => false,
+            };
             if !is_tracked && about(&prefix).is_some() {
                 places.push(Path::new(".").join(prefix.as_path()));
             }
@@ -57,18 +55,16 @@ impl Worktree {
         if places.is_empty() {
             return Ok(IgnoredFiles::default());
         }
-        let options = ["-z", "--others", "--ignored", "--exclude-standard", "--"];
-        let listing = entry.git("ls-files")?.args(options).args(places).run()?;
+        let git = entry.git("ls-files -z --others --ignored --exclude-standard --")?;
+        let listing = git.args(places).run()?;
         let stamped = |path: RepoPath| {
             let it = about(&path).filter(|it| !it.is_dir() && patterns.matches(&path))?;
             let times = [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
             Some((path, (it.ino(), it.len(), times)))
         };
-        let is_copy = |file: &[u8]| entry.record.copied.iter().any(|copy| copy == file);
-        let files = items(&listing)
-            .filter(|file| !is_copy(file))
-            .map(RepoPath::new);
-        Ok(IgnoredFiles(files.filter_map(stamped).collect()))
+        let files = items(&listing).filter(|file| !entry.record.is_copy(file));
+        let files = files.map(RepoPath::new).filter_map(stamped);
+        Ok(IgnoredFiles(files.collect()))
     }
 
     /// The ignored files that `workspace.fresh` names.
@@ -98,12 +94,9 @@ impl Worktree {
         for path in present.keys().filter(|path| !intact.contains_key(*path)) {
             remove(&self.path().join(path.as_path()))?;
             let folders: Vec<RepoPath> = path.folders().map(RepoPath::new).collect();
-            let mut folders = folders
-                .iter()
-                .rev()
-                .map(|it| self.path().join(it.as_path()));
+            let remove_empty = |it: &RepoPath| fs::remove_dir(self.path().join(it.as_path()));
             // A folder that still has files ends the climb.
-            let _ = folders.try_for_each(fs::remove_dir);
+            let _ = folders.iter().rev().try_for_each(remove_empty);
         }
         self.save_setup_files(intact)
     }
@@ -125,18 +118,14 @@ impl Worktree {
     fn setup_files(&self) -> Option<BTreeMap<RepoPath, Digest>> {
         let record = fs::read(self.setup_files_path()).ok()?;
         let SetupFiles { patterns, files } = serde_json::from_slice(&record).ok()?;
-        let files = files
-            .into_iter()
-            .map(|(path, it)| (RepoPath::new(path), it));
+        let files = files.iter().map(|(path, it)| (RepoPath::new(path), *it));
         (self.workspace.fresh.texts().eq(&patterns)).then(|| files.collect())
     }
 
     fn save_setup_files(&self, files: BTreeMap<RepoPath, Digest>) -> Result<()> {
         let patterns = self.workspace.fresh.texts().map(String::from).collect();
-        let files = files
-            .iter()
-            .map(|(path, it)| (path.as_bytes().into(), *it))
-            .collect();
+        let row = |(path, digest): (RepoPath, _)| (path.as_bytes().into(), digest);
+        let files = files.into_iter().map(row).collect();
         write_json(&self.setup_files_path(), &SetupFiles { patterns, files })
     }
 

@@ -1,13 +1,12 @@
 //! The pool as seen from outside a run: what is there, and removing it.
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::disk::remove;
 use super::entry::{Claim, PoolEntry};
 use super::{SCRATCH, Saver};
-use crate::git::{Repo, Result};
+use crate::git::{Repo, Result, paths_in};
 use crate::model::WorkRef;
 
 /// A worktree that fleet made.
@@ -31,10 +30,8 @@ impl WorktreeInfo {
     /// The space that it takes on disk.
     pub fn bytes(&self) -> u64 {
         let files = walkdir::WalkDir::new(self.path()).into_iter().flatten();
-        files
-            .filter_map(|file| file.metadata().ok())
-            .map(|about| about.blocks() * 512)
-            .sum()
+        let files = files.filter_map(|file| file.metadata().ok());
+        files.map(|about| about.blocks() * 512).sum()
     }
 
     /// Takes it for this process.
@@ -42,14 +39,14 @@ impl WorktreeInfo {
         self.0.claim()
     }
 
-    /// Captures a claimed worktree and removes it. Says no, and leaves it, if it holds something
+    /// Captures a claimed worktree and removes it. Returns `false`, and leaves it, if it holds something
     /// that a ref cannot.
     pub fn remove(&mut self, saver: Saver) -> Result<bool> {
         self.0.saver = Some(saver);
         if self.0.capture_if_checked_out().is_err() || self.0.record.set_aside {
             return Ok(false);
         }
-        self.0.keep_commits()?;
+        self.0.save_agent_commits()?;
         self.0.remove_worktree()?;
         self.0.forget()?;
         Ok(true)
@@ -60,8 +57,7 @@ impl WorktreeInfo {
         let Some(home) = self.path().parent() else {
             return Ok(());
         };
-        let mut entries = fs::read_dir(home).into_iter().flatten().flatten();
-        if entries.all(|entry| entry.file_name() == SCRATCH) {
+        if paths_in(home).all(|path| path.ends_with(SCRATCH)) {
             remove(home)?;
         }
         Ok(())

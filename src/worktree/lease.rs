@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use super::entry::{Known, PoolEntry};
+use super::entry::{InSync, PoolEntry};
 use super::head::remove_locks;
 use super::{Capture, Pool, Saver, SetupState};
 use crate::git::{Change, Result};
@@ -16,23 +16,16 @@ pub struct Worktree {
     pub(super) pool: Pool,
     pub(super) workspace: Arc<Workspace>,
     entry: Option<PoolEntry>,
-    kind: LeaseKind,
-    /// Git is at work on it, and not an agent or a command.
+    /// It is being made ready for whichever job comes next.
+    pub(super) is_prewarm: bool,
+    /// Git is running in the worktree, and not an agent or a command.
     is_in_git: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum LeaseKind {
-    Job,
-    /// The worktree is being made ready for whichever job comes next.
-    Prewarm,
 }
 
 impl Worktree {
     pub(super) fn new(
         pool: &Pool,
         mut entry: PoolEntry,
-        kind: LeaseKind,
         workspace: &Arc<Workspace>,
         saver: &Saver,
     ) -> Self {
@@ -41,19 +34,15 @@ impl Worktree {
             pool: pool.clone(),
             workspace: Arc::clone(workspace),
             entry: Some(entry),
-            kind,
+            is_prewarm: false,
             is_in_git: true,
         }
     }
 
     fn set_in_git(&mut self, is_in_git: bool) {
         let change = isize::from(is_in_git) - isize::from(self.is_in_git);
-        self.pool
-            .0
-            .idle
-            .lock()
-            .growth
-            .count_in_git(change, Instant::now());
+        let mut idle = self.pool.0.idle.lock();
+        idle.growth.count_in_git(change, Instant::now());
         self.is_in_git = is_in_git;
     }
 
@@ -121,11 +110,11 @@ impl Worktree {
         self.set_in_git(false);
         let entry = self.entry_mut();
         entry.record.writing = are_work;
-        entry.known = entry.known.min(Known::Index);
+        entry.in_sync = entry.in_sync.min(InSync::Index);
         entry.save()
     }
 
-    /// Has the files saved as they are.
+    /// Reads the files into a tree, and has any changes saved in a ref.
     pub fn capture(&mut self) -> Result<Capture> {
         self.set_in_git(true);
         self.entry_mut().capture()
@@ -182,11 +171,11 @@ impl Drop for Worktree {
             return;
         };
         // What a person changes from here on is the holder's work, unless checks were cut short.
-        entry.record.writing |= entry.known == Known::IndexAndFiles;
+        entry.record.writing |= entry.in_sync == InSync::IndexAndFiles;
         entry.saver = None;
         // If the record cannot be saved, the older one only makes the next run set more aside.
         let _ = entry.save();
-        self.pool.give_back(entry, self.kind);
+        self.pool.give_back(entry, self.is_prewarm);
         self.set_in_git(false);
     }
 }

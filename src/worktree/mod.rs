@@ -36,7 +36,6 @@ use entry::PoolEntry;
 use idle::IdleWorktrees;
 pub use ignored::IgnoredFiles;
 pub use inventory::{WorktreeInfo, worktrees};
-use lease::LeaseKind;
 pub use lease::Worktree;
 
 /// How often a job that waits for a worktree asks whether one should be made.
@@ -59,8 +58,6 @@ pub struct Pool(Arc<Shared>);
 
 struct Shared {
     repo: Repo,
-    /// The workflow's `workspace.root`.
-    root: Option<PathBuf>,
     home: PathBuf,
     idle: Mutex<IdleWorktrees>,
     given_back: Condvar,
@@ -75,7 +72,6 @@ impl Pool {
         let idle = IdleWorktrees::new(PoolEntry::all(repo), concurrency, root.map(Into::into));
         Ok(Self(Arc::new(Shared {
             repo: repo.clone(),
-            root: root.map(Into::into),
             home: Self::home(repo, root)?,
             idle: Mutex::new(idle),
             given_back: Condvar::new(),
@@ -102,13 +98,9 @@ impl Pool {
         if root.starts_with(repo.root()) {
             return Err(GitError::PoolInCheckout(root));
         }
-        let name = repo
-            .root()
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
+        let name = repo.root().file_name().unwrap_or_default();
         let identity = Digest::of(repo.common_dir().as_os_str().as_encoded_bytes());
-        Ok(root.join(format!("{}-{identity}", slug(&name))))
+        Ok(root.join(format!("{}-{identity}", slug(&name.to_string_lossy()))))
     }
 
     /// The best worktree for `holder`, with whatever was in it safely in a ref.
@@ -122,7 +114,7 @@ impl Pool {
         loop {
             let entry = self.take(holder, setup)?;
             let is_own = entry.is_held_by(holder);
-            let mut worktree = Worktree::new(self, entry, LeaseKind::Job, workspace, saver);
+            let mut worktree = Worktree::new(self, entry, workspace, saver);
             match worktree.entry_mut().capture_if_checked_out() {
                 Err(error) if is_own || error.is_out_of_space() => return Err(error),
                 Ok(()) if is_own || !worktree.entry().record.set_aside => return Ok(worktree),
@@ -141,7 +133,7 @@ impl Pool {
                     return Ok(idle.lend(entry));
                 }
             } else if idle.grows() {
-                return Ok(idle.lend(self.new_entry()?));
+                return self.lend_new(&mut idle);
             } else {
                 self.wait(&mut idle);
             }
@@ -159,15 +151,11 @@ impl Pool {
         let mut idle = self.0.idle.lock();
         while idle.available() < wanted && !is_stopped() {
             if idle.grows() {
-                let entry = idle.lend(self.new_entry()?);
+                let entry = self.lend_new(&mut idle)?;
                 idle.is_prewarming = true;
-                return Ok(Some(Worktree::new(
-                    self,
-                    entry,
-                    LeaseKind::Prewarm,
-                    workspace,
-                    saver,
-                )));
+                let mut worktree = Worktree::new(self, entry, workspace, saver);
+                worktree.is_prewarm = true;
+                return Ok(Some(worktree));
             }
             self.wait(&mut idle);
         }
@@ -182,8 +170,9 @@ impl Pool {
         Ok(*self.0.conversions.get_or_init(|| digest))
     }
 
-    fn new_entry(&self) -> Result<PoolEntry> {
-        PoolEntry::create(&self.0.repo, &self.0.home, self.0.root.clone())
+    fn lend_new(&self, idle: &mut IdleWorktrees) -> Result<PoolEntry> {
+        let entry = PoolEntry::create(&self.0.repo, &self.0.home, idle.root.clone())?;
+        Ok(idle.lend(entry))
     }
 
     fn wait(&self, idle: &mut MutexGuard<IdleWorktrees>) {
@@ -208,13 +197,7 @@ impl Pool {
             return Ok(false);
         }
         let entry = idle.entries.remove(at);
-        let mut worktree = Worktree::new(
-            self,
-            idle.lend(entry),
-            LeaseKind::Job,
-            &Arc::default(),
-            saver,
-        );
+        let mut worktree = Worktree::new(self, idle.lend(entry), &Arc::default(), saver);
         drop(idle);
         worktree.entry_mut().record.kept = true;
         worktree.entry_mut().capture_if_checked_out().map(|()| true)
@@ -227,10 +210,10 @@ impl Pool {
         folder.join(slug(task.as_str()))
     }
 
-    fn give_back(&self, entry: PoolEntry, kind: LeaseKind) {
+    fn give_back(&self, entry: PoolEntry, is_prewarm: bool) {
         let mut idle = self.0.idle.lock();
         idle.leased -= 1;
-        idle.is_prewarming &= kind != LeaseKind::Prewarm;
+        idle.is_prewarming &= !is_prewarm;
         idle.entries.push(entry);
         self.0.given_back.notify_one();
     }

@@ -5,11 +5,10 @@ use std::fs;
 use std::time::{Instant, SystemTime};
 
 use super::disk::{make_accessible, make_all_accessible, remove, stays_inside};
-use super::entry::{Known, PoolEntry};
+use super::entry::{InSync, PoolEntry};
 use super::head::{abandon_operations, remove_locks, set_head};
 use super::submodules;
-use crate::git::At;
-use crate::git::{Change, Result};
+use crate::git::{At, Change, Result};
 use crate::model::{CommitId, RepoPath, TreeId};
 
 impl PoolEntry {
@@ -21,25 +20,25 @@ impl PoolEntry {
             Some(git_dir) => git_dir,
             None => self.register(head)?,
         };
-        self.keep_commits()?;
+        self.save_agent_commits()?;
         let submodules = submodules::wanted(&self.repo, tree)?;
         let changes = self.changes_to(tree)?;
         self.record.tree = None;
         self.record.holder = None;
-        self.known = Known::Nothing;
+        self.in_sync = InSync::Nothing;
         self.save()?;
         if !self.record.set_aside {
             self.remove_submodules_except(&submodules)?;
         }
         self.read_tree(changes.as_deref(), tree)?;
-        self.convert_again(tree)?;
+        self.reapply_attributes(tree)?;
         if self.record.head.is_none() {
             self.record.made_in = began.elapsed();
         }
 
         remove_locks(&git_dir)?;
         abandon_operations(&git_dir)?;
-        // Git replaces an index and never rewrites it, so the two names part at the next change.
+        // Git replaces an index and never rewrites it, so the hard link is broken at the next change.
         // A copy would have a later time, and git would then trust an edit of the same second.
         let shown = git_dir.join("index");
         remove(&shown)?;
@@ -49,7 +48,7 @@ impl PoolEntry {
         self.record.moved_at = Some(SystemTime::now());
         self.record.head = Some(head.clone());
         self.record.tree = Some(tree.clone());
-        self.known = Known::IndexAndFiles;
+        self.in_sync = InSync::IndexAndFiles;
         Ok(())
     }
 
@@ -69,13 +68,17 @@ impl PoolEntry {
         diff(self)
     }
 
-    /// Git refuses to overwrite a file that it does not know. Only after a capture is it made to.
+    /// Git refuses to overwrite a file that it does not know. It is forced to only after a capture.
     pub fn read_tree(&mut self, changes: Option<&[Change]>, to: &TreeId) -> Result<()> {
-        let read =
-            |entry: &Self, how: &str| entry.git("read-tree")?.args(["-u", how, to.as_str()]).run();
+        let read = |entry: &Self, how| {
+            entry
+                .git("read-tree -u")?
+                .args([how, to.as_str()])
+                .execute()
+        };
         let Some(changes) = changes else {
             make_all_accessible(&self.record.path);
-            return read(self, "--reset").map(drop);
+            return read(self, "--reset");
         };
         // Where a folder is read-only, git only warns that a file could not be removed.
         let folders: BTreeSet<&[u8]> = changes.iter().flat_map(|it| it.path.folders()).collect();
@@ -94,10 +97,8 @@ impl PoolEntry {
             read(self, "--reset")?;
         }
         // Files that only the old rules ignored would be taken for the next holder's work.
-        if changes
-            .iter()
-            .any(|change| change.path.as_path().ends_with(".gitignore"))
-        {
+        let is_ignore_file = |change: &Change| change.path.as_path().ends_with(".gitignore");
+        if changes.iter().any(is_ignore_file) {
             self.remove_untracked()?;
         }
         Ok(())
@@ -107,8 +108,7 @@ impl PoolEntry {
     pub fn remove_untracked(&mut self) -> Result<()> {
         // A nested repository that the last capture did not find was ignored, such as a dependency.
         let repositories_too = (!self.record.set_aside).then_some("--force");
-        let git = self.git("clean")?.args(["--force", "-d"]);
-        let removed = git.args(repositories_too).run()?;
+        let removed = self.git("clean --force -d")?.args(repositories_too).run()?;
         if !removed.is_empty() {
             self.record.setup.clear();
         }

@@ -11,19 +11,18 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{is_registered, link, linked_git_dir, remove, stays_inside};
 use super::entry::PoolEntry;
-use crate::git::items;
-use crate::git::{Change, GitError, Repo, Result, TreeEntry};
+use crate::git::{Change, GitError, Repo, Result, TreeEntry, items};
 use crate::model::{CommitId, RepoPath, TreeId, Unsaved};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Submodule {
     /// From the top of the worktree.
     path: BString,
-    /// From [`anchor`] where it is below that, so that the repository can be moved.
+    /// From [`git_dir_parent`] where it is below that, so that the repository can be moved.
     git_dir: PathBuf,
 }
 
-fn anchor(repo: &Repo) -> &Path {
+fn git_dir_parent(repo: &Repo) -> &Path {
     repo.common_dir().parent().unwrap_or(repo.common_dir())
 }
 
@@ -39,10 +38,9 @@ pub(super) fn wanted(repo: &Repo, tree: &TreeId) -> Result<Vec<WantedSubmodule>>
     let Some(list) = repo.entry(tree, b".gitmodules")? else {
         return Ok(Vec::new());
     };
-    let git = repo.git("config").args(["-z", "--blob", list.id.as_str()]);
-    let exit = git
-        .args(["--get-regexp", r"^submodule\..*\.path$"])
-        .output()?;
+    let git = repo.git("config -z --blob").arg(list.id.as_str());
+    let paths = r"^submodule\..*\.path$";
+    let exit = git.args(["--get-regexp", paths]).output()?;
     // It exits 1 when there is none.
     if exit.code() == Some(1) {
         return Ok(Vec::new());
@@ -62,13 +60,12 @@ pub(super) fn wanted(repo: &Repo, tree: &TreeId) -> Result<Vec<WantedSubmodule>>
             return Err(GitError::SubmoduleBehind { folder, commit });
         };
         let inner = wanted(&copy, &copy.tree_of(&commit)?)?;
-        let inner = inner.into_iter().map(|it| WantedSubmodule {
-            path: RepoPath::new([path.as_bytes(), b"/", it.path.as_bytes()].concat()),
-            ..it
-        });
-        let inner: Vec<WantedSubmodule> = inner.collect();
+        let prefix = [path.as_bytes(), b"/"].concat();
         found.push(WantedSubmodule { path, commit, copy });
-        found.extend(inner);
+        for mut submodule in inner {
+            submodule.path = RepoPath::new([&prefix, submodule.path.as_bytes()].concat());
+            found.push(submodule);
+        }
     }
     Ok(found)
 }
@@ -89,7 +86,7 @@ impl PoolEntry {
 
     pub fn relink_submodules(&self) -> Result<()> {
         for submodule in &self.record.submodules {
-            let git_dir = anchor(&self.repo).join(&submodule.git_dir);
+            let git_dir = git_dir_parent(&self.repo).join(&submodule.git_dir);
             if let Some(folder) = self.folder_of(submodule)
                 && is_registered(&folder, &git_dir)
             {
@@ -100,7 +97,7 @@ impl PoolEntry {
     }
 
     /// Gives the commit that each submodule is at a ref in the user's copy.
-    pub fn keep_submodule_commits(&self) -> Result<()> {
+    pub fn save_submodule_commits(&self) -> Result<()> {
         for submodule in &self.record.submodules {
             if let Some(folder) = self.folder_of(submodule)
                 && let Some(commit) = Repo::discover(&folder)?.resolve("HEAD")?
@@ -143,7 +140,7 @@ impl PoolEntry {
     }
 
     pub fn unregister_submodule(&self, submodule: &Submodule) -> Result<()> {
-        let git_dir = anchor(&self.repo).join(&submodule.git_dir);
+        let git_dir = git_dir_parent(&self.repo).join(&submodule.git_dir);
         let folder = self.record.path.join(submodule.path.to_path_lossy());
         // One outside the repository may belong to the original of a copied repository.
         if submodule.git_dir.is_relative() && is_registered(&folder, &git_dir) {
@@ -156,25 +153,22 @@ impl PoolEntry {
         for WantedSubmodule { path, commit, copy } in wanted {
             let folder = self.record.path.join(path.as_path());
             let git = if folder.join(".git").exists() {
-                self.git_in(&folder, "checkout")?.arg("--detach")
+                self.git_in(&folder, "checkout --detach")?
             } else {
-                let add = self.git_in(copy.root(), "worktree")?;
-                add.args(["add", "--force", "--detach"]).arg(&folder)
+                let add = self.git_in(copy.root(), "worktree add --force --detach")?;
+                add.arg(&folder)
             };
-            let _turn = Self::lock_for_adding(&self.repo)?;
+            let _lock = Self::lock_for_adding(&self.repo)?;
             git.args(["--quiet", commit.as_str()]).run()?;
             let git_dir = linked_git_dir(&folder).filter(|it| it.starts_with(copy.common_dir()));
             let submodules = &mut self.record.submodules;
             submodules.retain(|it| it.path != path.as_bytes());
-            submodules.extend(git_dir.map(|git_dir| {
-                Submodule {
-                    path: path.as_bytes().into(),
-                    git_dir: git_dir
-                        .strip_prefix(anchor(&self.repo))
-                        .unwrap_or(&git_dir)
-                        .into(),
-                }
-            }));
+            if let Some(git_dir) = git_dir {
+                let relative = git_dir.strip_prefix(git_dir_parent(&self.repo));
+                let git_dir = relative.unwrap_or(&git_dir).into();
+                let path = path.as_bytes().into();
+                submodules.push(Submodule { path, git_dir });
+            }
         }
         Ok(())
     }
