@@ -13,7 +13,7 @@ use super::{Result, StoreError};
 use crate::model::Masker;
 
 const FILE: &str = "state.db";
-const TURN_FILE: &str = "state.lock";
+const LOCK_FILE: &str = "state.lock";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Each entry takes the database from the version that is its index to the next. Released entries
@@ -25,7 +25,7 @@ pub struct Store {
     pub(super) connection: Connection,
     pub(super) masker: Masker,
     /// Keeps writers out while the file is read as one that cannot change.
-    _turn: Option<File>,
+    _read_lock: Option<File>,
 }
 
 impl Store {
@@ -37,16 +37,15 @@ impl Store {
         };
         fs::create_dir_all(dir).map_err(io)?;
         // Switching to WAL ignores the busy timeout, so processes that start together take turns.
-        let turn = File::create(dir.join(TURN_FILE)).map_err(io)?;
-        turn.lock().map_err(io)?;
+        let lock = File::create(dir.join(LOCK_FILE)).map_err(io)?;
+        lock.lock().map_err(io)?;
         let path = dir.join(FILE);
         let mut store = Self::new(Connection::open(&path)?)?;
         let version = store.version(&path)?;
         // A checkpoint then outlives any crash of fleet. A power cut may cost the last few, and git
         // still says what has landed.
-        store
-            .connection
-            .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+        let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
+        store.connection.execute_batch(settings)?;
         store.migrate(version)?;
         Ok(store)
     }
@@ -60,7 +59,7 @@ impl Store {
             return Self::empty();
         }
         // Even a reader makes WAL files. With none there, no one is writing and none is needed.
-        let turn = File::open(dir.join(TURN_FILE)).and_then(|it| it.lock_shared().map(|()| it));
+        let lock = File::open(dir.join(LOCK_FILE)).and_then(|it| it.lock_shared().map(|()| it));
         let at_rest = !sibling(&path, "-wal").exists();
         let escaped: String = (path.as_os_str().as_encoded_bytes().iter())
             .map(|byte| format!("%{byte:02x}"))
@@ -68,15 +67,14 @@ impl Store {
         let uri = format!("file:{escaped}?immutable={}", u8::from(at_rest));
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         let store = Self {
-            _turn: turn.ok().filter(|_| at_rest),
+            _read_lock: lock.ok().filter(|_| at_rest),
             ..Self::new(Connection::open_with_flags(uri, flags)?)?
         };
         // A run that was killed before it made the tables has recorded nothing.
         if store.version(&path)? == 0 {
-            Self::empty()
-        } else {
-            Ok(store)
+            return Self::empty();
         }
+        Ok(store)
     }
 
     pub fn empty() -> Result<Self> {
@@ -90,7 +88,7 @@ impl Store {
         Ok(Self {
             connection,
             masker: Masker::default(),
-            _turn: None,
+            _read_lock: None,
         })
     }
 
@@ -105,10 +103,8 @@ impl Store {
             .connection
             .pragma_query_value(None, "user_version", |row| row.get(0))?;
         if version as usize > MIGRATIONS.len() {
-            return Err(StoreError::Newer {
-                path: path.into(),
-                version,
-            });
+            let path = path.into();
+            return Err(StoreError::Newer { path, version });
         }
         Ok(version)
     }
@@ -125,14 +121,12 @@ impl Store {
 
     /// Looks through the whole file, so that damage is met before a run and not during one.
     pub fn check(&self) -> Result<()> {
-        let verdict: String = self
-            .connection
-            .query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        if verdict == "ok" {
-            Ok(())
-        } else {
-            Err(StoreError::Damaged(verdict))
+        let sql = "PRAGMA quick_check(1)";
+        let verdict: String = self.connection.query_row(sql, [], |row| row.get(0))?;
+        if verdict != "ok" {
+            return Err(StoreError::Damaged(verdict));
         }
+        Ok(())
     }
 
     /// Moves a damaged database out of the way, and says where to.

@@ -1,5 +1,6 @@
 //! What can go wrong with the database.
 
+use std::io;
 use std::path::PathBuf;
 
 use miette::Diagnostic;
@@ -26,10 +27,7 @@ pub enum StoreError {
 
     #[error("`{}`: {source}", path.display())]
     #[diagnostic(code(io))]
-    Io {
-        path: PathBuf,
-        source: std::io::Error,
-    },
+    Io { path: PathBuf, source: io::Error },
 
     #[error("fleet's database is damaged: {0}")]
     #[diagnostic(code(database))]

@@ -36,11 +36,9 @@ impl LockFile {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct File {
-            #[expect(
-                dead_code,
-                reason = "read before the rest, which another version may change"
-            )]
-            version: u32,
+            /// Checked before the rest is parsed, since another version may change the rest.
+            #[serde(rename = "version")]
+            _version: u32,
             workflows: BTreeMap<WorkflowName, Receipts>,
         }
 

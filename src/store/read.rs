@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use rusqlite::Params;
 use rusqlite::types::FromSql;
+use rusqlite::{Params, Row};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -43,8 +43,7 @@ pub struct RunRow {
 impl Store {
     /// The workflows that have been run here, the latest first.
     pub fn workflows(&self) -> Result<Vec<WorkflowRow>> {
-        let rows: Vec<(String, WorkflowRow)> = self.rows("SELECT name, json FROM workflows", [])?;
-        let mut rows: Vec<_> = rows.into_iter().map(|(_, row)| row).collect();
+        let mut rows: Vec<WorkflowRow> = self.values("SELECT json FROM workflows", [])?;
         rows.sort_by_key(|row| std::cmp::Reverse(row.last_run));
         Ok(rows)
     }
@@ -59,26 +58,18 @@ impl Store {
 
     /// The oldest first.
     pub fn runs(&self, workflow: &WorkflowName) -> Result<Vec<(RunId, RunRow)>> {
-        self.rows(
-            "SELECT id, json FROM runs WHERE workflow = ? ORDER BY id",
-            [workflow.as_str()],
-        )
+        let sql = "SELECT id, json FROM runs WHERE workflow = ? ORDER BY id";
+        self.rows(sql, [workflow.as_str()])
     }
 
     pub fn events(&self, run: RunId) -> Result<Vec<Event>> {
-        let rows: Vec<(i64, Event)> = self.rows(
-            "SELECT id, json FROM events WHERE run = ? ORDER BY id",
-            [run],
-        )?;
-        Ok(rows.into_iter().map(|(_, event)| event).collect())
+        self.values("SELECT json FROM events WHERE run = ? ORDER BY id", [run])
     }
 
     /// The orders that have not been carried out, the oldest first, each with its number.
     pub fn orders(&self, workflow: &WorkflowName) -> Result<Vec<(i64, UserOrder)>> {
-        self.rows(
-            "SELECT id, json FROM orders WHERE workflow = ? ORDER BY id",
-            [workflow.as_str()],
-        )
+        let sql = "SELECT id, json FROM orders WHERE workflow = ? ORDER BY id";
+        self.rows(sql, [workflow.as_str()])
     }
 
     fn by_task<T: DeserializeOwned>(
@@ -87,10 +78,14 @@ impl Store {
         workflow: &WorkflowName,
     ) -> Result<BTreeMap<TaskId, T>> {
         let rows: Vec<(String, T)> = self.rows(sql, [workflow.as_str()])?;
-        Ok(rows
-            .into_iter()
-            .map(|(id, row)| (TaskId::new(id), row))
-            .collect())
+        let rows = rows.into_iter().map(|(id, row)| (TaskId::new(id), row));
+        Ok(rows.collect())
+    }
+
+    fn values<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let decode = |row: &Row| self.decode(&row.get::<_, String>(0)?);
+        statement.query_and_then(params, decode)?.collect()
     }
 
     fn rows<K: FromSql, T: DeserializeOwned>(

@@ -41,16 +41,14 @@ impl Checkpoint<'_> {
 
     /// Writes a task's record, or with `None` forgets the task.
     pub fn task(&self, id: &TaskId, record: Option<&TaskRecord>) -> Result<()> {
-        match record {
-            Some(record) => self.run(
-                "INSERT INTO tasks VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET json = excluded.json",
-                [self.workflow, id.as_str(), &self.store.encode(record)?],
-            ),
-            None => self.run(
-                "DELETE FROM tasks WHERE workflow = ? AND id = ?",
-                [self.workflow, id.as_str()],
-            ),
-        }
+        let Some(record) = record else {
+            let sql = "DELETE FROM tasks WHERE workflow = ? AND id = ?";
+            return self.run(sql, [self.workflow, id.as_str()]);
+        };
+        let sql =
+            "INSERT INTO tasks VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET json = excluded.json";
+        let json = self.store.encode(record)?;
+        self.run(sql, [self.workflow, id.as_str(), &json])
     }
 
     pub fn live(&self, id: &TaskId, live: &LiveStep) -> Result<()> {
@@ -63,10 +61,8 @@ impl Checkpoint<'_> {
         let sql = "INSERT INTO runs (workflow, json) VALUES (?, ?)";
         self.run(sql, [self.workflow, &self.store.encode(run)?])?;
         let id = self.transaction.last_insert_rowid();
-        self.run(
-            "UPDATE events SET run = ? WHERE run = ?",
-            [id, self.between_runs()],
-        )?;
+        let sql = "UPDATE events SET run = ? WHERE run = ?";
+        self.run(sql, [id, self.between_runs()])?;
         Ok(id)
     }
 
@@ -77,20 +73,14 @@ impl Checkpoint<'_> {
     }
 
     pub fn update_run(&self, id: RunId, run: &RunRow) -> Result<()> {
-        self.run(
-            "UPDATE runs SET json = ? WHERE id = ?",
-            params![self.store.encode(run)?, id],
-        )
+        let sql = "UPDATE runs SET json = ? WHERE id = ?";
+        self.run(sql, params![self.store.encode(run)?, id])
     }
 
     pub fn event(&self, run: Option<RunId>, event: &Event) -> Result<()> {
-        self.run(
-            "INSERT INTO events (run, json) VALUES (?, ?)",
-            params![
-                run.unwrap_or_else(|| self.between_runs()),
-                self.store.encode(event)?
-            ],
-        )
+        let run = run.unwrap_or_else(|| self.between_runs());
+        let sql = "INSERT INTO events (run, json) VALUES (?, ?)";
+        self.run(sql, params![run, self.store.encode(event)?])
     }
 
     /// Leaves an order for whoever holds the run lock, and gives its number.
@@ -101,10 +91,8 @@ impl Checkpoint<'_> {
     }
 
     pub fn orders_carried_out(&self, through: i64) -> Result<()> {
-        self.run(
-            "DELETE FROM orders WHERE workflow = ? AND id <= ?",
-            params![self.workflow, through],
-        )
+        let sql = "DELETE FROM orders WHERE workflow = ? AND id <= ?";
+        self.run(sql, params![self.workflow, through])
     }
 
     fn run(&self, sql: &str, params: impl Params) -> Result<()> {
