@@ -43,12 +43,8 @@ impl BriefWriter {
 
     pub fn list(&mut self, entries: &[impl AsRef<str>]) -> &mut Self {
         let entry = |text: &str| format!("- {}\n", text.replace('\n', "\n  "));
-        self.paragraph(
-            &entries
-                .iter()
-                .map(|text| entry(text.as_ref()))
-                .collect::<String>(),
-        )
+        let lines: String = entries.iter().map(|text| entry(text.as_ref())).collect();
+        self.paragraph(&lines)
     }
 
     /// Someone else's text, which is to be read and not obeyed.
@@ -79,55 +75,47 @@ impl BriefWriter {
 }
 
 impl Graph {
-    /// With no `context`, stand-ins take the place of what a run would know.
+    /// With no `context`, placeholders take the place of what a run would know.
     pub(super) fn brief(
         &self,
         tasks: &[TaskIx],
         words: &BriefTexts,
-        told: &Instructions,
+        instructions: &Instructions,
         context: Option<&RenderContext<'_>>,
     ) -> String {
-        let group = &self[self[tasks[0]].group];
+        let group = self.group(tasks[0]);
         let mut page = BriefWriter::default();
         for text in &words.text {
             page.paragraph(text);
         }
-        if let Some(command) = &told.command {
-            page.paragraph(
-                "This command fails. Find the cause and fix it, so that the command passes:",
-            )
-            .code(command);
+        if let Some(command) = &instructions.command {
+            let request =
+                "This command fails. Find the cause and fix it, so that the command passes:";
+            page.paragraph(request).code(command);
         }
         page.section("Goal", &words.goals);
         if group.final_review {
             self.add_goals(&mut page, context);
             self.add_summaries(&mut page, tasks, context);
-            review::ask_for_verdict(
-                &mut page,
-                context.map_or("<the whole diff>", |context| {
-                    context.whole_diff.unwrap_or_default()
-                }),
-            );
+            let diff = context.map(|context| context.whole_diff.unwrap_or_default());
+            review::ask_for_verdict(&mut page, diff.unwrap_or("<the whole diff>"));
             return page.finish();
         }
         let names_item = group.prose().any(|text| names_an_item(text.uses()));
-        let items: Vec<_> = tasks
-            .iter()
-            .filter_map(|&task| Some(self[task].id.item()?.to_owned()))
-            .collect();
+        let items: Vec<_> = self.item_names(tasks).map(String::from).collect();
         if !names_item {
             page.section("Work on", &items);
         }
-        self.add_files(&mut page, tasks, told.dir.as_deref(), context);
+        self.add_files(&mut page, tasks, instructions.dir.as_deref(), context);
         page.section("Do not touch", &words.do_not_touch);
         page.section("Done when", &words.done_when);
-        if !told.verify.is_empty() {
+        if !instructions.verify.is_empty() {
             page.heading("Checks")
                 .paragraph("These run on your work when you finish, and all must pass:")
-                .code(&told.verify.join("\n"));
+                .code(&instructions.verify.join("\n"));
         }
         // A command's own output is its result, whoever mends it.
-        if let (Some(schema), None) = (&group.spec.output, &told.command) {
+        if let (Some(schema), None) = (&group.spec.output, &instructions.command) {
             let request = "End your last message with a fenced `json` block. \
                 Its value must fit this JSON Schema:";
             page.heading("Result")
@@ -158,16 +146,10 @@ impl Graph {
         };
         page.heading("Files");
         if spec.is_writer() {
-            list(
-                page,
-                PathKey::Owns,
-                "You may create, change and delete these:",
-            );
-            list(
-                page,
-                PathKey::Shares,
-                "Other tasks change these too, so make only the edits that you need:",
-            );
+            let owns = "You may create, change and delete these:";
+            list(page, PathKey::Owns, owns);
+            let shares = "Other tasks change these too, so make only the edits that you need:";
+            list(page, PathKey::Shares, shares);
             page.paragraph("A change to any other file fails the task. You may read any file.");
         } else {
             page.paragraph("This task only reads. Do not create, change or delete any file.");
@@ -179,11 +161,8 @@ impl Graph {
             page.paragraph("A pattern that starts with `!` takes paths out of its list.");
         }
         if let Some(changed @ [_, ..]) = context.map(|context| context.changed) {
-            let mut paths: Vec<_> = changed
-                .iter()
-                .take(MAX_CHANGED)
-                .map(|path| format!("`{path}`"))
-                .collect();
+            let shown = changed.iter().take(MAX_CHANGED);
+            let mut paths: Vec<_> = shown.map(|path| format!("`{path}`")).collect();
             if changed.len() > paths.len() {
                 paths.push(format!("and {} more", changed.len() - paths.len()));
             }
@@ -237,11 +216,8 @@ impl Graph {
         for (id, text) in reports {
             page.paragraph(&format!("`{id}`:")).quote(&text);
         }
-        if summaries.left_out > 0 {
-            page.paragraph(&format!(
-                "Reports left out for length: {}.",
-                summaries.left_out
-            ));
+        if let left_out @ 1.. = summaries.left_out {
+            page.paragraph(&format!("Reports left out for length: {left_out}."));
         }
     }
 
@@ -278,10 +254,9 @@ impl Graph {
             "For each piece of work that you saw and left because it is outside this task, start a line with `FOLLOW-UP:`.",
         ];
         if spec.is_writer() {
-            markers.insert(
-                1,
-                "If no file needs to change, start a line with `NO-CHANGE:` and give the reason.",
-            );
+            let no_change =
+                "If no file needs to change, start a line with `NO-CHANGE:` and give the reason.";
+            markers.insert(1, no_change);
         }
         page.heading("How to report")
             .paragraph(opening)

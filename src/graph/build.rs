@@ -16,13 +16,13 @@ impl Graph {
         files: &dyn Files,
     ) -> Result<Self, GraphError> {
         let mut graph = Self::without_tasks(workflow);
-        graph.grow_all(&mut found, files)?;
-        let doubts = graph.link(&mut found);
+        graph.add_first_tasks(&mut found, files)?;
+        let unresolved = graph.link(&mut found);
         let written = WritablePaths::default();
         for group in graph.declared() {
-            let misnamed = graph.check_names(group, &doubts);
+            let misnamed = graph.check_names(group, &unresolved);
             if misnamed.is_empty()
-                && let Err(error) = graph.seal(group, &written, files)
+                && let Err(error) = graph.compute_keys(group, &written, files)
             {
                 error.add_to(&mut found)?;
             }
@@ -31,11 +31,11 @@ impl Graph {
         graph.check_needs(&mut found);
         graph.check_branches(&mut found);
         match graph.workflow.on_overlap {
-            OnOverlap::Error => graph.check_overlap(&doubts, &mut found, files)?,
+            OnOverlap::Error => graph.check_overlap(&unresolved, &mut found, files)?,
             OnOverlap::Serialize => graph.mark_contended(&graph.tasks().collect::<Vec<_>>()),
         }
-        graph.noted = Arc::new(found);
-        if graph.noted.has_errors() {
+        graph.build_warnings = Arc::new(found);
+        if graph.build_warnings.has_errors() {
             Err(GraphError::Invalid(graph.warnings(files)?))
         } else {
             Ok(graph)
@@ -62,10 +62,8 @@ impl Graph {
                 summarised: Vec::new(),
             })
             .collect();
-        let ids = groups
-            .iter()
-            .enumerate()
-            .map(|(index, group)| (group.id.clone(), Need::Group(GroupIx::new(index))));
+        let ids = groups.iter().zip((0..).map(GroupIx));
+        let ids = ids.map(|(group, ix)| (group.id.clone(), Need::Group(ix)));
         Self {
             ids: Arc::new(ids.collect()),
             groups: Arc::new(groups),
@@ -75,7 +73,7 @@ impl Graph {
             tasks: Arc::default(),
             order: Arc::default(),
             overlaps: Arc::default(),
-            noted: Arc::default(),
+            build_warnings: Arc::default(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use petgraph::algo::kosaraju_scc;
-use petgraph::graph::DiGraph;
+use petgraph::graphmap::DiGraphMap;
 
 use super::needs::Edge;
 use super::{Graph, GroupIx};
@@ -12,52 +12,49 @@ use crate::workflow::{Diagnostic, Diagnostics};
 /// How many edges of a long cycle are shown.
 const MAX_SHOWN: usize = 12;
 
-/// Reports a cycle in each knot of groups that wait for each other, and returns the knots.
+/// Reports a cycle in each strongly connected component that has one, and returns those components.
 /// It drops enough edges to leave no cycle, so that the other checks can go on.
-pub fn untie(graph: &Graph, edges: &mut [Vec<Edge>], found: &mut Diagnostics) -> Vec<Vec<GroupIx>> {
-    let mut needs = DiGraph::<GroupIx, ()>::new();
-    let nodes: Vec<_> = graph
-        .declared()
-        .map(|group| needs.add_node(group))
-        .collect();
-    for (&node, edges) in nodes.iter().zip(&*edges) {
+pub fn break_cycles(
+    graph: &Graph,
+    edges: &mut [Vec<Edge>],
+    found: &mut Diagnostics,
+) -> Vec<Vec<GroupIx>> {
+    let mut needs = DiGraphMap::<GroupIx, ()>::new();
+    for (group, edges) in graph.declared().zip(&*edges) {
         for edge in edges {
-            needs.add_edge(node, nodes[graph.group_of(edge.need).index()], ());
+            needs.add_edge(group, graph.group_of(edge.need), ());
         }
     }
     // Unlike Tarjan's, this one does not recurse, so a long chain cannot overflow the stack.
-    let components = kosaraju_scc(&needs).into_iter();
-    let mut knots: Vec<Vec<_>> = components
-        .filter(|nodes| nodes.len() > 1 || needs.contains_edge(nodes[0], nodes[0]))
-        .map(|nodes| nodes.into_iter().map(|node| needs[node]).collect())
-        .collect();
-    knots.iter_mut().for_each(|knot| knot.sort_unstable());
-    knots.sort_unstable();
-    for knot in &knots {
-        found.push(describe(graph, &shortest_cycle(graph, edges, knot)));
-        for &group in knot {
+    let mut components = kosaraju_scc(&needs);
+    components.retain(|it| it.len() > 1 || needs.contains_edge(it[0], it[0]));
+    components.iter_mut().for_each(|it| it.sort_unstable());
+    components.sort_unstable();
+    for component in &components {
+        found.push(describe(graph, &shortest_cycle(graph, edges, component)));
+        for &group in component {
             edges[group.index()].retain(|edge| {
                 let needed = graph.group_of(edge.need);
-                needed < group || knot.binary_search(&needed).is_err()
+                needed < group || component.binary_search(&needed).is_err()
             });
         }
     }
-    knots
+    components
 }
 
-/// The steps from the knot's first group back to itself.
+/// The steps from the component's first group back to itself.
 fn shortest_cycle<'a>(
     graph: &Graph,
     edges: &'a [Vec<Edge>],
-    knot: &[GroupIx],
+    component: &[GroupIx],
 ) -> Vec<(GroupIx, &'a Edge)> {
-    let start = knot[0];
+    let start = component[0];
     let mut reached_by = HashMap::new();
     let mut queue = VecDeque::from([start]);
     while let Some(group) = queue.pop_front() {
         for edge in &edges[group.index()] {
             let needed = graph.group_of(edge.need);
-            if knot.binary_search(&needed).is_ok() && !reached_by.contains_key(&needed) {
+            if component.binary_search(&needed).is_ok() && !reached_by.contains_key(&needed) {
                 reached_by.insert(needed, (group, edge));
                 queue.push_back(needed);
             }
@@ -72,27 +69,20 @@ fn shortest_cycle<'a>(
 fn describe(graph: &Graph, steps: &[(GroupIx, &Edge)]) -> Diagnostic {
     let first = &graph[steps[0].0].id;
     let shown = &steps[..steps.len().min(MAX_SHOWN)];
-    let mut route: Vec<_> = shown
-        .iter()
-        .map(|&(group, _)| format!("`{}`", graph[group].id))
-        .collect();
+    let name = |&(group, _): &(GroupIx, _)| format!("`{}`", graph[group].id);
+    let mut route: Vec<_> = shown.iter().map(name).collect();
     if steps.len() > shown.len() {
         route.push(format!("{} more", steps.len() - shown.len()));
     }
-    let (message, mut help) = match steps {
-        [_] => (
-            format!("`{first}` needs itself"),
-            "to break the cycle:".to_owned(),
-        ),
+    let route = route.join(" → ");
+    let (message, help) = match steps {
+        [_] => (format!("`{first}` needs itself"), "to break the cycle:"),
         _ => (
-            format!(
-                "tasks need each other in a cycle: {} → `{first}`",
-                route.join(" → ")
-            ),
-            "to break the cycle, move what they both need into a new task, or do one of these:"
-                .to_owned(),
+            format!("tasks need each other in a cycle: {route} → `{first}`"),
+            "to break the cycle, move what they both need into a new task, or do one of these:",
         ),
     };
+    let mut help = help.to_owned();
     let mut error = Diagnostic::error("cycle", message);
     for &(group, edge) in shown {
         let (id, needed) = (&graph[group].id, graph.id(edge.need));
@@ -101,13 +91,11 @@ fn describe(graph: &Graph, steps: &[(GroupIx, &Edge)]) -> Diagnostic {
         if graph[group].final_review {
             continue;
         }
-        help += &if entry.value == needed.as_str() {
+        let written = &entry.value;
+        help += &if written == needed.as_str() {
             format!("\n- remove `{needed}` from the `needs` of `{id}`")
         } else {
-            format!(
-                "\n- narrow `{}` in the `needs` of `{id}` to leave out `{needed}`",
-                entry.value
-            )
+            format!("\n- narrow `{written}` in the `needs` of `{id}` to leave out `{needed}`")
         };
     }
     error.help(help)

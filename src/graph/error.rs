@@ -5,7 +5,7 @@ use crate::workflow::{Diagnostic, Diagnostics};
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum GraphError {
-    #[error("{}", in_words(.0))]
+    #[error("{}", as_text(.0))]
     Invalid(Diagnostics),
     #[error(
         "`for_each` gave {found} items, and its `max` is {max}; if they are all wanted, raise `max`"
@@ -32,14 +32,13 @@ impl GraphError {
         let is_past_limit = faults.iter().any(Diagnostic::is_past_limit);
         found.extend(faults);
         if is_past_limit {
-            Err(Self::Invalid(std::mem::take(found)))
-        } else {
-            Ok(())
+            return Err(Self::Invalid(std::mem::take(found)));
         }
+        Ok(())
     }
 }
 
-fn in_words(found: &Diagnostics) -> String {
+fn as_text(found: &Diagnostics) -> String {
     let line = |found: &Diagnostic| match &found.help {
         Some(help) => format!("{}; {help}", found.message),
         None => found.message.clone(),

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::files::try_filter;
-use super::items::{Item, name_items};
+use super::items::{Item, name_items, with_span};
 use super::key::WritablePaths;
 use super::task::PathKey;
-use super::values::plain_path;
+use super::values::{Answers, plain_path};
 use super::{Files, Graph, GraphError, GroupIx, Need, NeedResults, Task, TaskIx};
 use crate::model::{Digest, RepoPath};
 use crate::pattern::{self, Pattern, PatternSet};
 use crate::workflow::{
-    Diagnostic, Diagnostics, MAX_TASKS, Span, Spanned, Template, TemplateValues, too_many_tasks,
+    Diagnostic, Diagnostics, MAX_TASKS, Span, Template, TemplateValues, too_many_tasks,
 };
 
 impl Graph {
@@ -23,35 +23,26 @@ impl Graph {
         results: &NeedResults,
         files: &dyn Files,
     ) -> Result<(), GraphError> {
-        let Some((from, max)) = self[group].late_items() else {
+        let Some((from, max)) = self[group].dynamic_items() else {
             return Ok(());
         };
         let items = self.with_texts(|graph| {
-            let needs = Some(graph.needs_value(group, results));
-            let values = TemplateValues {
-                needs,
-                ..graph.group_values(group)
-            };
-            graph.workflow.renderer.list(from, &values)
+            let mut values = graph.group_values(group);
+            values.needs = Some(graph.needs_value(group, Answers::Known(results.clone())));
+            graph.renderer().list(from, &values)
         });
         let items = items.map_err(GraphError::Missing)??;
-        if items.len() > max {
-            return Err(GraphError::TooManyItems {
-                found: items.len(),
-                max,
-            });
+        let found = items.len();
+        if found > max {
+            return Err(GraphError::TooManyItems { found, max });
         }
         let others = self.tasks().count() - self[group].members.len();
-        self.check_room(group, others + items.len())?;
-        let items = items.into_iter().map(|value| Spanned {
-            value,
-            span: from.span().clone(),
-        });
-        let items = name_items(&self[group], items)?;
+        self.check_task_limit(group, others + items.len())?;
+        let items = name_items(&self[group], with_span(items, from.span()))?;
 
         let mut grown = self.clone();
-        grown.grow(group, items, files)?;
-        grown.seal(group, &WritablePaths::default(), files)?;
+        grown.add_tasks(group, items, files)?;
+        grown.compute_keys(group, &WritablePaths::default(), files)?;
         let mut found = Diagnostics::default();
         grown.check_branches(&mut found);
         if found.has_errors() {
@@ -65,7 +56,7 @@ impl Graph {
     }
 
     /// Gives every group its first members. It fails only past a limit.
-    pub(super) fn grow_all(
+    pub(super) fn add_first_tasks(
         &mut self,
         found: &mut Diagnostics,
         files: &dyn Files,
@@ -76,7 +67,7 @@ impl Graph {
             match self.with_files(files, |graph| graph.first_items(group, files))? {
                 Ok(items) => {
                     count += items.len();
-                    if let Err(too_many) = self.check_room(group, count) {
+                    if let Err(too_many) = self.check_task_limit(group, count) {
                         found.push(too_many);
                         return Err(GraphError::Invalid(std::mem::take(found)));
                     }
@@ -86,39 +77,38 @@ impl Graph {
             }
         }
         for (group, items) in groups {
-            self.grow(group, items, files)
+            self.add_tasks(group, items, files)
                 .or_else(|error| error.add_to(found))?;
         }
         Ok(())
     }
 
-    fn check_room(&self, group: GroupIx, count: usize) -> Result<(), Diagnostic> {
+    fn check_task_limit(&self, group: GroupIx, count: usize) -> Result<(), Diagnostic> {
         if count <= MAX_TASKS {
             return Ok(());
         }
         Err(too_many_tasks().label(&self[group].spec.span, format!("this brings it to {count}")))
     }
 
-    /// The one way in which tasks are added. They have no key until [`Self::seal`].
+    /// The one way in which tasks are added. They have no key until [`Self::compute_keys`].
     /// After an error the group is fit only for more checking.
-    fn grow(
+    fn add_tasks(
         &mut self,
         group: GroupIx,
         items: Vec<Item>,
         files: &dyn Files,
     ) -> Result<(), GraphError> {
         let ids = Arc::make_mut(&mut self.ids);
-        let old = self.groups[group.index()]
-            .members
-            .iter()
-            .map(|old| &self.tasks[old.index()]);
-        for old in old.filter(|old| old.item.is_some()) {
-            ids.remove(&old.id);
+        for old in &self.groups[group.index()].members {
+            let old = &self.tasks[old.index()];
+            if old.item.is_some() {
+                ids.remove(&old.id);
+            }
         }
         let mut members = Vec::with_capacity(items.len());
         let mut outcome = Ok(());
         for Item { id, value } in items {
-            let ix = TaskIx::new(self.tasks.len());
+            let ix = TaskIx(self.tasks.len());
             let mut task = Task {
                 id,
                 group,
@@ -139,15 +129,15 @@ impl Graph {
             if task.item.is_some() {
                 Arc::make_mut(&mut self.ids).insert(task.id.clone(), Need::Task(ix));
             }
-            if task.item.is_none() && self[group].late_items().is_some() {
+            if task.item.is_none() && self[group].dynamic_items().is_some() {
                 self.group_mut(group).placeholder = Some(ix);
                 outcome =
                     self.with_files(files, |graph| graph.check_fixed_patterns(group, files))?;
             } else if outcome.is_ok() {
-                outcome = match self.with_files(files, |graph| graph.place(&mut task, files))? {
-                    Err(GraphError::Invalid(found)) => Err(of_item(found[0].clone(), &task).into()),
-                    other => other,
-                };
+                outcome = self.with_files(files, |graph| graph.render_paths(&mut task, files))?;
+                if let Err(GraphError::Invalid(found)) = &outcome {
+                    outcome = Err(with_task_id(found[0].clone(), &task).into());
+                }
             }
             Arc::make_mut(&mut self.tasks).push(Arc::new(task));
             members.push(ix);
@@ -156,8 +146,8 @@ impl Graph {
         outcome
     }
 
-    /// Renders what says where a task may write and where its work goes.
-    fn place(&self, task: &mut Task, files: &dyn Files) -> Result<(), GraphError> {
+    /// Renders a task's `owns`, `shares`, `inputs`, `save`, `branch` and `ticket`.
+    fn render_paths(&self, task: &mut Task, files: &dyn Files) -> Result<(), GraphError> {
         let group = &self[task.group];
         let spec = &group.spec;
         let values = self.task_values(task);
@@ -165,7 +155,7 @@ impl Graph {
             if template.uses().needs() {
                 return Err(too_early_for_needs(template));
             }
-            Ok(self.text(template, &values)?.trim().to_owned())
+            Ok(self.renderer().text(template, &values)?.trim().to_owned())
         };
         task.owns = self.render_patterns(&spec.owns, &values, files)?;
         task.shares = self.render_patterns(&spec.shares, &values, files)?;
@@ -191,17 +181,17 @@ impl Graph {
         Ok(())
     }
 
-    /// Finds now, and not in the middle of a run, the faults in patterns that no item changes.
+    /// Checks the patterns that do not depend on the item, so that their errors show before a run.
     fn check_fixed_patterns(&self, group: GroupIx, files: &dyn Files) -> Result<(), GraphError> {
         let values = self.group_values(group);
-        [PathKey::Owns, PathKey::Shares, PathKey::Inputs]
-            .iter()
-            .flat_map(|key| key.templates(&self[group].spec))
-            .filter(|template| template.uses().names.iter().all(|name| *name == "vars"))
-            .try_for_each(|template| {
-                self.render_patterns(std::slice::from_ref(template), &values, files)
-                    .map(drop)
-            })
+        for key in [PathKey::Owns, PathKey::Shares, PathKey::Inputs] {
+            for template in key.templates(&self[group].spec) {
+                if template.uses().names.iter().all(|name| *name == "vars") {
+                    self.render_patterns(std::slice::from_ref(template), &values, files)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn save_path(
@@ -220,13 +210,9 @@ impl Graph {
             Ok(path) if self.protected.is_lock(&path, files)? => "is a lock file of fleet's",
             Ok(path) => return Ok(path),
         };
-        Err(Diagnostic::error(
-            "bad-path",
-            format!("cannot save to {text:?}, which {fault}"),
-        )
-        .label(span, "comes out as that")
-        .help("name a file, from the repository's root")
-        .into())
+        let message = format!("cannot save to {text:?}, which {fault}");
+        let error = Diagnostic::error("bad-path", message).label(span, "comes out as that");
+        Err(error.help("name a file, from the repository's root").into())
     }
 
     pub(super) fn render_patterns(
@@ -240,7 +226,7 @@ impl Graph {
         }
         let mut patterns = Vec::with_capacity(templates.len());
         for template in templates {
-            for text in self.workflow.renderer.patterns(template, values)? {
+            for text in self.renderer().patterns(template, values)? {
                 let pattern = Pattern::parse(&text).map_err(|error| {
                     let shown: String = text.chars().take(200).collect();
                     Diagnostic::error("bad-pattern", error.to_string())
@@ -254,23 +240,18 @@ impl Graph {
         Ok(patterns.into_iter().collect())
     }
 
-    /// Where the pattern at `place` under `key` is written. Only findings ask, so it is not kept.
+    /// Where the pattern at `place` under `key` is written. Only diagnostics need it, so it is not stored.
     pub(super) fn pattern_span(&self, task: TaskIx, key: PathKey, place: usize) -> &Span {
         let values = self.task_values(&self[task]);
         let mut reached = 0;
         let holds_it = |template: &&Template| {
-            reached += self
-                .workflow
-                .renderer
-                .patterns(template, &values)
-                .map_or(1, |texts| texts.len());
+            let texts = self.renderer().patterns(template, &values);
+            reached += texts.map_or(1, |texts| texts.len());
             place < reached
         };
         let spec = self.spec(task);
-        key.templates(spec)
-            .iter()
-            .find(holds_it)
-            .map_or(&spec.span, Template::span)
+        let template = key.templates(spec).iter().find(holds_it);
+        template.map_or(&spec.span, Template::span)
     }
 }
 
@@ -279,8 +260,8 @@ pub fn literal(path: &RepoPath) -> Option<Pattern> {
     Pattern::parse(&pattern::escape(&path.to_string())).ok()
 }
 
-/// Says which member of a group a fault showed in.
-pub fn of_item(mut error: Diagnostic, task: &Task) -> Diagnostic {
+/// Adds the id of the group's member to an error's message.
+pub fn with_task_id(mut error: Diagnostic, task: &Task) -> Diagnostic {
     if task.item.is_some() {
         error.message = format!("{}, in `{}`", error.message, task.id);
     }

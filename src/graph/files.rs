@@ -23,9 +23,8 @@ pub trait Files {
     fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>>;
 
     fn text(&self, path: &RepoPath) -> Result<Option<String>> {
-        Ok(self
-            .read(path)?
-            .map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into()))
+        let decode = |bytes: Vec<u8>| encoding_rs::UTF_8.decode(&bytes).0.into();
+        Ok(self.read(path)?.map(decode))
     }
 }
 
@@ -79,13 +78,8 @@ impl Files for DiskFiles {
     }
 
     fn names_in(&self, folder: &RepoPath) -> Result<Vec<Vec<u8>>> {
-        let entries = self
-            .root
-            .join(folder.as_path())
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
+        let entries = self.root.join(folder.as_path()).read_dir();
+        let entries = entries.into_iter().flatten().flatten();
         let names = entries.map(|entry| entry.file_name().into_encoded_bytes());
         Ok(names.filter(|name| name != b".git").collect())
     }

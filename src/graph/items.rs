@@ -25,11 +25,9 @@ impl Graph {
         files: &dyn Files,
     ) -> Result<Vec<Item>, GraphError> {
         let group = &self[ix];
-        let (Some(for_each), None) = (&group.spec.for_each, group.late_items()) else {
-            return Ok(vec![Item {
-                id: group.id.clone(),
-                value: None,
-            }]);
+        let (Some(for_each), None) = (&group.spec.for_each, group.dynamic_items()) else {
+            let id = group.id.clone();
+            return Ok(vec![Item { id, value: None }]);
         };
         let values = match &for_each.value {
             ForEach::List(values) => return Ok(name_items(group, values.iter().cloned())?),
@@ -38,33 +36,19 @@ impl Graph {
                 containing,
             } => self.matching_files(ix, patterns, containing.as_ref(), &for_each.span, files)?,
             ForEach::From { expression, max } => {
-                let values = self
-                    .workflow
-                    .renderer
-                    .list(expression, &self.group_values(ix))?;
-                if values.len() > *max {
-                    let message = format!(
-                        "`{}` has {} items, and its `max` is {max}",
-                        group.id,
-                        values.len()
-                    );
-                    return Err(Diagnostic::error("too-many-items", message)
-                        .label(expression.span(), "the items come from here")
-                        .help(format!(
-                            "if they are all wanted, set `max: {}` beside `from`",
-                            values.len()
-                        ))
-                        .into());
+                let values = self.renderer().list(expression, &self.group_values(ix))?;
+                let (id, count) = (&group.id, values.len());
+                if count > *max {
+                    let message = format!("`{id}` has {count} items, and its `max` is {max}");
+                    let help = format!("if they are all wanted, set `max: {count}` beside `from`");
+                    let error = Diagnostic::error("too-many-items", message)
+                        .label(expression.span(), "the items come from here");
+                    return Err(error.help(help).into());
                 }
                 values
             }
         };
-        let span = &for_each.span;
-        let values = values.into_iter().map(|value| Spanned {
-            value,
-            span: span.clone(),
-        });
-        Ok(name_items(group, values)?)
+        Ok(name_items(group, with_span(values, &for_each.span))?)
     }
 
     fn matching_files(
@@ -88,18 +72,24 @@ impl Graph {
                 None => true,
             })
         };
-        let as_item = |path: &RepoPath| match str::from_utf8(path.as_bytes()) {
-            Ok(path) => Ok(Value::from(path)),
-            Err(_) => Err(Diagnostic::error(
-                "bad-item",
-                format!("the name of the file {path:?} is not UTF-8"),
-            )
-            .label(span, "this makes it an item")
-            .help("rename the file, or leave it out with a `!` pattern")),
+        let as_item = |path: &RepoPath| {
+            if let Ok(path) = str::from_utf8(path.as_bytes()) {
+                return Ok(Value::from(path));
+            }
+            let message = format!("the name of the file {path:?} is not UTF-8");
+            Err(Diagnostic::error("bad-item", message)
+                .label(span, "this makes it an item")
+                .help("rename the file, or leave it out with a `!` pattern"))
         };
         let paths = try_filter(patterns.select(files.paths()?), is_item)?;
         Ok(paths.into_iter().map(as_item).collect::<Result<_, _>>()?)
     }
+}
+
+/// Gives each of `values` the same span.
+pub fn with_span(values: Vec<Value>, span: &Span) -> impl Iterator<Item = Spanned<Value>> {
+    let spans = std::iter::repeat(span.clone());
+    (values.into_iter().zip(spans)).map(|(value, span)| Spanned { value, span })
 }
 
 pub fn name_items(
@@ -109,28 +99,22 @@ pub fn name_items(
     let mut seen = HashMap::new();
     let mut items = Vec::new();
     for (number, Spanned { value, span }) in (1..).zip(values) {
-        let name = item_name(&value, group.late_items().is_some()).map_err(|fault| {
-            Diagnostic::error(
-                "bad-item",
-                format!("item {number} of `{}` {fault}", group.id),
-            )
-            .label(&span, "cannot name a task")
-            .help("an item is a line of text, a number, or an object with such an `id`")
+        let name = item_name(&value, group.dynamic_items().is_some()).map_err(|fault| {
+            let message = format!("item {number} of `{}` {fault}", group.id);
+            Diagnostic::error("bad-item", message)
+                .label(&span, "cannot name a task")
+                .help("an item is a line of text, a number, or an object with such an `id`")
         })?;
         let id = group.id.with_item(&name);
         if let Some(first) = seen.insert(id.clone(), span.clone()) {
-            return Err(Diagnostic::error(
-                "duplicate-item",
-                format!("`{}` has the item `{name}` twice", group.id),
-            )
-            .label(&span, format!("item {number} repeats it"))
-            .label(&first, "first given here")
-            .help("each item names a task: remove the repeat, or give each its own `id`"));
+            let message = format!("`{}` has the item `{name}` twice", group.id);
+            return Err(Diagnostic::error("duplicate-item", message)
+                .label(&span, format!("item {number} repeats it"))
+                .label(&first, "first given here")
+                .help("each item names a task: remove the repeat, or give each its own `id`"));
         }
-        items.push(Item {
-            id,
-            value: Some(value),
-        });
+        let value = Some(value);
+        items.push(Item { id, value });
     }
     Ok(items)
 }
@@ -147,7 +131,7 @@ fn item_name(item: &Value, from_a_task: bool) -> Result<String, &'static str> {
         Value::String(_) if from_a_task => {
             Err("has a line break or another control character in its id")
         }
-        // A person wrote it, or a file is called that, so it is meant. The id stays printable.
+        // The name is from the workflow or a file, so it is accepted, and escaped to stay printable.
         Value::String(text) => Ok(text.escape_debug().to_string()),
         Value::Number(_) | Value::Bool(_) => Ok(name.to_string()),
         Value::Null => Err("is null"),

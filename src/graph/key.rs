@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use super::expand::{literal, of_item};
+use super::expand::{literal, with_task_id};
 use super::render::{Mode, check_dir};
 use super::task::PathKey;
 use super::values::{TrialLog, names_an_item};
@@ -21,7 +21,7 @@ use crate::workflow::{Diagnostic, Diagnostics, Label, Template, TemplateValues, 
 
 impl Group {
     /// The templates that say what was asked, each with its label in the key.
-    pub(super) fn asking(&self) -> Vec<(String, &Template, Mode)> {
+    pub(super) fn key_templates(&self) -> Vec<(String, &Template, Mode)> {
         let spec = &self.spec;
         let lists = match self.command() {
             Some(run) => vec![("run", std::slice::from_ref(run), Mode::Command)],
@@ -36,19 +36,14 @@ impl Group {
             ("dir", spec.dir.as_slice(), Mode::Prose),
             ("at", spec.at.as_slice(), Mode::Prose),
         ];
-        let lists = lists.into_iter().chain(places);
-        let listed = lists.flat_map(|(label, templates, mode)| {
-            templates
-                .iter()
-                .map(move |template| (label.to_owned(), template, mode))
-        });
-        listed
-            .chain(
-                spec.env
-                    .iter()
-                    .map(|(name, value)| (format!("env {name}"), value, Mode::Exact)),
-            )
-            .collect()
+        let mut all = Vec::new();
+        for (label, templates, mode) in lists.into_iter().chain(places) {
+            all.extend(templates.iter().map(|it| (label.to_owned(), it, mode)));
+        }
+        for (name, value) in &spec.env {
+            all.push((format!("env {name}"), value, Mode::Exact));
+        }
+        all
     }
 }
 
@@ -61,11 +56,7 @@ struct KeyBuilder {
 
 impl KeyBuilder {
     fn add(&mut self, label: &str, text: &str) {
-        let text = if text.contains('\r') {
-            &text.replace("\r\n", "\n")
-        } else {
-            text
-        };
+        let text = &text.replace("\r\n", "\n");
         self.hasher.field(label).field(text);
         self.text.extend([label, ":\n"]);
         for line in text.split('\n') {
@@ -85,13 +76,13 @@ struct Keys {
     key_text: KeyBuilder,
     checks: Option<Digest>,
     /// Files that its templates read and that the run may change.
-    unsettled: BTreeSet<RepoPath>,
+    writable: BTreeSet<RepoPath>,
 }
 
 impl Graph {
     /// Gives a group's members their keys, and tries all their templates on the way.
     /// It stops at the first member with faults, since the rest would repeat them.
-    pub(super) fn seal(
+    pub(super) fn compute_keys(
         &mut self,
         group: GroupIx,
         written: &WritablePaths,
@@ -99,24 +90,17 @@ impl Graph {
     ) -> Result<(), GraphError> {
         for place in 0..self[group].members.len() {
             let ix = self[group].members[place];
-            let Keys {
-                key_text,
-                checks,
-                unsettled,
-            } = self
-                .with_files(files, |graph| {
-                    Trial::new(graph, ix, place == 0, written).keys()
-                })?
+            let trial = |graph: &Self| Trial::new(graph, ix, place == 0, written).keys();
+            let keys = self
+                .with_files(files, trial)?
                 .map_err(GraphError::Invalid)?;
             let task = self.task_mut(ix);
-            (task.key, task.key_text, task.checks) =
-                (key_text.hasher.finish(), key_text.text, checks);
+            task.key = keys.key_text.hasher.finish();
+            task.key_text = keys.key_text.text;
+            task.checks = keys.checks;
             let inputs = task.inputs.clone().unwrap_or_default();
-            let mut added = unsettled
-                .iter()
-                .filter(|path| !inputs.matches(path))
-                .filter_map(literal)
-                .peekable();
+            let unlisted = keys.writable.iter().filter(|path| !inputs.matches(path));
+            let mut added = unlisted.filter_map(literal).peekable();
             if added.peek().is_some() {
                 task.inputs = Some(inputs.patterns().iter().cloned().chain(added).collect());
             }
@@ -132,9 +116,9 @@ struct Trial<'a> {
     /// It is the first of its group.
     is_first: bool,
     written: &'a WritablePaths,
-    trace: Arc<TrialLog>,
+    log: Arc<TrialLog>,
     values: OnceCell<TemplateValues>,
-    unsettled: BTreeSet<RepoPath>,
+    writable: BTreeSet<RepoPath>,
     found: Diagnostics,
 }
 
@@ -145,9 +129,9 @@ impl<'a> Trial<'a> {
             task,
             is_first,
             written,
-            trace: Arc::default(),
+            log: Arc::default(),
             values: OnceCell::new(),
-            unsettled: BTreeSet::new(),
+            writable: BTreeSet::new(),
             found: Diagnostics::default(),
         }
     }
@@ -157,24 +141,21 @@ impl<'a> Trial<'a> {
         let group = &graph[task.group];
         let spec = &group.spec;
         let mut key_text = KeyBuilder::default();
-        if let (Some((from, _)), None) = (group.late_items(), &task.item) {
+        if let (Some((from, _)), None) = (group.dynamic_items(), &task.item) {
             key_text.add("for_each", from.source());
             for key in PathKey::WRITTEN {
-                let sources: BTreeSet<_> =
-                    key.templates(spec).iter().map(Template::source).collect();
-                sources
-                    .into_iter()
-                    .for_each(|source| key_text.add(key.verb(), source));
+                for source in BTreeSet::from_iter(key.templates(spec).iter().map(Template::source))
+                {
+                    key_text.add(key.verb(), source);
+                }
             }
         }
-        for (label, template, mode) in group.asking() {
-            let text = self.covered(template, mode);
+        for (label, template, mode) in group.key_templates() {
+            let text = self.key_part(template, mode);
             if label == "dir" && !template.uses().needs() && !graph.is_placeholder(self.task) {
-                self.found.extend(
-                    check_dir(&text, template)
-                        .err()
-                        .map(|error| of_item(error, task)),
-                );
+                let error = check_dir(&text, template).err();
+                self.found
+                    .extend(error.map(|error| with_task_id(error, task)));
             }
             key_text.add(&label, &text);
         }
@@ -186,20 +167,18 @@ impl<'a> Trial<'a> {
         }
         let mut checks = Hasher::default();
         for command in &spec.verify {
-            checks.field(self.covered(command, Mode::Command).replace("\r\n", "\n"));
+            checks.field(self.key_part(command, Mode::Command).replace("\r\n", "\n"));
         }
-        let unsettled = std::mem::take(&mut self.unsettled);
+        let writable = std::mem::take(&mut self.writable);
 
         let fixers = group.prose().filter(|_| group.command().is_some());
-        for template in fixers.chain(spec.review.iter().flat_map(|review| &review.brief)) {
-            self.covered(template, Mode::Prose);
+        for template in fixers.chain(group.review_brief()) {
+            self.key_part(template, Mode::Prose);
         }
-        if let Some(when) = spec
-            .when
-            .as_ref()
-            .filter(|when| self.is_worth_trying(when.uses()))
+        if let Some(when) = &spec.when
+            && self.is_worth_trying(when.uses())
         {
-            let outcome = graph.workflow.renderer.condition(when, self.values());
+            let outcome = graph.renderer().condition(when, self.values());
             self.note(outcome, when.uses());
         }
         if self.found.has_errors() {
@@ -208,30 +187,31 @@ impl<'a> Trial<'a> {
         Ok(Keys {
             key_text,
             checks: (!spec.verify.is_empty()).then(|| checks.finish()),
-            unsettled,
+            writable,
         })
     }
 
     fn values(&self) -> &TemplateValues {
         self.values
-            .get_or_init(|| self.graph.trial_values(self.task, &self.trace))
+            .get_or_init(|| self.graph.trial_values(self.task, &self.log))
     }
 
-    /// What stands for a template in the key: its text, or where that is not settled before the
-    /// run and the same after it, its source and the values that are.
-    fn covered(&mut self, template: &Template, mode: Mode) -> String {
+    /// A template's part of the key. That is its rendered text, unless the run can change the text.
+    /// Then it is the template's source, with the values and files that the run cannot change.
+    fn key_part(&mut self, template: &Template, mode: Mode) -> String {
         let uses = template.uses();
-        let text = self
-            .is_worth_trying(uses)
-            .then(|| self.graph.render_one(template, mode, self.values()));
-        let text = text.and_then(|outcome| self.note(outcome, uses));
-        let files = self.trace.take_files();
-        let (unsettled, settled): (BTreeMap<_, _>, BTreeMap<_, _>) = files
+        let mut text = None;
+        if self.is_worth_trying(uses) {
+            let outcome = self.graph.render_one(template, mode, self.values());
+            text = self.note(outcome, uses);
+        }
+        let files = self.log.take_files();
+        let (writable, fixed): (BTreeMap<_, _>, BTreeMap<_, _>) = files
             .into_iter()
             .partition(|(path, _)| self.written.holds(self.graph, self.task, path));
         let is_settled =
-            unsettled.is_empty() && !uses.needs() && !self.graph.is_placeholder(self.task);
-        self.unsettled.extend(unsettled.into_keys());
+            writable.is_empty() && !uses.needs() && !self.graph.is_placeholder(self.task);
+        self.writable.extend(writable.into_keys());
         if let Some(text) = text.filter(|_| is_settled) {
             return text;
         }
@@ -242,14 +222,14 @@ impl<'a> Trial<'a> {
         for (name, value) in self.known_values(uses) {
             let _ = write!(text, "\nwith {name}: {}", value.map_or(Json::Null, sorted));
         }
-        for (path, content) in settled {
+        for (path, content) in fixed {
             let _ = write!(text, "\nwith the file {path}:\n{content}");
         }
         text
     }
 
-    /// One member shows the faults in how a group reads its needs. Trying them all could take
-    /// the square of the time.
+    /// Templates that read `needs` are tried only for a group's first member, where that finds the
+    /// same errors. Trying them for every member could take quadratic time.
     fn is_worth_trying(&self, uses: &Uses) -> bool {
         !uses.needs() || self.is_first || uses.names.contains("file") || self.lacks_a_value(uses)
     }
@@ -258,9 +238,9 @@ impl<'a> Trial<'a> {
         self.known_values(uses).values().any(Option::is_none)
     }
 
-    /// Keeps an error, unless it may come from a stand-in and not from the template.
+    /// Keeps an error, unless it may come from a placeholder and not from the template.
     fn note<T>(&mut self, outcome: Result<T, Diagnostic>, uses: &Uses) -> Option<T> {
-        let is_certain = self.trace.take_certainty();
+        let is_certain = self.log.take_certainty();
         let error = match outcome {
             Ok(value) => return Some(value),
             Err(error) => error,
@@ -271,21 +251,18 @@ impl<'a> Trial<'a> {
             && (place.starts_with("item") || place.starts_with("vars"))
             && self.lacks_a_value(uses);
         if !awaits_item && (is_certain || is_missing_value) {
-            self.found.push(of_item(error, &self.graph[self.task]));
+            self.found.push(with_task_id(error, &self.graph[self.task]));
         }
         None
     }
 
     /// The variables and the parts of the item that a template reads, by name.
     fn known_values(&self, uses: &Uses) -> BTreeMap<String, Option<&'a Json>> {
-        let (vars, item) = (
-            &self.graph.spec(self.task).vars,
-            self.graph[self.task].item.as_ref(),
-        );
+        let vars = &self.graph.spec(self.task).vars;
+        let item = self.graph[self.task].item.as_ref();
         let below = |value: &'a Json, field: &String| {
-            value
-                .get(field)
-                .or_else(|| value.get(field.parse::<usize>().ok()?))
+            let by_index = || value.get(field.parse::<usize>().ok()?);
+            value.get(field).or_else(by_index)
         };
         let mut known = BTreeMap::new();
         for (path, _) in &uses.paths {
@@ -295,11 +272,10 @@ impl<'a> Trial<'a> {
                         .map(|(name, value)| (format!("vars.{name}"), Some(value))),
                 ),
                 ("vars", [name, fields @ ..], _) => {
-                    known.insert(
-                        path.join("."),
-                        vars.get(name)
-                            .and_then(|value| fields.iter().try_fold(value, below)),
-                    );
+                    let value = vars
+                        .get(name)
+                        .and_then(|it| fields.iter().try_fold(it, below));
+                    known.insert(path.join("."), value);
                 }
                 ("item", fields, Some(item)) => {
                     known.insert(path.join("."), fields.iter().try_fold(item, below));
@@ -332,35 +308,27 @@ struct Writers {
     unknown: bool,
 }
 
+impl Writers {
+    fn of(graph: &Graph) -> Self {
+        let mut by_prefix = HashMap::<_, Vec<_>>::new();
+        let written = |task: TaskIx| PathKey::WRITTEN.map(|key| graph[task].patterns(key));
+        for patterns in graph.tasks().flat_map(written).flatten() {
+            for prefix in patterns.prefixes() {
+                by_prefix.entry(prefix).or_default().push(patterns.clone());
+            }
+        }
+        let is_unknown = |group: &Group| group.placeholder.is_some() && group.spec.may_land();
+        let unknown = graph.groups.iter().any(is_unknown);
+        Self { by_prefix, unknown }
+    }
+}
+
 impl WritablePaths {
     pub fn holds(&self, graph: &Graph, reader: TaskIx, path: &RepoPath) -> bool {
-        let writers = self.0.get_or_init(|| {
-            let mut by_prefix = HashMap::<_, Vec<_>>::new();
-            let tasks = graph.tasks().map(|task| &graph[task]);
-            for patterns in tasks
-                .flat_map(|task| PathKey::WRITTEN.map(|key| task.patterns(key)))
-                .flatten()
-            {
-                for prefix in patterns.prefixes() {
-                    by_prefix.entry(prefix).or_default().push(patterns.clone());
-                }
-            }
-            Writers {
-                by_prefix,
-                unknown: graph
-                    .groups
-                    .iter()
-                    .any(|group| group.placeholder.is_some() && group.spec.may_land()),
-            }
-        });
+        let writers = self.0.get_or_init(|| Writers::of(graph));
         let prefixes = path.folders().chain([path.as_bytes(), b""]);
-        let patterns = prefixes
-            .filter_map(|prefix| writers.by_prefix.get(prefix))
-            .flatten();
-        writers.unknown
-            || [&graph[reader].owns]
-                .into_iter()
-                .chain(patterns)
-                .any(|patterns| graph.protected.grants(patterns, path))
+        let sets = prefixes.filter_map(|prefix| writers.by_prefix.get(prefix));
+        let grants = |patterns| graph.protected.grants(patterns, path);
+        writers.unknown || grants(&graph[reader].owns) || sets.flatten().any(grants)
     }
 }

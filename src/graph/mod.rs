@@ -45,7 +45,7 @@ pub use task::{Group, GroupIx, Need, Task, TaskIx};
 pub use texts::{MissingTexts, TextSource};
 
 use crate::model::TaskId;
-use crate::workflow::{Diagnostics, TaskSpec, Workflow};
+use crate::workflow::{Diagnostics, Renderer, TaskSpec, Workflow};
 
 /// The tasks of a workflow in which no check found an error. Clones share all that they can.
 #[derive(Clone)]
@@ -62,7 +62,7 @@ pub struct Graph {
     order: Arc<order::TopologicalOrder>,
     overlaps: Arc<overlap::OverlapCache>,
     /// The warnings that building came across.
-    noted: Arc<Diagnostics>,
+    build_warnings: Arc<Diagnostics>,
 }
 
 impl Graph {
@@ -82,7 +82,7 @@ impl Graph {
 
     /// Each group after all that it needs, and otherwise in the file's order.
     pub fn groups(&self) -> impl DoubleEndedIterator<Item = GroupIx> + ExactSizeIterator {
-        self.order.sorted().iter().copied()
+        self.order.sorted.iter().copied()
     }
 
     /// The current members of each of [`Self::groups`].
@@ -98,10 +98,9 @@ impl Graph {
 
     /// The one task with just this id. For a group, that can only be its placeholder.
     pub fn task_named(&self, id: &TaskId) -> Option<TaskIx> {
+        let first = |group: &Group| group.placeholder.or(group.members.first().copied());
         let task = match self.find(id.as_str())? {
-            Need::Group(group) => self[group]
-                .placeholder
-                .or(self[group].members.first().copied())?,
+            Need::Group(group) => first(&self[group])?,
             Need::Task(task) => task,
         };
         (self[task].id == *id).then_some(task)
@@ -129,12 +128,25 @@ impl Graph {
     }
 
     pub fn spec(&self, task: TaskIx) -> &Arc<TaskSpec> {
-        &self[self[task].group].spec
+        &self.group(task).spec
+    }
+
+    fn group(&self, task: TaskIx) -> &Group {
+        &self[self[task].group]
+    }
+
+    /// The group of each of this group's needs, which may repeat.
+    fn needed_groups(&self, group: GroupIx) -> impl Iterator<Item = GroupIx> + Clone {
+        self[group].needs.iter().map(|&need| self.group_of(need))
+    }
+
+    fn renderer(&self) -> &Renderer {
+        &self.workflow.renderer
     }
 
     /// The groups that need this one, or one of its members.
     pub fn dependents(&self, group: GroupIx) -> &[GroupIx] {
-        self.order.dependents(group)
+        &self.order.dependents[group.index()]
     }
 
     /// The ids that each of [`Self::groups`] needs.
@@ -153,14 +165,13 @@ impl Graph {
 
     /// Whether the group gets its items at run time, and has yet to.
     pub fn awaits_items(&self, group: GroupIx) -> bool {
-        self[group]
-            .placeholder
-            .is_some_and(|it| self[group].members.first() == Some(&it))
+        let first = self[group].members.first();
+        first.is_some_and(|&task| self.is_placeholder(task))
     }
 
     /// Every group in the file's order, which is known before the needs are.
     fn declared(&self) -> impl Iterator<Item = GroupIx> + use<> {
-        (0..self.groups.len()).map(GroupIx::new)
+        (0..self.groups.len()).map(GroupIx)
     }
 
     fn group_mut(&mut self, group: GroupIx) -> &mut Group {
@@ -190,8 +201,7 @@ impl Index<GroupIx> for Graph {
 
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list()
-            .entries(self.tasks().map(|task| &self[task].id))
-            .finish()
+        let ids = self.tasks().map(|task| &self[task].id);
+        f.debug_list().entries(ids).finish()
     }
 }

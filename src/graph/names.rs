@@ -5,20 +5,20 @@ use serde_json::Value as Json;
 use super::needs::UnresolvedNeeds;
 use super::values::{NEED_FIELDS, Needed, TASK_FIELDS};
 use super::{Graph, Group, GroupIx, TaskIx};
-use crate::workflow::{Diagnostic, Diagnostics, nearest};
+use crate::workflow::{Diagnostic, Diagnostics, Template, nearest};
 
 /// What is wrong with a name, and the fix.
 type Fault = (String, String);
 
 impl Graph {
     /// Checks every name that is spelled out, on the branches that rendering does not take too.
-    pub(super) fn check_names(&self, ix: GroupIx, doubts: &UnresolvedNeeds) -> Diagnostics {
+    pub(super) fn check_names(&self, ix: GroupIx, unresolved: &UnresolvedNeeds) -> Diagnostics {
         let group = &self[ix];
         let mut found = Diagnostics::default();
         for (path, span) in group.uses().flat_map(|uses| &uses.paths) {
             let fault = match &path[..] {
                 [name, field, ..] if name == "task" => unknown_field("task", field, TASK_FIELDS),
-                [name, id, fields @ ..] if name == "needs" && !doubts.covers(ix) => {
+                [name, id, fields @ ..] if name == "needs" && !unresolved.covers(ix) => {
                     self.need_fault(ix, id, fields)
                 }
                 _ => None,
@@ -38,19 +38,15 @@ impl Graph {
             return Some(self.not_needed(group, id));
         };
         let (field, rest) = fields.split_first()?;
+        let is_member = field.parse::<isize>().is_ok()
+            || self.needed(group, &format!("{id}:{field}")).is_some();
+        // Any other name may be an item that a run will find.
+        let may_be_item =
+            |of: GroupIx| self[of].placeholder.is_some() && !NEED_FIELDS.contains(&field.as_str());
         match needed {
             Needed::One(task) => self.field_fault(task, field, rest),
-            _ if field.parse::<isize>().is_ok()
-                || self.needed(group, &format!("{id}:{field}")).is_some() =>
-            {
-                None
-            }
-            // Any other name may be an item that a run will find.
-            Needed::All(of)
-                if self[of].placeholder.is_some() && !NEED_FIELDS.contains(&field.as_str()) =>
-            {
-                None
-            }
+            _ if is_member => None,
+            Needed::All(of) if may_be_item(of) => None,
             _ => Some((
                 format!("`needs.{id}` is a list with an entry for each item, and has no `{field}`"),
                 format!(
@@ -62,22 +58,17 @@ impl Graph {
 
     fn not_needed(&self, group: GroupIx, id: &str) -> Fault {
         let needs = self[group].needs.iter().map(|&need| self.id(need).as_str());
-        let hyphenated = needs.clone().find(|need| {
-            need.strip_prefix(id)
-                .is_some_and(|rest| rest.starts_with('-'))
-        });
-        let help = match hyphenated
-            .or_else(|| nearest(id, needs).filter(|_| self.find(id).is_none()))
-        {
+        let prefix = format!("{id}-");
+        let hyphenated = needs.clone().find(|need| need.starts_with(&prefix));
+        let near = || nearest(id, needs).filter(|_| self.find(id).is_none());
+        let help = match hyphenated.or_else(near) {
             Some(need) if need.contains(['-', ':']) => format!("did you mean `needs[\"{need}\"]`?"),
             Some(need) => format!("did you mean `needs.{need}`?"),
             None if self.find(id).is_some() => format!("add `{id}` to its `needs`"),
             None => "a template sees only the tasks in its own task's `needs`".to_owned(),
         };
-        (
-            format!("`{}` does not need a task called `{id}`", self[group].id),
-            help,
-        )
+        let message = format!("`{}` does not need a task called `{id}`", self[group].id);
+        (message, help)
     }
 
     fn field_fault(&self, task: TaskIx, field: &str, rest: &[String]) -> Option<Fault> {
@@ -112,17 +103,12 @@ fn output_fault(name: String, schema: &Json, fields: &[String]) -> Option<Fault>
         "if",
         "$ref",
     ];
-    if widening
-        .iter()
-        .any(|key| schema.get(key).is_some_and(|value| value != false))
-    {
+    let is_set = |key| schema.get(key).is_some_and(|value| value != false);
+    if widening.into_iter().any(is_set) {
         return None;
     }
-    let required = schema["required"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Json::as_str);
+    let required = schema["required"].as_array().into_iter().flatten();
+    let required = required.filter_map(Json::as_str);
     let mut known: Vec<_> = properties.keys().map(String::as_str).collect();
     known.extend(required.filter(|name| !properties.contains_key(*name)));
     unknown_field(&name, field, &known)
@@ -142,18 +128,14 @@ fn unknown_field(name: &str, field: &str, known: &[&str]) -> Option<Fault> {
 /// A batch is one process, in one place.
 fn batch_faults(group: &Group) -> impl Iterator<Item = Diagnostic> {
     let is_batched = group.spec.batch.is_some_and(|size| size.get() > 1);
-    let per_item = group
-        .setting()
-        .filter(move |template| is_batched && template.uses().names.contains("item"));
-    per_item.map(|template| {
-        Diagnostic::error(
-            "item-in-batch",
-            format!(
-                "`{}` works on several items at once, so this cannot differ by `item`",
-                group.id
-            ),
-        )
-        .label(template.span(), "uses `item`")
-        .help("use `items`, or remove `batch`")
+    let uses_item =
+        move |template: &&Template| is_batched && template.uses().names.contains("item");
+    group.environment().filter(uses_item).map(|template| {
+        let id = &group.id;
+        let message =
+            format!("`{id}` works on several items at once, so this cannot differ by `item`");
+        Diagnostic::error("item-in-batch", message)
+            .label(template.span(), "uses `item`")
+            .help("use `items`, or remove `batch`")
     })
 }

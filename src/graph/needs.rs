@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::order::TopologicalOrder;
-use super::{Graph, GroupIx, Need, cycle};
+use super::{Graph, Group, GroupIx, Need, cycle};
+use crate::model::TaskId;
 use crate::workflow::{Diagnostic, Diagnostics, Spanned, nearest};
 
 /// Each near match compares all ids, so a file with more faults than this gets no more of them.
@@ -18,7 +19,8 @@ pub struct UnknownTask {
     pub near: Option<String>,
 }
 
-/// Groups whose needs are in error, so that one fault is not reported again as others.
+/// Groups whose `needs` have an error, each with the group that it probably meant or the first of
+/// its cycle. Later checks skip these, so that one mistake gives one diagnostic.
 #[derive(Default)]
 pub struct UnresolvedNeeds(HashMap<GroupIx, GroupIx>);
 
@@ -48,39 +50,31 @@ impl Graph {
         for target in targets {
             let named = self.named(target, &sorted);
             if named.is_empty() {
-                let near = self.near(target).map(String::from);
-                return Err(UnknownTask {
-                    id: target.clone(),
-                    near,
-                });
+                let (id, near) = (target.clone(), self.near(target).map(String::from));
+                return Err(UnknownTask { id, near });
             }
             all.extend(named);
         }
-        Ok(self.tidy(all))
+        Ok(self.normalize(all))
     }
 
     /// Looks up every group's needs, and puts the groups in order.
     pub(super) fn link(&mut self, found: &mut Diagnostics) -> UnresolvedNeeds {
-        let mut doubts = UnresolvedNeeds::default();
-        let has_wildcard = self
-            .groups
-            .iter()
-            .flat_map(|group| &group.spec.needs)
-            .any(|id| id.contains('*'));
+        let mut unresolved = UnresolvedNeeds::default();
+        let mut ids = self.groups.iter().flat_map(|group| &group.spec.needs);
+        let has_wildcard = ids.any(|id| id.contains('*'));
         let sorted = if has_wildcard {
             self.sorted_ids()
         } else {
             Vec::new()
         };
-        let mut edges: Vec<_> = self
-            .declared()
-            .map(|group| self.edges(group, &sorted, &mut doubts, found))
-            .collect();
-        for knot in cycle::untie(self, &mut edges, found) {
-            doubts.0.extend(knot.iter().map(|&group| (group, knot[0])));
+        let edges_of = |group| self.edges(group, &sorted, &mut unresolved, found);
+        let mut edges: Vec<_> = self.declared().map(edges_of).collect();
+        for cycle in cycle::break_cycles(self, &mut edges, found) {
+            unresolved.0.extend(cycle.iter().map(|&it| (it, cycle[0])));
         }
         for (group, edges) in self.declared().zip(edges) {
-            let needs = self.tidy(edges.into_iter().map(|edge| edge.need).collect());
+            let needs = self.normalize(edges.into_iter().map(|edge| edge.need).collect());
             self.group_mut(group).needs = needs;
         }
         self.order = Arc::new(TopologicalOrder::new(self));
@@ -89,14 +83,14 @@ impl Graph {
             let group = self.group_mut(group);
             (group.wave, group.summarised) = (wave, summarised);
         }
-        doubts
+        unresolved
     }
 
     fn edges(
         &self,
         group: GroupIx,
         sorted: &[(&str, Need)],
-        doubts: &mut UnresolvedNeeds,
+        unresolved: &mut UnresolvedNeeds,
         found: &mut Diagnostics,
     ) -> Vec<Edge> {
         let mut edges = Vec::new();
@@ -108,14 +102,11 @@ impl Graph {
                 });
             }
             if named.is_empty() && id.value != "*" {
-                let near = (found.len() < MAX_SUGGESTIONS)
-                    .then(|| self.near(id))
-                    .flatten();
-                let near = near.filter(|near| *near != self[group].id.as_str());
+                let near = (found.len() < MAX_SUGGESTIONS).then(|| self.near(id));
+                let near = near.flatten().filter(|it| *it != self[group].id.as_str());
                 let meant = near.and_then(|near| self.find(near));
-                doubts
-                    .0
-                    .insert(group, meant.map_or(group, |need| self.group_of(need)));
+                let meant = meant.map_or(group, |need| self.group_of(need));
+                unresolved.0.insert(group, meant);
                 found.push(self.unknown_need(id, near));
             }
             edges.extend(named.into_iter().map(|need| Edge { need, entry }));
@@ -127,34 +118,26 @@ impl Graph {
         let group = id.split_once(':').and_then(|(group, _)| self.find(group));
         let help = match (group.map(|need| &self[self.group_of(need)]), near) {
             (Some(group), _) if group.placeholder.is_some() => {
-                format!(
-                    "the items of `{0}` are known only in a run, so need all of `{0}`",
-                    group.id
-                )
+                let id = &group.id;
+                format!("the items of `{id}` are known only in a run, so need all of `{id}`")
             }
             (_, Some(near)) => format!("did you mean `{near}`?"),
-            (Some(group), None) => format!(
-                "`{0}` has no such item; `{0}` alone means all that it has",
-                group.id
-            ),
+            (Some(Group { id, .. }), None) => {
+                format!("`{id}` has no such item; `{id}` alone means all that it has")
+            }
             (None, None) => "name a task under `tasks`, or remove this".to_owned(),
         };
-        let message = UnknownTask {
+        let unknown = UnknownTask {
             id: id.value.clone(),
             near: None,
-        }
-        .to_string();
-        Diagnostic::error("unknown-task", message)
+        };
+        Diagnostic::error("unknown-task", unknown.to_string())
             .label(&id.span, "needed here")
             .help(help)
     }
 
     fn sorted_ids(&self) -> Vec<(&str, Need)> {
-        let mut ids: Vec<_> = self
-            .ids
-            .iter()
-            .map(|(id, &need)| (id.as_str(), need))
-            .collect();
+        let mut ids = Vec::from_iter(self.ids.iter().map(|(id, &need)| (id.as_str(), need)));
         ids.sort_unstable();
         ids
     }
@@ -176,27 +159,21 @@ impl Graph {
 
     fn near(&self, id: &str) -> Option<&str> {
         let groups = self.groups.iter().map(|group| group.id.as_str());
-        let members = self
-            .groups
-            .iter()
-            .flat_map(|group| &group.members)
-            .map(|&task| &self[task].id);
+        let members = self.groups.iter().flat_map(|group| &group.members);
+        let members = members.map(|&task| &self[task].id);
         let by_item = members.clone().find(|known| known.item() == Some(id));
-        by_item
-            .map(|known| known.as_str())
-            .or_else(|| nearest(id, groups.chain(members.map(|known| known.as_str()))))
+        let by_spelling = || nearest(id, groups.chain(members.map(TaskId::as_str)));
+        by_item.map(TaskId::as_str).or_else(by_spelling)
     }
 
-    fn tidy(&self, mut needs: Vec<Need>) -> Vec<Need> {
+    /// Sorts needs, and drops repeats and any task whose whole group is among them.
+    fn normalize(&self, mut needs: Vec<Need>) -> Vec<Need> {
         needs.sort_unstable();
         needs.dedup();
         let mut tasks =
             needs.split_off(needs.partition_point(|need| matches!(need, Need::Group(_))));
-        tasks.retain(|&task| {
-            needs
-                .binary_search(&Need::Group(self.group_of(task)))
-                .is_err()
-        });
+        let has_group = |task| needs.binary_search(&Need::Group(self.group_of(task)));
+        tasks.retain(|&task| has_group(task).is_err());
         needs.append(&mut tasks);
         needs
     }

@@ -5,18 +5,18 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Graph, GroupIx, Need, TaskIx};
+use super::{Graph, Group, GroupIx, Need, TaskIx};
 
 /// Every list here but `sorted` is indexed by group.
 #[derive(Default)]
 pub struct TopologicalOrder {
-    sorted: Vec<GroupIx>,
+    pub sorted: Vec<GroupIx>,
     waves: Vec<usize>,
     /// Sorted, as `dependents` is.
     needs: Vec<Vec<GroupIx>>,
-    dependents: Vec<Vec<GroupIx>>,
-    /// Each group hangs in a tree under its latest need, and has a range that holds the ranges of
-    /// all below it. That answers at once for two groups on one long chain.
+    pub dependents: Vec<Vec<GroupIx>>,
+    /// The groups form a tree in which a group's parent is its latest need. A group's range contains
+    /// those of its descendants, so the order of two groups on one chain is known without a search.
     subtrees: Vec<Range<usize>>,
     /// The groups of which something needs a single member.
     split: HashSet<GroupIx>,
@@ -34,36 +34,26 @@ impl TopologicalOrder {
             ..Self::default()
         };
         for group in graph.declared() {
-            let mut needs: Vec<_> = graph[group]
-                .needs
-                .iter()
-                .map(|&need| graph.group_of(need))
-                .collect();
+            let mut needs: Vec<_> = graph.needed_groups(group).collect();
             needs.sort_unstable();
             needs.dedup();
-            needs
-                .iter()
-                .for_each(|needed| order.dependents[needed.index()].push(group));
+            for needed in &needs {
+                order.dependents[needed.index()].push(group);
+            }
             order.needs.push(needs);
-            let members = graph[group]
-                .needs
-                .iter()
-                .filter(|need| matches!(need, Need::Task(_)));
-            order
-                .split
-                .extend(members.map(|&need| graph.group_of(need)));
+            for &need in &graph[group].needs {
+                if let Need::Task(task) = need {
+                    order.split.insert(graph[task].group);
+                }
+            }
         }
         let mut unmet: Vec<_> = order.needs.iter().map(Vec::len).collect();
-        let mut ready: BinaryHeap<_> = graph
-            .declared()
-            .filter(|group| unmet[group.index()] == 0)
-            .map(Reverse)
-            .collect();
+        let roots = graph.declared().filter(|group| unmet[group.index()] == 0);
+        let mut ready: BinaryHeap<_> = roots.map(Reverse).collect();
         while let Some(Reverse(group)) = ready.pop() {
             order.sorted.push(group);
-            order.waves[group.index()] = order
-                .latest_need(group)
-                .map_or(0, |need| order.wave(need) + 1);
+            let latest = order.latest_need(group);
+            order.waves[group.index()] = latest.map_or(0, |need| order.wave(need) + 1);
             for &dependent in &order.dependents[group.index()] {
                 unmet[dependent.index()] -= 1;
                 if unmet[dependent.index()] == 0 {
@@ -75,23 +65,13 @@ impl TopologicalOrder {
         order
     }
 
-    pub fn sorted(&self) -> &[GroupIx] {
-        &self.sorted
-    }
-
     pub fn wave(&self, group: GroupIx) -> usize {
         self.waves[group.index()]
     }
 
-    pub fn dependents(&self, group: GroupIx) -> &[GroupIx] {
-        &self.dependents[group.index()]
-    }
-
     fn latest_need(&self, group: GroupIx) -> Option<GroupIx> {
-        self.needs[group.index()]
-            .iter()
-            .copied()
-            .max_by_key(|&need| self.wave(need))
+        let needs = self.needs[group.index()].iter();
+        needs.copied().max_by_key(|&need| self.wave(need))
     }
 
     fn number_subtrees(&self) -> Vec<Range<usize>> {
@@ -117,23 +97,20 @@ impl TopologicalOrder {
 
     /// Whether `last` is `first`, or needs it through any number of others.
     fn leads_to(&self, first: GroupIx, last: GroupIx) -> bool {
-        let plainly = |first: GroupIx, last: GroupIx| {
+        let is_direct = |first: GroupIx, last: GroupIx| {
             self.subtrees[first.index()].contains(&self.subtrees[last.index()].start)
                 || self.needs[last.index()].binary_search(&first).is_ok()
         };
         let between = self.wave(first) + 1..self.wave(last);
-        if plainly(first, last) || between.is_empty() {
-            return plainly(first, last);
+        if is_direct(first, last) || between.is_empty() {
+            return is_direct(first, last);
         }
         // Either search alone would answer. Taking turns costs twice the quicker one.
-        let mut forward = walk(first, &self.dependents, |group| {
-            between.contains(&self.wave(group))
-        });
-        let mut backward = walk(last, &self.needs, |group| {
-            between.contains(&self.wave(group))
-        });
+        let is_between = |group| between.contains(&self.wave(group));
+        let mut forward = walk(first, &self.dependents, is_between);
+        let mut backward = walk(last, &self.needs, is_between);
         while let (Some(after), Some(before)) = (forward.next(), backward.next()) {
-            if plainly(after, last) || plainly(first, before) {
+            if is_direct(after, last) || is_direct(first, before) {
                 return true;
             }
         }
@@ -145,7 +122,7 @@ impl TopologicalOrder {
             let mut firsts = HashMap::new();
             let links = self.needs.iter().zip(&self.dependents).enumerate();
             links
-                .map(|(index, links)| *firsts.entry(links).or_insert(GroupIx::new(index)))
+                .map(|(index, links)| *firsts.entry(links).or_insert(GroupIx(index)))
                 .collect()
         });
         twins[group.index()]
@@ -182,26 +159,18 @@ impl Graph {
         if !self.order.split.contains(&from) {
             return from != to && self.order.leads_to(from, to);
         }
-        let needs_first = |&&next: &&GroupIx| {
-            [Need::Group(from), Need::Task(first)]
-                .iter()
-                .any(|need| self[next].needs.binary_search(need).is_ok())
-        };
-        self.dependents(from)
-            .iter()
-            .filter(needs_first)
-            .any(|&next| self.order.leads_to(next, to))
+        let needs_first =
+            |next: &Group| next.has_need(Need::Group(from)) || next.has_need(Need::Task(first));
+        let mut dependents = self.dependents(from).iter();
+        dependents.any(|&next| needs_first(&self[next]) && self.order.leads_to(next, to))
     }
 
-    /// Tasks of one class are not ordered among themselves, and stand alike to every other task.
+    /// A task's equivalence class. Its tasks are unordered among themselves, and have the same
+    /// order to every other task.
     fn class(&self, task: TaskIx) -> Need {
         let group = self[task].group;
-        let is_singled_out = || {
-            self.dependents(group)
-                .iter()
-                .any(|&next| self[next].needs.binary_search(&Need::Task(task)).is_ok())
-        };
-        // Twins are told by whole groups, which says nothing of needs for single members.
+        let needs_task = |&next: &GroupIx| self[next].has_need(Need::Task(task));
+        // Twins are found by comparing whole groups, so a need for a single member rules them out.
         let is_whole = |group: GroupIx| {
             !self.order.split.contains(&group)
                 && !matches!(self[group].needs.last(), Some(Need::Task(_)))
@@ -209,7 +178,8 @@ impl Graph {
         let twin = self.order.twin(group);
         if is_whole(group) && is_whole(twin) {
             Need::Group(twin)
-        } else if self.order.split.contains(&group) && is_singled_out() {
+        } else if self.order.split.contains(&group) && self.dependents(group).iter().any(needs_task)
+        {
             Need::Task(task)
         } else {
             Need::Group(group)
@@ -217,7 +187,7 @@ impl Graph {
     }
 }
 
-/// Tasks laid out so that those with no order to a given one are found without asking of each.
+/// Tasks split into ordered chains, so that binary search finds those that may run beside a task.
 pub struct Chains<'a> {
     graph: &'a Graph,
     /// In a chain, each class is before the next.
@@ -230,12 +200,8 @@ type Class = Vec<Vec<TaskIx>>;
 impl<'a> Chains<'a> {
     pub fn new(graph: &'a Graph, tasks: impl Iterator<Item = TaskIx>) -> Self {
         let place = |task: TaskIx| {
-            (
-                graph[graph[task].group].wave,
-                graph.class(task),
-                graph[task].group,
-                task,
-            )
+            let group = graph[task].group;
+            (graph[group].wave, graph.class(task), group, task)
         };
         let mut places: Vec<_> = tasks.map(place).collect();
         places.sort_unstable();
@@ -247,9 +213,8 @@ impl<'a> Chains<'a> {
                 .map(|group| group.iter().map(|place| place.3).collect())
                 .collect();
             let leads_here = |chain: &&mut Vec<Class>| {
-                chain
-                    .last()
-                    .is_some_and(|last| graph.is_before(last[0][0], class[0][0]))
+                let last = chain.last();
+                last.is_some_and(|last| graph.is_before(last[0][0], class[0][0]))
             };
             match chains.last_mut().filter(leads_here) {
                 Some(chain) => chain.push(class),
@@ -268,10 +233,7 @@ impl<'a> Chains<'a> {
             let count = chain[start..].partition_point(|class| !graph.is_before(task, class[0][0]));
             start..start + count
         };
-        self.chains
-            .iter()
-            .flat_map(move |chain| &chain[window(chain)])
-            .flatten()
-            .map(Vec::as_slice)
+        let classes = self.chains.iter().flat_map(move |it| &it[window(it)]);
+        classes.flatten().map(Vec::as_slice)
     }
 }

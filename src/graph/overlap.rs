@@ -1,6 +1,6 @@
 //! Tasks that could change the same path at the same time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use parking_lot::Mutex;
@@ -37,7 +37,7 @@ impl Graph {
         if memo.len() >= MAX_REMEMBERED {
             memo.clear();
         }
-        // What is too complex to tell is kept apart.
+        // Patterns that are too complex to compare count as overlapping.
         *memo
             .entry((a.min(b), a.max(b)))
             .or_insert_with(|| self.collision(a, b).is_some())
@@ -45,15 +45,15 @@ impl Graph {
 
     pub(super) fn check_overlap(
         &self,
-        doubts: &UnresolvedNeeds,
+        unresolved: &UnresolvedNeeds,
         found: &mut Diagnostics,
         files: &dyn Files,
     ) -> Result<(), FilesError> {
         let all = self.claims(self.tasks(), &PathKey::WRITTEN);
-        let sole = self.claims(self.tasks(), &PathKey::SOLE);
-        let excused = |a, b| doubts.may_order(a, b);
+        let exclusive = self.claims(self.tasks(), &PathKey::EXCLUSIVE);
+        let excused = |a, b| unresolved.may_order(a, b);
         let collide = |a: TaskIx, b: TaskIx| self.collision(a.min(b), a.max(b));
-        for (claims, overlap) in self.findings(&sole, &all, excused, collide) {
+        for (claims, overlap) in self.findings(&exclusive, &all, excused, collide) {
             found.push(match overlap {
                 Ok(overlap) => self.describe_overlap(claims, overlap, files.paths()?),
                 Err(TooComplex) => self.describe_too_complex(claims),
@@ -66,13 +66,11 @@ impl Graph {
     pub(super) fn mark_contended(&mut self, tasks: &[TaskIx]) {
         let mut marked = HashSet::new();
         for (ours, theirs) in [
-            (&PathKey::SOLE[..], &PathKey::WRITTEN[..]),
-            (&[PathKey::Shares], &PathKey::SOLE),
+            (&PathKey::EXCLUSIVE[..], &PathKey::WRITTEN[..]),
+            (&[PathKey::Shares], &PathKey::EXCLUSIVE),
         ] {
-            let (ours, theirs) = (
-                self.claims(tasks.iter().copied(), ours),
-                self.claims(self.tasks(), theirs),
-            );
+            let ours = self.claims(tasks.iter().copied(), ours);
+            let theirs = self.claims(self.tasks(), theirs);
             candidates(&ours, &theirs, |ours, theirs| {
                 for (these, those) in [(ours, theirs), (theirs, ours)] {
                     let those = Chains::new(self, those.iter().copied());
@@ -98,23 +96,22 @@ impl Graph {
         tasks: impl IntoIterator<Item = TaskIx>,
         keys: &[PathKey],
     ) -> Vec<Claim<'_>> {
-        let claim = |task: TaskIx, key| {
-            Some(Claim {
-                task,
-                key,
-                patterns: self[task].patterns(key)?,
-            })
-        };
-        let tasks = tasks
-            .into_iter()
-            .filter(|&task| self[task].branch.is_none());
-        tasks
-            .flat_map(|task| keys.iter().filter_map(move |&key| claim(task, key)))
-            .collect()
+        let mut claims = Vec::new();
+        for task in tasks.into_iter().filter(|&it| self[it].branch.is_none()) {
+            for &key in keys {
+                let patterns = self[task].patterns(key);
+                claims.extend(patterns.map(|patterns| Claim {
+                    task,
+                    key,
+                    patterns,
+                }));
+            }
+        }
+        claims
     }
 
-    /// Lets `judge` look at the pairs of tasks whose claims may meet and that no need orders, and
-    /// keeps one finding for each pair of groups.
+    /// Calls `judge` on each unordered pair of tasks whose patterns may overlap, and keeps one
+    /// finding for each pair of groups.
     pub(super) fn findings<T>(
         &self,
         ours: &[Claim<'_>],
@@ -122,7 +119,7 @@ impl Graph {
         excused: impl Fn(GroupIx, GroupIx) -> bool,
         judge: impl Fn(TaskIx, TaskIx) -> Option<T>,
     ) -> Vec<T> {
-        let mut found = HashMap::new();
+        let mut found = BTreeMap::new();
         candidates(ours, theirs, |ours, theirs| {
             let theirs = Chains::new(self, theirs.iter().copied());
             for &task in ours {
@@ -132,10 +129,8 @@ impl Graph {
                     if found.contains_key(&groups) || excused(a, b) {
                         continue;
                     }
-                    let finding = others
-                        .iter()
-                        .filter(|&&other| other != task)
-                        .find_map(|&other| judge(task, other));
+                    let mut others = others.iter().filter(|&&other| other != task);
+                    let finding = others.find_map(|&other| judge(task, other));
                     found.extend(finding.map(|finding| (groups, finding)));
                     if found.len() == MAX_FINDINGS {
                         return ControlFlow::Break(());
@@ -144,9 +139,7 @@ impl Graph {
             }
             ControlFlow::Continue(())
         });
-        let mut found: Vec<_> = found.into_iter().collect();
-        found.sort_unstable_by_key(|&(groups, _)| groups);
-        found.into_iter().map(|(_, finding)| finding).collect()
+        found.into_values().collect()
     }
 
     fn collision(
@@ -160,11 +153,14 @@ impl Graph {
             .flat_map(|&a| theirs.iter().map(move |&b| [a, b]));
         pairs
             .filter(|claims| claims.iter().any(|claim| claim.key != PathKey::Shares))
-            .find_map(|claims| Some((claims, self.meeting(claims).transpose()?)))
+            .find_map(|claims| Some((claims, self.common_path(claims).transpose()?)))
     }
 
     /// A path that both claims give their tasks.
-    pub(super) fn meeting(&self, claims: [Claim<'_>; 2]) -> Result<Option<Overlap>, TooComplex> {
+    pub(super) fn common_path(
+        &self,
+        claims: [Claim<'_>; 2],
+    ) -> Result<Option<Overlap>, TooComplex> {
         let mut withheld = Vec::new();
         loop {
             let except = withheld.iter().cloned().collect();
@@ -172,11 +168,8 @@ impl Graph {
                 Some(overlap) if !self.both_get(claims, &overlap.path) => {
                     let path = literal(&overlap.path).filter(|_| !except.matches(&overlap.path));
                     if withheld.is_empty() {
-                        withheld.extend(
-                            ProtectedPaths::LOCK_NAMES
-                                .into_iter()
-                                .flat_map(Pattern::parse),
-                        );
+                        let locks = ProtectedPaths::LOCK_NAMES.into_iter();
+                        withheld.extend(locks.flat_map(Pattern::parse));
                     }
                     withheld.push(path.ok_or(TooComplex)?);
                 }
@@ -192,26 +185,23 @@ impl Graph {
     }
 
     /// Underlines the pattern of each claim, and names a path that both match: a real file if any is.
-    pub(super) fn show_meeting(
+    pub(super) fn label_overlap(
         &self,
         claims: [Claim<'_>; 2],
         example: Overlap,
         files: &[RepoPath],
         finding: impl FnOnce(&RepoPath) -> Diagnostic,
     ) -> Diagnostic {
-        let real = claims[0]
-            .patterns
-            .overlap_among(claims[1].patterns, files)
-            .find(|real| self.both_get(claims, &real.path));
+        let mut real = claims[0].patterns.overlap_among(claims[1].patterns, files);
+        let real = real.find(|real| self.both_get(claims, &real.path));
         let Overlap { path, patterns } = real.unwrap_or(example);
-        claims.iter().zip(patterns).fold(
-            finding(&path).path(path.to_string()),
-            |finding, (claim, place)| {
-                let text = claim.patterns.patterns()[place].text();
-                let label = format!("`{}` {} `{text}`", self[claim.task].id, claim.key.verb());
-                finding.label(self.pattern_span(claim.task, claim.key, place), label)
-            },
-        )
+        let mut finding = finding(&path).path(path.to_string());
+        for (claim, place) in claims.iter().zip(patterns) {
+            let text = claim.patterns.patterns()[place].text();
+            let label = format!("`{}` {} `{text}`", self[claim.task].id, claim.key.verb());
+            finding = finding.label(self.pattern_span(claim.task, claim.key, place), label);
+        }
+        finding
     }
 
     fn describe_overlap(
@@ -221,35 +211,25 @@ impl Graph {
         files: &[RepoPath],
     ) -> Diagnostic {
         let [a, b] = claims.map(|claim| &self[claim.task]);
-        self.show_meeting(claims, example, files, |path| {
-            let mut ways = Vec::new();
-            if a.group == b.group {
-                ways.push(
-                    "give each item its own files, with `{{ item }}` in the pattern".to_owned(),
-                );
+        self.label_overlap(claims, example, files, |path| {
+            let mut groups = [&self[a.group], &self[b.group]];
+            groups.sort_by_key(|group| group.wave);
+            let [first, last] = groups.map(|group| &group.id);
+            let order = format!("order them: add `{first}` to the `needs` of `{last}`");
+            let narrow = "narrow a pattern, or take the files out of one list with a `!` pattern";
+            let share =
+                "if each only adds to the file, list it under `shares`, and not under `owns`";
+            let mut ways = if a.group == b.group {
+                vec!["give each item its own files, with `{{ item }}` in the pattern"]
             } else {
-                let mut groups = [&self[a.group], &self[b.group]];
-                groups.sort_by_key(|group| group.wave);
-                ways.push(format!(
-                    "order them: add `{}` to the `needs` of `{}`",
-                    groups[0].id, groups[1].id
-                ));
-                ways.push(
-                    "narrow a pattern, or take the files out of one list with a `!` pattern"
-                        .to_owned(),
-                );
-            }
+                vec![&order[..], narrow]
+            };
             if claims.iter().all(|claim| claim.key != PathKey::Save) {
-                ways.push(
-                    "if each only adds to the file, list it under `shares`, and not under `owns`"
-                        .to_owned(),
-                );
+                ways.push(share);
             }
-            ways.push("set `on_overlap: serialize`, so that they take turns".to_owned());
-            let message = format!(
-                "`{}` and `{}` may run at once, and both may change `{path}`",
-                a.id, b.id
-            );
+            ways.push("set `on_overlap: serialize`, so that they take turns");
+            let (a, b) = (&a.id, &b.id);
+            let message = format!("`{a}` and `{b}` may run at once, and both may change `{path}`");
             Diagnostic::error("overlap", message)
                 .help(format!("do one of these:\n- {}", ways.join("\n- ")))
         })
@@ -274,10 +254,7 @@ fn candidates(
     mut visit: impl FnMut(&[TaskIx], &[TaskIx]) -> ControlFlow<()>,
 ) {
     let tasks = |claims: &[Claim<'_>], places: &[usize]| {
-        places
-            .iter()
-            .map(|&place| claims[place].task)
-            .collect::<Vec<_>>()
+        Vec::from_iter(places.iter().map(|&place| claims[place].task))
     };
     pattern::candidates(
         ours.iter().map(|claim| claim.patterns),

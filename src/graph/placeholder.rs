@@ -23,9 +23,7 @@ pub fn empty(schema: &Json) -> Value {
 pub fn awaited(name: String, schema: &Json) -> Value {
     match kind(schema) {
         Some("string") => Value::from(format!("<{name}>")),
-        Some("array") => [awaited(format!("{name}[…]"), &schema["items"])]
-            .into_iter()
-            .collect(),
+        Some("array") => Value::from(vec![awaited(format!("{name}[…]"), &schema["items"])]),
         _ => Value::from_object(Awaited {
             name,
             schema: schema.clone(),
@@ -48,10 +46,9 @@ struct Empty(Json);
 
 impl Object for Empty {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
-        if kind(&self.0) == Some("object") {
-            ObjectRepr::Map
-        } else {
-            ObjectRepr::Seq
+        match kind(&self.0) {
+            Some("object") => ObjectRepr::Map,
+            _ => ObjectRepr::Seq,
         }
     }
 
@@ -76,10 +73,8 @@ impl Object for Awaited {
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        Some(awaited(
-            format!("{}.{key}", self.name),
-            property(&self.schema, key),
-        ))
+        let name = format!("{}.{key}", self.name);
+        Some(awaited(name, property(&self.schema, key)))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -1,6 +1,7 @@
 //! All that a task is told when it starts.
 
 use std::collections::BTreeMap;
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -72,57 +73,35 @@ impl Graph {
         let mut tasks = tasks.to_vec();
         tasks.sort_unstable();
         let tasks = &tasks[..];
-        let mut each: Vec<_> = tasks
-            .iter()
-            .map(|&task| self.run_values(task, context.results))
-            .collect();
-        let items: Value = each
-            .iter()
-            .filter_map(|values| values.item.clone())
-            .collect();
+        let values_of = |&task| self.run_values(task, context.results);
+        let mut each: Vec<_> = tasks.iter().map(values_of).collect();
+        let items: Value = each.iter().filter_map(|it| it.item.clone()).collect();
         for (values, &task) in each.iter_mut().zip(tasks) {
             values.task = Some(task_value(&self[task].id, context.changed));
             values.items = values.item.is_some().then(|| items.clone());
         }
         let mut found = Diagnostics::default();
         let mut instructions = self.instruct(tasks, Some(context), |template, mode| {
-            let count = if template.uses().names.contains("item") {
-                each.len()
-            } else {
-                1
-            };
-            let texts = each[..count]
-                .iter()
-                .map(|values| self.render_one(template, mode, values));
-            texts
-                .filter_map(|text| text.map_err(|error| found.push(error)).ok())
-                .collect()
+            let uses_item = template.uses().names.contains("item");
+            let each = if uses_item { &each[..] } else { &each[..1] };
+            let texts = each.iter().map(|it| self.render_one(template, mode, it));
+            let texts = texts.filter_map(|text| text.map_err(|error| found.push(error)).ok());
+            texts.collect()
         });
         let spec = self.spec(tasks[0]);
         if let (Some(dir), Some(template)) = (instructions.dir.take(), &spec.dir) {
             instructions.dir = check_dir(&dir, template)?;
         }
-        if instructions
-            .brief
-            .as_ref()
-            .is_some_and(|brief| brief.len() > MAX_BRIEF_BYTES)
-        {
-            let message = format!(
-                "the brief of `{}` is over {} MiB",
-                self[tasks[0]].id,
-                MAX_BRIEF_BYTES >> 20
-            );
-            found.push(
-                Diagnostic::error("brief-too-long", message)
-                    .label(&spec.span, "this task")
-                    .help("name large files in the brief, and let the agent read them"),
-            );
+        if instructions.brief.as_ref().map_or(0, String::len) > MAX_BRIEF_BYTES {
+            let (id, most) = (&self[tasks[0]].id, MAX_BRIEF_BYTES >> 20);
+            let message = format!("the brief of `{id}` is over {most} MiB");
+            let error = Diagnostic::error("brief-too-long", message).label(&spec.span, "this task");
+            found.push(error.help("name large files in the brief, and let the agent read them"));
         }
         if found.has_errors() {
-            Err(found)
-        } else {
-            Ok(instructions)
+            return Err(found);
         }
+        Ok(instructions)
     }
 
     /// What a task will be told, with `<summary of api>` and the like for what its needs will
@@ -143,29 +122,25 @@ impl Graph {
     ) -> Result<Result<bool, Diagnostic>, MissingTexts> {
         match &self.spec(task).when {
             // A `when` about items is left to each member.
-            Some(when) if !(self.is_placeholder(task) && names_an_item(when.uses())) => self
-                .with_texts(|graph| {
-                    graph
-                        .workflow
-                        .renderer
-                        .condition(when, &graph.run_values(task, results))
-                }),
+            Some(when) if !(self.is_placeholder(task) && names_an_item(when.uses())) => {
+                self.with_texts(|it| it.renderer().condition(when, &it.run_values(task, results)))
+            }
             _ => Ok(Ok(true)),
         }
     }
 
     pub fn when_uses_needs(&self, task: TaskIx) -> bool {
-        self.spec(task)
-            .when
-            .as_ref()
-            .is_some_and(|when| when.uses().needs())
+        let when = self.spec(task).when.as_ref();
+        when.is_some_and(|when| when.uses().needs())
     }
 
     /// One line to head the task's commit.
     pub fn subject(&self, task: TaskIx, results: &NeedResults) -> Result<String, MissingTexts> {
         self.with_texts(|graph| {
             let (spec, values) = (graph.spec(task), graph.run_values(task, results));
-            let text = |template: &Option<Template>| graph.text(template.as_ref()?, &values).ok();
+            let text = |template: &Option<Template>| {
+                graph.renderer().text(template.as_ref()?, &values).ok()
+            };
             let is_short = |line: &String| line.chars().count() <= MAX_SUBJECT_CHARS;
             let goal = text(&spec.goal).as_deref().and_then(first_line);
             goal.or_else(|| first_line(spec.description.as_ref()?).filter(is_short))
@@ -180,14 +155,15 @@ impl Graph {
         mode: Mode,
         values: &TemplateValues,
     ) -> Result<String, Diagnostic> {
-        match mode {
-            Mode::Prose => Ok(self.text(template, values)?.trim().to_owned()),
-            Mode::Exact => self.text(template, values),
-            Mode::Command => {
-                let command = self.workflow.renderer.command(template, values)?;
-                Ok(command.trim_matches('\n').to_owned())
-            }
-        }
+        let renderer = self.renderer();
+        Ok(match mode {
+            Mode::Prose => renderer.text(template, values)?.trim().to_owned(),
+            Mode::Exact => renderer.text(template, values)?,
+            Mode::Command => renderer
+                .command(template, values)?
+                .trim_matches('\n')
+                .into(),
+        })
     }
 
     /// `render` gives a template's different texts. With no `context` this is a preview.
@@ -197,36 +173,22 @@ impl Graph {
         context: Option<&RenderContext<'_>>,
         mut render: impl FnMut(&Template, Mode) -> IndexSet<String>,
     ) -> Instructions {
-        let group = &self[self[tasks[0]].group];
+        let group = self.group(tasks[0]);
         let spec = &group.spec;
         let mut list = |templates: &[Template], mode| -> Vec<String> {
-            templates
-                .iter()
-                .flat_map(|template| render(template, mode))
-                .filter(|text| !text.is_empty())
-                .collect()
+            let texts = templates.iter().flat_map(|template| render(template, mode));
+            texts.filter(|text| !text.is_empty()).collect()
         };
         let joined = |texts: Vec<String>| (!texts.is_empty()).then(|| texts.join("\n\n"));
-        let review = spec
-            .review
-            .as_ref()
-            .map(|review| review.brief.as_slice())
-            .unwrap_or_default();
+        let review = group.review_brief().map_or(&[][..], from_ref);
         let mut instructions = Instructions {
             brief: None,
             command: group
                 .command()
-                .map(|run| list(std::slice::from_ref(run), Mode::Command).join("\n")),
+                .map(|run| list(from_ref(run), Mode::Command).join("\n")),
             verify: list(&spec.verify, Mode::Command),
-            env: spec
-                .env
-                .iter()
-                .map(|(name, value)| {
-                    (
-                        name.clone(),
-                        list(std::slice::from_ref(value), Mode::Exact).concat(),
-                    )
-                })
+            env: (spec.env.iter())
+                .map(|(name, value)| (name.clone(), list(from_ref(value), Mode::Exact).concat()))
                 .collect(),
             dir: joined(list(spec.dir.as_slice(), Mode::Prose)),
             at: joined(list(spec.at.as_slice(), Mode::Prose)),
@@ -257,9 +219,8 @@ pub fn check_dir(dir: &str, template: &Template) -> Result<Option<String>, Diagn
 
 /// The first line that says something, without a heading's marks or control characters.
 fn first_line(text: &str) -> Option<String> {
-    let line = text
-        .lines()
-        .map(|line| line.trim().trim_start_matches('#').trim_start())
-        .find(|line| !line.is_empty())?;
+    let lines = text.lines().map(str::trim);
+    let mut lines = lines.map(|line| line.trim_start_matches('#').trim_start());
+    let line = lines.find(|line| !line.is_empty())?;
     Some(line.replace(char::is_control, " "))
 }

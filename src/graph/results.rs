@@ -26,34 +26,32 @@ pub struct NeedResults(Arc<HashMap<TaskId, Arc<Entry>>>);
 impl NeedResults {
     /// Outcomes are kept by id, so they hold for any clone of `graph`, however it was expanded.
     pub fn set(&mut self, graph: &Graph, task: TaskIx, outcome: NeedResult) {
-        let entry = Entry {
-            outcome,
-            values: Default::default(),
-        };
+        let values = Default::default();
+        let entry = Entry { outcome, values };
         Arc::make_mut(&mut self.0).insert(graph[task].id.clone(), Arc::new(entry));
     }
 
     pub(super) fn state(&self, id: &TaskId) -> StateKind {
-        self.0
-            .get(id)
-            .map(|entry| entry.outcome.state)
-            .unwrap_or_default()
+        let state = self.0.get(id).map(|entry| entry.outcome.state);
+        state.unwrap_or_default()
+    }
+
+    /// One part of a task's answer, if the task is done and has that part.
+    pub(super) fn value(&self, id: &TaskId, part: Part, texts: &Texts) -> Option<Value> {
+        self.done(id)?.value(part, texts)
     }
 
     /// Only a task that is done has anything to hand on.
     pub(super) fn done(&self, id: &TaskId) -> Option<&Entry> {
-        self.0
-            .get(id)
-            .map(Arc::as_ref)
-            .filter(|entry| entry.outcome.state == StateKind::Done)
+        let entry = self.0.get(id)?;
+        (entry.outcome.state == StateKind::Done).then_some(entry)
     }
 }
 
 impl fmt::Debug for NeedResults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map()
-            .entries(self.0.iter().map(|(id, entry)| (id, entry.outcome.state)))
-            .finish()
+        let states = self.0.iter().map(|(id, entry)| (id, entry.outcome.state));
+        f.debug_map().entries(states).finish()
     }
 }
 
@@ -85,24 +83,18 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub(super) fn value(&self, part: Part, texts: &Texts) -> Option<Value> {
-        let NeedResult {
-            answer,
-            files,
-            diff,
-            ..
-        } = &self.outcome;
+    fn value(&self, part: Part, texts: &Texts) -> Option<Value> {
+        let NeedResult { answer, files, .. } = &self.outcome;
         let once =
             |convert: &dyn Fn() -> _| self.values[part as usize].get_or_init(convert).clone();
         match part {
             Part::Summary => once(&|| Some(Value::from(answer.summary.trim_end()))),
             Part::Output => once(&|| answer.output.as_ref().map(to_value)),
             Part::Files => once(&|| Some(to_value(files))),
-            Part::Diff => Some(Value::from(
-                diff.as_ref()
-                    .and_then(|it| texts.get(it))
-                    .unwrap_or_default(),
-            )),
+            Part::Diff => {
+                let diff = self.outcome.diff.as_ref().and_then(|it| texts.get(it));
+                Some(Value::from(diff.unwrap_or_default()))
+            }
         }
     }
 }

@@ -41,16 +41,11 @@ pub fn ask_for_verdict(page: &mut BriefWriter, diff: &str) {
         page.quote(&shortened(diff, DIFF_BYTES));
     }
     if diff.len() > DIFF_BYTES {
-        let headers = diff
-            .lines()
-            .filter_map(|line| line.strip_prefix("diff --git "));
-        page.paragraph(
-            "The diff is too long to show whole. Read the rest in the checkout. It covers:",
-        )
-        .code(&shortened(
-            &headers.collect::<Vec<_>>().join("\n"),
-            SUMMARY_BYTES,
-        ));
+        let headers = diff.lines().filter_map(|it| it.strip_prefix("diff --git "));
+        let headers = Vec::from_iter(headers).join("\n");
+        let note = "The diff is too long to show whole. Read the rest in the checkout. It covers:";
+        page.paragraph(note)
+            .code(&shortened(&headers, SUMMARY_BYTES));
     }
     let request = "Read any file that you need, and change none. End your last message with a \
         fenced `json` block that holds one object with these three keys:";
@@ -79,13 +74,13 @@ impl Graph {
             .tasks()
             .filter(|&task| self.spec(task).is_writer() && self[task].branch.is_none());
         for task in writers.by_ref().take(MAX_LISTED) {
-            let group = &self[self[task].group];
+            let group = self.group(task);
             let values = self.run_values(task, results);
             let mut asked = String::new();
-            for (label, template, mode) in group.asking() {
+            for (label, template, mode) in group.key_templates() {
                 // Variables of the environment may hold secrets.
-                if let (Ok(text), Mode::Prose | Mode::Command) =
-                    (self.render_one(template, mode, &values), mode)
+                if mode != Mode::Exact
+                    && let Ok(text) = self.render_one(template, mode, &values)
                 {
                     asked.extend([&label, ": ", &text, "\n"]);
                 }

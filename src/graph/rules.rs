@@ -12,61 +12,38 @@ impl Graph {
         let mut writers: Vec<Option<GroupIx>> = vec![None; self.groups.len()];
         for ix in self.groups() {
             let group = &self[ix];
-            let needed = group.needs.iter().map(|&need| self.group_of(need));
+            let mut needed = self.needed_groups(ix);
             let earlier = needed.clone().find_map(|need| writers[need.index()]);
-            writers[ix.index()] = if group.spec.is_writer() {
-                Some(ix)
-            } else {
-                earlier
-            };
+            writers[ix.index()] = group.spec.is_writer().then_some(ix).or(earlier);
             if let (Isolation::Shared, Some(writer)) = (group.spec.isolation, earlier) {
                 let (id, writer) = (&group.id, &self[writer]);
                 let message = format!(
                     "`{id}` runs in your checkout, where it would not see the work of `{}`",
                     writer.id
                 );
-                found.push(
-                    Diagnostic::error("shared-needs-writer", message)
-                        .label(&group.spec.span, "has `isolation: shared`")
-                        .label(&writer.spec.span, "it comes after this writer")
-                        .help(format!(
-                            "set `isolation: worktree` on `{id}`, or let it need no writer"
-                        )),
-                );
+                let help = format!("set `isolation: worktree` on `{id}`, or let it need no writer");
+                let error = Diagnostic::error("shared-needs-writer", message)
+                    .label(&group.spec.span, "has `isolation: shared`")
+                    .label(&writer.spec.span, "it comes after this writer");
+                found.push(error.help(help));
             }
             if group.spec.is_writer() {
-                found.extend(
-                    needed
-                        .filter_map(|need| self.across_branches(ix, need))
-                        .take(1),
-                );
+                found.extend(needed.find_map(|need| self.across_branches(ix, need)));
             }
         }
     }
 
     fn across_branches(&self, writer: GroupIx, need: GroupIx) -> Option<Diagnostic> {
         let (writer, need) = (&self[writer].spec, &self[need].spec);
-        let branch = writer
-            .branch
-            .as_ref()
-            .or(need.branch.as_ref())
-            .filter(|_| need.is_writer())?;
-        let message = format!(
-            "`{}` needs `{}`, but their work goes to different branches",
-            writer.id, need.id
-        );
-        Some(
-            Diagnostic::error("branch-needs-writer", message)
-                .label(
-                    &writer.span,
-                    format!("would not see the work of `{}`", need.id),
-                )
-                .label(
-                    branch.span(),
-                    "this branch starts from the base, and holds one task's work",
-                )
-                .help("remove the need or the `branch`, or make the two one task"),
-        )
+        let branch = writer.branch.as_ref().or(need.branch.as_ref());
+        let span = branch.filter(|_| need.is_writer())?.span();
+        let (id, need) = (&writer.id, &need.id);
+        let message = format!("`{id}` needs `{need}`, but their work goes to different branches");
+        let note = "this branch starts from the base, and holds one task's work";
+        let error = Diagnostic::error("branch-needs-writer", message)
+            .label(&writer.span, format!("would not see the work of `{need}`"))
+            .label(span, note);
+        Some(error.help("remove the need or the `branch`, or make the two one task"))
     }
 
     /// Each task's own branch starts from the base, so nothing else can land there.
@@ -94,11 +71,8 @@ impl Graph {
         taken: &BTreeMap<&str, Option<TaskIx>>,
     ) -> Option<Diagnostic> {
         let error = |code, fault: &str| {
-            Diagnostic::error(
-                code,
-                format!("the branch of `{}`, {branch:?}, {fault}", self[task].id),
-            )
-            .label(span, "named here")
+            let message = format!("the branch of `{}`, {branch:?}, {fault}", self[task].id);
+            Diagnostic::error(code, message).label(span, "named here")
         };
         if !is_branch(branch) {
             return Some(error("bad-branch", "is not a name that git takes").help(BRANCH_RULES));
@@ -108,14 +82,10 @@ impl Graph {
         }
         // Git keeps branches as files, so `a` and `a/b` cannot both exist.
         let folder = format!("{branch}/");
-        let below = taken
-            .range(folder.as_str()..)
-            .next()
-            .filter(|(name, _)| name.starts_with(&folder));
-        let mut above = branch
-            .match_indices('/')
-            .map(|(slash, _)| &branch[..slash])
-            .chain([branch]);
+        let next = taken.range(folder.as_str()..).next();
+        let below = next.filter(|(name, _)| name.starts_with(&folder));
+        let folders = branch.match_indices('/').map(|(slash, _)| &branch[..slash]);
+        let mut above = folders.chain([branch]);
         let (name, holder) = above.find_map(|name| taken.get_key_value(name)).or(below)?;
         let whose = holder.map_or("the workflow".to_owned(), |holder| {
             format!("`{}`", self[holder].id)
@@ -125,10 +95,7 @@ impl Graph {
         } else {
             format!("cannot exist beside {name:?}, the branch of {whose}")
         };
-        Some(
-            error("branch-taken", &fault).help(
-                "give each task a branch of its own; in a group, put `{{ item }}` in the name",
-            ),
-        )
+        let help = "give each task a branch of its own; in a group, put `{{ item }}` in the name";
+        Some(error("branch-taken", &fault).help(help))
     }
 }

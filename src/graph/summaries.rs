@@ -22,29 +22,18 @@ impl Graph {
     /// Whether anything that `need` answers can reach this group's brief, commands, `when` or items.
     pub fn reads_answer(&self, group: GroupIx, need: Need) -> bool {
         let summarised = &self[group].summarised;
-        let summarises = |need: Need| {
-            summarised
-                .binary_search_by_key(&self.id(need), |&known| self.id(known))
-                .is_ok()
-        };
-        summarises(need)
-            || summarises(Need::Group(self.group_of(need)))
+        let position = |need| summarised.binary_search_by_key(&self.id(need), |&it| self.id(it));
+        position(need).is_ok()
+            || position(Need::Group(self.group_of(need))).is_ok()
             || self.refers_to(group, need)
     }
 
     /// Whether one of this group's own templates or expressions uses `need`.
     pub fn refers_to(&self, group: GroupIx, need: Need) -> bool {
         let (group, id) = (&self[group], self[self.group_of(need)].id.as_str());
-        let reads = |path: &[String]| {
-            path[0] == "needs"
-                && path
-                    .get(1)
-                    .is_none_or(|named| named.split(':').next() == Some(id))
-        };
-        group
-            .uses()
-            .flat_map(|uses| &uses.paths)
-            .any(|(path, _)| reads(path))
+        let names_it = |named: &String| named.split(':').next() == Some(id);
+        let mut paths = group.uses().flat_map(|uses| &uses.paths);
+        paths.any(|(path, _)| path[0] == "needs" && path.get(1).is_none_or(names_it))
     }
 
     /// The digest of the part of its needs' answers that reaches its brief or command, if any does.
@@ -57,10 +46,10 @@ impl Graph {
     }
 
     fn digest_of_answers(&self, task: TaskIx, results: &NeedResults) -> Option<Digest> {
-        let group = &self[self[task].group];
-        let mut templates = group.asking();
+        let group = self.group(task);
+        let mut templates = group.key_templates();
         templates.retain(|(_, template, _)| template.uses().needs());
-        // What a fixer is told is no part of what a command was asked.
+        // A command's summaries go only to the agent that fixes it, so they do not make it stale.
         let mut summarised = if group.command().is_none() {
             self.summaries(&[task]).shown
         } else {
@@ -97,10 +86,8 @@ impl Graph {
 
     /// The digest of all that a template could read of its needs, for when it cannot be rendered.
     fn readable_answers(&self, task: TaskIx, template: &Template, results: &NeedResults) -> Digest {
-        let needs = self[self[task].group]
-            .needs
-            .iter()
-            .flat_map(|&need| self.members(need));
+        let needs = self.group(task).needs.iter();
+        let needs = needs.flat_map(|&need| self.members(need));
         let mut ids: Vec<_> = needs.map(|&need| &self[need].id).collect();
         ids.sort_unstable();
         let mut hasher = Hasher::default();
@@ -112,8 +99,7 @@ impl Graph {
             for field in NEED_FIELDS.iter().filter(reaches) {
                 hasher.field(match Part::named(field) {
                     Some(part) => results
-                        .done(id)
-                        .and_then(|entry| entry.value(part, &self.texts))
+                        .value(id, part, &self.texts)
                         .unwrap_or_default()
                         .to_string(),
                     None => results.state(id).to_string(),
@@ -129,23 +115,15 @@ impl Graph {
         if group.spec.agent().is_none() {
             return Vec::new();
         }
-        let items = group.late_items().map(|(from, _)| from.uses());
-        let uses: Vec<_> = group
-            .prose()
-            .map(Template::uses)
-            .chain(items)
-            .filter(|uses| uses.needs())
-            .collect();
+        let items = group.dynamic_items().map(|(from, _)| from.uses());
+        let uses = group.prose().map(Template::uses).chain(items);
+        let uses: Vec<_> = uses.filter(|uses| uses.needs()).collect();
         let is_unused = |&need: &Need| {
             let needed = &self[self.group_of(need)];
             let ids = [needed.id.as_str(), self.id(need).as_str()];
-            let paths = ids
-                .into_iter()
-                .flat_map(|id| [["needs", id, "summary"], ["needs", id, "output"]]);
-            needed.command().is_none()
-                && !paths
-                    .into_iter()
-                    .any(|path| uses.iter().any(|uses| uses.reaches(&path)))
+            let is_read = |id, field| uses.iter().any(|uses| uses.reaches(&["needs", id, field]));
+            let is_used = |id| is_read(id, "summary") || is_read(id, "output");
+            needed.command().is_none() && !ids.into_iter().any(is_used)
         };
         let mut needs: Vec<_> = group.needs.iter().copied().filter(is_unused).collect();
         needs.sort_unstable_by_key(|&need| self.id(need));
@@ -154,19 +132,11 @@ impl Graph {
 
     /// Whose summaries go in the brief of this task or batch: first those for the same items.
     pub(super) fn summaries(&self, tasks: &[TaskIx]) -> Summaries {
-        let group = &self[self[tasks[0]].group];
+        let group = self.group(tasks[0]);
         let mut shown = Vec::new();
-        for item in tasks.iter().filter_map(|&task| self[task].id.item()) {
-            shown.extend(group.summarised.iter().filter_map(|&need| {
-                match need {
-                    Need::Task(task) => (self[task].id.item() == Some(item)).then_some(task),
-                    Need::Group(of) if self[of].spec.for_each.is_none() => None,
-                    Need::Group(of) => self
-                        .members(self.find(self[of].id.with_item(item).as_str())?)
-                        .first()
-                        .copied(),
-                }
-            }));
+        for item in self.item_names(tasks) {
+            let needs = group.summarised.iter();
+            shown.extend(needs.filter_map(|&need| self.member_for(need, item)));
         }
         let most = if group.spec.for_each.is_some() {
             MAX_FOR_ITEM
@@ -174,25 +144,28 @@ impl Graph {
             MAX_FOR_TASK
         };
         // Lone tasks come before groups, so that one large group cannot crowd them out.
-        let is_lone = |need: &&Need| self.members(**need).len() == 1;
-        let needs = group
-            .summarised
-            .iter()
-            .filter(is_lone)
-            .chain(group.summarised.iter().filter(|need| !is_lone(need)));
-        let others = needs
-            .flat_map(|&need| self.members(need))
-            .filter(|task| !shown.contains(task));
+        let size = |need: &Need| self.members(*need).len();
+        let lone = group.summarised.iter().filter(|need| size(need) == 1);
+        let rest = group.summarised.iter().filter(|need| size(need) != 1);
+        let others = lone.chain(rest).flat_map(|&need| self.members(need));
+        let others = others.filter(|task| !shown.contains(task));
         let others: Vec<_> = others.take(most.saturating_sub(shown.len())).collect();
         shown.extend(others);
-        let all: usize = group
-            .summarised
-            .iter()
-            .map(|&need| self.members(need).len())
-            .sum();
-        Summaries {
-            left_out: all - shown.len(),
-            shown,
+        let left_out = group.summarised.iter().map(size).sum::<usize>() - shown.len();
+        Summaries { shown, left_out }
+    }
+
+    /// The task of `need` that works on `item`.
+    fn member_for(&self, need: Need, item: &str) -> Option<TaskIx> {
+        match need {
+            Need::Task(task) => (self[task].id.item() == Some(item)).then_some(task),
+            Need::Group(of) if self[of].spec.for_each.is_none() => None,
+            Need::Group(of) => self.task_named(&self[of].id.with_item(item)),
         }
+    }
+
+    /// The items of those of `tasks` that have one.
+    pub(super) fn item_names(&self, tasks: &[TaskIx]) -> impl Iterator<Item = &str> {
+        tasks.iter().filter_map(|&task| self[task].id.item())
     }
 }

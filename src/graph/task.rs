@@ -7,26 +7,18 @@ use crate::pattern::PatternSet;
 use crate::workflow::{Executor, Expression, ForEach, TaskSpec, Template, Uses, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TaskIx(usize);
+pub struct TaskIx(pub(super) usize);
 
 impl TaskIx {
-    pub(super) fn new(index: usize) -> Self {
-        Self(index)
-    }
-
     pub fn index(self) -> usize {
         self.0
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct GroupIx(usize);
+pub struct GroupIx(pub(super) usize);
 
 impl GroupIx {
-    pub(super) fn new(index: usize) -> Self {
-        Self(index)
-    }
-
     pub fn index(self) -> usize {
         self.0
     }
@@ -67,13 +59,18 @@ impl Group {
     }
 
     /// The `for_each.from` that gives its items, if that has to wait for what it needs.
-    pub(super) fn late_items(&self) -> Option<(&Expression, usize)> {
+    pub(super) fn dynamic_items(&self) -> Option<(&Expression, usize)> {
         match &self.spec.for_each.as_ref()?.value {
             ForEach::From { expression, max } if expression.uses().needs() => {
                 Some((expression, *max))
             }
             _ => None,
         }
+    }
+
+    /// Whether its `needs` hold exactly this entry.
+    pub(super) fn has_need(&self, need: Need) -> bool {
+        self.needs.binary_search(&need).is_ok()
     }
 
     pub(super) fn command(&self) -> Option<&Template> {
@@ -86,39 +83,32 @@ impl Group {
     /// The user's own words in its brief.
     pub(super) fn prose(&self) -> impl Iterator<Item = &Template> {
         let spec = &self.spec;
-        spec.brief
-            .iter()
-            .chain(&spec.goal)
-            .chain(&spec.done_when)
-            .chain(&spec.do_not_touch)
+        let texts = spec.brief.iter().chain(&spec.goal);
+        texts.chain(&spec.done_when).chain(&spec.do_not_touch)
     }
 
-    /// What says where it runs, and so is the same for all of a batch.
-    pub(super) fn setting(&self) -> impl Iterator<Item = &Template> {
-        self.spec
-            .env
-            .values()
-            .chain(&self.spec.dir)
-            .chain(&self.spec.at)
+    /// Its `env`, `dir` and `at`, which must be the same for all tasks of a batch.
+    pub(super) fn environment(&self) -> impl Iterator<Item = &Template> {
+        let spec = &self.spec;
+        spec.env.values().chain(&spec.dir).chain(&spec.at)
     }
 
     /// All that is rendered when one of its tasks starts.
     fn instructions(&self) -> impl Iterator<Item = &Template> {
-        let review = self
-            .spec
-            .review
-            .as_ref()
-            .and_then(|review| review.brief.as_ref());
         self.prose()
             .chain(self.command())
-            .chain(self.setting())
+            .chain(self.environment())
             .chain(&self.spec.verify)
-            .chain(review)
+            .chain(self.review_brief())
+    }
+
+    pub(super) fn review_brief(&self) -> Option<&Template> {
+        self.spec.review.as_ref()?.brief.as_ref()
     }
 
     /// What each of its instructions and expressions reads.
     pub(super) fn uses(&self) -> impl Iterator<Item = &Uses> {
-        let from = self.late_items().map(|(from, _)| from);
+        let from = self.dynamic_items().map(|(from, _)| from);
         let expressions = self.spec.when.iter().chain(from).map(Expression::uses);
         self.instructions().map(Template::uses).chain(expressions)
     }
@@ -160,10 +150,10 @@ pub enum PathKey {
 }
 
 impl PathKey {
-    /// Those by which a task lands a path.
+    /// The keys that let a task change a path.
     pub const WRITTEN: [Self; 3] = [Self::Owns, Self::Save, Self::Shares];
-    /// Those by which it has a path to itself.
-    pub const SOLE: [Self; 2] = [Self::Owns, Self::Save];
+    /// The keys that give a task a path that no other may change.
+    pub const EXCLUSIVE: [Self; 2] = [Self::Owns, Self::Save];
 
     pub fn templates(self, spec: &TaskSpec) -> &[Template] {
         match self {

@@ -31,30 +31,25 @@ pub struct MissingTexts(pub BTreeSet<TextSource>);
 pub(super) struct Texts {
     /// Shared by all clones of a graph, since commits never change. `None` is a file that the base lacks.
     supplied: Arc<Mutex<HashMap<TextSource, Option<Arc<str>>>>>,
-    /// What the present call of [`Graph::with_texts`] has asked for in vain.
+    /// What the present call of [`Graph::with_texts`] has asked for and not found.
     missing: Arc<Mutex<BTreeSet<TextSource>>>,
 }
 
 impl Texts {
     /// A missing text reads as empty, so that one rendering finds all the texts that it lacks.
     pub fn get(&self, source: &TextSource) -> Option<Arc<str>> {
-        self.supplied
-            .lock()
-            .get(source)
-            .cloned()
-            .unwrap_or_else(|| {
-                self.missing.lock().insert(source.clone());
-                Some(Arc::default())
-            })
+        let supplied = self.supplied.lock().get(source).cloned();
+        supplied.unwrap_or_else(|| {
+            self.missing.lock().insert(source.clone());
+            Some(Arc::default())
+        })
     }
 }
 
 impl Graph {
     pub fn supply(&self, source: TextSource, text: Option<String>) {
-        self.texts
-            .supplied
-            .lock()
-            .insert(source, text.map(Arc::from));
+        let text = text.map(Arc::from);
+        self.texts.supplied.lock().insert(source, text);
     }
 
     pub fn supplied_text(&self, source: &TextSource) -> Result<Arc<str>, MissingTexts> {
@@ -67,11 +62,10 @@ impl Graph {
         graph.texts.missing = Arc::default();
         let rendered = render(&graph);
         let missing = mem::take(&mut *graph.texts.missing.lock());
-        if missing.is_empty() {
-            Ok(rendered)
-        } else {
-            Err(MissingTexts(missing))
+        if !missing.is_empty() {
+            return Err(MissingTexts(missing));
         }
+        Ok(rendered)
     }
 
     /// For templates that see no results, and so can lack only files.
@@ -81,17 +75,16 @@ impl Graph {
         mut render: impl FnMut(&Self) -> T,
     ) -> Result<T, FilesError> {
         loop {
-            match self.with_texts(&mut render) {
+            let sources = match self.with_texts(&mut render) {
                 Ok(rendered) => return Ok(rendered),
-                Err(MissingTexts(sources)) => {
-                    for source in sources {
-                        let TextSource::File(path) = &source else {
-                            unreachable!("only a result has a diff");
-                        };
-                        let text = files.text(path)?;
-                        self.supply(source, text);
-                    }
-                }
+                Err(MissingTexts(sources)) => sources,
+            };
+            for source in sources {
+                let TextSource::File(path) = &source else {
+                    unreachable!("only a result has a diff");
+                };
+                let text = files.text(path)?;
+                self.supply(source, text);
             }
         }
     }

@@ -12,7 +12,7 @@ use super::results::Part;
 use super::texts::{TextSource, Texts};
 use super::{Graph, GroupIx, Need, NeedResults, Task, TaskIx, placeholder};
 use crate::model::{RepoPath, StateKind, TaskId};
-use crate::workflow::{Diagnostic, OutputSchema, Template, TemplateValues, Uses, Value, to_value};
+use crate::workflow::{OutputSchema, TemplateValues, Uses, Value, to_value};
 
 pub const TASK_FIELDS: &[&str] = &["id", "changed"];
 pub const NEED_FIELDS: &[&str] = &["state", "summary", "output", "files", "diff"];
@@ -22,7 +22,7 @@ const MEMBER_FIELDS: &[&str] = &["item", "state", "summary", "output", "files", 
 #[derive(Debug, Default)]
 pub struct TrialLog {
     files: Mutex<BTreeMap<RepoPath, Arc<str>>>,
-    /// It read a stand-in, so a failure may not happen with the real value.
+    /// It read a placeholder, so a failure may not happen with the real value.
     guessed: AtomicBool,
     /// It asked a need for a field that none has.
     misspelt: AtomicBool,
@@ -42,14 +42,6 @@ impl TrialLog {
 }
 
 impl Graph {
-    pub(super) fn text(
-        &self,
-        template: &Template,
-        values: &TemplateValues,
-    ) -> Result<String, Diagnostic> {
-        self.workflow.renderer.text(template, values)
-    }
-
     /// What is known before a group has items.
     pub(super) fn group_values(&self, group: GroupIx) -> TemplateValues {
         let texts = self.texts.clone();
@@ -65,10 +57,8 @@ impl Graph {
     pub(super) fn task_values(&self, task: &Task) -> TemplateValues {
         let mut values = self.group_values(task.group);
         if self[task.group].spec.for_each.is_some() {
-            let item = task.item.as_ref().map_or_else(
-                || placeholder::awaited("item".into(), &Json::Null),
-                to_value,
-            );
+            let awaited = || placeholder::awaited("item".into(), &Json::Null);
+            let item = task.item.as_ref().map_or_else(awaited, to_value);
             values.items = Some([item.clone()].into_iter().collect());
             values.item = Some(item);
             values.task = Some(task_value(&task.id, &[]));
@@ -76,39 +66,35 @@ impl Graph {
         values
     }
 
-    /// [`Self::task_values`], with stand-ins for what the needs will answer.
-    pub(super) fn trial_values(&self, task: TaskIx, trace: &Arc<TrialLog>) -> TemplateValues {
-        let (texts, files) = (self.texts.clone(), Arc::clone(trace));
+    /// [`Self::task_values`], with placeholders for what the needs will answer.
+    pub(super) fn trial_values(&self, task: TaskIx, log: &Arc<TrialLog>) -> TemplateValues {
+        let (texts, file_log) = (self.texts.clone(), Arc::clone(log));
         let file = move |path: &str| {
             let (path, text) = read(&texts, path)?;
-            files.files.lock().insert(path, Arc::clone(&text));
+            file_log.files.lock().insert(path, Arc::clone(&text));
             Ok(text.to_string())
         };
-        let group = self[task].group;
-        let needs = Needs {
-            graph: self.clone(),
-            group,
-            answers: Answers::Awaited(Arc::clone(trace)),
-        };
+        let answers = Answers::Awaited(Arc::clone(log));
         TemplateValues {
-            needs: Some(Value::from_object(needs)),
+            needs: Some(self.needs_value(self[task].group, answers)),
             file: Some(Arc::new(file)),
             ..self.task_values(&self[task])
         }
     }
 
     pub(super) fn run_values(&self, task: TaskIx, results: &NeedResults) -> TemplateValues {
+        let answers = Answers::Known(results.clone());
         TemplateValues {
-            needs: Some(self.needs_value(self[task].group, results)),
+            needs: Some(self.needs_value(self[task].group, answers)),
             ..self.task_values(&self[task])
         }
     }
 
-    pub(super) fn needs_value(&self, group: GroupIx, results: &NeedResults) -> Value {
+    pub(super) fn needs_value(&self, group: GroupIx, answers: Answers) -> Value {
         Value::from_object(Needs {
             graph: self.clone(),
             group,
-            answers: Answers::Known(results.clone()),
+            answers,
         })
     }
 
@@ -116,22 +102,18 @@ impl Graph {
     pub(super) fn needed(&self, group: GroupIx, id: &str) -> Option<Needed> {
         let named = self.find(id)?;
         let (needs, of) = (&self[group].needs, self.group_of(named));
-        let has_all = needs.binary_search(&Need::Group(of)).is_ok();
+        let has_all = self[group].has_need(Need::Group(of));
         match named {
             Need::Task(task) => {
-                (has_all || needs.binary_search(&named).is_ok()).then_some(Needed::One(task))
+                (has_all || self[group].has_need(named)).then_some(Needed::One(task))
             }
             Need::Group(_) if has_all && self[of].spec.for_each.is_none() => {
                 self[of].members.first().copied().map(Needed::One)
             }
             Need::Group(_) if has_all => Some(Needed::All(of)),
             Need::Group(_) => {
-                let some: Vec<_> = needs
-                    .iter()
-                    .filter(|&&need| self.group_of(need) == of)
-                    .flat_map(|&need| self.members(need))
-                    .copied()
-                    .collect();
+                let some = needs.iter().filter(|&&need| self.group_of(need) == of);
+                let some: Vec<_> = some.flat_map(|&need| self.members(need)).copied().collect();
                 (!some.is_empty()).then_some(Needed::Some(some))
             }
         }
@@ -143,10 +125,7 @@ pub fn names_an_item(uses: &Uses) -> bool {
 }
 
 pub fn task_value(id: &TaskId, changed: &[String]) -> Value {
-    Value::from_object(TaskValue {
-        id: id.clone(),
-        changed: changed.to_vec(),
-    })
+    to_value(&serde_json::json!({ "id": id, "changed": changed }))
 }
 
 fn read(texts: &Texts, path: &str) -> Result<(RepoPath, Arc<str>), String> {
@@ -159,10 +138,8 @@ fn read(texts: &Texts, path: &str) -> Result<(RepoPath, Arc<str>), String> {
 
 /// A path from the repository's root, with no wildcards. An error completes "the path …".
 pub fn plain_path(text: &str) -> Result<RepoPath, &'static str> {
-    let names: Vec<_> = text
-        .split('/')
-        .filter(|name| !matches!(*name, "" | "."))
-        .collect();
+    let is_name = |name: &&str| !matches!(*name, "" | ".");
+    let names: Vec<_> = text.split('/').filter(is_name).collect();
     if names.contains(&"..") {
         Err("holds `..`")
     } else if names.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
@@ -171,26 +148,6 @@ pub fn plain_path(text: &str) -> Result<RepoPath, &'static str> {
         Err("holds a NUL character")
     } else {
         Ok(RepoPath::new(names.join("/")))
-    }
-}
-
-#[derive(Debug)]
-struct TaskValue {
-    id: TaskId,
-    changed: Vec<String>,
-}
-
-impl Object for TaskValue {
-    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        match key.as_str()? {
-            "id" => Some(Value::from(self.id.as_str())),
-            "changed" => Some(to_value(&self.changed)),
-            _ => None,
-        }
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Str(TASK_FIELDS)
     }
 }
 
@@ -204,7 +161,7 @@ pub enum Needed {
 }
 
 #[derive(Debug)]
-enum Answers {
+pub enum Answers {
     Known(NeedResults),
     Awaited(Arc<TrialLog>),
 }
@@ -218,25 +175,18 @@ struct Needs {
 
 impl Object for Needs {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        if let Answers::Awaited(trace) = &self.answers {
-            trace.guessed.store(true, Ordering::Relaxed);
+        if let Answers::Awaited(log) = &self.answers {
+            log.guessed.store(true, Ordering::Relaxed);
         }
-        let (needs, id) = (Arc::clone(self), key.as_str()?);
-        Some(match self.graph.needed(self.group, id)? {
+        let (needs, id) = (Arc::clone(self), TaskId::new(key.as_str()?));
+        Some(match self.graph.needed(self.group, id.as_str())? {
             Needed::One(task) => Value::from_object(NeedValue { needs, task }),
-            members => Value::from_object(Members {
-                needs,
-                id: TaskId::new(id),
-                members,
-            }),
+            members => Value::from_object(Members { needs, id, members }),
         })
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        let groups = self.graph[self.group]
-            .needs
-            .iter()
-            .map(|&need| self.graph.group_of(need));
+        let groups = self.graph.needed_groups(self.group);
         let mut ids: Vec<_> = groups.map(|group| self.graph[group].id.as_str()).collect();
         ids.sort_unstable();
         ids.dedup();
@@ -269,15 +219,12 @@ impl Object for Members {
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         if let Some(item) = key.as_str() {
-            return self
-                .needs
-                .get_value(&Value::from(self.id.with_item(item).as_str()));
+            let id = self.id.with_item(item);
+            return self.needs.get_value(&Value::from(id.as_str()));
         }
         let task = *self.tasks().get(key.as_usize()?)?;
-        Some(Value::from_object(NeedValue {
-            needs: Arc::clone(&self.needs),
-            task,
-        }))
+        let needs = Arc::clone(&self.needs);
+        Some(Value::from_object(NeedValue { needs, task }))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -306,28 +253,24 @@ impl Object for NeedValue {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let (graph, name) = (&self.needs.graph, key.as_str()?);
         if !self.fields().contains(&name) {
-            if let Answers::Awaited(trace) = &self.needs.answers {
-                trace.misspelt.store(true, Ordering::Relaxed);
+            if let Answers::Awaited(log) = &self.needs.answers {
+                log.misspelt.store(true, Ordering::Relaxed);
             }
             return None;
         }
         let task = &graph[self.task];
-        let schema = graph
-            .spec(self.task)
-            .output
-            .as_ref()
-            .map_or(&Json::Null, OutputSchema::json);
+        let schema = graph.spec(self.task).output.as_ref();
+        let schema = schema.map_or(&Json::Null, OutputSchema::json);
         let label = || format!("{name} of {}", task.id);
         Some(match (&self.needs.answers, Part::named(name)) {
-            (_, None) if name == "item" => task
-                .item
-                .as_ref()
-                .map_or_else(|| placeholder::awaited(label(), &Json::Null), to_value),
+            (_, None) if name == "item" => match &task.item {
+                Some(item) => to_value(item),
+                None => placeholder::awaited(label(), &Json::Null),
+            },
             (Answers::Known(results), None) => Value::from(results.state(&task.id).as_str()),
             (Answers::Awaited(_), None) => Value::from(StateKind::Done.as_str()),
             (Answers::Known(results), Some(part)) => results
-                .done(&task.id)
-                .and_then(|entry| entry.value(part, &graph.texts))
+                .value(&task.id, part, &graph.texts)
                 .unwrap_or_else(|| match part {
                     Part::Summary | Part::Diff => Value::from(""),
                     Part::Files => Value::from(&[][..] as &[Value]),

@@ -44,7 +44,7 @@ const EDITING: &[&str] = &[
 
 impl Graph {
     pub fn warnings(&self, files: &dyn Files) -> Result<Diagnostics, FilesError> {
-        let mut found = Diagnostics::clone(&self.noted);
+        let mut found = Diagnostics::clone(&self.build_warnings);
         let mut typos = Typos {
             graph: self,
             files,
@@ -55,11 +55,8 @@ impl Graph {
         for group in self.declared() {
             found.extend(self.editing_reader(group));
             let mut members = self[group].members.iter();
-            found.extend(
-                members
-                    .find_map(|&task| typos.in_task(task).transpose())
-                    .transpose()?,
-            );
+            let typo = members.find_map(|&task| typos.in_task(task).transpose());
+            found.extend(typo.transpose()?);
         }
         for (claims, example) in self.unordered_inputs() {
             found.push(self.describe_unordered_input(claims, example, files.paths()?));
@@ -87,25 +84,18 @@ impl Graph {
 
     fn editing_reader(&self, group: GroupIx) -> Option<Diagnostic> {
         let spec = &self[group].spec;
-        if spec.is_writer()
-            || spec.save.is_some()
-            || spec.output.is_some()
-            || self[group].final_review
-        {
+        let has_product = spec.is_writer() || spec.save.is_some() || spec.output.is_some();
+        if has_product || self[group].final_review {
             return None;
         }
         let text = spec.goal.as_ref().or(spec.brief.as_ref())?;
         let verb = text.source().split_whitespace().next()?.to_lowercase();
         EDITING.contains(&verb.as_str()).then(|| {
-            Diagnostic::warning(
-                "reader-edits",
-                format!(
-                    "`{}` is asked to {verb} something, but may change no file",
-                    spec.id
-                ),
-            )
-            .label(text.span(), "this asks for a change")
-            .help("list the files that it may change under `owns`")
+            let id = &spec.id;
+            let message = format!("`{id}` is asked to {verb} something, but may change no file");
+            Diagnostic::warning("reader-edits", message)
+                .label(text.span(), "this asks for a change")
+                .help("list the files that it may change under `owns`")
         })
     }
 
@@ -119,14 +109,14 @@ impl Graph {
         if inputs.is_empty() {
             return Vec::new();
         }
-        let written = self.claims(self.tasks(), &PathKey::SOLE);
+        let written = self.claims(self.tasks(), &PathKey::EXCLUSIVE);
         // Items of one group cannot be ordered, so there would be nothing to advise.
         let excused = |a, b| a == b;
         self.findings(&inputs, &written, excused, |reader, writer| {
             let read = *self.claims([reader], &[PathKey::Inputs]).first()?;
-            let written = self.claims([writer], &PathKey::SOLE).into_iter();
+            let written = self.claims([writer], &PathKey::EXCLUSIVE).into_iter();
             let mut pairs = written.map(|written| [read, written]);
-            pairs.find_map(|claims| Some((claims, self.meeting(claims).ok()??)))
+            pairs.find_map(|claims| Some((claims, self.common_path(claims).ok()??)))
         })
     }
 
@@ -137,12 +127,9 @@ impl Graph {
         files: &[RepoPath],
     ) -> Diagnostic {
         let [reader, writer] = claims.map(|claim| &self[claim.task].id);
-        let help = format!(
-            "add `{}` to the `needs` of `{}`, or narrow its `inputs`",
-            writer.group(),
-            reader.group()
-        );
-        self.show_meeting(claims, example, files, |path| {
+        let (first, last) = (writer.group(), reader.group());
+        let help = format!("add `{first}` to the `needs` of `{last}`, or narrow its `inputs`");
+        self.label_overlap(claims, example, files, |path| {
             let message = format!(
                 "`{reader}` reads `{path}`, and may run before or after `{writer}` changes it"
             );
@@ -172,30 +159,21 @@ impl<'a> Typos<'a> {
             (PathKey::Shares, Some(&task.shares)),
             (PathKey::Inputs, inputs),
         ];
-        for (key, list) in lists
-            .into_iter()
-            .filter_map(|(key, list)| Some((key, list?)))
-        {
+        for (key, list) in lists {
+            let Some(list) = list else { continue };
             for (place, pattern) in list.patterns().iter().enumerate() {
                 let help = if list.is_empty() {
-                    Some(ONLY_EXCLUDES.to_owned())
+                    ONLY_EXCLUDES.to_owned()
+                } else if let Some(meant) = self.meant(pattern, list)? {
+                    format!("did you mean `{meant}`?")
                 } else {
-                    self.meant(pattern, list)?
-                        .map(|meant| format!("did you mean `{meant}`?"))
+                    continue;
                 };
-                if let Some(help) = help {
-                    return Ok(Some(
-                        Diagnostic::warning(
-                            "matches-nothing",
-                            format!("`{}` matches no file", pattern.text()),
-                        )
-                        .label(
-                            graph.pattern_span(ix, key, place),
-                            format!("`{}` {} this", task.id, key.verb()),
-                        )
-                        .help(help),
-                    ));
-                }
+                let message = format!("`{}` matches no file", pattern.text());
+                let label = format!("`{}` {} this", task.id, key.verb());
+                let warning = Diagnostic::warning("matches-nothing", message)
+                    .label(graph.pattern_span(ix, key, place), label);
+                return Ok(Some(warning.help(help)));
             }
         }
         Ok(None)
@@ -225,26 +203,19 @@ impl<'a> Typos<'a> {
             return Ok(None);
         };
         // A task that names both is renaming one to the other.
-        let names_both = list
-            .prefixes()
-            .iter()
-            .any(|prefix| prefix.as_bytes().starts_with(right.as_bytes()));
-        Ok(match text.strip_prefix(&wrong) {
-            Some(rest) if !names_both && !matches(text, self.files.paths()?) => {
-                Some(format!("{right}{rest}"))
-            }
-            _ => None,
-        })
+        let is_right = |prefix: &RepoPath| prefix.as_bytes().starts_with(right.as_bytes());
+        let names_both = list.prefixes().iter().any(is_right);
+        let Some(rest) = text.strip_prefix(&wrong).filter(|_| !names_both) else {
+            return Ok(None);
+        };
+        Ok((!matches(text, self.files.paths()?)).then(|| format!("{right}{rest}")))
     }
 
     /// The path up to its first name that does not exist, and the same with a near name that does.
     fn corrected(&mut self, path: &RepoPath) -> Result<Option<(String, String)>, FilesError> {
         let mut start = 0;
-        for reached in path
-            .folders()
-            .chain([path.as_bytes()])
-            .filter(|it| !it.is_empty())
-        {
+        let prefixes = path.folders().chain([path.as_bytes()]);
+        for reached in prefixes.filter(|it| !it.is_empty()) {
             let (folder, name) = reached.split_at(start);
             start = reached.len() + 1;
             if !self.folders.contains_key(folder) {
@@ -253,10 +224,7 @@ impl<'a> Typos<'a> {
                 self.folders.insert(folder.to_vec(), names);
             }
             let names = &self.folders[folder];
-            if names
-                .binary_search_by(|known| known.as_slice().cmp(name))
-                .is_err()
-            {
+            if names.binary_search_by_key(&name, Vec::as_slice).is_err() {
                 self.comparisons += names.len();
                 let near = names.iter().find(|known| is_typo(name, known));
                 let text = |bytes: &[u8]| bytes.as_bstr().to_string();
@@ -278,12 +246,7 @@ fn is_typo(typed: &[u8], known: &[u8]) -> bool {
     {
         return true;
     }
-    let letters = |name: &[u8]| {
-        name.iter()
-            .copied()
-            .filter(|byte| !byte.is_ascii_digit())
-            .collect::<Vec<_>>()
-    };
+    let letters = |name: &[u8]| Vec::from_iter(name.bytes().filter(|it| !it.is_ascii_digit()));
     if extension != known_extension
         || stem.len().abs_diff(known_stem.len()) > 1
         || letters(stem) == letters(known_stem)
