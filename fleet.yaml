@@ -38,7 +38,7 @@ tasks:
     for_each:
       - { id: workflow, code: [src/workflow/, src/pattern/, src/graph/] }
       - { id: planning, code: [src/plan/, src/branch/] }
-      - { id: tasks, code: [src/attempt/, src/schedule/] }
+      - { id: tasks, code: [src/run/, src/job/, src/engine/handler/] }
       - { id: agents, code: [src/agent/] }
       - { id: commands, code: [src/cli/] }
       - { id: starting, code: [src/author/] }

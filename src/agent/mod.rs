@@ -9,7 +9,7 @@
 //! 2. Write a module here with a `Dialect`, and a `start` that builds its `TurnCommand`.
 //! 3. List it in `driver.rs` (`start`, `reports_dollars`), `installed.rs` and `fuzzing.rs`, and add
 //!    any variables that it sets for its own commands to `NESTING_VARS` in `conversation.rs`.
-//! 4. Record it with `tests/real/run` for `tests/replay.rs`, and describe it in `docs/agents.md`.
+//! 4. Record it with `scripts/test-real-clis` for `agent/tests/replay.rs`, and describe it in `docs/agents.md`.
 
 mod access;
 mod acp;

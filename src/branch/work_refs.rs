@@ -1,7 +1,7 @@
 //! The refs under `refs/fleet/`, which keep work that is on no branch.
 
 use crate::git::{Repo, Result};
-use crate::model::{CommitId, TreeId, Unsaved, WorkRef, slug};
+use crate::model::{CommitId, TreeId, UnsavedContent, WorkRef, slug};
 
 /// The version in the name is that of the layout below it.
 const NAMESPACE: &str = "refs/fleet/v1";
@@ -63,15 +63,15 @@ pub fn set_aside(repo: &Repo, commit: &CommitId) -> Result<()> {
 }
 
 /// Puts what a worktree has reported in the ref where it belongs.
-pub fn save(repo: &Repo, unsaved: &Unsaved) -> Result<()> {
+pub fn save(repo: &Repo, unsaved: &UnsavedContent) -> Result<()> {
     match unsaved {
-        Unsaved::Work {
+        UnsavedContent::Work {
             work_ref,
             start,
             tree,
         } => save_work(repo, work_ref, start, tree).map(drop),
-        Unsaved::Leftovers(commit) => set_aside(repo, commit),
-        Unsaved::Submodule { path, commit } => {
+        UnsavedContent::Leftovers(commit) => set_aside(repo, commit),
+        UnsavedContent::Submodule { path, commit } => {
             set_aside(&Repo::discover(&repo.root().join(path.as_path()))?, commit)
         }
     }

@@ -4,7 +4,7 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
 use super::{CliResult, Context, Exit};
-use crate::engine::{Delivery, OrderReceipt, RememberedArgs};
+use crate::engine::{Delivery, OrderOutcome, RememberedArgs};
 use crate::model::{TaskId, UserOrder, listing};
 use crate::view::{Page, Tone};
 
@@ -76,34 +76,34 @@ pub fn cancel(args: CancelCommand, context: &mut Context) -> CliResult {
     if let Some(name) = &args.task {
         return order(context, name, cancel);
     }
-    let receipt = match context.project(RememberedArgs::LastRun) {
+    let outcome = match context.project(RememberedArgs::LastRun) {
         Ok(project) if project.is_live() => project.cancel_run()?,
         Ok(project) => return Ok(report(context, &project.cancel_unfinished()?, cancel)),
         Err(error) => context.args()?.cancel_run_unread()?.ok_or(error)?,
     };
-    let text = receipt_text(&context.fleet(), &UserOrder::CancelRun, &receipt);
-    context.output(&receipt, || Page::of(Tone::Plain, text));
+    let text = outcome_text(&context.fleet(), &UserOrder::CancelRun, &outcome);
+    context.output(&outcome, || Page::of(Tone::Plain, text));
     Ok(Exit::Done)
 }
 
 fn order(context: &mut Context, name: &str, make: impl Fn(TaskId) -> UserOrder) -> CliResult {
     let project = context.project(RememberedArgs::LastRun)?;
     let status = project.status()?;
-    let receipt = project.order(&project.select(&status, name)?, &make)?;
-    Ok(report(context, &receipt, make))
+    let outcome = project.order(&project.select(&status, name)?, &make)?;
+    Ok(report(context, &outcome, make))
 }
 
-fn report(context: &Context, receipt: &OrderReceipt, make: impl Fn(TaskId) -> UserOrder) -> Exit {
-    let text = match receipt.tasks.first() {
-        Some(task) => receipt_text(&context.fleet(), &make(task.clone()), receipt),
+fn report(context: &Context, outcome: &OrderOutcome, make: impl Fn(TaskId) -> UserOrder) -> Exit {
+    let text = match outcome.tasks.first() {
+        Some(task) => outcome_text(&context.fleet(), &make(task.clone()), outcome),
         None => "No task is running or waiting.".into(),
     };
-    context.output(receipt, || Page::of(Tone::Plain, text));
+    context.output(outcome, || Page::of(Tone::Plain, text));
     Exit::Done
 }
 
-/// What came of giving `order`, or one like it to each of the receipt's tasks.
-pub(super) fn receipt_text(fleet: &str, order: &UserOrder, receipt: &OrderReceipt) -> String {
+/// What came of giving `order`, or one like it to each of the outcome's tasks.
+pub(super) fn outcome_text(fleet: &str, order: &UserOrder, outcome: &OrderOutcome) -> String {
     let (verb, starts_work) = match order {
         UserOrder::Steer { .. } => ("Steered", true),
         UserOrder::Approve { .. } => ("Approved", true),
@@ -112,12 +112,12 @@ pub(super) fn receipt_text(fleet: &str, order: &UserOrder, receipt: &OrderReceip
         UserOrder::Cancel { .. } | UserOrder::CancelRun => ("Cancelled", false),
     };
     let whom = match order.task() {
-        Some(_) => listing(&receipt.tasks),
+        Some(_) => listing(&outcome.tasks),
         None => "the run".into(),
     };
-    let when = if receipt.delivery == Delivery::Queued {
+    let when = if outcome.delivery == Delivery::Queued {
         " The live run has yet to take the order.".into()
-    } else if starts_work && (receipt.delivery == Delivery::Recorded || !receipt.reached_open_task)
+    } else if starts_work && (outcome.delivery == Delivery::Recorded || !outcome.reached_open_task)
     {
         format!(" It takes effect at the next `{fleet} apply`.")
     } else {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::apply::Journal;
+use super::apply::CheckpointWriter;
 use super::project::file_key;
 use super::{Error, Project, Result, RunLock, TaskStatus, WorkflowArgs};
 use crate::git::Repo;
@@ -33,7 +33,7 @@ pub enum Delivery {
 
 /// What came of giving an order. The order commands print it for `--json`.
 #[derive(Debug, Serialize)]
-pub struct OrderReceipt {
+pub struct OrderOutcome {
     /// The tasks that took it.
     pub tasks: Vec<TaskId>,
     pub delivery: Delivery,
@@ -42,7 +42,7 @@ pub struct OrderReceipt {
     pub reached_open_task: bool,
 }
 
-impl OrderReceipt {
+impl OrderOutcome {
     fn for_run(delivery: Delivery) -> Self {
         Self {
             tasks: Vec::new(),
@@ -55,7 +55,7 @@ impl OrderReceipt {
 impl WorkflowArgs {
     /// Stops the live run of a workflow whose file cannot be read now: it is being edited, or another
     /// branch is checked out. `None` unless just one run can be meant.
-    pub fn cancel_run_unread(&self) -> Result<Option<OrderReceipt>> {
+    pub fn cancel_run_unread(&self) -> Result<Option<OrderOutcome>> {
         let repo = Repo::discover(&self.cwd)?;
         let file = (self.workflow_file(repo.root()).ok()).map(|file| file_key(&repo, &file));
         let mut rows = Store::peek(&repo.state_dir())?.workflows()?;
@@ -69,7 +69,7 @@ impl WorkflowArgs {
         };
         Store::open(&repo.state_dir())?
             .checkpoint(&row.name, |to| to.order(&UserOrder::CancelRun))?;
-        Ok(Some(OrderReceipt::for_run(wait_for_stop(&repo, &row.name))))
+        Ok(Some(OrderOutcome::for_run(wait_for_stop(&repo, &row.name))))
     }
 }
 
@@ -100,16 +100,16 @@ impl Project {
         &self,
         tasks: &[&TaskStatus],
         order: impl Fn(TaskId) -> UserOrder,
-    ) -> Result<OrderReceipt> {
+    ) -> Result<OrderOutcome> {
         let check = |task: &TaskStatus| self.check_order(task, &order(task.id.clone()));
         let mut taking = tasks.to_vec();
         taking.retain(|task| check(task).is_ok());
         if taking.is_empty() {
             tasks.iter().try_for_each(|task| check(task))?;
-            return Ok(OrderReceipt::for_run(Delivery::Live));
+            return Ok(OrderOutcome::for_run(Delivery::Live));
         }
         let ids: Vec<TaskId> = taking.iter().map(|task| task.id.clone()).collect();
-        Ok(OrderReceipt {
+        Ok(OrderOutcome {
             delivery: self.give(&Vec::from_iter(ids.iter().cloned().map(&order)))?,
             reached_open_task: taking.iter().any(|task| task.record.state().is_open()),
             tasks: ids,
@@ -117,7 +117,7 @@ impl Project {
     }
 
     /// Cancels the tasks that the last run left waiting or interrupted.
-    pub fn cancel_unfinished(&self) -> Result<OrderReceipt> {
+    pub fn cancel_unfinished(&self) -> Result<OrderOutcome> {
         let status = self.status()?;
         let is_unfinished = |state| matches!(state, StateKind::Waiting | StateKind::Interrupted);
         let mut tasks = Vec::from_iter(&status.tasks);
@@ -146,12 +146,12 @@ impl Project {
     }
 
     /// Stops the live run, and waits for it to save its work, so that `apply` can follow at once.
-    pub fn cancel_run(&self) -> Result<OrderReceipt> {
+    pub fn cancel_run(&self) -> Result<OrderOutcome> {
         let delivery = self.give(&[UserOrder::CancelRun])?;
         if delivery == Delivery::Live {
             wait_for_stop(&self.repo, self.name());
         }
-        Ok(OrderReceipt::for_run(delivery))
+        Ok(OrderOutcome::for_run(delivery))
     }
 
     /// Applies the queued orders to the records, through a coordinator that starts no jobs.
@@ -159,15 +159,15 @@ impl Project {
         if self.read(|store| store.orders(self.name()))?.0.is_empty() {
             return Ok(());
         }
-        let (mut journal, _) = Journal::open(self)?;
+        let (mut checkpoint, _) = CheckpointWriter::open(self)?;
         let (records, _) = self.read(|store| store.records(self.name()))?;
         let (facts, _) = self.current_facts(records, false)?;
         let mut coordinator = Coordinator::new(self.graph.clone(), facts, RunSettings::default());
-        for order in journal.take_orders()? {
+        for order in checkpoint.take_orders()? {
             for effect in coordinator.handle(Timestamp::now(), Input::Order(order)) {
-                journal.take(effect);
+                checkpoint.take(effect);
             }
         }
-        journal.commit(&coordinator).map(drop)
+        checkpoint.commit(&coordinator).map(drop)
     }
 }

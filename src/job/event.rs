@@ -13,7 +13,7 @@ use crate::branch::BranchError;
 use crate::git::{GitError, is_out_of_space};
 use crate::graph::FilesError;
 use crate::model::{
-    Answer, CheckResult, Failure, FailureKind, PauseReason, RepoPath, Step, TreeId, Unsaved,
+    Answer, CheckResult, Failure, FailureKind, PauseReason, RepoPath, Step, TreeId, UnsavedContent,
 };
 use crate::process::LogKind;
 use crate::worktree::Capture;
@@ -26,7 +26,7 @@ pub enum JobEvent {
     Progress(JobProgress),
     /// Masked output.
     Log(LogKind, BString),
-    Unsaved(Unsaved),
+    Unsaved(UnsavedContent),
     /// An attempt's answer, which must be on record before the job goes on.
     Answered(Answer),
     /// An attempt's files, however its work ended.

@@ -39,4 +39,4 @@ pub use result::{AgentSession, Answer, CapturedWork, TaskResult};
 pub use slug::slug;
 pub use state::{PauseReason, StateKind, Step, WaitReason};
 pub use usage::Usage;
-pub use work_ref::{Unsaved, WorkRef};
+pub use work_ref::{UnsavedContent, WorkRef};

@@ -15,7 +15,7 @@ pub struct WorkRef {
 
 /// Content of a worktree that must be in a ref before the worktree changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Unsaved {
+pub enum UnsavedContent {
     /// A task's work, as changes to `start`.
     Work {
         work_ref: WorkRef,

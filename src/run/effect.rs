@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{Assignment, JobResult, Member};
+use super::{AttemptTask, JobResult, JobWithRole};
 use crate::branch::BranchHead;
 use crate::graph::Graph;
 use crate::job::{JobError, JobProgress};
@@ -55,7 +55,7 @@ pub enum Effect {
     /// Stores the task's record as [`Coordinator::record`](super::Coordinator::record) now gives it.
     SaveRecord(TaskId),
     Emit(Event),
-    Start(JobId, Box<Assignment>),
+    Start(JobId, Box<JobWithRole>),
     Control(JobId, Control),
     Acknowledge(JobId),
     /// One is asked at a time, and no job starts until it is answered.
@@ -109,7 +109,7 @@ pub struct UnfinishedWork {
     /// The capture that its record has.
     pub recorded: Option<CommitId>,
     /// The batch that it led when a crash cut that short.
-    pub batch: Vec<Member>,
+    pub batch: Vec<AttemptTask>,
 }
 
 pub enum GitAnswer {

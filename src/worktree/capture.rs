@@ -6,7 +6,7 @@ use super::CORES;
 use super::disk::{make_all_accessible, remove};
 use super::entry::{InSync, PoolEntry};
 use crate::git::{Git, GitError, Result, items};
-use crate::model::{RepoPath, TreeId, Unsaved};
+use crate::model::{RepoPath, TreeId, UnsavedContent};
 use crate::pattern::PatternSet;
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
@@ -167,7 +167,7 @@ impl PoolEntry {
             return Ok(());
         };
         if let Some(work_ref) = self.record.holder.clone().filter(|_| self.record.writing) {
-            return self.report(Unsaved::Work {
+            return self.report(UnsavedContent::Work {
                 work_ref,
                 start,
                 tree,
@@ -175,7 +175,7 @@ impl PoolEntry {
         }
         let message = format!("Found in {}", self.record.path.display());
         let commit = self.repo.private_commit(&tree, &[&start], &message)?;
-        self.report(Unsaved::Leftovers(commit))
+        self.report(UnsavedContent::Leftovers(commit))
     }
 
     fn classify<'a>(&self, status: &'a [u8]) -> Result<Scan<'a>> {

@@ -16,7 +16,7 @@ use super::disk::{is_registered, keeps_modes, link, linked_git_dir, remove, writ
 use super::submodules::Submodule;
 use super::{Saver, SetupState};
 use crate::git::{At, Git, GitError, GitLock, Repo, Result, paths_in};
-use crate::model::{CommitId, Digest, TreeId, Unsaved, WorkRef};
+use crate::model::{CommitId, Digest, TreeId, UnsavedContent, WorkRef};
 use crate::process::try_lock;
 
 /// A scan must see every edit and every file, whatever shortcuts the user has configured.
@@ -336,7 +336,7 @@ impl PoolEntry {
     }
 
     /// Returns once `unsaved` is in a ref.
-    pub fn report(&self, unsaved: Unsaved) -> Result<()> {
+    pub fn report(&self, unsaved: UnsavedContent) -> Result<()> {
         let saver = self.saver.as_ref();
         saver.expect("only a leased entry is captured")(unsaved)
     }

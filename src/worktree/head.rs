@@ -7,7 +7,7 @@ use std::path::Path;
 use super::disk::remove;
 use super::entry::PoolEntry;
 use crate::git::{Repo, Result};
-use crate::model::{CommitId, RepoPath, Unsaved};
+use crate::model::{CommitId, RepoPath, UnsavedContent};
 
 /// What a git that was killed leaves in a worktree's git folder.
 const LOCKS: [&str; 4] = [
@@ -95,7 +95,7 @@ impl PoolEntry {
             }
         }
         if last != *start {
-            self.report(Unsaved::Leftovers(last))?;
+            self.report(UnsavedContent::Leftovers(last))?;
         }
         remove_locks(&git_dir)?;
         self.git("reflog expire --expire=all HEAD")?.execute()?;

@@ -1,7 +1,7 @@
 //! The pool of worktrees: made on demand, kept between runs and shared by a repository's workflows.
 //!
 //! The pool writes objects, and no ref of the repository's. Before it changes files that no ref has,
-//! it reports them as [`Unsaved`] and waits until they are saved.
+//! it reports them as [`UnsavedContent`] and waits until they are saved.
 
 mod capture;
 mod conversions;
@@ -27,7 +27,7 @@ use etcetera::BaseStrategy;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::git::{GitError, Repo, Result};
-use crate::model::{Digest, RepoPath, TaskId, Unsaved, WorkRef, WorkflowName, slug};
+use crate::model::{Digest, RepoPath, TaskId, UnsavedContent, WorkRef, WorkflowName, slug};
 use crate::workflow::Workspace;
 
 pub use capture::Capture;
@@ -50,7 +50,7 @@ static CORES: LazyLock<usize> =
 pub type SetupState = BTreeMap<String, Option<Digest>>;
 
 /// Returns once the content is in a ref.
-pub type Saver = Arc<dyn Fn(Unsaved) -> Result<()> + Send + Sync>;
+pub type Saver = Arc<dyn Fn(UnsavedContent) -> Result<()> + Send + Sync>;
 
 /// The pool as one run uses it.
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::disk::{is_registered, link, linked_git_dir, remove, stays_inside};
 use super::entry::PoolEntry;
 use crate::git::{Change, GitError, Repo, Result, TreeEntry, items};
-use crate::model::{CommitId, RepoPath, TreeId, Unsaved};
+use crate::model::{CommitId, RepoPath, TreeId, UnsavedContent};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Submodule {
@@ -103,7 +103,7 @@ impl PoolEntry {
                 && let Some(commit) = Repo::discover(&folder)?.resolve("HEAD")?
             {
                 let path = RepoPath::new(&submodule.path);
-                self.report(Unsaved::Submodule { path, commit })?;
+                self.report(UnsavedContent::Submodule { path, commit })?;
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The orders that the dashboard's keys give.
 
 use super::poller::Snapshot;
-use crate::cli::orders::receipt_text;
+use crate::cli::orders::outcome_text;
 use crate::model::UserOrder;
 use crate::view::Tone;
 use crate::view::dashboard::DashboardUpdate;
@@ -22,14 +22,14 @@ pub(super) fn check(snapshot: &Snapshot, order: &UserOrder) -> Result<(), String
 pub(super) fn give(snapshot: &Snapshot, fleet: &str, order: &UserOrder) -> DashboardUpdate {
     // The task may have moved on while the person typed.
     let given = check(snapshot, order).and_then(|()| {
-        let receipt = match order.task().and_then(|id| snapshot.task(id)) {
+        let outcome = match order.task().and_then(|id| snapshot.task(id)) {
             Some(task) => snapshot.project.order(&[task], |_| order.clone()),
             None => snapshot.project.cancel_run(),
         };
-        receipt.map_err(|error| error.to_string())
+        outcome.map_err(|error| error.to_string())
     });
     match given {
-        Ok(receipt) => DashboardUpdate::Notice(Tone::Good, receipt_text(fleet, order, &receipt)),
+        Ok(outcome) => DashboardUpdate::Notice(Tone::Good, outcome_text(fleet, order, &outcome)),
         Err(error) => DashboardUpdate::Notice(Tone::Bad, error),
     }
 }

@@ -7,7 +7,7 @@ use std::sync::mpsc::Sender;
 use parking_lot::Mutex;
 
 use crate::branch::{BranchError, work_refs};
-use crate::engine::host::split_batch;
+use crate::engine::handler::split_batch;
 use crate::engine::staleness::StaleInputs;
 use crate::engine::{Error, Project, Result, saving_handler};
 use crate::git::CheckoutSnapshot;

@@ -4,8 +4,8 @@
 //! those events, and only then starts anything. So whatever a kill interrupts was written down first.
 //! Jobs and git requests run on other threads.
 
+mod checkpoint;
 mod git_requests;
-mod journal;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,17 +18,17 @@ use jiff::Timestamp;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::host::JobHost;
+use super::handler::JobHandler;
 use super::preflight::REPOSITORY_VARIABLE;
 use super::{Error, Preflight, PreparedPlan, Project, Result, RunLock};
 use crate::agent;
 use crate::job::{JobError, LocalWorker, Worker};
 use crate::model::{Event, FailureKind, PauseReason, RunOutcome, TaskId, UserOrder};
 use crate::process::Control;
-use crate::run::{Assignment, Coordinator, Effect, Input, JobId, RunSettings};
+use crate::run::{Coordinator, Effect, Input, JobId, JobWithRole, RunSettings};
 
+pub(super) use checkpoint::CheckpointWriter;
 use git_requests::GitRequests;
-pub(super) use journal::Journal;
 
 /// How often the database is asked for orders from other terminals.
 const ORDER_POLL: Duration = Duration::from_millis(100);
@@ -94,7 +94,7 @@ struct JobChannels {
 
 struct RunDriver<'a> {
     coordinator: Coordinator,
-    journal: Journal<'a>,
+    checkpoint: CheckpointWriter<'a>,
     observer: &'a mut dyn Observer,
     project: Arc<Project>,
     worker: Arc<dyn Worker>,
@@ -130,7 +130,7 @@ impl Project {
                 &lock_file,
             )?),
         };
-        let (journal, warning) = Journal::for_run(self, settings.spent_earlier)?;
+        let (checkpoint, warning) = CheckpointWriter::for_run(self, settings.spent_earlier)?;
         // A job has a thread for as long as it runs, and landings and git requests a few more.
         let threads = Builder::new_current_thread()
             .max_blocking_threads(planned.concurrency + 16)
@@ -146,7 +146,7 @@ impl Project {
         };
         let mut driver = RunDriver {
             coordinator: Coordinator::new(self.graph.clone(), planned.facts, settings),
-            journal,
+            checkpoint,
             observer,
             project,
             worker,
@@ -216,13 +216,13 @@ impl RunDriver<'_> {
             self.jobs.remove(job);
         }
         for effect in self.coordinator.handle(Timestamp::now(), input) {
-            self.pending.extend(self.journal.take(effect));
+            self.pending.extend(self.checkpoint.take(effect));
         }
     }
 
     fn poll_orders(&mut self) {
         if self.coordinator.takes_orders() {
-            match self.journal.take_orders() {
+            match self.checkpoint.take_orders() {
                 Ok(orders) => orders
                     .into_iter()
                     .for_each(|it| self.handle(Input::Order(it))),
@@ -239,7 +239,7 @@ impl RunDriver<'_> {
                 (Effect::Abandon, _) => return Some(RunOutcome::Interrupted),
                 (Effect::End(end), None) => return Some(end.outcome),
                 (Effect::End(end), Some(_)) if end.outcome != RunOutcome::Done => {
-                    self.journal
+                    self.checkpoint
                         .unsaved_ending()
                         .for_each(|event| self.observer.event(&event));
                     return Some(end.outcome);
@@ -256,7 +256,7 @@ impl RunDriver<'_> {
 
     fn commit(&mut self) -> Result<(), PauseReason> {
         let events = self
-            .journal
+            .checkpoint
             .commit(&self.coordinator)
             .map_err(|error| PauseReason::of(&error))?;
         events.iter().for_each(|event| self.observer.event(event));
@@ -267,7 +267,7 @@ impl RunDriver<'_> {
     fn perform(&mut self, effect: Effect) {
         let inbox = self.inbox.clone();
         match effect {
-            Effect::Start(job, assignment) => self.start(job, *assignment),
+            Effect::Start(job, work) => self.start(job, *work),
             Effect::Control(job, control) => {
                 drop(self.jobs.get(&job).map(|it| it.controls.send(control)))
             }
@@ -306,16 +306,10 @@ impl RunDriver<'_> {
         }
     }
 
-    fn start(&mut self, job: JobId, mut assignment: Assignment) {
-        let task = assignment
-            .request
-            .checkout
-            .holder
-            .as_ref()
-            .map(|it| &it.task);
+    fn start(&mut self, job: JobId, mut work: JobWithRole) {
+        let task = work.request.checkout.holder.as_ref().map(|it| &it.task);
         let parent = self.observer.traceparent(task);
-        assignment
-            .request
+        work.request
             .env
             .extend(parent.map(|it| ("TRACEPARENT".into(), it)));
         let ((to_control, mut controls), (to_acknowledge, acks)) = (unbounded_channel(), channel());
@@ -326,14 +320,14 @@ impl RunDriver<'_> {
                 acks: to_acknowledge,
             },
         );
-        let host = JobHost {
+        let handler = JobHandler {
             job,
             project: Arc::clone(&self.project),
             worker: Arc::clone(&self.worker),
             inbox: self.inbox.clone(),
             acks: acks.into(),
         };
-        let run = move || Arc::new(host).run(assignment, &mut controls);
+        let run = move || Arc::new(handler).run(work, &mut controls);
         let on_panic = |message| Err(JobError::failed(FailureKind::System, message));
         self.spawn(run, on_panic, move |ended| Input::JobEnded(job, ended));
     }

@@ -105,6 +105,21 @@ fn how_a_task_is_done_is_not_in_its_key() {
     );
 }
 
+/// A new task key that says what is asked, and is left out of the key, leaves its task falsely up to
+/// date. So each one must be put in one of these lists, and in the test for that list.
+#[test]
+fn every_task_key_is_known_to_be_in_the_key_or_not() {
+    let what = "goal brief template run owns shares done_when do_not_touch output save for_each at dir env vars";
+    let how = "fix agent model inputs needs verify review approve batch when optional allow_empty always \
+        retries timeout stall locks branch isolation ticket description";
+    let schema = crate::workflow::schema();
+    let keys = schema["definitions"]["Task"]["properties"]
+        .as_object()
+        .unwrap();
+    let is_listed = |key: &&String| what.split(' ').chain(how.split(' ')).any(|it| it == *key);
+    assert_eq!(keys.keys().find(|key| !is_listed(key)), None);
+}
+
 #[test]
 fn all_that_was_asked_is_in_the_key() {
     let variants = [

@@ -9,7 +9,7 @@ use crate::graph::{Graph, Instructions, TaskIx};
 use crate::job::{AgentCall, Attempt, CheckoutRequest, JobKind, JobRequest, WorkStep};
 use crate::model::{CommitId, TaskId, TaskProgress, TaskRecord, WorkPurpose, WorkRef, listing};
 use crate::run::scheduler::next_agent;
-use crate::run::{AttemptRules, JobRole, Member, ReviewSubject};
+use crate::run::{AttemptRules, AttemptTask, JobRole, ReviewSubject};
 use crate::workflow::{Executor, Isolation, TaskSpec};
 
 const GATE_TIMEOUT: Duration = Duration::from_hours(1);
@@ -93,10 +93,10 @@ impl Coordinator {
         }
     }
 
-    pub(super) fn member(&self, graph: &Graph, task: TaskIx) -> Option<Member> {
+    pub(super) fn member(&self, graph: &Graph, task: TaskIx) -> Option<AttemptTask> {
         let progress = self.record(&graph[task].id)?.progress()?;
         let work_ref = self.work_ref(&graph[task].id, progress);
-        Some(Member {
+        Some(AttemptTask {
             work_ref,
             scope: graph.scope(task),
             recorded_work: progress.work.clone(),

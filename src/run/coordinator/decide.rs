@@ -11,7 +11,7 @@ use crate::plan::{
     Action, Decision, ItemsAnswer, ItemsQuery, Needs, PlanQuery, Reason, decide, with_dependents,
 };
 use crate::run::GitRequest;
-use crate::run::start_record::RecordStart;
+use crate::run::record_builder::RecordBuilder;
 
 impl From<MissingTexts> for GitRequest {
     fn from(missing: MissingTexts) -> Self {
@@ -52,7 +52,7 @@ impl Coordinator {
             self.give_up(task);
         } else if self.is_due_to_expand(task, &decision) {
             // The group gets a result of its own at the end of the run, which reads the same texts.
-            self.record_start(task).receipt()?;
+            self.record_builder(task).receipt()?;
             let query = ItemsQuery::new(
                 &self.graph,
                 self.graph[task].group,
@@ -88,7 +88,7 @@ impl Coordinator {
         let (id, branch) = (self.graph[task].id.clone(), self.graph[task].branch.clone());
         let comes_off = self.facts.unmerged.contains(&id)
             && decision.action != Action::Recheck
-            && !self.record_start(task).is_resumed(decision);
+            && !self.record_builder(task).is_resumed(decision);
         if self.task_run(task).is_branch_ready || (!comes_off && self.heads.contains_key(&branch)) {
             return Ok(true);
         }
@@ -149,8 +149,8 @@ impl Coordinator {
         }
     }
 
-    pub(super) fn record_start(&mut self, task: TaskIx) -> RecordStart<'_> {
-        RecordStart {
+    pub(super) fn record_builder(&mut self, task: TaskIx) -> RecordBuilder<'_> {
+        RecordBuilder {
             graph: &self.graph,
             facts: &self.facts,
             dependencies: &mut self.dependencies,
@@ -170,7 +170,7 @@ impl Coordinator {
             .may_land()
             .then(|| self.graph.subject(task, results))
             .transpose()?;
-        let record = self.record_start(task).opened(decision, now_ms)?;
+        let record = self.record_builder(task).opened(decision, now_ms)?;
         let run = self.task_run(task);
         (run.subject, run.is_branch_ready) = (subject.unwrap_or_default(), false);
         run.counts.is_first = record.history.started.is_none();
@@ -189,7 +189,7 @@ impl Coordinator {
             return Ok(());
         }
         let (id, tip) = (self.graph[task].id.clone(), self.tip().clone());
-        let mut record = self.record_start(task).kept(decision, &tip)?;
+        let mut record = self.record_builder(task).kept(decision, &tip)?;
         let (event, state) = (record.transition(Transition::Keep), record.state());
         let is_newly_skipped = state == StateKind::Skipped && self.state(task) != state;
         if let Some(event) = event.filter(|_| is_newly_skipped || self.planned.contains(&id)) {

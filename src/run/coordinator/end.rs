@@ -45,7 +45,7 @@ impl Coordinator {
                     .iter()
                     .all(|&task| self.state(task).is_finished())
             {
-                let result = self.record_start(placeholder).renewed(None, false);
+                let result = self.record_builder(placeholder).renewed(None, false);
                 let record = self.record_mut(&self.graph[placeholder].id.clone());
                 record.finished =
                     Some(result.expect("its texts were supplied before it was expanded"));

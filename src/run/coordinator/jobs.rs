@@ -9,7 +9,7 @@ use crate::job::{JobError, JobProgress, JobRequest};
 use crate::model::{EventKind, Failure, FailureKind, PauseReason, Stage, StateKind, WaitReason};
 use crate::process::Control;
 use crate::run::machine::{NextAction, TaskMachine};
-use crate::run::{Assignment, BackOff, Effect, JobId, JobResult, JobRole, JobUpdate};
+use crate::run::{BackOff, Effect, JobId, JobResult, JobRole, JobUpdate, JobWithRole};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum JobPurpose {
@@ -51,7 +51,7 @@ impl Coordinator {
             },
         );
         self.effects
-            .push(Effect::Start(id, Box::new(Assignment { request, role })));
+            .push(Effect::Start(id, Box::new(JobWithRole { request, role })));
     }
 
     pub(super) fn stop_job(&mut self, id: JobId) {

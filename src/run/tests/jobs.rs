@@ -14,7 +14,7 @@ use crate::model::{
 };
 use crate::plan::GitResult;
 use crate::process::Control;
-use crate::run::{Assignment, Input, JobId, JobResult, JobRole, JobUpdate, LandResult};
+use crate::run::{Input, JobId, JobResult, JobRole, JobUpdate, JobWithRole, LandResult};
 
 pub struct FakeJob {
     role: JobRole,
@@ -39,7 +39,7 @@ fn failed(kind: FailureKind) -> JobError {
 }
 
 impl Simulation {
-    pub fn start_job(&mut self, process: &mut Process, id: JobId, assignment: Assignment) {
+    pub fn start_job(&mut self, process: &mut Process, id: JobId, assignment: JobWithRole) {
         self.promises
             .check_start(&process.oracle.graph, &assignment, &mut self.happenings);
         let phase = match &assignment.role {

@@ -9,7 +9,7 @@ use crate::model::{
 };
 use crate::run::scheduler::next_agent;
 use crate::run::{
-    Assignment, Coordinator, Effect, GitAnswer, Input, JobId, JobResult, JobRole, LandResult,
+    Coordinator, Effect, GitAnswer, Input, JobId, JobResult, JobRole, JobWithRole, LandResult,
     RunSettings,
 };
 use crate::workflow::Schedule;
@@ -63,7 +63,7 @@ pub struct Oracle {
     is_live: bool,
 }
 
-pub fn tasks_of(assignment: &Assignment) -> Vec<TaskId> {
+pub fn tasks_of(assignment: &JobWithRole) -> Vec<TaskId> {
     match &assignment.role {
         JobRole::Attempt(rules) => rules
             .members
@@ -378,7 +378,7 @@ impl Oracle {
         }
     }
 
-    fn on_start(&mut self, job: JobId, assignment: &Assignment, records: &Coordinator) {
+    fn on_start(&mut self, job: JobId, assignment: &JobWithRole, records: &Coordinator) {
         let tasks = Vec::from_iter(
             tasks_of(assignment)
                 .iter()

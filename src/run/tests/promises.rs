@@ -8,7 +8,7 @@ use crate::graph::{Graph, GroupIx, TaskIx};
 use crate::job::JobKind;
 use crate::model::{CapturedWork, Digest, Event, EventKind, TaskId};
 use crate::plan::Facts;
-use crate::run::{Assignment, JobRole};
+use crate::run::{JobRole, JobWithRole};
 
 #[derive(Default)]
 pub struct Promises(HashMap<TaskId, TaskTruth>);
@@ -92,7 +92,7 @@ impl Promises {
     pub fn check_start(
         &mut self,
         graph: &Graph,
-        assignment: &Assignment,
+        assignment: &JobWithRole,
         happenings: &mut Happenings,
     ) {
         let call = match &assignment.request.kind {

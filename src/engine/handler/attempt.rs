@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::saved_work::{Carried, divide_among};
-use super::{JobHost, Result, saving_handler};
+use super::{JobHandler, Result, saving_handler};
 use crate::job::{Ack, JobError, JobEvent, JobKind, JobRequest};
 use crate::model::{Answer, CapturedWork, CommitId, FailureKind, RepoPath, WorkPurpose};
 use crate::process::Controls;
@@ -13,8 +13,8 @@ use crate::run::{AttemptRules, JobResult, JobUpdate};
 use crate::workflow::Isolation;
 use crate::worktree::Capture;
 
-pub(super) struct AttemptHost {
-    pub host: Arc<JobHost>,
+pub(super) struct AttemptHandler {
+    pub handler: Arc<JobHandler>,
     pub rules: AttemptRules,
     /// The commit that the work starts from.
     pub start: CommitId,
@@ -24,7 +24,7 @@ pub(super) struct AttemptHost {
     passed: Option<JobResult>,
 }
 
-impl JobHost {
+impl JobHandler {
     pub(super) fn attempt(
         self: Arc<Self>,
         mut request: JobRequest,
@@ -33,8 +33,8 @@ impl JobHost {
     ) -> Result<JobResult> {
         let start = self.resolve_start(rules.at.as_deref(), &request.checkout.start)?;
         request.checkout.start = start.clone();
-        let mut attempt = AttemptHost {
-            host: Arc::clone(&self),
+        let mut attempt = AttemptHandler {
+            handler: Arc::clone(&self),
             rules,
             start,
             captured: None,
@@ -53,18 +53,18 @@ impl JobHost {
     }
 }
 
-impl AttemptHost {
+impl AttemptHandler {
     /// Gives the request the tree with the members' saved work on today's start.
     fn carry_saved_work(&mut self, request: &mut JobRequest) -> Result<()> {
-        let (project, leader) = (&self.host.project, &self.rules.members[0].work_ref);
+        let (project, leader) = (&self.handler.project, &self.rules.members[0].work_ref);
         // A person may have edited the task's worktree since its last job.
         let log = project.log_path(Some(&leader.task));
-        self.host.worker.recover(
+        self.handler.worker.recover(
             leader,
             saving_handler(&project.repo, log, |_| Ok(Ack::default())),
         )?;
         if let Some(edited) = self.edited_document()? {
-            self.host.checkpoint(edited.clone())?;
+            self.handler.checkpoint(edited.clone())?;
             self.rules.answer = Some(edited);
         }
         let has_answer = self.rules.answer.is_some();
@@ -85,12 +85,12 @@ impl AttemptHost {
         match event {
             JobEvent::Captured(capture) => {
                 let works = divide_among(
-                    &self.host.project,
+                    &self.handler.project,
                     &self.rules.members,
                     &self.start,
                     &capture.tree,
                 )?;
-                self.host.update(JobUpdate::WorkSaved(works.clone()));
+                self.handler.update(JobUpdate::WorkSaved(works.clone()));
                 self.captured = Some((capture, works));
                 Ok(Ack::default())
             }
@@ -104,7 +104,7 @@ impl AttemptHost {
 
     /// Decides whether the work is fit to be verified.
     fn judge(&mut self, mut answer: Answer, ignored: &[RepoPath]) -> Result<Ack> {
-        let (repo, rules) = (&self.host.project.repo, &self.rules);
+        let (repo, rules) = (&self.handler.project.repo, &self.rules);
         let (capture, works) = self.captured.take().unzip();
         let mut works = works.unwrap_or_else(|| vec![None; rules.members.len()]);
         let mut changes = Vec::new();
@@ -130,8 +130,8 @@ impl AttemptHost {
                 .as_ref()
                 .map_or_else(|| repo.tree_of(&self.start), |it| Ok(it.tree.clone()))?;
             let whole = tree.insert(self.with_document(&without, &answer)?);
-            works = divide_among(&self.host.project, &rules.members, &self.start, whole)?;
-            self.host.update(JobUpdate::WorkSaved(works.clone()));
+            works = divide_among(&self.handler.project, &rules.members, &self.start, whole)?;
+            self.handler.update(JobUpdate::WorkSaved(works.clone()));
         }
         let may_come_back =
             rules.spec.review.is_some() || rules.spec.approve || shortfalls[0].is_some();

@@ -1,14 +1,14 @@
 //! `save`: a task's answer as a file of its work.
 
 use super::Result;
-use super::attempt::AttemptHost;
+use super::attempt::AttemptHandler;
 use crate::branch::work_refs;
 use crate::git::TreeEntry;
 use crate::job::JobError;
 use crate::model::{Answer, CommitId, FailureKind, TreeId, WorkPurpose};
 use crate::workflow::Executor;
 
-impl AttemptHost {
+impl AttemptHandler {
     /// A result that is only checked or landed again keeps the document that it had.
     pub fn writes_document(&self) -> bool {
         self.rules.purpose == WorkPurpose::Work && self.rules.spec.save.is_some()
@@ -20,7 +20,7 @@ impl AttemptHost {
             let message = "its last message is the document to save, and it said nothing";
             return Err(JobError::failed(FailureKind::Output, message));
         }
-        let repo = &self.host.project.repo;
+        let repo = &self.handler.project.repo;
         let document =
             TreeEntry::file(repo.write_blob(format!("{}\n", answer.summary).as_bytes())?);
         let paths = self
@@ -46,7 +46,7 @@ impl AttemptHost {
         ) else {
             return Ok(None);
         };
-        let repo = &self.host.project.repo;
+        let repo = &self.handler.project.repo;
         let written = |start: &CommitId, commit: &CommitId| -> Result<Option<TreeEntry>> {
             let mut changes = repo.diff_commits(start, commit)?.into_iter();
             let change = changes.find(|change| Some(&change.path) == member.scope.save.as_ref());

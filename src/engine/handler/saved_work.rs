@@ -5,7 +5,7 @@ use crate::engine::Project;
 use crate::git::{Change, GitError, Result};
 use crate::job::JobError;
 use crate::model::{CapturedWork, CommitId, RepoPath, TreeId, listing};
-use crate::run::Member;
+use crate::run::AttemptTask;
 
 /// A longer diff is most likely of a generated file, which is better made again than read.
 const QUOTED_DIFF_BYTES: usize = 16 << 10;
@@ -13,7 +13,7 @@ const QUOTED_DIFF_BYTES: usize = 16 << 10;
 /// The place of the first member that may change `path`.
 pub(super) fn owner_of(
     project: &Project,
-    members: &[Member],
+    members: &[AttemptTask],
     path: &RepoPath,
 ) -> Result<Option<usize>> {
     let Some(place) = members.iter().position(|it| it.scope.covers(path)) else {
@@ -41,7 +41,7 @@ impl Carried {
     /// tool to undo them with. Work that `has_answer` is only checked, and keeps them to be found.
     pub fn onto(
         project: &Project,
-        members: &[Member],
+        members: &[AttemptTask],
         start: &CommitId,
         has_answer: bool,
     ) -> Result<Self> {
@@ -69,7 +69,7 @@ impl Carried {
         Ok(carried)
     }
 
-    fn add(&mut self, project: &Project, member: &Member, has_answer: bool) -> Result<()> {
+    fn add(&mut self, project: &Project, member: &AttemptTask, has_answer: bool) -> Result<()> {
         let repo = &project.repo;
         let saved = work_refs::tip(repo, &member.work_ref)?.map(|it| (it.start, it.commit));
         let Some((start, commit)) =
@@ -150,7 +150,7 @@ impl Carried {
 /// For each member, its changes in `tree`. The leader gets those that are nobody's.
 fn changes_by_member(
     project: &Project,
-    members: &[Member],
+    members: &[AttemptTask],
     from: &TreeId,
     tree: &TreeId,
 ) -> Result<Vec<Vec<Change>>> {
@@ -164,7 +164,7 @@ fn changes_by_member(
 /// Saves each member's part of `tree` in its own ref.
 pub(super) fn divide_among(
     project: &Project,
-    members: &[Member],
+    members: &[AttemptTask],
     start: &CommitId,
     tree: &TreeId,
 ) -> Result<Vec<Option<CapturedWork>>> {
@@ -192,7 +192,7 @@ pub(super) fn divide_among(
 }
 
 /// Finishes dividing the work of a batch that a crash cut short.
-pub fn split_batch(project: &Project, members: &[Member]) -> Result<()> {
+pub fn split_batch(project: &Project, members: &[AttemptTask]) -> Result<()> {
     if let [leader, _, ..] = members
         && let Some(all) = work_refs::tip(&project.repo, &leader.work_ref)?
     {

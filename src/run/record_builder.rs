@@ -9,14 +9,14 @@ use crate::model::{
 };
 use crate::plan::{Action, Decision, DependencyResults, Facts, Reason, current_wait_reason};
 
-pub struct RecordStart<'a> {
+pub struct RecordBuilder<'a> {
     pub graph: &'a Graph,
     pub facts: &'a Facts,
     pub dependencies: &'a mut DependencyResults,
     pub task: TaskIx,
 }
 
-impl<'a> RecordStart<'a> {
+impl<'a> RecordBuilder<'a> {
     fn node(&self) -> &'a Task {
         &self.graph[self.task]
     }

@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::Arc;
 
-use super::{JobHost, Result};
+use super::{JobHandler, Result};
 use crate::branch::{Branch, BranchHead, Candidate};
 use crate::job::{Ack, JobError, JobRequest};
 use crate::model::{Failure, FailureKind, TaskId};
@@ -11,7 +11,7 @@ use crate::process::Controls;
 use crate::run::{JobResult, JobUpdate, LandResult, Landing};
 
 struct Lander<'a> {
-    host: &'a Arc<JobHost>,
+    handler: &'a Arc<JobHandler>,
     gate: &'a JobRequest,
     controls: &'a mut Controls,
     branch: Branch,
@@ -19,7 +19,7 @@ struct Lander<'a> {
     results: Vec<LandResult>,
 }
 
-impl JobHost {
+impl JobHandler {
     pub(super) fn land(
         self: &Arc<Self>,
         gate: &JobRequest,
@@ -31,7 +31,7 @@ impl JobHost {
         }
         let branch = self.project.branch_named(landing.branch.as_deref());
         let mut lander = Lander {
-            host: self,
+            handler: self,
             gate,
             controls,
             branch,
@@ -98,7 +98,7 @@ impl Lander<'_> {
                 let tasks = landing.map(|(it, _)| it.task.clone()).collect();
                 let mut request = self.gate.clone();
                 request.checkout.start = staged.tip.clone();
-                if let Some(failure) = self.host.gate(request, tasks, self.controls)? {
+                if let Some(failure) = self.handler.gate(request, tasks, self.controls)? {
                     return Ok(Some(failure));
                 }
                 // If a person has just committed, the tree that passed is not the one that would land.

@@ -14,7 +14,7 @@ use crate::store::{RunId, RunRow, Store, WorkflowRow};
 /// Progress events are batched with the next checkpoint, or for this long.
 const PROGRESS_DELAY: Duration = Duration::from_millis(20);
 
-pub(in crate::engine) struct Journal<'a> {
+pub(in crate::engine) struct CheckpointWriter<'a> {
     project: &'a Project,
     store: Store,
     /// `None` while orders are carried out with no live run.
@@ -28,11 +28,11 @@ pub(in crate::engine) struct Journal<'a> {
     committed: Instant,
 }
 
-impl<'a> Journal<'a> {
+impl<'a> CheckpointWriter<'a> {
     /// Also gives a warning if the database was damaged.
     pub fn open(project: &'a Project) -> Result<(Self, Option<String>)> {
         let (store, damaged) = project.open_store()?;
-        let journal = Self {
+        let checkpoint = Self {
             project,
             store,
             run: None,
@@ -49,12 +49,12 @@ impl<'a> Journal<'a> {
                 aside.display()
             )
         });
-        Ok((journal, warning))
+        Ok((checkpoint, warning))
     }
 
     /// Puts a new run on record. `spent` counts against its budget already.
     pub fn for_run(project: &'a Project, spent: Option<Usage>) -> Result<(Self, Option<String>)> {
-        let ((mut journal, warning), now) = (Self::open(project)?, Timestamp::now());
+        let ((mut checkpoint, warning), now) = (Self::open(project)?, Timestamp::now());
         let run = RunRow {
             started: now,
             ended: None,
@@ -72,11 +72,11 @@ impl<'a> Journal<'a> {
             spent: spent.unwrap_or_default(),
             last_run: now,
         };
-        let id = journal.store.checkpoint(project.name(), |to| {
+        let id = checkpoint.store.checkpoint(project.name(), |to| {
             to.workflow(&workflow).and_then(|()| to.start_run(&run))
         })?;
-        journal.run = Some((id, run, workflow));
-        Ok((journal, warning))
+        checkpoint.run = Some((id, run, workflow));
+        Ok((checkpoint, warning))
     }
 
     /// Takes what belongs in a checkpoint, and gives back an effect that is still to be performed.

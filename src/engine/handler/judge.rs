@@ -4,13 +4,13 @@
 use std::collections::BTreeSet;
 
 use super::Result;
-use super::attempt::AttemptHost;
+use super::attempt::AttemptHandler;
 use super::saved_work::owner_of;
 use crate::agent::{self, AnswerMarkers};
 use crate::git::{Change, TreeEntry};
 use crate::job::{JobError, JobProgress};
 use crate::model::{Answer, Failure, FailureKind, RepoPath, WorkPurpose, listing};
-use crate::run::{JobUpdate, Member};
+use crate::run::{AttemptTask, JobUpdate};
 use crate::workflow::{Executor, Program, Protocol};
 use crate::worktree::Capture;
 
@@ -31,7 +31,7 @@ fn out_of_scope(message: String) -> Result<()> {
     Err(JobError::failed(FailureKind::Scope, message))
 }
 
-impl AttemptHost {
+impl AttemptHandler {
     pub fn check_scope(&self, capture: &Capture, changes: &[Change]) -> Result<()> {
         if !capture.nested.is_empty() {
             let nested = listing(&capture.nested);
@@ -42,7 +42,7 @@ impl AttemptHost {
         let (members, mut outside) = (&self.rules.members, Vec::new());
         for Change { path, .. } in changes {
             outside.extend(
-                owner_of(&self.host.project, members, path)?
+                owner_of(&self.handler.project, members, path)?
                     .is_none()
                     .then_some(path),
             );
@@ -67,7 +67,7 @@ impl AttemptHost {
 
     /// A secret that a file held before is not the task's doing.
     pub fn check_secrets(&self, changes: &[Change]) -> Result<()> {
-        let (repo, masker) = (&self.host.project.repo, &self.host.project.masker);
+        let (repo, masker) = (&self.handler.project.repo, &self.handler.project.masker);
         let secrets_in = |side: &Option<TreeEntry>| -> Result<Vec<&str>> {
             match side
                 .as_ref()
@@ -106,7 +106,7 @@ impl AttemptHost {
                 .iter()
                 .any(|name| path.as_path().iter().any(|part| part == *name))
         };
-        for Member { scope, .. } in &self.rules.members {
+        for AttemptTask { scope, .. } in &self.rules.members {
             let literals: BTreeSet<RepoPath> = scope.owns.literals().collect();
             let owned = ignored.iter().filter(|path| scope.owns.matches(path));
             let (named, mut others): (Vec<_>, Vec<_>) =
@@ -115,7 +115,7 @@ impl AttemptHost {
             if !named.is_empty() {
                 return out_of_scope(explain(&named));
             } else if !others.is_empty() {
-                self.host
+                self.handler
                     .update(JobUpdate::Progress(JobProgress::Warning(explain(&others))));
             }
         }
@@ -161,9 +161,9 @@ impl AttemptHost {
         };
         let is_untouched = changed().all(is_document);
 
-        let shortfall = |Member {
+        let shortfall = |AttemptTask {
                              work_ref, scope, ..
-                         }: &Member| {
+                         }: &AttemptTask| {
             if let Some(reason) = blocked.as_ref().filter(|it| work_ref.task.is_named_in(it)) {
                 return Some(Failure::new(FailureKind::Blocked, reason));
             }
@@ -202,7 +202,7 @@ impl AttemptHost {
 
     fn unchanged(&self, answer: &Answer) -> Failure {
         // Masked first, since a secret that is cut would no longer be recognised.
-        let summary = self.host.project.masker.mask(&answer.summary);
+        let summary = self.handler.project.masker.mask(&answer.summary);
         let skipped = summary.chars().count().saturating_sub(QUOTED_CHARS);
         let last_words = match summary.chars().skip(skipped).collect::<String>() {
             words if words.is_empty() => "It said nothing.".into(),

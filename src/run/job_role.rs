@@ -9,7 +9,7 @@ use crate::job::{JobError, JobRequest};
 use crate::model::{Answer, CapturedWork, CommitId, Failure, Verdict, WorkPurpose, WorkRef};
 use crate::workflow::TaskSpec;
 
-pub struct Assignment {
+pub struct JobWithRole {
     /// The engine fills in what takes git to know, such as the tree with the task's saved work.
     pub request: JobRequest,
     pub role: JobRole,
@@ -28,7 +28,7 @@ pub enum JobRole {
 /// How an attempt's work is saved and judged.
 pub struct AttemptRules {
     /// There are several only in a batch, which the first one leads.
-    pub members: Vec<Member>,
+    pub members: Vec<AttemptTask>,
     pub spec: Arc<TaskSpec>,
     pub purpose: WorkPurpose,
     /// The revision that a reader looks at, in place of the branch.
@@ -42,7 +42,7 @@ pub struct AttemptRules {
 
 /// One of the tasks of an attempt.
 #[derive(Clone)]
-pub struct Member {
+pub struct AttemptTask {
     pub work_ref: WorkRef,
     pub scope: Scope,
     /// The work that its record has. It is what to start from while the ref has no capture.

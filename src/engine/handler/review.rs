@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{JobHost, Result};
+use super::{JobHandler, Result};
 use crate::agent;
 use crate::graph::review_brief;
 use crate::job::{Ack, JobError, JobEvent, JobKind, JobRequest};
@@ -10,7 +10,7 @@ use crate::model::{FailureKind, Verdict, listing};
 use crate::process::Controls;
 use crate::run::{JobResult, ReviewSubject};
 
-impl JobHost {
+impl JobHandler {
     /// A reviewer that crashes, rambles or edits gives a failure, and never a verdict.
     pub(super) fn review(
         self: Arc<Self>,

@@ -20,13 +20,13 @@ use crate::git::Repo;
 use crate::job::{Ack, EventHandler, JobError, JobEvent, JobRequest, Worker};
 use crate::model::{Answer, CommitId, FailureKind};
 use crate::process::{Controls, LogFile};
-use crate::run::{Assignment, Input, JobId, JobResult, JobRole, JobUpdate};
+use crate::run::{Input, JobId, JobResult, JobRole, JobUpdate, JobWithRole};
 
 pub(super) use saved_work::split_batch;
 
 type Result<T> = std::result::Result<T, JobError>;
 
-pub(super) struct JobHost {
+pub(super) struct JobHandler {
     pub job: JobId,
     pub project: Arc<Project>,
     pub worker: Arc<dyn Worker>,
@@ -52,10 +52,10 @@ pub(crate) fn saving_handler(
     })
 }
 
-impl JobHost {
+impl JobHandler {
     pub fn run(
         self: Arc<Self>,
-        Assignment { request, role }: Assignment,
+        JobWithRole { request, role }: JobWithRole,
         controls: &mut Controls,
     ) -> Result<JobResult> {
         match role {
@@ -78,7 +78,7 @@ impl JobHost {
         controls: &mut Controls,
         rest: impl Fn(JobEvent) -> Result<Ack> + Send + Sync + 'static,
     ) -> Result<()> {
-        let (host, task) = (
+        let (handler, task) = (
             Arc::clone(self),
             request.checkout.holder.as_ref().map(|it| &it.task),
         );
@@ -87,8 +87,8 @@ impl JobHost {
             self.project.log_path(task),
             move |event| {
                 match event {
-                    JobEvent::Progress(progress) => host.update(JobUpdate::Progress(progress)),
-                    JobEvent::Answered(answer) => host.checkpoint(answer)?,
+                    JobEvent::Progress(progress) => handler.update(JobUpdate::Progress(progress)),
+                    JobEvent::Answered(answer) => handler.checkpoint(answer)?,
                     other => return rest(other),
                 }
                 Ok(Ack::default())
