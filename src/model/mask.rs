@@ -331,7 +331,35 @@ fn spellings(value: &str) -> Vec<String> {
     // The whole is sealed before any part of it.
     all.sort_by_cached_key(|text| (Reverse(text.len()), text.clone()));
     all.dedup();
+    // A sealed reference holds a spelling's number, so further spellings go at the end.
+    for text in shell_spellings(value).flat_map(|text| [json_escaped(&text), text]) {
+        if !all.contains(&text) {
+            all.push(text);
+        }
+    }
     all
+}
+
+/// A value as it looks inside a quoted word of a command. The quotes change partway through a word,
+/// at places that depend on what else the word holds.
+fn shell_spellings(value: &str) -> impl Iterator<Item = String> {
+    const NEIGHBOURS: [&str; 4] = ["", " ", "$", "'"];
+    let pairs = NEIGHBOURS
+        .into_iter()
+        .flat_map(|before| NEIGHBOURS.map(|after| (before, after)));
+    pairs
+        .filter_map(move |(before, after)| {
+            let word = super::shell_word(format_args!("{before}x{value}x{after}"));
+            Some(
+                word.split_once('x')?
+                    .1
+                    .rsplit_once('x')?
+                    .0
+                    .trim_matches(['\'', '"'])
+                    .to_owned(),
+            )
+        })
+        .filter(|text| text.len() >= MIN_CHARS)
 }
 
 fn is_key_line(line: &str) -> bool {
@@ -370,6 +398,26 @@ mod tests {
     fn masker(env: &[(&str, &str)]) -> Masker {
         let env = env.iter().map(|&(name, value)| (name.into(), value.into()));
         Masker::new(env, &["DATABASE_URL".to_owned()])
+    }
+
+    #[test]
+    fn a_secret_is_masked_in_any_quoted_word() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut text = |most| -> String {
+            let length = rng.usize(..most);
+            (0..length)
+                .map(|_| {
+                    rng.choice(['a', ' ', '\'', '"', '$', '!', '^', '\\', '`', 'é'])
+                        .unwrap()
+                })
+                .collect()
+        };
+        for _ in 0..2000 {
+            let secret = format!("open{}sesame{}now", text(4), text(4));
+            let word = crate::model::shell_word(format_args!("{}{secret}{}", text(4), text(4)));
+            let masked = masker(&[("API_KEY", &secret)]).mask(&word).into_owned();
+            assert!(!masked.contains("sesame"), "{secret} in {masked}");
+        }
     }
 
     #[test]
