@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::approval_prompt::ApprovalPrompt;
 use super::plan::PlanArgs;
-use super::printer::Printer;
+use super::printer::{Backlog, Printer};
 use super::prompt::Consent;
 use super::signals::on_stop_signal;
 use super::{CliError, CliResult, Context, Exit, detach, merge};
@@ -60,14 +60,14 @@ pub fn run(args: ApplyCommand, context: &mut Context) -> CliResult {
         console.remark(&plan);
     }
 
-    let end = if planned.is_at_rest() {
+    let (end, backlog) = if planned.is_at_rest() {
         if json {
             let (outcome, usage) = (RunOutcome::Done, Usage::default());
             let kind = EventKind::RunEnded { outcome, usage };
             let (time, task) = (Timestamp::now(), None);
             console.data(&Event { time, kind, task });
         }
-        RunOutcome::Done
+        (RunOutcome::Done, None)
     } else {
         let preflight = project.preflight(&mut planned)?;
         let is_agreed = args.yes || is_detached || !planned.plan.has_work();
@@ -81,18 +81,32 @@ pub fn run(args: ApplyCommand, context: &mut Context) -> CliResult {
         if !is_agreed {
             project.look_at_checkout_again(&mut planned)?;
         }
-        execute(&args, context, &project, &lock, planned, preflight)?
+        let (ended, backlog) = execute(&args, context, &project, &lock, planned, preflight)?;
+        (ended, Some(backlog))
     };
-    if end != RunOutcome::Done {
-        return Ok(end.into());
+    // All that needs the lock is done before any wait for a reader of the output.
+    let status = (backlog.is_some() && !json).then(|| project.status_holding(&lock));
+    let (targets, is_done) = (&args.selection.targets, end == RunOutcome::Done);
+    let merged = (is_done && args.merge)
+        .then(|| merge::merge(context, &project, &lock, targets, Consent::Given));
+    let offers_merge = is_done && !(args.merge || args.yes || json) && console.is_interactive();
+    let lock = offers_merge.then_some(lock);
+
+    backlog
+        .into_iter()
+        .for_each(|it| it.wait(end == RunOutcome::Interrupted));
+    if let Some(Ok(status)) = status {
+        console.show(&summary_page(
+            &status,
+            end,
+            &context.fleet(),
+            console.width(),
+        ));
     }
-    let targets = &args.selection.targets;
-    if args.merge {
-        merge::merge(context, &project, &lock, targets, Consent::Given)
-    } else if args.yes || json || !console.is_interactive() {
-        Ok(Exit::Done)
-    } else {
-        merge::offer(context, &project, &lock, targets)
+    match (merged, lock) {
+        (Some(merged), _) => Ok(merged?.show(context)),
+        (None, Some(lock)) => merge::offer(context, &project, &lock, targets),
+        (None, None) => Ok(end.into()),
     }
 }
 
@@ -103,7 +117,7 @@ fn execute(
     lock: &RunLock,
     planned: PreparedPlan,
     preflight: Preflight,
-) -> Result<RunOutcome, CliError> {
+) -> Result<(RunOutcome, Backlog), CliError> {
     let console = &context.console;
     let mut options = ApplyOptions::default();
     let run = options.handle();
@@ -130,17 +144,19 @@ fn execute(
     let printer = event_printer(console.clone(), progress, prompt);
     let mut observers = Observers { printer, trace };
     let ended = project.apply(lock, planned, preflight, options, &mut observers);
-    let traced = observers.trace.map_or(Ok(()), Trace::finish);
-    let is_interrupted = matches!(ended, Ok(RunOutcome::Interrupted));
-    observers.printer.finish(is_interrupted);
-    if let (false, Ok(end)) = (context.globals.json, &ended)
-        && let Ok(status) = project.status_holding(lock)
-    {
-        let summary = summary_page(&status, *end, &context.fleet(), console.width());
-        console.show(&summary);
+    let backlog = observers.printer.close();
+    observers
+        .trace
+        .map_or(Ok(()), Trace::finish)
+        .unwrap_or_else(warn);
+    match ended {
+        Ok(outcome) => Ok((outcome, backlog)),
+        Err(error) => {
+            // The footer must be gone before the error is shown.
+            backlog.wait(false);
+            Err(error.into())
+        }
     }
-    traced.unwrap_or_else(warn);
-    Ok(ended?)
 }
 
 /// Prints JSON where there is no `progress`.

@@ -1,7 +1,7 @@
 use clap::Args;
 
 use super::prompt::{Consent, ask};
-use super::{CliResult, Context, Exit};
+use super::{CliError, CliResult, Context, Exit};
 use crate::branch::MergeOutcome;
 use crate::engine::json::CommandEvent;
 use crate::engine::{MergePreview, Project, RememberedArgs, RunLock};
@@ -26,7 +26,7 @@ pub struct MergeCommand {
 pub fn run(args: MergeCommand, context: &mut Context) -> CliResult {
     let project = context.project(RememberedArgs::LastRun)?;
     let (lock, consent) = (project.lock()?, Consent::new(context, args.yes)?);
-    merge(context, &project, &lock, &args.targets, consent)
+    merge(context, &project, &lock, &args.targets, consent).map(|ended| ended.show(context))
 }
 
 /// The choice at the end of an interactive `apply`.
@@ -43,7 +43,8 @@ pub fn offer(
     while let Some(answer) = ask(&context.console, question, || false) {
         match answer.to_lowercase().as_str() {
             "m" | "merge" | "y" | "yes" => {
-                return merge(context, project, lock, targets, Consent::Given);
+                return merge(context, project, lock, targets, Consent::Given)
+                    .map(|it| it.show(context));
             }
             "d" | "diff" => context.console.remark(&patch_page(&project.whole_diff()?)),
             "" | "k" | "keep" | "n" | "no" => break,
@@ -59,7 +60,7 @@ pub fn merge(
     lock: &RunLock,
     targets: &[String],
     consent: Consent,
-) -> CliResult {
+) -> Result<EndedMerge, CliError> {
     let console = &context.console;
     let mut what = String::new();
     let confirm = |preview: &MergePreview| {
@@ -92,26 +93,39 @@ pub fn merge(
         consent.confirm(console, &format!("Merge {what}?"))
     };
     let merged = project.merge(lock, targets, confirm)?;
-    let (exit, outcome) = match merged {
-        None => (Exit::Refused, "declined"),
-        Some(MergeOutcome::UpToDate) => (Exit::Done, "up_to_date"),
-        Some(MergeOutcome::Merged) => (Exit::Done, "merged"),
-        Some(MergeOutcome::Conflict(_)) => (Exit::Paused, "conflict"),
-    };
-    let mut page = Page::default();
-    context.announce(match merged {
-        None => page.line(Tone::Plain, "Nothing was merged."),
-        Some(MergeOutcome::UpToDate) => page.line(Tone::Plain, "There is nothing to merge."),
-        Some(MergeOutcome::Merged) => page.line(Tone::Good, format!("Merged {what}.")),
-        Some(MergeOutcome::Conflict(files)) => {
-            let stopped = format!("The merge stopped at a conflict in {}.", listing(files));
-            let help = "Resolve it, `git add` the files and `git commit`; \
+    Ok(EndedMerge { merged, what })
+}
+
+pub struct EndedMerge {
+    /// `None` if the person declined.
+    merged: Option<MergeOutcome>,
+    what: String,
+}
+
+impl EndedMerge {
+    pub fn show(self, context: &Context) -> Exit {
+        let Self { merged, what } = self;
+        let (exit, outcome) = match merged {
+            None => (Exit::Refused, "declined"),
+            Some(MergeOutcome::UpToDate) => (Exit::Done, "up_to_date"),
+            Some(MergeOutcome::Merged) => (Exit::Done, "merged"),
+            Some(MergeOutcome::Conflict(_)) => (Exit::Paused, "conflict"),
+        };
+        let mut page = Page::default();
+        context.announce(match merged {
+            None => page.line(Tone::Plain, "Nothing was merged."),
+            Some(MergeOutcome::UpToDate) => page.line(Tone::Plain, "There is nothing to merge."),
+            Some(MergeOutcome::Merged) => page.line(Tone::Good, format!("Merged {what}.")),
+            Some(MergeOutcome::Conflict(files)) => {
+                let stopped = format!("The merge stopped at a conflict in {}.", listing(files));
+                let help = "Resolve it, `git add` the files and `git commit`; \
                         or undo it with `git merge --abort`.";
-            page.line(Tone::Caution, stopped).line(Tone::Plain, help)
+                page.line(Tone::Caution, stopped).line(Tone::Plain, help)
+            }
+        });
+        if context.globals.json {
+            context.console.data(&CommandEvent::Merge { outcome }.now());
         }
-    });
-    if context.globals.json {
-        console.data(&CommandEvent::Merge { outcome }.now());
+        exit
     }
-    Ok(exit)
 }

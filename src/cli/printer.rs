@@ -11,9 +11,11 @@ const STALL_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Printer<T> {
     queue: Sender<T>,
-    /// Nothing is sent on it. It closes when the thread ends.
-    ended: Receiver<()>,
+    backlog: Backlog,
 }
+
+/// What a printer has yet to print. Nothing is sent on the channel, which closes when the thread ends.
+pub struct Backlog(Receiver<()>);
 
 impl<T: Send + 'static> Printer<T> {
     pub fn start(print_all: impl FnOnce(Receiver<T>) + Send + 'static) -> Self {
@@ -22,19 +24,27 @@ impl<T: Send + 'static> Printer<T> {
             print_all(items);
             drop(alive);
         });
-        Self { queue, ended }
+        Self {
+            queue,
+            backlog: Backlog(ended),
+        }
     }
 
     pub fn print(&self, item: T) {
         let _ = self.queue.send(item);
     }
 
+    pub fn close(self) -> Backlog {
+        self.backlog
+    }
+}
+
+impl Backlog {
     /// Waits until all is printed. An interrupted fleet exits if its reader takes too long.
-    pub fn finish(self, is_interrupted: bool) {
-        drop(self.queue);
+    pub fn wait(self, is_interrupted: bool) {
         if !is_interrupted {
-            let _ = self.ended.recv();
-        } else if self.ended.recv_timeout(STALL_LIMIT) == Err(RecvTimeoutError::Timeout) {
+            let _ = self.0.recv();
+        } else if self.0.recv_timeout(STALL_LIMIT) == Err(RecvTimeoutError::Timeout) {
             process::exit(Exit::Interrupted as i32);
         }
     }

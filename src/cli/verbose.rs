@@ -37,6 +37,8 @@ pub fn start(context: &Context) -> Result<(), CliError> {
     });
     let lines = tracing_subscriber::fmt::layer()
         .with_level(false)
+        // An escaped secret would not be masked. The console defuses escapes after it has masked.
+        .with_ansi_sanitization(false)
         .with_writer(|| LineWriter);
     // `demo` runs a second command in this process, whose log has started already.
     let _ = tracing_subscriber::registry()
@@ -49,7 +51,9 @@ pub fn start(context: &Context) -> Result<(), CliError> {
 /// Waits until the log is printed.
 pub fn finish(is_interrupted: bool) {
     let printer = LINES.lock().take();
-    printer.into_iter().for_each(|it| it.finish(is_interrupted));
+    printer
+        .into_iter()
+        .for_each(|it| it.close().wait(is_interrupted));
 }
 
 /// Sends the log to the console. `tracing` writes one whole line at a time, so no secret is split.

@@ -128,7 +128,8 @@ impl Git {
             None => &mut self.command,
         };
         self.command.arg(self.name).args(&self.args);
-        tracing::debug!(dir = ?self.dir, args = ?self.args, "git {}", self.name);
+        let words = || self.args.join(" ".as_ref());
+        tracing::debug!(dir = %self.dir.display(), "git {} {}", self.name, words().display());
         with_spawn_lock(|| self.command.spawn()).map_err(GitError::Spawn)
     }
 

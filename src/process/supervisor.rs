@@ -76,12 +76,13 @@ impl Supervisor {
     ) -> io::Result<Child> {
         let mut command = behind_barrier(r#"exec "$@""#, dir, env);
         command.arg(program).args(args);
-        tracing::debug!(?dir, args = ?Vec::from_iter(args.iter().map(AsRef::as_ref)), "start {program:?}");
+        let words = || Vec::from_iter(args.iter().map(AsRef::as_ref)).join(OsStr::new(" "));
+        tracing::debug!(dir = %dir.display(), "start {} {}", program.display(), words().display());
         self.launch(command, dir).inspect(Child::widen_stdout)
     }
 
     pub(super) fn spawn_script(&self, script: &str, dir: &Path, env: &Env) -> io::Result<Child> {
-        tracing::debug!(?dir, "start sh {script:?}");
+        tracing::debug!(dir = %dir.display(), "start sh: {script}");
         self.launch(behind_barrier(script, dir, env), dir)
     }
 

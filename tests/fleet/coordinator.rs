@@ -98,6 +98,27 @@ fn a_reader_that_stalls_holds_up_neither_the_run_nor_a_signal() {
 }
 
 #[test]
+fn a_reader_that_stalls_keeps_neither_the_lock_nor_the_merge_waiting() {
+    let project = Project::new("tasks:\n  a: { run: seq 40000 | tee a, owns: a }");
+    let mut command = project.fleet_command("apply --yes --json --merge");
+    let run = command.stdout(Stdio::piped()).spawn().unwrap();
+    wait_until("the merge", || project.root.join("a").exists());
+    project.fleet("wait").exits(0);
+    project.apply().exits(0);
+
+    let ended = run.wait_with_output().unwrap();
+    let printed = String::from_utf8(ended.stdout).unwrap();
+    assert!(
+        ended.status.success()
+            && printed
+                .lines()
+                .last()
+                .unwrap()
+                .contains(r#""outcome":"merged""#)
+    );
+}
+
+#[test]
 fn what_a_failed_checkpoint_held_is_not_shown_and_is_done_again() {
     let project = Project::new(
         "tasks:\n  a: { brief: 'do: echo a > a; signal began; wait_for go', owns: a }",
@@ -151,9 +172,9 @@ fn a_ref_lock_is_left_to_a_live_git_and_taken_from_a_dead_one() {
 #[test]
 fn verbose_logs_git_calls_children_and_decisions_on_standard_error_with_no_secret() {
     let project = Project::new(
-        "secrets: [WORD]\ntasks:\n  a: { run: 'echo \"open sesame\" | wc -c > a', owns: a }",
+        "secrets: [WORD]\nvars: { word: \"open\\x7fe\\u0301 '$sesame\" }\ntasks:\n  a: { run: 'echo {{ vars.word }} | wc -c > a', owns: a }",
     );
-    let project = project.with_env("WORD", "open sesame");
+    let project = project.with_env("WORD", "open\u{7f}e\u{301} '$sesame");
     let ran = project
         .fleet("apply --yes --json -v")
         .exits(0)

@@ -47,7 +47,7 @@ impl Coordinator {
         } = self;
         let decision = decide(graph, facts, request, dependencies, task, Needs::Final)?;
         let reasons = decision.reasons.iter().map(ToString::to_string);
-        tracing::debug!(task = ?graph[task].id.as_str(), reasons = ?Vec::from_iter(reasons), "decided: {:?}", decision.action);
+        tracing::debug!(task = %graph[task].id, "decided: {:?}, {}", decision.action, Vec::from_iter(reasons).join("; "));
         if self.state(task) == StateKind::Cancelled && decision.action != Action::Keep {
             self.give_up(task);
         } else if self.is_due_to_expand(task, &decision) {

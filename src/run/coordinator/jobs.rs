@@ -39,7 +39,7 @@ impl Coordinator {
     ) {
         self.jobs_started += 1;
         let (id, began) = (JobId(self.jobs_started), self.now);
-        tracing::debug!(name = ?request.name.as_str(), "job {} starts: {purpose:?}", id.0);
+        tracing::debug!(name = %request.name, "job {} starts: {purpose:?}", id.0);
         self.jobs.insert(
             id,
             RunningJob {
@@ -143,7 +143,11 @@ impl Coordinator {
 
     pub(super) fn on_job_end(&mut self, id: JobId, ended: Result<JobResult, JobError>) {
         let job = self.jobs.remove(&id).expect("a job ends once");
-        tracing::debug!(error = ?ended.as_ref().err().map(ToString::to_string), "job {} ended", id.0);
+        tracing::debug!(
+            error = ended.as_ref().err().map(tracing::field::display),
+            "job {} ended",
+            id.0
+        );
         match job.purpose {
             JobPurpose::Task(Stage::Land) => self.on_landing_end(&job.tasks, ended),
             JobPurpose::Task(stage) => self.on_work_end(job, stage, &ended),
