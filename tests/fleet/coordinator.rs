@@ -101,7 +101,11 @@ fn a_reader_that_stalls_holds_up_neither_the_run_nor_a_signal() {
 fn a_reader_that_stalls_keeps_neither_the_lock_nor_the_merge_waiting() {
     let project = Project::new("tasks:\n  a: { run: seq 40000 | tee a, owns: a }");
     let mut command = project.fleet_command("apply --yes --json --merge");
-    let run = command.stdout(Stdio::piped()).spawn().unwrap();
+    let run = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     wait_until("the merge", || project.root.join("a").exists());
     project.fleet("wait").exits(0);
     project.apply().exits(0);

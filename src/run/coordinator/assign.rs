@@ -93,7 +93,7 @@ impl Coordinator {
         }
     }
 
-    pub(super) fn member(&self, graph: &Graph, task: TaskIx) -> Option<AttemptTask> {
+    pub(super) fn attempt_task(&self, graph: &Graph, task: TaskIx) -> Option<AttemptTask> {
         let progress = self.record(&graph[task].id)?.progress()?;
         let work_ref = self.work_ref(&graph[task].id, progress);
         Some(AttemptTask {
@@ -134,7 +134,7 @@ impl Coordinator {
         let rules = AttemptRules {
             members: tasks
                 .iter()
-                .filter_map(|&task| self.member(&self.graph, task))
+                .filter_map(|&task| self.attempt_task(&self.graph, task))
                 .collect(),
             spec: Arc::clone(spec),
             purpose: progress.purpose,

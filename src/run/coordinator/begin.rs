@@ -60,7 +60,7 @@ impl Coordinator {
             recorded: progress.work.as_ref().map(|work| work.commit.clone()),
             in_worktree,
             batch: batch
-                .filter_map(|id| self.member(graph, graph.task_named(id)?))
+                .filter_map(|id| self.attempt_task(graph, graph.task_named(id)?))
                 .collect(),
         })
     }
@@ -144,13 +144,7 @@ impl Coordinator {
             && (is_unproven || plan.landing().next().is_some())
         {
             let request = self.gate_request(self.tip().clone());
-            self.start_job(
-                request,
-                JobRole::StartGate,
-                JobPurpose::StartGate,
-                Vec::new(),
-                None,
-            );
+            self.start_job(request, JobRole::StartGate, Vec::new());
         }
         self.start_prewarm(plan);
     }
@@ -170,19 +164,9 @@ impl Coordinator {
             .map(|width| width.min(self.scheduler.slots()));
         let first = widths.next().unwrap_or(0);
         if let Some(worktrees) = widths.max().filter(|&widest| widest > first) {
-            let request = self.run_request(
-                "setup",
-                1,
-                self.tip().clone(),
-                JobKind::Prewarm { worktrees },
-            );
-            self.start_job(
-                request,
-                JobRole::Prewarm,
-                JobPurpose::Prewarm,
-                Vec::new(),
-                None,
-            );
+            let kind = JobKind::Prewarm { worktrees };
+            let request = self.run_request("setup", 1, self.tip().clone(), kind);
+            self.start_job(request, JobRole::Prewarm, Vec::new());
         }
     }
 

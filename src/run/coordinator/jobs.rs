@@ -6,7 +6,9 @@ use super::{Coordinator, StopReason};
 use crate::agent::AgentEvent;
 use crate::graph::TaskIx;
 use crate::job::{JobError, JobProgress, JobRequest};
-use crate::model::{EventKind, Failure, FailureKind, PauseReason, Stage, StateKind, WaitReason};
+use crate::model::{
+    EventKind, Failure, FailureKind, PauseReason, Stage, StateKind, Usage, WaitReason,
+};
 use crate::process::Control;
 use crate::run::machine::{NextAction, TaskMachine};
 use crate::run::{BackOff, Effect, JobId, JobResult, JobRole, JobUpdate, JobWithRole};
@@ -29,45 +31,42 @@ pub(super) struct RunningJob {
 }
 
 impl Coordinator {
-    pub(super) fn start_job(
-        &mut self,
-        request: JobRequest,
-        role: JobRole,
-        purpose: JobPurpose,
-        tasks: Vec<TaskIx>,
-        program: Option<String>,
-    ) {
+    pub(super) fn start_job(&mut self, request: JobRequest, role: JobRole, tasks: Vec<TaskIx>) {
+        let (purpose, program) = match role {
+            JobRole::StartGate => (JobPurpose::StartGate, None),
+            JobRole::Prewarm => (JobPurpose::Prewarm, None),
+            JobRole::Landing(_) => (JobPurpose::Task(Stage::Land), None),
+            JobRole::Attempt(_) | JobRole::Review(_) => {
+                let stage = self.progress(tasks[0]).next;
+                (JobPurpose::Task(stage), self.next_program(tasks[0]))
+            }
+        };
         self.jobs_started += 1;
-        let (id, began) = (JobId(self.jobs_started), self.now);
+        let id = JobId(self.jobs_started);
         tracing::debug!(name = %request.name, "job {} starts: {purpose:?}", id.0);
-        self.jobs.insert(
-            id,
-            RunningJob {
-                purpose,
-                tasks,
-                program,
-                began,
-                is_stopping: false,
-            },
-        );
-        self.effects
-            .push(Effect::Start(id, Box::new(JobWithRole { request, role })));
+        let job = RunningJob {
+            purpose,
+            tasks,
+            program,
+            began: self.now,
+            is_stopping: false,
+        };
+        self.jobs.insert(id, job);
+        let work = Box::new(JobWithRole { request, role });
+        self.effects.push(Effect::Start(id, work));
     }
 
     pub(super) fn stop_job(&mut self, id: JobId) {
-        if self
-            .jobs
-            .get_mut(&id)
-            .is_some_and(|job| !std::mem::replace(&mut job.is_stopping, true))
-        {
+        if let Some(job) = self.jobs.get_mut(&id).filter(|job| !job.is_stopping) {
+            job.is_stopping = true;
             self.effects.push(Effect::Control(id, Control::Stop));
         }
     }
 
     pub(super) fn stop_jobs(&mut self) {
-        Vec::from_iter(self.jobs.keys().copied())
-            .into_iter()
-            .for_each(|id| self.stop_job(id));
+        for id in Vec::from_iter(self.jobs.keys().copied()) {
+            self.stop_job(id);
+        }
     }
 
     pub(super) fn on_job_update(&mut self, id: JobId, update: JobUpdate) {
@@ -111,14 +110,7 @@ impl Coordinator {
                     it.on_agent_event(event.clone(), stage)
                 });
                 if let AgentEvent::Spent(usage) = event {
-                    self.spent += usage;
-                    if self.is_over_budget() {
-                        self.effects.extend(
-                            self.jobs
-                                .keys()
-                                .map(|&id| Effect::Control(id, Control::WindDown)),
-                        );
-                    }
+                    self.add_spent(usage);
                 }
             }
             JobProgress::Undelivered(messages) => {
@@ -135,10 +127,18 @@ impl Coordinator {
         }
     }
 
+    fn add_spent(&mut self, usage: Usage) {
+        self.spent += usage;
+        if self.is_over_budget() {
+            let wind_down = |&id| Effect::Control(id, Control::WindDown);
+            self.effects.extend(self.jobs.keys().map(wind_down));
+        }
+    }
+
     fn update_each(&mut self, tasks: &[TaskIx], change: impl Fn(&mut TaskMachine)) {
-        tasks
-            .iter()
-            .for_each(|&task| self.with_machine(task, &change));
+        for &task in tasks {
+            self.with_machine(task, &change);
+        }
     }
 
     pub(super) fn on_job_end(&mut self, id: JobId, ended: Result<JobResult, JobError>) {

@@ -77,7 +77,7 @@ impl Coordinator {
             head,
             candidates,
         });
-        self.start_job(request, role, JobPurpose::Task(Stage::Land), tasks, None);
+        self.start_job(request, role, tasks);
     }
 
     fn candidate(&self, task: TaskIx) -> Candidate {

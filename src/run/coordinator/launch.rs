@@ -1,6 +1,5 @@
 //! Queuing a task for a job, and starting that job when the scheduler gives it a slot.
 
-use super::jobs::JobPurpose;
 use super::{Awaited, Coordinator};
 use crate::graph::{Instructions, MissingTexts, RenderContext, TaskIx, TextSource};
 use crate::model::{PauseReason, Stage, TaskId, Usage};
@@ -9,7 +8,7 @@ use crate::workflow::{Diagnostic, Diagnostics};
 
 impl Coordinator {
     /// The program of the agent that the task's next job may call.
-    fn next_program(&self, task: TaskIx) -> Option<String> {
+    pub(super) fn next_program(&self, task: TaskIx) -> Option<String> {
         let agent = &next_agent(self.graph.spec(task), self.progress(task))?.name;
         Some(self.settings.programs.get(agent).unwrap_or(agent).clone())
     }
@@ -33,8 +32,7 @@ impl Coordinator {
     }
 
     pub(super) fn launch(&mut self, tasks: Vec<TaskIx>, slot: usize) {
-        let program = self.next_program(tasks[0]);
-        if program.is_some() && self.is_over_budget() {
+        if self.next_program(tasks[0]).is_some() && self.is_over_budget() {
             self.pause(PauseReason::Budget {
                 spent: self.spent_in_all(),
             });
@@ -42,7 +40,7 @@ impl Coordinator {
             return tasks.into_iter().for_each(|task| self.scheduler.hold(task));
         }
         match self.instructions(&tasks) {
-            Ok(Ok(instructions)) => self.start_tasks(tasks, slot, instructions, program),
+            Ok(Ok(instructions)) => self.start_tasks(tasks, slot, instructions),
             Ok(Err(findings)) => {
                 self.scheduler.job_ended(&tasks);
                 let message = findings
@@ -61,13 +59,7 @@ impl Coordinator {
         }
     }
 
-    fn start_tasks(
-        &mut self,
-        tasks: Vec<TaskIx>,
-        slot: usize,
-        instructions: Instructions,
-        program: Option<String>,
-    ) {
+    fn start_tasks(&mut self, tasks: Vec<TaskIx>, slot: usize, instructions: Instructions) {
         let stage = self.progress(tasks[0]).next;
         let batch: Vec<TaskId> = tasks.iter().map(|&it| self.graph[it].id.clone()).collect();
         let brief = instructions
@@ -82,7 +74,7 @@ impl Coordinator {
             _ => self.attempt(&tasks, &instructions),
         };
         let request = self.task_request(tasks[0], slot, instructions, kind);
-        self.start_job(request, role, JobPurpose::Task(stage), tasks, program);
+        self.start_job(request, role, tasks);
     }
 
     fn instructions(

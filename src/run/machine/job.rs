@@ -93,20 +93,11 @@ impl TaskMachine<'_> {
 
     /// `stage` is where the job began.
     pub fn work_saved(&mut self, work: Option<CapturedWork>, stage: Stage) {
-        if let (
-            Some(CapturedWork {
-                start,
-                commit,
-                files,
-                ..
-            }),
-            Stage::Work,
-        ) = (work.clone(), stage)
-        {
+        if let Some(work) = work.clone().filter(|_| stage == Stage::Work) {
             self.emit(EventKind::Captured {
-                start,
-                commit,
-                files,
+                start: work.start,
+                commit: work.commit,
+                files: work.files,
             });
         }
         let progress = self.progress();
